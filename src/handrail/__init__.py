@@ -1,0 +1,1 @@
+"""A coding agent's tools inside one boundary."""

@@ -1,0 +1,1 @@
+"""Everything that touches the machine: files, history, processes and the network."""

@@ -1,0 +1,1 @@
+"""Rules, modes and shell analysis: pure functions from a call to a decision."""
