@@ -1,0 +1,107 @@
+"""What a call would do. Tools declare effects, and only the pipeline judges them."""
+
+from typing import Any, Literal, NamedTuple
+
+from handrail.core.paths import Target
+
+Action = Literal["create", "modify", "delete"]
+
+
+class Read(NamedTuple):
+    target: Target
+    recursive: bool = False
+    """A search under a folder. The tool leaves out what `WorkspaceView.may_read` refuses."""
+
+    def __str__(self) -> str:
+        return f"read {self.target.shown}"
+
+
+class Write(NamedTuple):
+    target: Target
+    action: Action = "modify"
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.target.shown}"
+
+
+class Execute(NamedTuple):
+    command: str
+    """A bash script."""
+    cwd: str
+    """Absolute, as the agent sees it."""
+    argv: tuple[str, ...] = ()
+    """Set when a program is started without a shell; `command` is then its quoted form."""
+    preview: bool = False
+    """It runs on an overlay with no network, and changes nothing."""
+
+    def __str__(self) -> str:
+        return f"run {self.command}"
+
+
+class Connect(NamedTuple):
+    host: str
+    """A lower-case ASCII name, or an address without brackets."""
+    port: int
+
+    def __str__(self) -> str:
+        return f"connect to {self.address}"
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class External(NamedTuple):
+    """A call to a tool of an MCP server."""
+
+    server: str
+    tool: str
+
+    def __str__(self) -> str:
+        return f"call {self.tool} on the MCP server {self.server}"
+
+
+class Spawn(NamedTuple):
+    profile: str
+    read_only: bool
+
+    def __str__(self) -> str:
+        return f"start a {'read-only ' if self.read_only else ''}sub-agent ({self.profile})"
+
+
+class Escalate(NamedTuple):
+    """Wider rights for one command. Paths are absolute and resolved; hosts are HOST[:PORT]."""
+
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    all_hosts: bool = False
+    write_all: bool = False
+    unsandboxed: bool = False
+
+    def __str__(self) -> str:
+        if self.unsandboxed:
+            return "run outside the sandbox, with all your files, your network and no protected paths"
+        wanted = [f"read {path}" for path in self.read] + [f"write {path}" for path in self.write]
+        wanted += [f"reach {host}" for host in self.hosts]
+        wanted += ["reach any public host"] * self.all_hosts + ["write anywhere"] * self.write_all
+        return f"let this one command {', '.join(wanted)}"
+
+
+class Undeclared(NamedTuple):
+    """Stands for a tool that declares nothing, and so may do anything."""
+
+    tool: str
+
+    def __str__(self) -> str:
+        return f"run {self.tool}, which does not declare what it does"
+
+
+Effect = Read | Write | Execute | Connect | External | Spawn | Escalate | Undeclared
+
+
+def effect_to_dict(effect: Effect) -> dict[str, Any]:
+    fields = effect._asdict()
+    if target := fields.pop("target", None):
+        fields["path"] = target.path
+    return {"kind": type(effect).__name__.lower(), **fields}

@@ -1,0 +1,124 @@
+"""The kernel sandbox, and the processes in it. All of it blocks, and none of it needs an event loop."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from handrail.core.decision import Confinement
+
+if TYPE_CHECKING:
+    from socket import socket
+
+
+class Masks(NamedTuple):
+    """Holes in the readable and writable trees. Each path exists, and is absolute and resolved."""
+
+    hidden: frozenset[str] = frozenset()
+    """Reading these gives a permission error."""
+    read_only: frozenset[str] = frozenset()
+    pinned: frozenset[str] = frozenset()
+    """Folders that stay writable but cannot be renamed, because a rule is tied to a place in them."""
+
+
+class SandboxSpec(NamedTuple):
+    """What a policy compiles to. Paths keep their place inside; whatever is not listed is hidden."""
+
+    workspace: str
+    readable: tuple[str, ...]
+    writable: tuple[str, ...]
+    """Includes the workspace."""
+    private_tmp: str
+    private_home: str
+    outputs: str
+    """These three lie in Handrail's state, and are reachable even where that is masked."""
+    scratch: str
+    """A folder for the backend's own files. Commands never reach it."""
+    sockets: tuple[str, ...] = ()
+    """Unix sockets of the host that may be connected to."""
+    host_ports: tuple[int, ...] = ()
+    """Loopback ports of the host that rules open. Matters where there is no network namespace."""
+    masks: Masks = Masks()
+    max_processes: int | None = None
+    max_memory: int | None = None
+
+
+class Backend(NamedTuple):
+    """What a started backend can do on this machine."""
+
+    name: str
+    confines: bool
+    hides_files: bool
+    """It can make holes: `Masks` are enforced."""
+    private_tmp: bool
+    """Commands find the private /tmp at /tmp. Otherwise only TMPDIR leads there."""
+    private_network: bool
+    overlays: bool
+    unenforced: tuple[str, ...] = ()
+    """A sentence for each guarantee that it does not give here, with how to mend that."""
+
+
+class Launch(NamedTuple):
+    argv: tuple[str, ...]
+    """The program is looked up on the PATH of `env`, inside the sandbox."""
+    cwd: str
+    stdio: tuple[int, int, int]
+    """Descriptors. The caller keeps and closes its own copies."""
+    env: Mapping[str, str]
+    confinement: Confinement = Confinement()
+    terminal: bool = False
+    """Make stdin, a pseudo-terminal, the controlling terminal."""
+    overlay: str | None = None
+    """An empty host folder. The command sees the workspace through an overlay whose changes land in
+    `upper` under it, and has no network."""
+
+
+class Exit(NamedTuple):
+    code: int
+    """As a shell reports it: 128 plus the number of a signal."""
+    signal: int | None = None
+    left_running: bool = False
+    """Processes that it started are still alive."""
+
+
+class Process(Protocol):
+    def fileno(self) -> int:
+        """Becomes readable when `wait` would not block."""
+
+    def wait(self) -> Exit:
+        """Wait for the first process. Raises `SandboxError` if the sandbox died under it."""
+
+    def signal(self, number: int) -> None:
+        """Signal its process group."""
+
+    def kill(self) -> None:
+        """End it and all that it started, also what left its group or session."""
+
+    def alive(self) -> bool:
+        """Whether it, or anything that it started, still runs."""
+
+    def close(self) -> None:
+        """Release the handle. What still runs is ended with the sandbox."""
+
+
+class Sandbox(Protocol):
+    """Safe to use from several threads."""
+
+    backend: Backend
+
+    def alive(self) -> bool: ...
+
+    def remask(self, masks: Masks) -> None:
+        """Make these the masks in force, mounting again any whose file the host has replaced."""
+
+    def spawn(self, launch: Launch) -> Process:
+        """Start a process. A missing program gives exit code 127 and a line on stderr."""
+
+    def listen(self, port: int = 0) -> socket:
+        """A socket that listens on the sandbox's loopback, and that commands may connect to."""
+
+    def connect(self, port: int) -> socket:
+        """A connection to a server on the sandbox's loopback."""
+
+    def close(self) -> None:
+        """End every process inside, and wait until they are gone."""

@@ -1,0 +1,11 @@
+from typing import NamedTuple
+
+
+class McpServerSettings(NamedTuple):
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    env: dict[str, str] | None = None
+    headers: dict[str, str] | None = None
+    sandbox: bool = False
+    start_timeout: float = 20
+    timeout: float = 120

@@ -1,0 +1,55 @@
+"""Small pieces of the sentences that Handrail writes."""
+
+from collections.abc import Iterable, Sequence
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[str], most: int = 10) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    shown = list(items[:most]) + ([f"{len(items) - most:,} more"] if len(items) > most else [])
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def size(byte_count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB"):
+        if byte_count < 1024:
+            return f"{round(byte_count, 1):g} {unit}"
+        byte_count /= 1024
+    return f"{round(byte_count, 1):g} GiB"
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def nearest(name: str, choices: Iterable[str]) -> str | None:
+    """The choice that `name` is most likely a slip for."""
+    from rapidfuzz import fuzz, process
+
+    found = process.extractOne(
+        name[:200], list(choices), scorer=fuzz.ratio, processor=str.lower, score_cutoff=50
+    )
+    return found[0] if found else None
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence to append, with its leading space, or nothing."""
+    guess = nearest(name, choices)
+    return f" Did you mean `{guess}`?" if guess else ""
+
+
+def visible(text: str) -> str:
+    """Text that is safe to print: what a terminal would obey or hide is spelled out instead."""
+    if text.replace("\n", "").replace("\t", "").isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
+
+
+def encodable(text: str) -> str:
+    """Text without the lone surrogates that stand for stray bytes, which no API accepts."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

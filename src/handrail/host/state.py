@@ -1,0 +1,102 @@
+"""Where Handrail keeps its config and state, and how it opens what it has stored."""
+
+import os
+import sqlite3
+import sys
+import time
+from collections.abc import Sequence
+from hashlib import sha256
+
+from handrail.core.errors import ConfigError
+
+BUSY_SECONDS = 30
+
+
+def config_folder() -> str:
+    return _own_folder("XDG_CONFIG_HOME", "~/.config", "user_config_dir")
+
+
+def state_folder() -> str:
+    return _own_folder("XDG_STATE_HOME", "~/.local/state", "user_state_dir")
+
+
+def workspace_state(workspace: str) -> str:
+    """The folder for what lasts from one session on this workspace to the next."""
+    key = sha256(os.fsencode(workspace)).hexdigest()[:16]
+    return private_folder(state_folder(), "workspaces", key)
+
+
+def private_folder(top: str, *names: str) -> str:
+    """Make a folder under `top` such that only the user can enter either."""
+    path = os.path.join(top, *names)
+    try:
+        os.makedirs(top, 0o700, exist_ok=True)
+        os.makedirs(path, 0o700, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot make the folder {path}: {error.strerror}. Set XDG_STATE_HOME to a folder that you can write."
+        ) from error
+    return path
+
+
+def open_database(path: str, migrations: Sequence[str]) -> sqlite3.Connection:
+    """Open a SQLite file that several processes share, and bring it up to date.
+
+    Migration N, a script of statements that end in `;`, takes schema version N to N + 1. Released ones
+    never change. The connection commits each statement by itself, and its user guards it across threads.
+    """
+    private_folder(os.path.dirname(path))
+    connection = None
+    try:
+        connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        _use_write_ahead_log(connection)
+        if _version(connection) != len(migrations):
+            _migrate(connection, path, migrations)
+    except (sqlite3.Error, ConfigError) as error:
+        if connection:
+            connection.close()
+        if isinstance(error, ConfigError):
+            raise
+        raise ConfigError(f"Cannot open {path}: {error}. Check the disk, or move the file away.") from error
+    return connection
+
+
+def _own_folder(variable: str, default: str, platform_function: str) -> str:
+    base = os.environ.get(variable, "")
+    if not os.path.isabs(base) and sys.platform != "linux":
+        import platformdirs
+
+        return os.path.realpath(getattr(platformdirs, platform_function)("handrail"))
+    return os.path.realpath(
+        os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "handrail")
+    )
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # SQLite does not wait for its lock when it switches a new file to this mode.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(connection: sqlite3.Connection, path: str, migrations: Sequence[str]) -> None:
+    connection.execute("BEGIN IMMEDIATE")
+    version = _version(connection)
+    if version > len(migrations):
+        raise ConfigError(f"{path} was written by a newer Handrail (format {version}). Upgrade Handrail.")
+    for script in migrations[version:]:
+        for statement in script.split(";"):
+            connection.execute(statement)
+    connection.execute(f"PRAGMA user_version = {len(migrations)}")
+    connection.execute("COMMIT")
