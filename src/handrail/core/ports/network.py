@@ -1,6 +1,6 @@
 """The way out of the sandbox: a proxy that applies the rules on hosts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from handrail.core.effects import Connect, Escalate
@@ -40,6 +40,9 @@ class NetworkPass(Protocol):
 class Network(Protocol):
     def admit(self, widen: Escalate | None) -> NetworkPass:
         """Called for every command, so it must cost next to nothing without `widen`."""
+
+    def open_host_ports(self, ports: Iterable[int]) -> None:
+        """Follow a changed policy: offer these loopback ports of the host in the sandbox too."""
 
     def close(self) -> None: ...
 
