@@ -1,0 +1,117 @@
+"""Commands and the jobs that they become."""
+
+from enum import StrEnum
+from re import Pattern
+from signal import Signals
+from typing import NamedTuple, Protocol
+
+from handrail.core.context import Context
+from handrail.core.decision import Confinement
+from handrail.core.effects import Execute
+
+
+class Window(NamedTuple):
+    """Which lines of the output to show. With neither set, as many of both ends as fit."""
+
+    head_lines: int | None = None
+    tail_lines: int | None = None
+
+
+class RunOptions(NamedTuple):
+    timeout: float | None = None
+    background: bool = False
+    pty: bool = False
+    window: Window = Window()
+    highlight: Pattern[str] | None = None
+    """What it matches is collected from all of the output, also from the part that is not shown."""
+
+
+class Ending(StrEnum):
+    RUNNING = "running"
+    EXIT = "exit"
+    SIGNAL = "signal"
+    TIMEOUT = "timeout"
+    KILLED = "killed"
+    """By `job_kill`, or by the end of the session."""
+    CANCELLED = "cancelled"
+    """By the user."""
+    LOST = "lost"
+    """The sandbox died under it."""
+
+
+class State(NamedTuple):
+    ending: Ending
+    exit_code: int | None = None
+    """Of the shell itself. What it put in the background may be running still."""
+    signal: int | None = None
+    timeout: float | None = None
+
+    @property
+    def signal_name(self) -> str:
+        return next((known.name for known in Signals if known == self.signal), f"signal {self.signal}")
+
+    def __str__(self) -> str:
+        """Completes a sentence that starts with `The command` or `Job 1`."""
+        match self.ending:
+            case Ending.RUNNING:
+                return "is still running"
+            case Ending.EXIT:
+                return f"exited with code {self.exit_code}"
+            case Ending.SIGNAL:
+                return f"was ended by {self.signal_name} (exit code {self.exit_code})"
+            case Ending.TIMEOUT:
+                return f"timed out after {self.timeout:g} s, and was ended with all that it started"
+            case Ending.KILLED:
+                return "was killed, with all that it started"
+            case Ending.CANCELLED:
+                return "was stopped by the user, with all that it started"
+            case Ending.LOST:
+                return "was cut off because the sandbox died. The next command gets a new sandbox"
+
+
+class Report(NamedTuple):
+    """How a command stands, and what it has printed since the last report."""
+
+    state: State
+    output: str = ""
+    output_file: str | None = None
+    """Holds the output, if `output` is only a part of it."""
+    highlights: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the sandbox refused, and what was quarantined."""
+    job: str | None = None
+
+
+class Preview(NamedTuple):
+    report: Report
+    changes: tuple[str, ...]
+    """One line for each, such as `modify src/app.py`."""
+    diff: str
+
+
+class Job(NamedTuple):
+    id: str
+    execute: Execute
+    confinement: Confinement
+    unfinished_input: str
+    """What it has been sent of a line that has not ended yet."""
+
+
+class Shell(Protocol):
+    """An unknown job is a `Failed` that lists the known ones."""
+
+    async def run(self, context: Context, execute: Execute, options: RunOptions) -> Report:
+        """Run a command in `context.confinement` until it ends or becomes a job."""
+
+    async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
+        """Run a command on an overlay, and throw its changes away."""
+
+    def job(self, job: str) -> Job: ...
+
+    async def output(self, context: Context, job: str, wait: float, until: str, window: Window) -> Report:
+        """Report on a job once it has ended, has printed `until`, or `wait` is over."""
+
+    async def send(self, context: Context, job: str, text: str, close: bool, wait: float) -> Report:
+        """Type into a job, and give it up to `wait` to answer. `close` then ends its input."""
+
+    async def kill(self, job: str) -> Report: ...

@@ -1,0 +1,1 @@
+"""Commands, jobs and helper programs, run through the enclosure."""

@@ -1,0 +1,85 @@
+import re
+
+from pydantic import Field
+
+from handrail.core.context import Context
+from handrail.core.effects import Escalate, Execute
+from handrail.core.errors import Invalid
+from handrail.core.events import EventKind
+from handrail.core.plan import Plan
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.ports.shell import RunOptions, Shell, Window
+from handrail.core.result import Result
+from handrail.core.settings import Settings
+from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.wording import clipped
+from handrail.tools.shell.arguments import Lines, Timeout, check_script, one_line, working_folder
+from handrail.tools.shell.results import command_result, preview_result
+
+_HOST = re.compile(r"((\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.ASCII)
+
+
+class EscalateInput(ToolInput):
+    read: list[str] | None = None
+    write: list[str] | None = None
+    hosts: list[str] | None = None
+    all_hosts: bool | None = None
+    write_all: bool | None = None
+    unsandboxed: bool | None = None
+
+
+class BashInput(ToolInput):
+    command: str
+    cwd: str | None = None
+    timeout: Timeout | None = Field(None, description="Seconds until it is killed.")
+    background: bool = False
+    head_lines: Lines | None = None
+    tail_lines: Lines | None = None
+    pty: bool = Field(False, description="Give it a terminal.")
+    preview: bool = Field(False, description="Show its diff and change nothing. No network.")
+    escalate: EscalateInput | None = None
+
+
+@tool(kind=Kind.EXECUTE, executes=True)
+async def bash(args: BashInput, view: WorkspaceView, shell: Shell, settings: Settings) -> Plan:
+    if not args.command.strip():
+        raise Invalid("`command` is empty. Give the bash script to run.")
+    check_script(args.command, "command", settings.limits)
+    execute = Execute(args.command, working_folder(view, args.cwd), preview=args.preview)
+    options = RunOptions(args.timeout, args.background, args.pty, Window(args.head_lines, args.tail_lines))
+    wider = _escalation(args.escalate, view) if args.escalate else ()
+    if args.preview and (args.background or wider):
+        raise Invalid("A preview can be neither in the background nor escalated. Drop one of the arguments.")
+
+    async def run(context: Context) -> Result:
+        return command_result(await shell.run(context, execute, options))
+
+    async def preview(context: Context) -> Result:
+        seen = await shell.preview(context, execute, options)
+        context.emit(EventKind.DIFF, seen.diff)
+        return preview_result(seen)
+
+    if args.preview:
+        return Plan.running(f"Preview {one_line(args.command)}", preview, execute)
+    return Plan.running(f"Run {one_line(args.command)}", run, execute, *wider)
+
+
+def _escalation(asked: EscalateInput, view: WorkspaceView) -> tuple[Escalate, ...]:
+    escalate = Escalate(
+        read=tuple(view.resolve(path).path for path in asked.read or ()),
+        write=tuple(view.resolve(path).path for path in asked.write or ()),
+        hosts=tuple(map(_host, asked.hosts or ())),
+        all_hosts=bool(asked.all_hosts),
+        write_all=bool(asked.write_all),
+        unsandboxed=bool(asked.unsandboxed),
+    )
+    return (escalate,) if any(escalate) else ()
+
+
+def _host(given: str) -> str:
+    host = given.strip().lower()
+    if not _HOST.fullmatch(host):
+        raise Invalid(
+            f"`{clipped(given, 80)}` in escalate.hosts is not HOST or HOST:PORT. Leave out the rest."
+        )
+    return host
