@@ -1,0 +1,105 @@
+"""Careful access to files that a command may have made: no link is followed and no pipe is waited on."""
+
+import os
+import stat
+
+from handrail.core.paths import is_within
+
+SMALL_FILE = 1024 * 1024
+
+Signature = tuple[int, int, int, int]
+"""Inode, mode, size and change time. A command cannot set the last, so it cannot fake the whole."""
+
+
+def look(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (OSError, ValueError):
+        return None
+
+
+def signature(path: str) -> Signature | None:
+    found = look(path)
+    return found and (found.st_ino, found.st_mode, found.st_size, found.st_ctime_ns)
+
+
+def is_folder(path: str) -> bool:
+    found = look(path)
+    return found is not None and stat.S_ISDIR(found.st_mode)
+
+
+def entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            return list(listing)
+    except OSError:
+        return []
+
+
+def read_small(path: str, most: int = SMALL_FILE) -> bytes | None:
+    """The bytes of a regular file, or None if it is anything else, or longer than `most`."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+    except (OSError, ValueError):
+        return None
+    try:
+        found = os.fstat(descriptor)
+        if not stat.S_ISREG(found.st_mode) or found.st_size > most:
+            return None
+        return os.read(descriptor, found.st_size + 1)
+    except OSError:
+        return None
+    finally:
+        os.close(descriptor)
+
+
+def read_text(path: str) -> str:
+    return os.fsdecode(read_small(path) or b"")
+
+
+def write_own(path: str, content: bytes, mode: int = 0o600) -> None:
+    """Replace, in one step, a file in a folder that only Handrail writes."""
+    with open(f"{path}.new", "wb") as file:
+        os.fchmod(file.fileno(), mode)
+        file.write(content)
+    os.replace(f"{path}.new", path)
+
+
+def remove_tree(name: str, parent: int | None = None) -> None:
+    """Remove what can be removed, also where a command took its own rights away."""
+    try:
+        if not stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode):
+            os.unlink(name, dir_fd=parent)
+            return
+        if not os.access(name, os.R_OK | os.W_OK | os.X_OK, dir_fd=parent):
+            os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
+        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+        try:
+            for child in os.listdir(folder):
+                remove_tree(child, folder)
+        finally:
+            os.close(folder)
+        os.rmdir(name, dir_fd=parent)
+    except (OSError, RecursionError, NotImplementedError):
+        pass
+
+
+def within_any(path: str, folders: tuple[str, ...] | list[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def outermost(paths: set[str] | list[str]) -> tuple[str, ...]:
+    """The paths that lie under none of the others."""
+    kept: list[str] = []
+    for path in sorted(paths, key=lambda path: path.replace("/", "\0")):
+        if not kept or not is_within(path, kept[-1]):
+            kept.append(path)
+    return tuple(kept)
+
+
+def parent_of(path: str) -> str:
+    return path.rpartition("/")[0] or "/"
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]

@@ -1,0 +1,88 @@
+"""The variables that commands get: a short allowlist, so that tokens stay out."""
+
+import os
+from fnmatch import fnmatchcase
+
+from handrail.core.places import Places
+from handrail.core.settings.sandbox import SandboxSettings
+from handrail.host.enclosure.disk import entries, within_any
+from handrail.host.enclosure.toolchains import manager_folders, search_path
+
+CERTIFICATE_VARIABLES = (
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT",
+    "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE", "npm_config_cafile",
+)  # fmt: skip
+_INHERITED = frozenset({
+    "LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "NO_COLOR", "USER", "LOGNAME", "CI", "SOURCE_DATE_EPOCH",
+    "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN",
+    "JAVA_HOME", "GOROOT", "GOFLAGS", "GOTOOLCHAIN", "DOTNET_ROOT", "CC", "CXX", "SDKROOT", "DEVELOPER_DIR",
+    "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "RUST_BACKTRACE", "UV_NATIVE_TLS",
+    "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+})  # fmt: skip
+_INDEX_VARIABLES = frozenset({
+    "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "NPM_CONFIG_REGISTRY",
+    "npm_config_registry", "GOPROXY",
+})  # fmt: skip
+_UNATTENDED = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "MANPAGER": "cat",
+    "EDITOR": "false",
+    "VISUAL": "false",
+    # Git then keeps the message that it proposes, so a merge or `rebase --continue` goes through.
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+
+
+def host_environment(settings: SandboxSettings, places: Places) -> dict[str, str]:
+    """For a command outside the sandbox: the user's real home, but still none of their tokens."""
+    base = {"HOME": places.home, "PATH": os.pathsep.join(search_path())}
+    return {**_inherited(), **base, **_chosen(settings)}
+
+
+def sandbox_environment(settings: SandboxSettings, places: Places, own: dict[str, str]) -> dict[str, str]:
+    """`own` holds what the enclosure adds. The user's settings have the last word."""
+    found = {name: _resolved(value) for name in CERTIFICATE_VARIABLES if (value := os.environ.get(name))}
+    found |= {"HOME": places.private_home, "PATH": _path(places), "HANDRAIL_SANDBOX": "1"}
+    return {**_inherited(), **found, **_toolchain_variables(places), **own, **_chosen(settings)}
+
+
+def _inherited() -> dict[str, str]:
+    kept = {"LANG": "C.UTF-8", "TERM": "dumb"}
+    for name, value in os.environ.items():
+        plain = name in _INHERITED or name in CERTIFICATE_VARIABLES or name.startswith("LC_")
+        # An index's address may hold a password or a token.
+        if plain or (name in _INDEX_VARIABLES and "@" not in value and "?" not in value):
+            kept[name] = value
+    return kept | _UNATTENDED
+
+
+def _chosen(settings: SandboxSettings) -> dict[str, str]:
+    names = [name for glob in settings.pass_env for name in os.environ if fnmatchcase(name, glob)]
+    return {name: os.environ[name] for name in names} | dict(settings.env)
+
+
+def _resolved(paths: str) -> str:
+    return os.pathsep.join(os.path.realpath(path) for path in paths.split(os.pathsep))
+
+
+def _path(places: Places) -> str:
+    """A link that leads to a readable folder may itself lie in a hidden one, so such entries are resolved."""
+    seen = (*places.readable, places.workspace, "/bin", "/sbin")
+    folders = [folder if within_any(folder, seen) else os.path.realpath(folder) for folder in search_path()]
+    folders += ["/usr/bin", "/bin"]
+    # Last, so that what `pip install --user` and the like put there is found, but replaces nothing.
+    folders += [f"{places.private_home}/{name}" for name in (".local/bin", ".cargo/bin", "go/bin")]
+    return os.pathsep.join(dict.fromkeys(folders))
+
+
+def _toolchain_variables(places: Places) -> dict[str, str]:
+    """Toolchains look for themselves under HOME, which is not the user's here."""
+    folders = manager_folders(places.home)
+    found = {name: folder for name, folder in folders.items() if within_any(folder, places.readable)}
+    libraries = os.path.realpath(f"{places.home}/.local/lib")
+    if libraries in places.readable and any(entry.name.startswith("python") for entry in entries(libraries)):
+        found["PYTHONUSERBASE"] = os.path.dirname(libraries)
+    return found

@@ -1,0 +1,122 @@
+"""Finds the folders of this machine that the policy and the sandbox need to know."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+
+from handrail.core.paths import is_within
+from handrail.core.places import Places
+from handrail.core.settings import Settings
+from handrail.host.enclosure import gitconfig
+from handrail.host.enclosure.disk import entries, outermost, within_any
+from handrail.host.enclosure.environment import CERTIFICATE_VARIABLES
+from handrail.host.enclosure.repository import code_sources, find_repository
+from handrail.host.enclosure.session import SessionFolders
+from handrail.host.enclosure.toolchains import Toolchains
+from handrail.host.state import config_folder, state_folder
+
+_SYSTEM = (
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/snap", "/nix/store",
+    "/gnu/store", "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/fs/cgroup",
+    "/sys/kernel/mm/transparent_hugepage", "/var/lib/dpkg", "/var/lib/ca-certificates", "/var/cache/fontconfig",
+)  # fmt: skip
+_MACOS_SYSTEM = ("/System", "/Library", "/Applications", "/private/var/db/timezone", "/private/var/select")
+_SYSTEM_SECRETS = (
+    "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/master.passwd", "/etc/sudoers",
+    "/etc/sudoers.d", "/etc/security/opasswd", "/etc/krb5.keytab", "/etc/ssl/private", "/etc/pki/tls/private",
+    "/etc/letsencrypt", "/etc/wireguard", "/etc/ipsec.secrets", "/etc/NetworkManager/system-connections",
+    "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/mysql/debian.cnf", "/etc/kubernetes", "/etc/rancher",
+    "/etc/docker/key.json", "/etc/credstore", "/etc/credstore.encrypted", "/Library/Keychains",
+)  # fmt: skip
+_HOME_SECRETS = (
+    ".ssh", ".gnupg", ".aws", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".cargo/credentials",
+    ".cargo/credentials.toml",
+)  # fmt: skip
+# Where a toolchain keeps the tokens of its package manager.
+_TOOLCHAIN_SECRETS = ("credentials", "credentials.toml", ".condarc", "etc/npmrc")
+_SCRIPT_ENDINGS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+
+
+def find_places(
+    workspace: str, folders: SessionFolders, settings: Settings, config_files: Iterable[str] = ()
+) -> Places:
+    home = os.path.realpath(os.path.expanduser("~"))
+    own = (config_folder(), state_folder())
+    system = _system_folders()
+    toolchains = Toolchains(workspace, home, system).find()
+    readable = outermost([*system, *toolchains, *_certificates(home, workspace)])
+    protected = {path for file in config_files for path in (os.path.abspath(file), os.path.realpath(file))}
+    protected.update(_hook_scripts(settings, workspace))
+    git_folders: tuple[str, ...] = ()
+    if repository := find_repository(workspace, home, own):
+        for folder in {repository.common, repository.folder}:
+            protected |= code_sources(folder, repository.top, gitconfig.user_files(home))
+        git_folders = () if is_within(repository.common, workspace) else (repository.common,)
+    return Places(
+        workspace=workspace,
+        home=home,
+        own=own,
+        private_home=folders.home,
+        private_tmp=folders.tmp,
+        outputs=folders.outputs,
+        readable=readable,
+        secrets=_secrets(home, readable, toolchains),
+        git_folders=git_folders,
+        protected=tuple(sorted(protected)),
+    )
+
+
+def _system_folders() -> tuple[str, ...]:
+    names = _SYSTEM + _MACOS_SYSTEM if sys.platform == "darwin" else _SYSTEM
+    return outermost({os.path.realpath(name) for name in names if os.path.isdir(name)})
+
+
+def _certificates(home: str, workspace: str) -> Iterator[str]:
+    for name in CERTIFICATE_VARIABLES:
+        for path in os.environ.get(name, "").split(os.pathsep):
+            if path.startswith("/") and not is_within(path, workspace) and os.path.exists(path):
+                path = os.path.realpath(path)
+                if not is_within(home, path):
+                    yield path
+
+
+def _secrets(home: str, readable: tuple[str, ...], toolchains: tuple[str, ...]) -> tuple[str, ...]:
+    found = [*_SYSTEM_SECRETS, *_private_to_owner("/etc"), *_private_to_owner("/etc/ssh")]
+    found += [f"{folder}/{name}" for folder in toolchains for name in _TOOLCHAIN_SECRETS]
+    found += [path for name in _HOME_SECRETS if within_any(path := f"{home}/{name}", readable)]
+    resolved = {os.path.realpath(path) for path in found if os.path.exists(path)}
+    return outermost({path for path in resolved if within_any(path, readable)})
+
+
+def _private_to_owner(folder: str) -> Iterator[str]:
+    """What other users may not read. Root's commands own these, so the file's mode would not stop them."""
+    for entry in entries(folder):
+        try:
+            found = entry.stat(follow_symlinks=False)
+        except OSError:
+            continue
+        if not found.st_mode & 0o004 and found.st_size:
+            yield entry.path
+
+
+def _hook_scripts(settings: Settings, workspace: str) -> Iterator[str]:
+    """The programs and scripts that hooks name. If a command could change one, it would judge itself."""
+    for hook in settings.hooks:
+        for word in _words(hook.command):
+            for variable in ("CLAUDE_PROJECT_DIR", "HANDRAIL_WORKSPACE", "PWD"):
+                word = word.replace(f"${{{variable}}}", workspace).replace(f"${variable}", workspace)
+            path = os.path.normpath(os.path.join(workspace, os.path.expanduser(word)))
+            is_program = "/" in word and os.path.isfile(path) and os.access(path, os.X_OK)
+            if is_program or (word.endswith(_SCRIPT_ENDINGS) and "*" not in word):
+                yield from (path, os.path.realpath(path))
+
+
+def _words(command: str) -> list[str]:
+    import shlex
+
+    reader = shlex.shlex(command.replace("\0", ""), posix=True, punctuation_chars=True)
+    reader.whitespace_split = True
+    try:
+        return list(reader)
+    except ValueError:
+        return command.replace("\0", "").split()
