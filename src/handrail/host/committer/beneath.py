@@ -1,0 +1,105 @@
+"""Opens paths without following links, so that what was judged is what is touched.
+
+Paths are absolute and already resolved. A link met on the way raises ENOTDIR or ELOOP.
+"""
+
+import errno
+import os
+import stat
+
+ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+"""The errors which mean that nothing is at a path, short of following a link."""
+
+LIST = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+# Passing through a folder must not need the right to list it.
+_PASS = LIST | getattr(os, "O_PATH", 0)
+
+
+def open_folder(path: str) -> int:
+    """A descriptor to use as `dir_fd`. The caller closes it."""
+    names = path.split("/")
+    if names[0] or ".." in names:
+        raise ValueError(f"{path!r} is not an absolute, resolved path")
+    folder = os.open("/", _PASS)
+    for name in filter(None, names):
+        try:
+            child = os.open(name, _PASS, dir_fd=folder)
+        finally:
+            os.close(folder)
+        folder = child
+    return folder
+
+
+def open_parent(path: str) -> tuple[int, str]:
+    """The folder that holds `path`, which the caller closes, and the name in it."""
+    parent, _, name = path.rpartition("/")
+    return open_folder(parent), name or "."
+
+
+class Parent:
+    """`with Parent(path) as (folder, name)`: `open_parent`, closed at the end."""
+
+    __slots__ = ("_opened",)
+
+    def __init__(self, path: str) -> None:
+        self._opened = open_parent(path)
+
+    def __enter__(self) -> tuple[int, str]:
+        return self._opened
+
+    def __exit__(self, *error: object) -> None:
+        os.close(self._opened[0])
+
+
+def open_regular(folder: int, name: str, flags: int = os.O_RDONLY) -> tuple[int, os.stat_result]:
+    """Open a regular file. A FIFO that has taken its place raises, and does not block."""
+    file = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
+    status = os.fstat(file)
+    if not stat.S_ISREG(status.st_mode):
+        os.close(file)
+        raise OSError(errno.EINVAL, "Not a regular file", name)
+    return file, status
+
+
+def status_in(folder: int, name: str) -> os.stat_result | None:
+    try:
+        return os.stat(name, dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        return None
+
+
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        with Parent(path) as (folder, name):
+            return status_in(folder, name)
+    except OSError as error:
+        if error.errno in ABSENT:
+            return None
+        raise
+
+
+def names_in(folder: int, name: str) -> list[str]:
+    listing = os.open(name, LIST, dir_fd=folder)
+    try:
+        return os.listdir(listing)
+    finally:
+        os.close(listing)
+
+
+def entries_under(path: str) -> list[str]:
+    """Everything under a folder, relative to it, parents first."""
+    found: list[str] = []
+    waiting = [""]
+    while waiting:
+        prefix = waiting.pop()
+        with Parent(f"{path}/{prefix}".rstrip("/")) as (folder, name):
+            listing = os.open(name, LIST, dir_fd=folder)
+        try:
+            with os.scandir(listing) as entries:
+                for entry in entries:
+                    found.append(prefix + entry.name)
+                    if entry.is_dir(follow_symlinks=False):
+                        waiting.append(f"{prefix}{entry.name}/")
+        finally:
+            os.close(listing)
+    return found
