@@ -21,10 +21,14 @@ class Context(Protocol):
     session_id: str
     turn_id: str
     call_id: str
-    workspace: Path
     confinement: Confinement
-    cancelled: Event
-    """Set when the call is cancelled. A plain function should poll it; a coroutine is interrupted."""
+
+    @property
+    def workspace(self) -> Path: ...
+
+    @property
+    def cancelled(self) -> Event:
+        """Set when the call is cancelled. A plain function should poll it; a coroutine is interrupted."""
 
     @property
     def files(self) -> WorkspaceView:

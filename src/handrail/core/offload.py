@@ -1,8 +1,12 @@
 """Keeps slow work off the event loop without paying for a thread on quick work."""
 
 import asyncio
+import contextvars
+import inspect
+import threading
 from collections.abc import Callable
-from typing import TypeVar
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -34,3 +38,23 @@ async def outlast(future: "asyncio.Future[T]") -> None:
             continue
     if not future.cancelled():
         future.exception()
+
+
+async def call_users_function(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Await a coroutine function, or run a plain one in a thread that never holds up the process's exit."""
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
+        return await function(*arguments, **keywords)
+    outcome: Future[Any] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function(*arguments, **keywords))
+        except Exception as error:
+            outcome.set_exception(error)
+        except BaseException as error:
+            outcome.set_exception(RuntimeError(f"it raised {error!r}"))
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    value = await asyncio.wrap_future(outcome)
+    return await value if inspect.isawaitable(value) else value

@@ -20,6 +20,8 @@ class Plan(NamedTuple):
     """Committed by the pipeline before `run`."""
     diff: Callable[[], str] | None = None
     """Makes the unified diff. It is called only when someone will look at it."""
+    writes_directly: bool = False
+    """`run` changes files without the committer, so it is checkpointed as a command is."""
 
     @classmethod
     def running(cls, title: str, run: Run, *effects: Effect) -> "Plan":

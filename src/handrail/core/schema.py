@@ -29,7 +29,7 @@ def compact_schema(schema: dict[str, Any]) -> dict[str, Any]:
                 node[key] = [compact(choice, inside) for choice in value]
         return node
 
-    compacted = {"properties": {}} | compact(schema, ())
+    compacted: dict[str, Any] = {"properties": {}} | compact(schema, ())
     compacted.pop("description", None)
     return compacted | {"$defs": definitions} if recursive else compacted
 

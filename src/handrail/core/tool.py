@@ -63,6 +63,8 @@ class Tool:
     executes: bool = False
     """It starts programs of the workspace, so a restricted session does not have it."""
     available: Callable[[Settings], bool] = field(default=_always, repr=False)
+    for_people: bool = False
+    """Only a person's front end may call it. No model is shown it."""
     server: str | None = None
     """The MCP server that it belongs to."""
     draft: Draft | None = None

@@ -34,7 +34,7 @@ def private_folder(top: str, *names: str) -> str:
         os.makedirs(path, 0o700, exist_ok=True)
     except OSError as error:
         raise ConfigError(
-            f"Cannot make the folder {path}: {error.strerror}. Set XDG_STATE_HOME to a folder that you can write."
+            f"Cannot make {path}: {error.strerror}. Set XDG_STATE_HOME to a folder that you can write."
         ) from error
     return path
 

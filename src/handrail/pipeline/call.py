@@ -1,0 +1,99 @@
+"""One call, and what is known about it as it moves along."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from handrail.core.approval import Approver
+from handrail.core.decision import Confinement, Decision, Finding
+from handrail.core.events import Event, EventKind, Listener
+from handrail.core.hooks import HookInput
+from handrail.core.plan import Plan
+from handrail.core.settings.pipeline import HookEvent
+from handrail.core.tool import Tool
+from handrail.pipeline.audit.log import Caller
+from handrail.pipeline.session import Agent, Session
+from handrail.policy.decide import Query
+
+log = logging.getLogger(__name__)
+
+KEPT_OUTPUT = 8000
+
+
+@dataclass(eq=False)
+class Call:
+    session: Session
+    agent: Agent
+    id: str
+    name: str
+    arguments: Any
+    """As sent, until they have been validated; then a dict."""
+    listener: Listener | None = None
+    approver: Approver | None = None
+    """Asked about this call, beside the session's approvers."""
+    by_person: bool = False
+
+    tool: Tool = field(init=False)
+    input: Any = field(init=False)
+    plan: Plan = field(init=False)
+    hook_finding: Finding | None = None
+    decision: Decision | None = None
+    confinement: Confinement = field(default_factory=Confinement)
+    notes: list[str] = field(default_factory=list)
+    data: dict[str, Any] = field(default_factory=dict)
+    """With `notes`, what the pipeline adds to the tool's result."""
+    output: str = ""
+    """The end of what it has printed, which is all that a cancelled call can show."""
+    audited: bool = False
+    started: float = field(default_factory=time.monotonic)
+
+    @cached_property
+    def cancelled(self) -> threading.Event:
+        return threading.Event()
+
+    @cached_property
+    def caller(self) -> Caller:
+        # A model's ids may repeat from turn to turn, and the audit log needs one that does not.
+        serial = f"{self.session.id}-{next(self.session.serial)}"
+        return Caller(serial, self.session.id, self.agent.turn_id, self.agent.label)
+
+    @property
+    def query(self) -> Query:
+        return Query(self.name, self.arguments, self.plan.effects, self.hook_finding, self.by_person)
+
+    @property
+    def watched(self) -> bool:
+        return bool(self.listener or self.session.listeners)
+
+    def emit(self, kind: EventKind, text: str, **data: Any) -> None:
+        if kind is EventKind.OUTPUT:
+            self.output = (self.output + text[-KEPT_OUTPUT:])[-KEPT_OUTPUT:]
+        if not self.watched:
+            return
+        event = Event(
+            kind, self.id, self.name, text, {"agent": self.agent.label} | data if self.agent.label else data
+        )
+        for listener in filter(None, (self.listener, *self.session.listeners)):
+            try:
+                listener(event)
+            except Exception as error:
+                log.warning("A listener failed on a %s event: %r", kind, error)
+
+    def hook_input(self, event: HookEvent, **more: Any) -> HookInput:
+        session, agent = self.session, self.agent
+        mode = agent.judge.policy.mode
+        return HookInput(
+            event,
+            self.name,
+            self.arguments,
+            session.workspace,
+            mode,
+            session.id,
+            self.id,
+            agent.turn_id,
+            agent.depth,
+            **more,
+        )

@@ -1,0 +1,115 @@
+"""Which tools an agent has, and how they are shown to a model."""
+
+from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
+from fnmatch import fnmatchcase
+from typing import Any
+
+from handrail.core.errors import Denied, Invalid
+from handrail.core.settings import Settings
+from handrail.core.settings.agent import ProfileSettings
+from handrail.core.tool import Kind, Tool
+from handrail.core.wording import clipped, did_you_mean, listed
+from handrail.pipeline.judge import Judge
+
+SEARCH_TOOL = "tool_search"
+STYLES = ("openai", "anthropic", "mcp")
+
+ToolSource = Callable[[], Iterable[Tool]]
+"""Tools that come and go, such as those of MCP servers."""
+
+
+class Catalog:
+    def __init__(
+        self, tools: Sequence[Tool], sources: list[ToolSource], settings: Settings, judge: Judge
+    ) -> None:
+        self._fixed = {tool.name: tool for tool in tools}
+        self._sources = sources
+        self._settings = settings
+        self._judge = judge
+        self._loaded: dict[str, None] = {}
+
+    def find(self, name: object) -> Tool:
+        """The tool to call. Whatever is kept from the list is refused here too."""
+        tool = (self._fixed.get(name) or self._everything().get(name)) if isinstance(name, str) else None
+        if not tool:
+            hint = did_you_mean(str(name), (tool.name for tool in self.usable()))
+            names = listed([tool.name for tool in self.listed()], 40)
+            raise Invalid(f"There is no tool `{clipped(str(name), 80)}`.{hint} The tools are {names}.")
+        if why := self._why_withheld(tool):
+            raise Denied(f"`{tool.name}` is not available: {why}")
+        return tool
+
+    def usable(self) -> list[Tool]:
+        policy = self._judge.policy
+        return [
+            tool
+            for tool in self._everything().values()
+            if not (tool.for_people or self._why_withheld(tool) or policy.denies_tool(tool.name))
+        ]
+
+    def listed(self, everything: bool = False) -> list[Tool]:
+        """Loaded tools come last, in the order of loading, so that a provider's prompt cache stays good."""
+        usable = {tool.name: tool for tool in self.usable()}
+        if everything or not self._settings.features.deferred_tools:
+            return [tool for tool in usable.values() if tool.name != SEARCH_TOOL]
+        loaded = [usable[name] for name in self._loaded if name in usable]
+        return [tool for tool in usable.values() if not tool.deferred] + loaded
+
+    def deferred(self) -> list[Tool]:
+        return [tool for tool in self.usable() if tool.deferred]
+
+    def load(self, tools: Iterable[Tool]) -> None:
+        self._loaded.update((tool.name, None) for tool in tools if tool.deferred)
+
+    def _everything(self) -> dict[str, Tool]:
+        tools = dict(self._fixed)
+        for source in self._sources:
+            for tool in source():
+                tools.setdefault(tool.name, tool)
+        return tools
+
+    def _why_withheld(self, tool: Tool) -> str:
+        if tool.feature and not getattr(self._settings.features, tool.feature):
+            return f"it is switched off. Set features.{tool.feature} = true to have it."
+        if self._settings.restricted and (tool.executes or tool.kind is Kind.EXECUTE):
+            return (
+                "this workspace is restricted, so nothing in it is executed. Unset `restricted` to have it."
+            )
+        if not tool.available(self._settings):
+            return f"it is not set up. See its settings, under [{tool.name}], in the configuration page."
+        if not all(_profile_has(profile, tool) for profile in self._judge.profiles):
+            return "this agent's profile does not include it. Report back, and let the main agent do it."
+        return ""
+
+
+def _profile_has(profile: ProfileSettings, tool: Tool) -> bool:
+    if tool.name == SEARCH_TOOL:
+        return profile.search and profile.deferred_tools
+    if (tool.deferred and not profile.deferred_tools) or (tool.feature == "code" and not profile.code):
+        return False
+    if tool.server:
+        return any(fnmatchcase(tool.server, pattern) for pattern in profile.mcp_servers)
+    return any(fnmatchcase(tool.name, pattern) for pattern in profile.tools)
+
+
+def schema_for(tool: Tool, style: str) -> dict[str, Any]:
+    """The tool's definition in the shape of one API."""
+    head, schema = {"name": tool.name, "description": tool.description}, deepcopy(tool.schema)
+    match style:
+        case "openai":
+            return {"type": "function", "function": head | {"parameters": schema}}
+        case "anthropic":
+            return head | {"input_schema": schema}
+        case "mcp":
+            return head | {"inputSchema": schema, "annotations": _annotations(tool)}
+    raise ValueError(f"There is no schema style {style!r}. Use one of: {', '.join(STYLES)}.")
+
+
+def _annotations(tool: Tool) -> dict[str, bool]:
+    return {
+        "readOnlyHint": tool.kind in (Kind.READ, Kind.SEARCH),
+        "destructiveHint": tool.kind in (Kind.EDIT, Kind.EXECUTE, Kind.AGENT, Kind.OTHER),
+        "openWorldHint": tool.kind in (Kind.FETCH, Kind.EXECUTE, Kind.AGENT, Kind.OTHER)
+        or tool.feature == "web",
+    }

@@ -1,0 +1,1 @@
+"""Runs the hooks that match a call."""

@@ -1,0 +1,65 @@
+"""Answers the proxy's questions about hosts, which come from its threads while a command runs."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+
+from handrail.core.decision import Verdict
+from handrail.core.effects import Connect
+from handrail.core.ports.network import HostRuling
+from handrail.pipeline.call import Call
+from handrail.pipeline.gate import Question
+from handrail.pipeline.host_rules import HostRules, host_query
+
+
+class HostGate:
+    """A `HostJudge` that can prompt. One answer serves all of a command's connections to that host."""
+
+    def __init__(self, rules: HostRules, background_call: Callable[[], Call]) -> None:
+        self.screen = rules.screen
+        self.names = rules.names
+        self._rules = rules
+        self._background_call = background_call
+        self._loop = asyncio.get_running_loop()
+        self._command: Call | None = None
+        self._asked: dict[Connect, asyncio.Task[HostRuling]] = {}
+
+    @contextmanager
+    def serving(self, call: Call) -> Iterator[None]:
+        """While this command runs, questions go to its agent and its approver."""
+        self.withdraw()
+        self._command = call
+        try:
+            yield
+        finally:
+            self._command = None
+            self.withdraw()
+
+    def withdraw(self) -> None:
+        for question in self._asked.values():
+            question.cancel()
+        self._asked.clear()
+
+    def judge(self, destination: Connect) -> HostRuling:
+        asking: Future[HostRuling] = asyncio.run_coroutine_threadsafe(self._judge(destination), self._loop)
+        try:
+            return asking.result()
+        except CancelledError:
+            return HostRuling(False, f"The question about {destination.address} was withdrawn. Try again.")
+
+    async def _judge(self, destination: Connect) -> HostRuling:
+        if destination not in self._asked:
+            self._asked[destination] = asyncio.create_task(self._ask(destination))
+        return await asyncio.shield(self._asked[destination])
+
+    async def _ask(self, destination: Connect) -> HostRuling:
+        call = self._command or self._background_call()
+        question = Question(
+            call, host_query(destination), f"A command wants to connect to {destination.address}"
+        )
+        decision = await question.decide()
+        ruling = await question.without_a_person(decision) or await question.ask(decision)
+        self._rules.record(destination, ruling.decision)
+        allowed = ruling.decision.verdict is Verdict.ALLOW
+        return HostRuling(allowed, ruling.refusal.removeprefix("Denied. ").replace("\n", " "))

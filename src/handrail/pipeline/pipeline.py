@@ -1,0 +1,288 @@
+"""look up → validate → pre-hooks → plan → decide → ask → recheck → run → bound the output."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+from handrail.core.approval import Answer, ApprovalRequest
+from handrail.core.decision import Decision, Finding, Layer, Verdict
+from handrail.core.effects import Execute, Write
+from handrail.core.errors import Denied, Failed, HandrailError
+from handrail.core.events import EventKind
+from handrail.core.offload import offload
+from handrail.core.plan import Plan
+from handrail.core.result import Result, Status
+from handrail.core.tool import Kind
+from handrail.pipeline.bounding import bounded
+from handrail.pipeline.call import Call
+from handrail.pipeline.gate import Question, Ruling
+from handrail.pipeline.hooks.runner import run_after
+from handrail.pipeline.hosts import HostGate
+from handrail.pipeline.planning import accept_arguments, apply_pre_hooks, failure_from, make_plan
+from handrail.pipeline.running import changes_by_itself, run_plan
+from handrail.pipeline.schedule import Access, Turn
+
+log = logging.getLogger(__name__)
+
+_ACCESS = {
+    Kind.READ: Access.SHARED,
+    Kind.SEARCH: Access.SHARED,
+    Kind.FETCH: Access.NONE,
+    Kind.SESSION: Access.NONE,
+    Kind.AGENT: Access.NONE,
+}
+
+
+@dataclass(eq=False)
+class Prepared:
+    """A call that has been planned and decided, and has not run. It can be executed once."""
+
+    call: Call = field(repr=False)
+    request: ApprovalRequest | None = None
+    """Set if a person has to answer first."""
+    result: Result | None = None
+    """Set once the call is over, which for an invalid or denied one is from the start."""
+    ruling: Ruling | None = field(default=None, repr=False)
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.call.decision
+
+
+class Pipeline:
+    """Every call that enters gets exactly one result, and both are audited."""
+
+    def __init__(self, hosts: HostGate) -> None:
+        self._hosts = hosts
+        self._under_way: dict[Call, asyncio.Task[object]] = {}
+        self._prepared: dict[Prepared, None] = {}
+        self._idle = asyncio.Event()
+
+    async def call(self, call: Call) -> Result:
+        async def steps() -> Result:
+            with _turn_for(call) as turn:
+                decision = await _plan_and_decide(call, turn)
+                question = _question(call)
+                if ruling := await question.without_a_person(decision):
+                    return await self._carry_out(call, turn, ruling, stale=False)
+                ruling = await question.ask(decision, turn)
+                return await self._carry_out(call, turn, ruling, stale=True)
+
+        return self._conclude(call, await self._attempt(call, steps))
+
+    async def prepare(self, call: Call) -> Prepared:
+        prepared = Prepared(call)
+
+        async def steps() -> Result | None:
+            with _turn_for(call) as turn:
+                decision = await _plan_and_decide(call, turn)
+            question = _question(call)
+            prepared.ruling = await question.without_a_person(decision)
+            if not prepared.ruling:
+                prepared.request = await question.request(decision)
+            elif prepared.ruling.refusal:
+                await _announce(call, prepared.ruling)
+            return None
+
+        if result := await self._attempt(call, steps):
+            prepared.result = self._conclude(call, result)
+        else:
+            self._prepared[prepared] = None
+        return prepared
+
+    async def execute(self, prepared: Prepared, answer: Answer | None) -> Result:
+        """Without an answer, an open question goes to the approvers."""
+        call = prepared.call
+        if prepared not in self._prepared:
+            return prepared.result or Failed("This call is being executed already.").to_result()
+        del self._prepared[prepared]
+
+        async def steps() -> Result:
+            assert call.decision
+            with _turn_for(call) as turn:
+                question, ruling = _question(call), prepared.ruling
+                if answer and (not ruling or answer.choice in ("deny", "never")):
+                    ruling = await question.answered(call.decision, answer)
+                ruling = ruling or await question.ask(call.decision, turn)
+                await turn.wait()
+                return await self._carry_out(call, turn, ruling, stale=True)
+
+        prepared.result = self._conclude(call, await self._attempt(call, steps))
+        return prepared.result
+
+    def discard(self, prepared: Prepared) -> Result:
+        if prepared in self._prepared:
+            del self._prepared[prepared]
+            prepared.result = self._conclude(prepared.call, _cancelled(prepared.call))
+        return prepared.result or _cancelled(prepared.call)
+
+    async def check(self, call: Call) -> Decision:
+        """The policy's decision. It runs nothing, hooks included, and asks no one."""
+        try:
+            call.tool = call.agent.catalog.find(call.name)
+            await accept_arguments(call)
+            call.plan = await make_plan(call)
+            return await _question(call).decide()
+        except Exception as error:
+            reason = _result_of(call, error).text
+            return Decision(Verdict.DENY, (Finding(Verdict.DENY, Layer.CEILING, str(call.name), reason),))
+
+    def cancel(self, chosen: Callable[[Call], bool]) -> int:
+        calls = [call for call in self._under_way if chosen(call) and not call.cancelled.is_set()]
+        for call in calls:
+            call.cancelled.set()
+            self._under_way[call].cancel()
+        return len(calls)
+
+    async def close(self) -> None:
+        for prepared in list(self._prepared):
+            self.discard(prepared)
+        self._hosts.withdraw()
+        self.cancel(lambda call: True)
+        while any(task is not asyncio.current_task() for task in self._under_way.values()):
+            self._idle.clear()
+            await self._idle.wait()
+
+    async def _carry_out(self, call: Call, turn: Turn, ruling: Ruling, *, stale: bool) -> Result:
+        """`stale` says that other calls or people may have acted since the plan was made."""
+        call.confinement = ruling.confinement
+        direct = changes_by_itself(call)
+        if not ruling.refusal:
+            if direct or call.plan.changes:
+                stale |= await turn.exclude_others()
+            elif call.tool.kind is Kind.EXECUTE and not any(isinstance(e, Write) for e in call.plan.effects):
+                turn.share()
+            if stale:
+                ruling = await _recheck(call, ruling)
+        await _announce(call, ruling)
+        runs_command = direct and any(isinstance(effect, Execute) for effect in call.plan.effects)
+        with self._hosts.serving(call) if runs_command else nullcontext():
+            return await run_plan(call, turn)
+
+    async def _attempt(self, call: Call, steps: Callable[[], Awaitable[Result | None]]) -> Result | None:
+        """Every way in which the steps can end becomes a result, but the cancelling of the caller's task."""
+        task = asyncio.current_task()
+        assert task
+        self._under_way[call] = task
+        cancellations = task.cancelling()
+        try:
+            return await steps()
+        except asyncio.CancelledError:
+            by_request = call.cancelled.is_set()
+            call.cancelled.set()
+            if (task.uncancel() if by_request else task.cancelling()) <= cancellations:
+                return _cancelled(call)
+            self._conclude(call, _cancelled(call))
+            raise
+        except Exception as error:
+            return _result_of(call, error)
+        finally:
+            del self._under_way[call]
+            self._idle.set()
+
+    def _conclude(self, call: Call, result: Result | None) -> Result:
+        assert result
+        session = call.session
+        notices = [] if call.agent.depth else [session.notices.popleft() for _ in range(len(session.notices))]
+        result = result.extended(*call.notes, *notices, **call.data)
+        try:
+            if not call.audited:
+                session.audit.record_decision(call.caller, str(call.name), call.arguments, call.decision)
+            session.audit.record_outcome(call.caller, result, time.monotonic() - call.started)
+        except HandrailError as error:
+            result = result if str(error) in result.text else result.extended(str(error))
+        result = bounded(result, session.settings.limits.result_characters, session.outputs)
+        call.emit(EventKind.RESULT, result.text, status=result.status.value, data=result.data)
+        return result
+
+
+def _turn_for(call: Call) -> Turn:
+    call.tool = call.agent.catalog.find(call.name)
+    if call.tool.for_people and not call.by_person:
+        raise Denied(f"`{call.name}` is for the user alone. Ask them to run `handrail {call.name}`.")
+    return Turn(call.session.scheduler, _ACCESS.get(call.tool.kind, Access.EXCLUSIVE))
+
+
+def _question(call: Call) -> Question:
+    return Question(call, call.query, call.plan.title, call.plan.diff)
+
+
+async def _plan_and_decide(call: Call, turn: Turn) -> Decision:
+    await accept_arguments(call)
+    await turn.wait()
+    await apply_pre_hooks(call)
+    call.plan = await make_plan(call)
+    call.decision = await _question(call).decide()
+    call.emit(EventKind.TITLE, call.plan.title, tool_kind=call.tool.kind.value)
+    if call.watched and call.plan.diff and call.decision.verdict is not Verdict.DENY:
+        call.emit(EventKind.DIFF, await offload(call.plan.diff))
+    return call.decision
+
+
+async def _recheck(call: Call, ruling: Ruling) -> Ruling:
+    """A yes holds only for what was shown, and only while no rule has come to forbid it."""
+    now = await _question(call).decide()
+    if now.verdict is Verdict.DENY or (now.verdict is Verdict.ASK and not _was_asked(now, ruling)):
+        return await _question(call).without_a_person(now) or _question(call).unanswered(now)
+    if call.plan.changes:
+        approved, call.plan = call.plan, await make_plan(call)
+        # A plan that now fails says why itself, and has only read what the approved one did.
+        fails = not call.plan.changes and set(call.plan.effects) <= set(approved.effects)
+        if not fails and not await offload(lambda: _same_change(approved, call.plan)):
+            raise Failed(
+                "Nothing was changed: the files changed while the call waited. Read them, and try again."
+            )
+    return ruling
+
+
+def _was_asked(now: Decision, ruling: Ruling) -> bool:
+    asked = {finding.subject for finding in ruling.decision.findings if finding.verdict is Verdict.ASK}
+    return all(finding.subject in asked for finding in now.deciding)
+
+
+def _same_change(approved: Plan, current: Plan) -> bool:
+    """An edit elsewhere in the file moves a change without making it another one."""
+
+    def changed_lines(plan: Plan) -> list[str]:
+        return [
+            line for line in (plan.diff() if plan.diff else "").split("\n") if line.startswith(("+", "-"))
+        ]
+
+    if approved.effects != current.effects:
+        return False
+    return approved.changes == current.changes or bool(
+        approved.diff and changed_lines(approved) == changed_lines(current) != []
+    )
+
+
+async def _announce(call: Call, ruling: Ruling) -> None:
+    """Record the final decision before anything runs. A no ends the call here."""
+    decision = call.decision = ruling.decision
+    call.session.audit.record_decision(call.caller, call.name, call.arguments, decision)
+    call.audited = True
+    if call.watched:
+        call.emit(EventKind.DECISION, " ".join(decision.reasons), verdict=decision.verdict.value)
+    if hooks := call.session.hooks.matching("post_decision", call.name, call.agent.depth):
+        outcome = await run_after(hooks, call.hook_input("post_decision", decision=decision))
+        call.notes += outcome.notes
+        if outcome.halt:
+            call.data["halt"] = outcome.halt
+    if ruling.refusal:
+        raise Denied(ruling.refusal)
+
+
+def _cancelled(call: Call) -> Result:
+    said = "The call was stopped by the user." + (" Its output so far:" if call.output else "")
+    return Result(f"{said}\n{call.output}".strip(), status=Status.CANCELLED)
+
+
+def _result_of(call: Call, error: Exception) -> Result:
+    if isinstance(error, HandrailError):
+        return error.to_result()
+    if isinstance(error, OSError):
+        return failure_from(error).to_result()
+    log.error("The call to %s failed", call.name, exc_info=error)
+    return Failed(f"`{call.name}` failed: {type(error).__name__}: {error}").to_result()

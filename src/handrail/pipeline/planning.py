@@ -1,0 +1,92 @@
+"""From a call to its plan: validate, run the pre-hooks, and let the tool say what it would do."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from handrail.core.decision import Verdict
+from handrail.core.effects import Effect, Read, Write
+from handrail.core.errors import Failed, HandrailError, Invalid
+from handrail.core.offload import QUICK_BYTES, offload
+from handrail.core.paths import Target, is_within
+from handrail.core.plan import Plan
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.tool import Kind
+from handrail.pipeline.arguments import parse_arguments, validate
+from handrail.pipeline.call import Call
+from handrail.pipeline.hooks.runner import run_before
+from handrail.policy.decide import Query
+
+
+async def accept_arguments(call: Call) -> None:
+    large = isinstance(call.arguments, str | bytes) and len(call.arguments) > QUICK_BYTES
+    await offload(lambda: _accept(call, call.arguments), slow=large)
+
+
+async def apply_pre_hooks(call: Call) -> None:
+    hooks = call.session.hooks.matching("pre_tool", call.name, call.agent.depth)
+    if not hooks:
+        return
+
+    def accept_rewritten(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        try:
+            return _accept(call, arguments)
+        except Invalid as error:
+            raise Invalid(f"A hook rewrote the input, and what it gave is wrong. {error}") from None
+
+    outcome = await run_before(hooks, call.hook_input("pre_tool"), accept_rewritten)
+    call.hook_finding = outcome.finding
+    call.notes += outcome.notes
+    if outcome.halt:
+        call.data["halt"] = outcome.halt
+
+
+async def make_plan(call: Call) -> Plan:
+    """Whatever the planner looked at is an effect too, since its answer or its failure may quote it."""
+    looked_at: dict[Target, None] = {}
+    view = call.agent.view.guarded(looked_at.setdefault)
+    ports = (view if port is WorkspaceView else call.agent.ports.get(port) for port in call.tool.ports)
+    try:
+        plan = await call.tool.planner(call.input, *ports)
+    except (HandrailError, OSError) as error:
+        failure = error if isinstance(error, HandrailError) else failure_from(error)
+        if not looked_at and isinstance(failure, Invalid):
+            raise
+        title = " ".join((call.name, *(target.shown for target in list(looked_at)[:3])))
+        plan = Plan.answering(title, failure.to_result(), *_refused_writes(call, looked_at))
+    return plan._replace(effects=plan.effects + _undeclared_reads(plan, looked_at)) if looked_at else plan
+
+
+def failure_from(error: OSError) -> Failed:
+    place = f" ({error.filename})" if error.filename else ""
+    return Failed(f"The system refused: {error.strerror or error}{place}. Mend that, then call again.")
+
+
+def _accept(call: Call, arguments: object) -> Mapping[str, Any]:
+    limits = call.session.settings.limits
+    call.input, plain = validate(call.tool, parse_arguments(arguments, limits), limits)
+    call.arguments = plain
+    return plain
+
+
+def _undeclared_reads(plan: Plan, looked_at: Mapping[Target, None]) -> tuple[Effect, ...]:
+    reads = [effect for effect in plan.effects if isinstance(effect, Read)]
+    declared = {effect.target for effect in reads}
+    # To find that a file is not there yet reveals nothing that creating it would not.
+    declared |= {
+        effect.target for effect in plan.effects if isinstance(effect, Write) and effect.action == "create"
+    }
+    searched = [effect.target.path for effect in reads if effect.recursive]
+    return tuple(
+        Read(target)
+        for target in looked_at
+        if target not in declared and not any(is_within(target.path, folder) for folder in searched)
+    )
+
+
+def _refused_writes(call: Call, looked_at: Mapping[Target, None]) -> tuple[Effect, ...]:
+    """A failed edit of a file that may not be changed should say so, not invite another try."""
+    if call.tool.kind is not Kind.EDIT:
+        return ()
+    writes = tuple(map(Write, looked_at))
+    refused = call.agent.judge.decide(Query(call.name, call.arguments, writes)).verdict is Verdict.DENY
+    return writes if refused else ()

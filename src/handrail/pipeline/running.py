@@ -1,0 +1,78 @@
+"""Carries out an approved plan: checkpoint, commit, run, post-hooks and diagnostics."""
+
+import logging
+from collections.abc import Awaitable
+from contextlib import nullcontext
+from typing import TypeVar
+
+from handrail.core.effects import Execute, External, Undeclared, Write
+from handrail.core.errors import HandrailError
+from handrail.core.hooks import Hook
+from handrail.core.result import Result
+from handrail.pipeline.call import Call
+from handrail.pipeline.context import CallContext
+from handrail.pipeline.hooks.runner import run_after
+from handrail.pipeline.schedule import Turn
+from handrail.pipeline.steps import checkpointed, commit
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+def changes_by_itself(call: Call) -> bool:
+    """Whether running it may change the workspace behind the committer's back."""
+    return call.plan.writes_directly or any(
+        isinstance(effect, External | Undeclared)
+        or (isinstance(effect, Execute) and not (effect.preview or call.confinement.read_only))
+        for effect in call.plan.effects
+    )
+
+
+async def run_plan(call: Call, turn: Turn) -> Result:
+    changes = call.plan.changes
+    hooks = call.session.hooks.matching("post_tool", call.name, call.agent.depth)
+    reviewer = call.agent.reviewer if changes else None
+    if reviewer:
+        await _reviewing(reviewer.before_change(changes))
+    direct = changes_by_itself(call)
+    # What a formatting hook does to an edited file belongs to the edit's step.
+    async with checkpointed(call, list_changes=direct) if direct or (hooks and changes) else nullcontext():
+        if changes:
+            call.notes += await commit(call, changes)
+        result = await _run(call, turn)
+        if hooks:
+            await _apply_post_hooks(call, hooks, result)
+    if reviewer:
+        call.notes.append(await _reviewing(reviewer.after_change(changes)) or "")
+    return result
+
+
+async def _run(call: Call, turn: Turn) -> Result:
+    context = CallContext(call, turn)
+    try:
+        return await call.plan.run(context)
+    except HandrailError as error:
+        return error.to_result()
+    finally:
+        context.close()
+
+
+async def _apply_post_hooks(call: Call, hooks: list[Hook], result: Result) -> None:
+    if not result.ok and not any(isinstance(effect, Execute) for effect in call.plan.effects):
+        return
+    outcome = await run_after(hooks, call.hook_input("post_tool", result=result))
+    call.notes += outcome.notes
+    if outcome.halt:
+        call.data["halt"] = outcome.halt
+    written = [effect.target for effect in call.plan.effects if isinstance(effect, Write)]
+    if call.plan.changes:
+        call.agent.view.note_reformatted(written)
+
+
+async def _reviewing(review: Awaitable[T]) -> T | None:
+    try:
+        return await review
+    except Exception as error:
+        log.warning("Diagnostics failed: %r", error)
+        return None

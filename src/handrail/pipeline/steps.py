@@ -1,0 +1,72 @@
+"""Puts what a call changes into the history, as one step."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from handrail.core.changes import ChangeSet, Link, MakeFolder, Put, Remove
+from handrail.core.offload import QUICK_BYTES, offload
+from handrail.host.history.history import Checkpoint, Step
+from handrail.pipeline.call import Call
+from handrail.pipeline.reporting import changed_files_note
+
+QUICK_CHANGES = 8
+
+
+@asynccontextmanager
+async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[None]:
+    """Whatever changes in the workspace inside this block is one step, however the block ends."""
+    history = call.session.history
+    opened: list[Checkpoint] = []
+
+    def begin() -> None:
+        opened.append(history.begin(call.plan.title, call.id, _jobs_have_run(call)))
+
+    def finish() -> None:
+        step = history.finish(opened[0])
+        if list_changes and step.changed:
+            call.notes.append(changed_files_note(step.changed))
+        call.notes += step.notes
+        _note_step(call, step)
+
+    try:
+        await offload(begin, slow=history.would_block())
+        yield
+    finally:
+        if opened:
+            await offload(finish, slow=history.would_block())
+
+
+async def commit(call: Call, changes: ChangeSet) -> list[str]:
+    """Gives the committer's remarks."""
+    history = call.session.history
+
+    def write() -> list[str]:
+        step = history.commit(changes, call.plan.title, call.id, _jobs_have_run(call))
+        call.agent.view.note_committed(changes)
+        _note_step(call, step)
+        return list(step.notes)
+
+    return await offload(write, slow=history.would_block() or not _is_small(changes))
+
+
+def _jobs_have_run(call: Call) -> bool:
+    return call.session.had_jobs or call.session.has_jobs()
+
+
+def _note_step(call: Call, step: Step) -> None:
+    call.session.had_jobs = call.session.has_jobs()
+    if step.id is not None:
+        call.data["step"] = step.id
+    if step.changed:
+        call.data["changed"] = list(dict.fromkeys((*call.data.get("changed", ()), *step.changed)))
+
+
+def _is_small(changes: ChangeSet) -> bool:
+    def size(change: object) -> int:
+        if isinstance(change, Put):
+            return len(change.content) + len(change.before or b"")
+        if isinstance(change, Remove) and change.before is not None:
+            return len(change.before)
+        return 0 if isinstance(change, Link | MakeFolder) else QUICK_BYTES
+
+    return len(changes) <= QUICK_CHANGES and sum(map(size, changes)) < QUICK_BYTES
