@@ -15,7 +15,7 @@ from handrail.host.network.routing import Route, system_resolver
 from handrail.host.network.upstream import Upstream
 
 _CONNECT_SECONDS = 30
-_NEXT_ADDRESS_SECONDS = 4
+NEXT_ADDRESS_SECONDS = 4
 
 
 def dial(route: Route, link: Link, environ: Mapping[str, str], *, tunnel: bool) -> socket.socket:
@@ -44,7 +44,7 @@ def connect_to_any(addresses: Sequence[str], port: int, link: Link) -> socket.so
             failure = error
             continue
         try:
-            server.settimeout(_CONNECT_SECONDS if address == addresses[-1] else _NEXT_ADDRESS_SECONDS)
+            server.settimeout(_CONNECT_SECONDS if address == addresses[-1] else NEXT_ADDRESS_SECONDS)
             server.connect((address, port))
         except OSError as error:
             link.release(server)

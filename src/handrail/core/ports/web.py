@@ -1,0 +1,46 @@
+"""HTTP for tools. Each method needs the `Connect` of its URL approved, and has every redirect judged."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Protocol
+
+from handrail.core.context import Context
+from handrail.core.effects import Connect
+
+
+class Location(NamedTuple):
+    url: str
+    """Fit to show: it has no login."""
+    destination: Connect
+
+
+class Page(NamedTuple):
+    url: str
+    """Where the redirects ended."""
+    status: int
+    headers: Mapping[str, str]
+    """By lower-case name."""
+    text: str
+    complete: bool
+    """False if the body went on past `web.max_bytes`."""
+
+
+class Download(NamedTuple):
+    url: str
+    staged: str
+    size: int
+    sha256: str
+
+
+class Web(Protocol):
+    def locate(self, url: str) -> Location:
+        """Where a URL leads, without any look-up. Raises `Invalid`."""
+
+    async def read(self, context: Context, url: str, *, raw: bool = False, recent: bool = False) -> Page:
+        """A page as text, HTML as Markdown unless `raw`. With `recent`, the copy last read will do."""
+
+    async def query(self, context: Context, url: str, headers: Mapping[str, str]) -> Page:
+        """An API's answer as it came. `headers` go to the URL's own origin only."""
+
+    def download(self, context: Context, url: str) -> AbstractAsyncContextManager[Download]:
+        """The whole body in a file of the session, which is gone after the block."""

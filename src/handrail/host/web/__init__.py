@@ -1,0 +1,1 @@
+"""The HTTP client behind the web tools."""
