@@ -1,17 +1,29 @@
 """A read-only view of the files, for tools."""
 
-from collections.abc import Callable, Sequence
-from os import stat_result
-from typing import BinaryIO, Protocol
+from __future__ import annotations
 
-from handrail.core.changes import ChangeSet
-from handrail.core.paths import Target
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from os import stat_result
+
+    from handrail.core.changes import ChangeSet
+    from handrail.core.errors import Failed
+    from handrail.core.paths import Target
+    from handrail.core.settings.limits import Limits
+
+
+class Entry(NamedTuple):
+    name: str
+    kind: Literal["file", "folder", "link", "special"]
 
 
 class WorkspaceView(Protocol):
     """Nothing here writes. Problems are raised as `Invalid` or `Failed`, worded for the model."""
 
     root: str
+    limits: Limits
 
     def resolve(self, path: str, *, follow: bool = True) -> Target:
         """Resolve a model's path. Without `follow`, a link in the last place is itself the target."""
@@ -19,19 +31,37 @@ class WorkspaceView(Protocol):
     def stat(self, target: Target) -> stat_result | None:
         """None if nothing is there."""
 
+    def missing(self, target: Target) -> Failed:
+        """The error for a target that is not there. It suggests a near name that may be read."""
+
     def open(self, target: Target) -> BinaryIO:
         """Open a regular file, following no link that has appeared since it was resolved."""
 
     def read_bytes(self, target: Target) -> bytes:
-        """A whole regular file, up to the limit on a file to edit."""
+        """A whole regular file, up to the limit on a file to edit. `core.text.Document` decodes it."""
+
+    def entries(self, folder: Target, relative: str = "") -> list[Entry]:
+        """All that is in a folder, or in one below it, by name. Show only what may be read."""
 
     def may_read(self, path: str, is_folder: bool = False) -> bool:
         """Whether the policy lets this path be read without a prompt."""
 
-    def guarded(self, guard: Callable[[Target], None]) -> "WorkspaceView":
+    def visible_under(self, folder: Target) -> Callable[[str, bool], bool]:
+        """Like `may_read`, for the paths in a folder whose search has been approved."""
+
+    def hidden_under(self, folder: Target) -> Sequence[str]:
+        """The entries under a folder that are known to be hidden, without walking it."""
+
+    def note_read(self, target: Target, content: bytes | None = None) -> None:
+        """The agent has seen this content, or part of it. By default, what the file holds now."""
+
+    def ensure_current(self, target: Target, content: bytes) -> None:
+        """Raise `Failed`, showing what changed, unless this is the content that the agent last saw."""
+
+    def guarded(self, guard: Callable[[Target], None]) -> WorkspaceView:
         """The same view, calling `guard` before it looks at any target. Cheap: one is made per call."""
 
-    def fork(self, may_read: Callable[[str, bool], bool]) -> "WorkspaceView":
+    def fork(self, may_read: Callable[[str, bool], bool]) -> WorkspaceView:
         """A view for a sub-agent, with an empty record of reads."""
 
     def note_committed(self, changes: ChangeSet) -> None:

@@ -1,0 +1,78 @@
+"""What the agent has seen of each file, so that it never overwrites what it has not."""
+
+from _thread import allocate_lock
+from typing import BinaryIO, NamedTuple
+
+from handrail.core.paths import is_within
+
+MOST_FILES = 20_000
+LARGEST_COPY = 1024 * 1024
+ALL_COPIES = 32 * 1024 * 1024
+
+
+class Seen(NamedTuple):
+    digest: bytes
+    content: bytes | None
+    """A copy, to show what has changed since. Only small and recent files have one."""
+
+
+class ReadRecord:
+    """Bounded: the oldest copies are dropped first, then the oldest files."""
+
+    def __init__(self) -> None:
+        self._digests: dict[str, bytes] = {}
+        self._copies: dict[str, bytes] = {}
+        self._copied_bytes = 0
+        self._lock = allocate_lock()
+
+    def get(self, path: str) -> Seen | None:
+        with self._lock:
+            digest = self._digests.get(path)
+            return Seen(digest, self._copies.get(path)) if digest else None
+
+    def holds(self, path: str, content: bytes) -> bool:
+        seen = self.get(path)
+        if seen is None:
+            return False
+        return seen.digest == _digest(content) if seen.content is None else seen.content == content
+
+    def note(self, path: str, content: bytes) -> None:
+        self._keep(path, Seen(_digest(content), content if len(content) <= LARGEST_COPY else None))
+
+    def note_file(self, path: str, file: BinaryIO) -> None:
+        """Like `note`, in flat memory."""
+        from hashlib import sha256
+
+        head = file.read(LARGEST_COPY + 1)
+        digest = sha256(head)
+        while chunk := file.read(LARGEST_COPY):
+            digest.update(chunk)
+        self._keep(path, Seen(digest.digest(), head if len(head) <= LARGEST_COPY else None))
+
+    def carry(self, source: str, target: str) -> None:
+        """What was seen at or under `source` is now at `target` too."""
+        for path in list(self._digests):
+            if is_within(path, source) and (seen := self.get(path)):
+                self._keep(target + path[len(source) :], seen)
+
+    def _keep(self, path: str, seen: Seen) -> None:
+        with self._lock:
+            self._forget(path)
+            self._digests[path] = seen.digest
+            if seen.content is not None:
+                self._copies[path] = seen.content
+                self._copied_bytes += len(seen.content)
+            while self._copied_bytes > ALL_COPIES:
+                self._copied_bytes -= len(self._copies.pop(next(iter(self._copies))))
+            if len(self._digests) > MOST_FILES:
+                self._forget(next(iter(self._digests)))
+
+    def _forget(self, path: str) -> None:
+        self._digests.pop(path, None)
+        self._copied_bytes -= len(self._copies.pop(path, b""))
+
+
+def _digest(content: bytes) -> bytes:
+    from hashlib import sha256
+
+    return sha256(content).digest()

@@ -1,0 +1,80 @@
+"""Turns a model's path into the place that it leads to, as a sandboxed command would find it."""
+
+import os
+from collections.abc import Callable
+
+from handrail.core.errors import Failed, Invalid
+from handrail.core.paths import Target, is_within, join, shown_from
+
+_LONGEST_PATH = 4096
+_MOST_LINKS = 40
+
+
+class Resolver:
+    def __init__(self, root: str, private_tmp: Callable[[str], str | None]) -> None:
+        self._root = root
+        self._private_tmp = private_tmp
+
+    def resolve(self, path: str, follow: bool = True) -> Target:
+        _check_spelling(path)
+        if path == "~" or path.startswith("~/"):
+            path = os.path.expanduser(path)
+        absolute = "/" + path.lstrip("/") if path.startswith("/") else join(self._root, path)
+        resolved = self._follow_links(absolute, follow)
+        named = os.path.normpath(absolute)
+        return Target(resolved, self._on_host(resolved), named, shown_from(self._root, resolved))
+
+    def _on_host(self, path: str) -> str:
+        if not is_within(path, "/tmp") or is_within(path, self._root):
+            return path
+        private = self._private_tmp(path)
+        return private + path.removeprefix("/tmp") if private else path
+
+    def _follow_links(self, absolute: str, follow_last: bool) -> str:
+        """`os.path.realpath`, except that a link may lead into the private /tmp, or out of it."""
+        current = self._root if is_within(absolute, self._root) else "/"
+        ahead = _steps(absolute[len(current) :])
+        links = 0
+        while ahead:
+            step = ahead.pop()
+            if step == "..":
+                current = os.path.dirname(current)
+                continue
+            entry = join(current, step)
+            points_to = self._link_at(entry) if ahead or follow_last else None
+            if points_to is None:
+                current = entry
+                continue
+            if (links := links + 1) > _MOST_LINKS:
+                raise Failed(f"{shown_from(self._root, absolute)} leads into a loop of symbolic links.")
+            ahead += _steps(points_to)
+            if points_to.startswith("/"):
+                current = "/"
+        return current
+
+    def _link_at(self, path: str) -> str | None:
+        # The workspace's own parents are resolved already, and the private /tmp must not stand in for them.
+        if is_within(self._root, path):
+            return None
+        try:
+            return os.readlink(self._on_host(path))
+        except OSError:
+            return None
+
+
+def _steps(path: str) -> list[str]:
+    """The components, last first."""
+    return [step for step in reversed(path.split("/")) if step not in ("", ".")]
+
+
+def _check_spelling(path: str) -> None:
+    if not path:
+        raise Invalid("The path is empty. Give one relative to the workspace, or `.` for the workspace.")
+    if "\0" in path:
+        raise Invalid("The path holds a NUL character, which no file name can. Remove it.")
+    if len(path) > _LONGEST_PATH:
+        raise Invalid(f"The path has {len(path):,} characters, and a path can have {_LONGEST_PATH:,}.")
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        raise Invalid("The path holds half of a surrogate pair. Send the whole character.") from None

@@ -1,0 +1,147 @@
+import stat
+from dataclasses import dataclass
+
+from handrail.core.changes import Change, Move, Put, Remove
+from handrail.core.diff import unified_diff
+from handrail.core.errors import Failed
+from handrail.core.offload import offload
+from handrail.core.paths import Target
+from handrail.core.plan import Plan
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.text import Document
+from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.wording import listed
+from handrail.tools.files.drafts import draft_patch
+from handrail.tools.files.patch.applying import apply_chunks
+from handrail.tools.files.patch.model import Operation
+from handrail.tools.files.patch.parsing import parse_patch
+from handrail.tools.files.planning import encoding_remark, new_content, resolve_file
+from handrail.tools.files.write import rewritten
+
+
+class PatchInput(ToolInput):
+    patch: str
+
+
+@tool(kind=Kind.EDIT, draft=draft_patch)
+async def apply_patch(args: PatchInput, view: WorkspaceView) -> Plan:
+    return await offload(lambda: _Patching(view).plan(parse_patch(args.patch)))
+
+
+@dataclass
+class _File:
+    """One path, as it is and as the operations so far leave it. None stands for no file."""
+
+    target: Target
+    before: bytes | None
+    after: bytes | None
+    mode: int | None = None
+    moved_from: "_File | None" = None
+
+
+class _Patching:
+    """Plays the operations through in memory, so that each path changes once, or nothing does."""
+
+    def __init__(self, view: WorkspaceView) -> None:
+        self._view = view
+        self._files: dict[str, _File] = {}
+        self._unread_removals: list[Remove] = []
+
+    def plan(self, operations: list[Operation]) -> Plan:
+        perform = {"add": self._add, "delete": self._delete, "update": self._update}
+        done = [perform[operation.action](operation) for operation in operations]
+        changes = self._changes()
+        if not changes:
+            raise Failed(
+                "Not applied: the patch would leave every file as it is. Check its `-` and `+` lines."
+            )
+        files = list(self._files.values())
+        paths = [each.target.shown for each in (*files, *self._unread_removals)]
+        return Plan.changing(
+            *changes,
+            title=f"Patch {listed(paths, 3)}",
+            summary="\n".join(done),
+            diff=lambda: "".join(unified_diff(file.target.shown, file.before, file.after) for file in files),
+            data={"paths": paths},
+        )
+
+    def _file(self, target: Target) -> _File:
+        if target.path not in self._files:
+            content = self._view.read_bytes(target) if self._view.stat(target) else None
+            self._files[target.path] = _File(target, content, content)
+        return self._files[target.path]
+
+    def _overwritable(self, path: str) -> _File:
+        file = self._file(resolve_file(self._view, path))
+        if file.after is not None and file.before is not None:
+            self._view.ensure_current(file.target, file.before)
+        return file
+
+    def _add(self, operation: Operation) -> str:
+        file = self._overwritable(operation.path)
+        text = "".join(f"{line}\n" for chunk in operation.chunks for line in chunk.new)
+        if operation.chunks and operation.chunks[-1].final_newline is False:
+            text = text.removesuffix("\n")
+        file.mode = operation.mode
+        if file.after is None:
+            file.after = new_content(file.target, text)
+            return f"Created {file.target.shown}."
+        file.after = rewritten(Document(file.after, file.target.shown), text)
+        return f"Replaced {file.target.shown}."
+
+    def _delete(self, operation: Operation) -> str:
+        target = self._view.resolve(operation.path, follow=False)
+        found = self._view.stat(target)
+        if found and stat.S_ISDIR(found.st_mode):
+            raise Failed(f"Not applied: {target.shown} is a folder. Remove it with the delete tool.")
+        if found and (not stat.S_ISREG(found.st_mode) or found.st_size > self._view.limits.edit_bytes):
+            self._unread_removals.append(Remove(target))
+            return f"Deleted {target.shown}."
+        file = self._file(target)
+        if file.after is None:
+            raise self._view.missing(target)
+        if operation.chunks:
+            document = Document(file.after, target.shown)
+            if apply_chunks(document, operation.chunks)[0] != document.encoding.bom:
+                raise Failed(f"Not applied: {target.shown} holds more than the diff deletes. Read it again.")
+        file.after = file.moved_from = None
+        return f"Deleted {target.shown}."
+
+    def _update(self, operation: Operation) -> str:
+        file = self._file(resolve_file(self._view, operation.path))
+        name = file.target.shown
+        if file.after is None:
+            raise self._view.missing(file.target)
+        remarks = ""
+        if operation.chunks:
+            document = Document(file.after, name)
+            file.after, steps = apply_chunks(document, operation.chunks)
+            remarks = (f" Matched {listed(steps)}." if steps else "") + encoding_remark(document.encoding)
+        file.mode = operation.mode or file.mode
+        if operation.move_to is None or self._view.resolve(operation.move_to).path == file.target.path:
+            return f"Updated {name}.{remarks}"
+        if self._view.resolve(operation.path, follow=False).path != file.target.path:
+            raise Failed(f"Not applied: {operation.path} is a symbolic link. Rename it with the move tool.")
+        moved = self._overwritable(operation.move_to)
+        moved.after, moved.mode, moved.moved_from = file.after, file.mode, file.moved_from or file
+        file.after = file.moved_from = None
+        return f"Moved {name} to {moved.target.shown}.{remarks}"
+
+    def _changes(self) -> list[Change]:
+        """A file that leaves its place for good is renamed, so that it keeps its mode and owner."""
+        renames = {
+            file.target.path: source
+            for file in self._files.values()
+            if (source := file.moved_from) and source.before is not None and source.after is None
+        }
+        leaving = {source.target.path for source in renames.values()}
+        changes: list[Change] = list(dict.fromkeys(self._unread_removals))
+        for path, file in self._files.items():
+            source = renames.get(path, file)
+            if file.after is not None and (file.after != source.before or file.mode):
+                changes.append(Put(source.target, file.after, source.before, file.mode))
+            if file.before is not None and path not in leaving and (file.after is None or source is not file):
+                changes.append(Remove(file.target, before=file.before))
+            if source is not file:
+                changes.append(Move(source.target, file.target))
+        return changes

@@ -1,0 +1,88 @@
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from handrail.core.changes import Put
+from handrail.core.errors import Failed
+from handrail.core.paths import Target
+from handrail.core.plan import Plan
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.text import Document
+from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.wording import count, listed
+from handrail.tools.files.drafts import draft_edit
+from handrail.tools.files.planning import (
+    encoding_remark,
+    new_content,
+    plan_with_content,
+    put_plan,
+    resolve_file,
+)
+from handrail.tools.files.replacing import Replaced, replace
+
+
+class Replacement(ToolInput):
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+class EditInput(ToolInput):
+    path: str
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+class MultiEditInput(ToolInput):
+    path: str
+    edits: list[Replacement] = Field(min_length=1, max_length=1000)
+
+
+@tool(kind=Kind.EDIT, draft=draft_edit)
+async def edit(args: EditInput, view: WorkspaceView) -> Plan:
+    return await _plan(view, args.path, [args])
+
+
+@tool(kind=Kind.EDIT, draft=draft_edit)
+async def multi_edit(args: MultiEditInput, view: WorkspaceView) -> Plan:
+    return await _plan(view, args.path, args.edits)
+
+
+async def _plan(view: WorkspaceView, path: str, edits: Sequence[Replacement | EditInput]) -> Plan:
+    target = resolve_file(view, path)
+
+    def plan(before: bytes | None) -> Plan:
+        if before is None and edits[0].old_string:
+            raise view.missing(target)
+        return _edited(target, before, edits)
+
+    weight = sum(len(edit.old_string) + len(edit.new_string) for edit in edits)
+    return await plan_with_content(view, target, plan, weight, passes=len(edits))
+
+
+def _edited(target: Target, before: bytes | None, edits: Sequence[Replacement | EditInput]) -> Plan:
+    name = target.shown
+    creating = before is None
+    content = new_content(target, edits[0].new_string) if before is None else before
+    encoding = None
+    done: list[Replaced] = []
+    for number, edit in enumerate(edits[creating:], 1 + creating):
+        document = Document(content, name, encoding)
+        encoding = document.encoding
+        try:
+            content, replaced = replace(document, edit.old_string, edit.new_string, edit.replace_all)
+        except Failed as error:
+            if len(edits) == 1:
+                raise
+            raise Failed(f"Edit {number} of {len(edits)} failed, so none was made. {error}") from None
+        done.append(replaced)
+    if creating:
+        summary = f"Created {name}."
+    elif len(done) == 1:
+        summary = f"Edited {name} ({done[0]})."
+    else:
+        summary = f"Made {count(len(done), 'edit')} in {name}: {listed([f'({each})' for each in done], 20)}."
+    summary += encoding_remark(encoding) if encoding else ""
+    data = {"replacements": sum(each.times for each in done), "matched": [each.step for each in done]}
+    return put_plan(Put(target, content, before), f"{'Create' if creating else 'Edit'} {name}", summary, data)

@@ -1,0 +1,123 @@
+"""Making, moving, copying and deleting. A folder's change names everything in it, for the policy to judge."""
+
+import stat
+from collections.abc import Callable
+
+from handrail.core.changes import Copy, MakeFolder, Move, Remove
+from handrail.core.diff import unified_diff
+from handrail.core.effects import Read
+from handrail.core.errors import Failed
+from handrail.core.offload import QUICK_BYTES, offload
+from handrail.core.paths import Target, is_within
+from handrail.core.plan import Plan
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.result import Result
+from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.wording import count
+
+_MOST_ENTRIES = 100_000
+
+
+class PathInput(ToolInput):
+    path: str
+
+
+class TransferInput(ToolInput):
+    source: str
+    destination: str
+
+
+@tool(kind=Kind.EDIT, deferred=True)
+async def mkdir(args: PathInput, view: WorkspaceView) -> Plan:
+    target = view.resolve(args.path)
+    title = f"Make the folder {target.shown}"
+    found = view.stat(target)
+    if found is None:
+        return Plan.changing(MakeFolder(target), title=title, summary=f"Made the folder {target.shown}.")
+    if stat.S_ISDIR(found.st_mode):
+        return Plan.answering(title, Result(f"The folder {target.shown} exists already."), Read(target))
+    raise Failed(f"Not made: {target.shown} exists and is not a folder. Choose another name.")
+
+
+@tool(kind=Kind.EDIT, deferred=True)
+async def delete(args: PathInput, view: WorkspaceView) -> Plan:
+    target = view.resolve(args.path, follow=False)
+    _spare_workspace(view, target)
+    contents = await _contents(view, target)
+    what = _described(target, contents)
+    change = Remove(target, contents)
+    return Plan.changing(change, title=f"Delete {what}", summary=f"Deleted {what}.", diff=_loss(view, target))
+
+
+@tool(kind=Kind.EDIT, deferred=True)
+async def move(args: TransferInput, view: WorkspaceView) -> Plan:
+    source = view.resolve(args.source, follow=False)
+    _spare_workspace(view, source)
+    target = _free_place(view, source, args.destination)
+    contents = await _contents(view, source)
+    what = f"{_described(source, contents)} to {target.shown}"
+    return Plan.changing(Move(source, target, contents), title=f"Move {what}", summary=f"Moved {what}.")
+
+
+@tool(kind=Kind.EDIT, deferred=True)
+async def copy(args: TransferInput, view: WorkspaceView) -> Plan:
+    source = view.resolve(args.source, follow=False)
+    target = _free_place(view, source, args.destination)
+    contents = await _contents(view, source)
+    what = f"{_described(source, contents)} to {target.shown}"
+    return Plan.changing(Copy(source, target, contents), title=f"Copy {what}", summary=f"Copied {what}.")
+
+
+def _spare_workspace(view: WorkspaceView, target: Target) -> None:
+    if is_within(view.root, target.path):
+        raise Failed(f"Not changed: {target.path} is or holds the workspace. Name what is in it instead.")
+
+
+def _free_place(view: WorkspaceView, source: Target, destination: str) -> Target:
+    target = view.resolve(destination, follow=False)
+    found = view.stat(target)
+    if found and stat.S_ISDIR(found.st_mode) and target.path != source.path:
+        inside = target.child(source.path.rpartition("/")[2]).shown
+        raise Failed(f"Not changed: {target.shown} is a folder. Give the whole new path, such as {inside}.")
+    if found:
+        raise Failed(f"Not changed: {target.shown} exists. Delete it first, or choose another name.")
+    if is_within(target.path, source.path):
+        raise Failed(f"Not changed: {target.shown} is inside {source.shown}. Choose a place outside it.")
+    return target
+
+
+async def _contents(view: WorkspaceView, target: Target) -> tuple[str, ...]:
+    found = view.stat(target)
+    if found is None:
+        raise view.missing(target)
+    return await offload(lambda: _walk(view, target)) if stat.S_ISDIR(found.st_mode) else ()
+
+
+def _walk(view: WorkspaceView, folder: Target) -> tuple[str, ...]:
+    contents: list[str] = []
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        for name, kind in view.entries(folder, prefix.rstrip("/")):
+            contents.append(prefix + name)
+            if kind == "folder":
+                pending.append(f"{prefix}{name}/")
+        if len(contents) > _MOST_ENTRIES:
+            raise Failed(f"Not changed: {folder.shown} holds over {_MOST_ENTRIES:,} entries. Use a command.")
+    return tuple(contents)
+
+
+def _described(target: Target, contents: tuple[str, ...]) -> str:
+    return target.shown + (f" (with {count(len(contents), 'entry', 'entries')})" if contents else "")
+
+
+def _loss(view: WorkspaceView, target: Target) -> Callable[[], str] | None:
+    """The diff of deleting a small file."""
+    found = view.stat(target)
+    if not found or not stat.S_ISREG(found.st_mode) or found.st_size > QUICK_BYTES:
+        return None
+    try:
+        content = view.read_bytes(target)
+    except PermissionError:
+        return None
+    return lambda: unified_diff(target.shown, content, None)

@@ -1,0 +1,93 @@
+"""Files that are not read as plain text: images, PDFs and notebooks."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+from handrail.core.errors import Failed
+from handrail.core.wording import clipped
+
+_IMAGES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a.{0,800}\0",
+    "image/webp": rb"RIFF.{4}WEBP",
+}
+_LONGEST_OUTPUT = 2000
+
+
+class Parts(NamedTuple):
+    """A document that is paged by something other than lines."""
+
+    noun: str
+    total: int
+    text_of: Callable[[int], str]
+
+
+def image_type(head: bytes) -> str | None:
+    return next((kind for kind, start in _IMAGES.items() if re.match(start, head, re.DOTALL)), None)
+
+
+def pdf_pages(file: BinaryIO, name: str) -> Parts:
+    try:
+        from pypdf import PdfReader
+    except ImportError:
+        raise Failed(f"{name} is a PDF. To read it, Handrail needs: pip install 'handrail[pdf]'") from None
+
+    # pypdf raises errors of nearly every type on a damaged file.
+    try:
+        reader = PdfReader(file)
+        if reader.is_encrypted and not reader.decrypt(""):
+            raise Failed(f"{name} is a PDF that needs a password. Decrypt it with a command first.")
+        total = len(reader.pages)
+    except Failed:
+        raise
+    except Exception as error:
+        raise Failed(
+            f"{name} is a PDF that cannot be opened ({error}). Try a command such as pdftotext."
+        ) from None
+
+    def text_of(index: int) -> str:
+        try:
+            text = reader.pages[index].extract_text().strip() or "(No text. The page may be a scan.)"
+        except Exception as error:
+            text = f"(This page cannot be read: {error})"
+        return f"--- page {index + 1} ---\n{text}"
+
+    return Parts("page", total, text_of)
+
+
+def notebook_cells(content: bytes) -> Parts | None:
+    """None if it is not a notebook after all."""
+    try:
+        cells = json.loads(content)["cells"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    if not isinstance(cells, list) or not all(isinstance(cell, dict) for cell in cells):
+        return None
+    return Parts("cell", len(cells), lambda index: _cell(index + 1, cells[index]))
+
+
+def _cell(number: int, cell: dict[str, Any]) -> str:
+    lines = [f"--- cell {number} ({cell.get('cell_type', 'unknown')}) ---", _joined(cell.get("source"))]
+    outputs = cell.get("outputs")
+    if isinstance(outputs, list) and outputs:
+        shown = "\n".join(_output(output) for output in outputs if isinstance(output, dict))
+        lines += ("--- output ---", clipped(shown, _LONGEST_OUTPUT))
+    return "\n".join(lines)
+
+
+def _output(output: dict[str, Any]) -> str:
+    if "ename" in output:
+        return f"{output['ename']}: {output.get('evalue', '')}"
+    data = output.get("data")
+    if not isinstance(data, dict):
+        return _joined(output.get("text"))
+    others = [f"[{kind} not shown]" for kind in data if kind != "text/plain"]
+    return "\n".join(filter(None, (_joined(data.get("text/plain")), *others)))
+
+
+def _joined(text: object) -> str:
+    """A notebook holds text as one string, or as a list of lines."""
+    return "".join(map(str, text)).rstrip("\n") if isinstance(text, Sequence) else ""

@@ -1,0 +1,1 @@
+"""Patches, in Codex's format and as unified diffs."""

@@ -1,0 +1,70 @@
+"""Splices a file's chunks into its bytes. Context lines stay as the file has them."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from handrail.core.errors import Failed
+from handrail.core.text import Document, Splice, split_lines
+from handrail.tools.files.patch.locating import Locator, Place
+from handrail.tools.files.patch.model import Chunk
+
+
+def apply_chunks(document: Document, chunks: list[Chunk]) -> tuple[bytes, list[str]]:
+    """The new content, and the steps other than the exact one that it took to place the chunks."""
+    lines = split_lines(document.text)
+    bodies = [line.rstrip("\r\n") for line in lines]
+    starts = [0, *accumulate(map(len, lines))]
+    locator = Locator(bodies, document.name)
+    splices: list[Splice] = []
+    steps = []
+    for number, chunk in enumerate(chunks, 1):
+        _drop_bom(chunk, document)
+        place = locator.locate(chunk, number)
+        steps.append(place.step)
+        for first, last, added in _runs(chunk, place, document.name):
+            ends = [line[len(line.rstrip("\r\n")) :] for line in lines[first:last]]
+            local = document.line_end_at(starts[max(last - 1, 0)]) or "\n"
+            ends += [local] * (len(added) - len(ends))
+            text = "".join(line + (end or local) for line, end in zip(added, ends, strict=False))
+            splices.append(Splice(starts[first], starts[last], text))
+    splices = _with_ending(document, splices, chunks[-1].final_newline if chunks else None)
+    return document.spliced(splices), [step for step in dict.fromkeys(steps) if step != "exactly"]
+
+
+def _drop_bom(chunk: Chunk, document: Document) -> None:
+    """git shows the BOM as part of the first line."""
+    if document.encoding.bom and chunk.line_number == 0:
+        chunk.lines = [(mark, text.removeprefix("\ufeff")) for mark, text in chunk.lines]
+
+
+def _runs(chunk: Chunk, place: Place, name: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Each stretch between context lines: the range of lines to remove, and the lines to add."""
+    first = last = place.line
+    added: list[str] = []
+    for mark, text in [*chunk.lines, (" ", "")]:
+        if mark == "-":
+            last += 1
+        elif mark == "+":
+            moved = place.reindent.line(text) if any(place.reindent) else text
+            if moved is None:
+                raise Failed(
+                    f"Not applied: a chunk is indented further than {name} is. Use the file's indentation."
+                )
+            added.append(moved)
+        else:
+            if added or last > first:
+                yield first, last, added
+            first = last = last + 1
+            added = []
+
+
+def _with_ending(document: Document, splices: list[Splice], final_newline: bool | None) -> list[Splice]:
+    """Mend the end of the file: a line that lacks its newline needs one if more follows it."""
+    end = len(document.text)
+    appended = next((at for at, splice in enumerate(splices) if splice.start == end), None)
+    replaced = any(splice.start < end == splice.end for splice in splices)
+    if appended is not None and not replaced and document.text[-1:] not in "\r\n":
+        splices.insert(appended, Splice(end, end, document.line_end_at(end) or "\n"))
+    if final_newline is False and splices and splices[-1].end == end:
+        splices[-1] = splices[-1]._replace(text=splices[-1].text.removesuffix("\n").removesuffix("\r"))
+    return splices

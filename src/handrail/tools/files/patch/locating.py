@@ -1,0 +1,162 @@
+"""Finds the one place where each chunk of a patch belongs."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+from handrail.core.errors import Failed
+from handrail.core.wording import clipped
+from handrail.tools.files.hints import MOST_PLACES, places, why_missed
+from handrail.tools.files.indentation import BLANKS, Reindent, fit, indent_of
+from handrail.tools.files.matching import plain_quotes
+from handrail.tools.files.patch.model import Chunk
+
+_STEPS: dict[str, Callable[[str], str]] = {
+    "exactly": str,
+    "ignoring trailing blanks": lambda line: line.rstrip(BLANKS),
+    "with other indentation": lambda line: line.strip(BLANKS),
+    "ignoring typographic quotes": lambda line: plain_quotes(line.strip(BLANKS)),
+}
+_MOST_LINES_COMPARED = 20_000_000
+
+
+class Place(NamedTuple):
+    line: int
+    step: str = "exactly"
+    reindent: Reindent = Reindent()
+
+
+class Locator:
+    """Chunks come in the order of the file, so each is looked for after the one before."""
+
+    def __init__(self, lines: list[str], name: str) -> None:
+        self._lines = lines
+        self._name = name
+        self._tidied = cache(lambda step: list(map(_STEPS[step], lines)))
+        self._cursor = 0
+        self._budget = _MOST_LINES_COMPARED
+
+    def locate(self, chunk: Chunk, number: int) -> Place:
+        subject = f"chunk {number}"
+        anchor = self._anchor(chunk.anchors, subject) if chunk.anchors else None
+        place = self._matching(chunk, anchor, subject) if chunk.old else self._adding(chunk, anchor, subject)
+        self._cursor = place.line + len(chunk.old)
+        return place
+
+    def _adding(self, chunk: Chunk, anchor: int | None, subject: str) -> Place:
+        index = chunk.line_number if anchor is None else anchor + 1
+        if chunk.at_end or index is None:
+            return Place(len(self._lines))
+        if not self._cursor <= index <= len(self._lines):
+            raise Failed(
+                f"Not applied: {subject} adds lines at line {index + 1} of {self._name}, which is past "
+                "its end or before the chunk above. Give it context lines."
+            )
+        return Place(index)
+
+    def _matching(self, chunk: Chunk, anchor: int | None, subject: str) -> Place:
+        old = chunk.old
+        start = max(self._cursor, anchor or 0)
+        if chunk.at_end:
+            start = max(start, len(self._lines) - len(old))
+        numbered = chunk.line_number
+        if numbered is not None and numbered >= start and self._lines[numbered : numbered + len(old)] == old:
+            return Place(numbered)
+        for step in _STEPS:
+            found = list(islice(self._places(old, step, start), MOST_PLACES + 1))
+            if len(found) > 1 and anchor is not None:
+                end = self._block_end(anchor)
+                found = [place for place in found if place.line < end] or found
+            if len(found) > 1:
+                where = places(self._name, [place.line + 1 for place in found])
+                raise Failed(
+                    f"Not applied: {subject} matches {where}.\n"
+                    "Add context lines, or an `@@ LINE` anchor that names the function or class it is in."
+                )
+            if found:
+                return found[0]
+        if start and next(self._places(old, "exactly", 0), None):
+            raise Failed(
+                f"Not applied: the lines of {subject} are in {self._name}, but not after its anchor and the "
+                "chunk before it, or not at the end as marked. Put the chunks in the order of the file."
+            )
+        hint = why_missed("\n".join(self._lines), "\n".join(old))
+        raise Failed(f"Not applied: the context and `-` lines of {subject} are not in {self._name}.{hint}")
+
+    def _places(self, old: list[str], step: str, start: int) -> Iterator[Place]:
+        lines, wanted = self._tidied(step), list(map(_STEPS[step], old))
+        key = max(range(len(wanted)), key=lambda at: len(wanted[at]))
+        for index in self._indexes(lines, wanted[key], start + key, len(wanted)):
+            index -= key
+            if lines[index : index + len(wanted)] == wanted:
+                reindent = fit(old, self._lines[index : index + len(wanted)])
+                if reindent is not None:
+                    yield Place(index, step, reindent)
+
+    def _indexes(self, lines: list[str], line: str, start: int, cost: int = 1) -> Iterator[int]:
+        while True:
+            try:
+                start = lines.index(line, start) + 1
+            except ValueError:
+                return
+            self._budget -= cost + 20
+            if self._budget < 0:
+                raise Failed(
+                    f"Not applied: {self._name} is too repetitive to place these chunks. Use a command."
+                )
+            yield start - 1
+
+    def _anchor(self, anchors: list[str], subject: str) -> int:
+        """The line of the innermost anchor. Each must name one line, within the block of the one before."""
+        line = -1
+        for anchor in anchors:
+            found = self._named_by(anchor, line + 1)
+            if len(found) > 1 and line >= 0:
+                end = self._block_end(line)
+                found = [index for index in found if index < end] or found
+            if len(found) > 1:
+                # A block that ended before the last chunk cannot hold this one.
+                found = self._not_passed(found) or found
+            if len(found) != 1:
+                where = (
+                    f"matches {places(self._name, [n + 1 for n in found])}"
+                    if found
+                    else f"is not in {self._name}"
+                )
+                raise Failed(
+                    f"Not applied: the anchor {clipped(anchor, 80)!r} of {subject} {where}.\n"
+                    "Copy a line of the file. To narrow it, put an `@@` line for its class above it."
+                )
+            line = found[0]
+        return line
+
+    def _not_passed(self, openers: list[int]) -> list[int]:
+        passed = bisect_left(openers, self._cursor)
+        still_open = passed and self._block_end(openers[passed - 1]) > self._cursor
+        return openers[passed - bool(still_open) :]
+
+    def _named_by(self, anchor: str, start: int) -> list[int]:
+        """Lines that equal the anchor, or else start with it, as `def run(self):` does with `def run`."""
+        step = "ignoring typographic quotes"
+        lines, wanted = self._tidied(step), _STEPS[step](anchor)
+        whole = list(self._indexes(lines, wanted, start))
+        if whole:
+            same_indent = [index for index in whole if indent_of(self._lines[index]) == indent_of(anchor)]
+            return same_indent if same_indent and indent_of(anchor) else whole
+        return [
+            index
+            for index in range(start, len(lines))
+            if lines[index].startswith(wanted)
+            and not lines[index][len(wanted) :][:1].replace("_", "a").isalnum()
+        ]
+
+    def _block_end(self, opener: int) -> int:
+        """The next line that is indented no further, but for the closing lines of a long signature."""
+        depth = len(indent_of(self._lines[opener]))
+        for index in range(opener + 1, len(self._lines)):
+            line = self._lines[index]
+            if line.strip()[:1] not in ")]{" and len(indent_of(line)) <= depth:
+                return index
+        return len(self._lines)

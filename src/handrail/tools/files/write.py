@@ -1,0 +1,58 @@
+from handrail.core.changes import Put
+from handrail.core.errors import Failed
+from handrail.core.paths import Target
+from handrail.core.plan import Plan
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.text import Document, Splice
+from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.wording import count, encodable
+from handrail.tools.files.drafts import draft_write
+from handrail.tools.files.planning import (
+    encoding_remark,
+    new_content,
+    plan_with_content,
+    put_plan,
+    resolve_file,
+)
+from handrail.tools.files.replacing import with_line_ends
+
+
+class WriteInput(ToolInput):
+    path: str
+    content: str
+
+
+@tool(kind=Kind.EDIT, draft=draft_write)
+async def write(args: WriteInput, view: WorkspaceView) -> Plan:
+    target = resolve_file(view, args.path)
+    return await plan_with_content(
+        view, target, lambda before: _plan(target, before, args.content), len(args.content)
+    )
+
+
+def _plan(target: Target, before: bytes | None, text: str) -> Plan:
+    name = target.shown
+    lines = count(text.count("\n") + (text[-1:] not in "\n"), "line")
+    if before is None:
+        content = new_content(target, text)
+        title, summary = f"Create {name}", f"Created {name} ({lines})."
+    else:
+        document = Document(before, name)
+        content = rewritten(document, text)
+        title, summary = f"Write {name}", f"Wrote {name} ({lines}).{encoding_remark(document.encoding)}"
+    return put_plan(
+        Put(target, content, before), title, summary, {"bytes": len(content), "created": before is None}
+    )
+
+
+def rewritten(document: Document, text: str) -> bytes:
+    """A whole new text, in the encoding and with the line ends of the old one."""
+    old = document.text
+    if "\ufffd" in text and encodable(old) != old:
+        raise Failed(
+            f"Not changed: {document.name} has bytes that are not valid text, which read shows as U+FFFD. "
+            "Writing that back would destroy them. Use edit on the text around them."
+        )
+    if document.encoding.bom:
+        text = text.removeprefix("\ufeff")
+    return document.spliced([Splice(0, len(old), with_line_ends(text, old, document.line_end_at(0)))])
