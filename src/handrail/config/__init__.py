@@ -1,0 +1,1 @@
+"""Settings from files and arguments, trust in a project's file, and remembered answers."""

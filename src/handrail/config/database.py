@@ -1,0 +1,62 @@
+"""A small SQLite file in Handrail's state that comes into being only when something is written to it."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+from handrail.core.errors import ConfigError
+from handrail.host.state import open_database, state_folder
+
+
+class Database:
+    def __init__(self, name: str, migrations: Sequence[str]) -> None:
+        self._path = os.path.join(state_folder(), name)
+        self._migrations = migrations
+        self._connection: sqlite3.Connection | None = None
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def read(self, query: str, values: Sequence[object]) -> list[Any]:
+        if self._is_missing():
+            return []
+        with self._open() as connection:
+            return connection.execute(query, values).fetchall()
+
+    def write(self, statement: str, rows: Iterable[Sequence[object]]) -> int:
+        """Run a statement for all rows or for none, and say how many it changed."""
+        with self._open() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            return connection.executemany(statement, rows).rowcount
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
+    def _is_missing(self) -> bool:
+        try:
+            os.stat(self._path)
+        except OSError as error:
+            # A file that is only out of reach may hold deny rules, so opening it has to fail aloud.
+            return isinstance(error, FileNotFoundError | NotADirectoryError)
+        return False
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            self._connection = self._connection or open_database(self._path, self._migrations)
+            try:
+                yield self._connection
+            except sqlite3.Error as error:
+                raise ConfigError(
+                    f"Cannot use {self._path}: {error}. Check the disk, or move the file away."
+                ) from error

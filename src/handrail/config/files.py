@@ -1,0 +1,98 @@
+"""Reading a settings file, however it was saved."""
+
+import codecs
+import os
+import stat
+from typing import Any, NamedTuple
+
+from handrail.core.errors import ConfigError
+from handrail.core.wording import size
+
+FORMAT_VERSION = 1
+MOST_BYTES = 8 * 1024 * 1024
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class ConfigFile(NamedTuple):
+    path: str
+    content: bytes
+    """Read once, so that what is trusted is what is used."""
+    table: dict[str, Any]
+
+
+def read_config(path: str) -> ConfigFile:
+    import tomllib
+
+    content = read_bytes(path)
+    try:
+        table = tomllib.loads(decode(content, path))
+    except (ValueError, RecursionError) as error:
+        hint = " To use JSON settings, convert them with `handrail import`." * content.lstrip().startswith(
+            b"{"
+        )
+        raise ConfigError(f"{path} is not valid TOML: {error}. Mend the file.{hint}") from None
+    version = table.pop("version", FORMAT_VERSION)
+    if type(version) is not int or version != FORMAT_VERSION:
+        raise ConfigError(
+            f"{path} has `version = {version!r}`, and this Handrail reads version {FORMAT_VERSION}. "
+            "Mend the line, or upgrade Handrail."
+        )
+    return ConfigFile(path, content, table)
+
+
+def find_config(path: str) -> ConfigFile | None:
+    """Read a file that need not exist. One that exists but cannot be read is an error."""
+    try:
+        os.lstat(path)
+        if os.path.exists(path) and not stat.S_ISREG(os.stat(path).st_mode):
+            raise ConfigError(f"{path} is not a regular file. Replace it with one, or remove it.")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    return read_config(path)
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    if len(content) > MOST_BYTES:
+        raise ConfigError(
+            f"{path} is larger than {size(MOST_BYTES)}, the limit for settings. Check the path."
+        )
+    return content
+
+
+def decode(content: bytes, path: str) -> str:
+    encoding = _encoding(content)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ConfigError(
+            f"Line {line} of {path} is not valid {encoding.upper()}. Save it as UTF-8."
+        ) from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(content: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if content.startswith(mark):
+            return encoding
+    # Settings start with an ASCII character, so a NUL beside it tells of UTF-16 without a mark.
+    if content[:2].count(0) == 1:
+        return "utf-16-be" if content[0] == 0 else "utf-16-le"
+    return "utf-8"
+
+
+def _unreadable(path: str, error: OSError) -> ConfigError:
+    return ConfigError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.")

@@ -1,0 +1,74 @@
+"""The rules that `always` and `never` leave behind, kept as data outside the workspace."""
+
+import os
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from handrail.config.database import Database
+from handrail.core.decision import Verdict
+from handrail.policy.rules import ANSWERED, Rule
+
+_MIGRATIONS = (
+    """CREATE TABLE grants (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        workspace BLOB NOT NULL,
+        verdict TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        pattern BLOB NOT NULL,
+        given REAL NOT NULL,
+        UNIQUE (workspace, verdict, kind, pattern)
+    );""",
+)
+
+
+class Grant(NamedTuple):
+    id: int
+    """Never used again after it is revoked."""
+    rule: Rule
+    given: float
+    """Seconds since the epoch."""
+
+
+class GrantStore:
+    """The remembered answers for one workspace. Safe across threads and processes."""
+
+    def __init__(self, workspace: str) -> None:
+        self._workspace = os.fsencode(os.path.realpath(workspace))
+        self._database = Database("grants.sqlite", _MIGRATIONS)
+
+    def load(self) -> list[Rule]:
+        return [grant.rule for grant in self.entries()]
+
+    def entries(self) -> list[Grant]:
+        query = "SELECT id, verdict, kind, pattern, given FROM grants WHERE workspace = ? ORDER BY id"
+        return [
+            Grant(
+                number,
+                Rule(Verdict(verdict), kind, pattern.decode("utf-8", "surrogatepass"), ANSWERED, True),
+                given,
+            )
+            for number, verdict, kind, pattern, given in self._database.read(query, (self._workspace,))
+        ]
+
+    def add(self, rules: Iterable[Rule]) -> None:
+        rows = [
+            (
+                self._workspace,
+                rule.verdict.value,
+                rule.kind,
+                rule.pattern.encode("utf-8", "surrogatepass"),
+                time.time(),
+            )
+            for rule in rules
+        ]
+        if rows:
+            columns = "workspace, verdict, kind, pattern, given"
+            self._database.write(f"INSERT OR IGNORE INTO grants ({columns}) VALUES (?, ?, ?, ?, ?)", rows)
+
+    def revoke(self, ids: Iterable[int]) -> None:
+        if rows := [(self._workspace, number) for number in ids]:
+            self._database.write("DELETE FROM grants WHERE workspace = ? AND id = ?", rows)
+
+    def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,107 @@
+"""Settings from the user's file, the project's file, a given file and arguments, in rising precedence."""
+
+import os
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from handrail.config.files import ConfigFile, find_config, read_config
+from handrail.config.schema import overlay
+from handrail.config.trust import find_project_file, is_trusted
+from handrail.core.settings import Settings
+from handrail.core.wording import count, listed
+from handrail.host.state import config_folder
+
+if TYPE_CHECKING:
+    from handrail.config.tighten import Entry
+
+Layer = tuple[Mapping[str, Any], str]
+"""A table shaped like a config file, and where it came from."""
+
+
+class Loaded(NamedTuple):
+    settings: Settings
+    files: tuple[str, ...]
+    notices: tuple[str, ...]
+
+
+def load_settings(
+    workspace: str,
+    config: str | os.PathLike[str] | None = None,
+    overrides: Mapping[str, Any] = MappingProxyType({}),
+    overrides_source: str = "the arguments",
+) -> Loaded:
+    """`overrides` is shaped like a config file. Anything that cannot be used is a `ConfigError`."""
+    user = find_user_file()
+    given = None if config is None else read_config(os.path.abspath(os.path.expanduser(config)))
+    project = find_project_file(workspace)
+    if project and given and os.path.realpath(project.path) == os.path.realpath(given.path):
+        project = None
+    explicit = [*_layers(given), (overrides, overrides_source)]
+    notices: list[str] = []
+    if project and not is_trusted(project):
+        settings = _tightened(_merged([*_layers(user), *explicit]), project, explicit, notices)
+    else:
+        settings = _merged([*_layers(user, project), *explicit])
+    if settings.restricted:
+        settings = _without_execution(settings, notices)
+    files = tuple(file.path for file in (user, project, given) if file)
+    return Loaded(settings, files, tuple(notices))
+
+
+def find_user_file() -> ConfigFile | None:
+    return find_config(os.path.join(config_folder(), "config.toml"))
+
+
+def awaiting_trust(project: ConfigFile) -> "list[Entry]":
+    """What trusting this file would loosen, or might."""
+    from handrail.config import tighten
+
+    return tighten.split(project, _merged(_layers(find_user_file())))[1]
+
+
+def _layers(*files: ConfigFile | None) -> list[Layer]:
+    return [(file.table, file.path) for file in files if file]
+
+
+def _merged(layers: Sequence[Layer]) -> Settings:
+    settings = Settings()
+    for table, source in layers:
+        settings = overlay(settings, table, source)
+    return settings
+
+
+def _tightened(
+    settings: Settings, project: ConfigFile, explicit: list[Layer], notices: list[str]
+) -> Settings:
+    from handrail.config import tighten
+
+    tightening, waiting = tighten.split(project, settings)
+    outranked = {
+        e.key for table, _ in explicit for e in tighten.entries(table) if e.key[0] not in ("rules", "hooks")
+    }
+    if names := [entry.name for entry in waiting if entry.key not in outranked]:
+        notices.append(
+            f"{project.path} is not trusted, so this is left out: {listed(names)}. "
+            "Run `handrail trust` to review and accept it."
+        )
+    return tighten.apply(
+        settings, [entry for entry in tightening if entry.key not in outranked], project.path
+    )
+
+
+def _without_execution(settings: Settings, notices: list[str]) -> Settings:
+    remote = {name: server for name, server in settings.mcp.items() if not server.command}
+    removed = {
+        "hook": len(settings.hooks),
+        "language server": len(settings.lsp),
+        "local MCP server": len(settings.mcp) - len(remote),
+    }
+    if parts := [count(number, noun) for noun, number in removed.items() if number]:
+        notices.append(f"The workspace is restricted, so {listed(parts)} will not run.")
+    return settings._replace(
+        hooks=(),
+        lsp=MappingProxyType({}),
+        mcp=MappingProxyType(remote),
+        features=settings.features._replace(shell=False, code=False),
+    )

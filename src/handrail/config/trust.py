@@ -1,0 +1,45 @@
+"""The record of which project files the user has trusted, by the hash of their bytes."""
+
+import os
+from hashlib import sha256
+
+from handrail.config.database import Database
+from handrail.config.files import ConfigFile, find_config
+
+_MIGRATIONS = ("CREATE TABLE trusted (path BLOB PRIMARY KEY, sha256 TEXT NOT NULL);",)
+
+
+def project_path(workspace: str) -> str:
+    return os.path.join(os.path.realpath(workspace), ".handrail", "config.toml")
+
+
+def find_project_file(workspace: str) -> ConfigFile | None:
+    return find_config(project_path(workspace))
+
+
+def is_trusted(project: ConfigFile) -> bool:
+    with _database() as database:
+        return bool(database.read("SELECT 1 FROM trusted WHERE path = ? AND sha256 = ?", _row(project)))
+
+
+def record_trust(project: ConfigFile) -> None:
+    """Trust these bytes at this place, and no earlier version."""
+    with _database() as database:
+        database.write("INSERT OR REPLACE INTO trusted VALUES (?, ?)", [_row(project)])
+
+
+def revoke_trust(workspace: str) -> bool:
+    """Whether there was any trust to revoke."""
+    with _database() as database:
+        return (
+            database.write("DELETE FROM trusted WHERE path = ?", [(os.fsencode(project_path(workspace)),)])
+            > 0
+        )
+
+
+def _database() -> Database:
+    return Database("trust.sqlite", _MIGRATIONS)
+
+
+def _row(project: ConfigFile) -> tuple[bytes, str]:
+    return os.fsencode(project.path), sha256(project.content).hexdigest()

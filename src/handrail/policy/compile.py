@@ -1,0 +1,117 @@
+"""The policy as the sandbox needs it: the trees that are open, and the holes in them."""
+
+import os
+from typing import NamedTuple
+
+from handrail.core.paths import is_within
+from handrail.policy.facts import Facts
+from handrail.policy.limits import ACCOUNTS, PROTECTED, floor_on, is_plain, limit_on, rule_on
+from handrail.policy.patterns.hosts import LOOPBACK
+from handrail.policy.policy import Policy
+from handrail.policy.protected import is_own, names_of
+from handrail.policy.ruleset import PathRule, follow_outer_links
+
+
+class Reach(NamedTuple):
+    readable: tuple[str, ...]
+    writable: tuple[str, ...]
+    sockets: tuple[str, ...]
+    host_ports: tuple[int, ...]
+
+
+class Shield(NamedTuple):
+    hidden: bool
+    """If not, it is read-only."""
+    tied_to_place: bool
+    """Renaming a folder above it would take it out from under its rule."""
+
+
+def reach(policy: Policy) -> Reach:
+    """What places and allow rules open. A rule with a wildcard opens only what a command names."""
+    places = policy.places
+    readable, writable = list(places.readable), [places.workspace, *places.git_folders]
+    for placed in policy.allow.paths:
+        if opens_sandbox(policy, placed):
+            writes = placed.rule.kind == "write" and not _is_ruled_out(policy, placed.base, writes=True)
+            (writable if writes else readable).append(placed.base)
+    ports = {
+        pattern.port
+        for pattern, _ in policy.allow.hosts
+        if pattern.host == LOOPBACK
+        and pattern.port
+        and not any(rules.for_host(LOOPBACK, pattern.port) for rules in policy.limiting)
+    }
+    return Reach(_unique(readable), _unique(writable), _sockets(policy), tuple(sorted(ports)))
+
+
+def opens_sandbox(policy: Policy, placed: PathRule) -> bool:
+    """Whether an allow rule is a whole tree outside the workspace, which the sandbox can simply open."""
+    return not (
+        placed.pattern.below
+        or is_within(placed.base, policy.places.workspace)
+        or _is_ruled_out(policy, placed.base, writes=False)
+        or os.path.realpath(placed.base) != placed.base
+    )
+
+
+def shield(policy: Policy, facts: Facts, path: str, is_folder: bool) -> Shield | None:
+    """The mask that an existing entry needs. A deny or an ask on reading hides; on writing, it freezes."""
+    if is_plain(policy, path):
+        return None
+    limit = limit_on(policy, facts, path, False, is_folder)
+    if limit is ACCOUNTS and path.endswith("/passwd"):
+        # No call may name it, but programs look users up there.
+        limit = rule_on(policy, path, False, is_folder)
+    if limit:
+        return Shield(True, limit.tied_to_place)
+    limit = limit_on(policy, facts, path, True, is_folder)
+    if limit is None or limit is ACCOUNTS:
+        return None
+    is_nested_repository = limit is PROTECTED and ".git" in names_of(policy.places, path)[1:]
+    return Shield(False, limit.tied_to_place and not (is_nested_repository and _in_workspace(policy, path)))
+
+
+def shield_roots(policy: Policy) -> tuple[str, ...]:
+    """The open places outside the workspace at or under which a mask may be needed."""
+    places, opened = policy.places, reach(policy)
+    trees = (*opened.readable, *opened.writable)
+    by_rule = [placed.base for placed in policy.allow.paths if opens_sandbox(policy, placed)]
+    limited = [placed.base for rules in policy.limiting for placed in rules.paths]
+    roots = [*by_rule, *places.git_folders]
+    for base in (*limited, *places.secrets, *places.protected, *places.own):
+        for tree in trees:
+            if is_within(base, tree):
+                roots.append(base)
+            elif is_within(tree, base):
+                roots.append(tree)
+    return _unique([root for root in roots if not _in_workspace(policy, root)])
+
+
+def _sockets(policy: Policy) -> tuple[str, ...]:
+    places = policy.places
+
+    def place(socket: str) -> str:
+        absolute = os.path.normpath(places.home + socket[1:] if socket.startswith("~") else socket)
+        return follow_outer_links(absolute, places.workspace)
+
+    refused = {place(p.socket) for rules in policy.limiting for p, _ in rules.hosts if p.socket}
+    wanted = [place(pattern.socket) for pattern, _ in policy.allow.hosts if pattern.socket]
+    return _unique(
+        [
+            s
+            for s in wanted
+            if s not in refused and not is_own(places, s) and not rule_on(policy, s, True, False)
+        ]
+    )
+
+
+def _is_ruled_out(policy: Policy, path: str, writes: bool) -> bool:
+    return bool(floor_on(policy.places, path, writes, True) or rule_on(policy, path, writes, True))
+
+
+def _in_workspace(policy: Policy, path: str) -> bool:
+    return is_within(path, policy.places.workspace)
+
+
+def _unique(paths: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(paths))

@@ -1,0 +1,110 @@
+"""The one function that says yes, no or ask. The strictest verdict on any part of a call wins."""
+
+from handrail.core.decision import Decision, Finding, Layer, Mode, Verdict
+from handrail.core.effects import Connect, Escalate, Execute, External, Read, Spawn, Undeclared, Write
+from handrail.core.paths import is_within
+from handrail.policy.facts import Facts
+from handrail.policy.judge import outward
+from handrail.policy.judge.case import Case, Query, narrowly
+from handrail.policy.judge.commands import judge_execute
+from handrail.policy.judge.files import judge_read, judge_write
+from handrail.policy.limits import allowance, is_plain, limit_on, zone_of
+from handrail.policy.policy import Policy
+
+__all__ = ["Query", "decide", "is_hidden", "judged", "may_read"]
+
+
+def decide(policy: Policy, query: Query, facts: Facts) -> Decision:
+    """Judge a call. It runs nothing, asks no one and never raises."""
+    try:
+        return _conclude(judged(policy, query, facts))
+    except Exception as error:
+        reason = f"The call could not be judged, so it is denied: {type(error).__name__}: {error}"
+        remedy = "Mend that cause, or try a simpler form of the call."
+        return Decision(Verdict.DENY, (Finding(Verdict.DENY, Layer.FLOOR, query.tool, reason, remedy),))
+
+
+def may_read(policy: Policy, facts: Facts, path: str, is_folder: bool = False) -> bool:
+    """Whether a resolved path can be read without asking."""
+    if is_hidden(policy, facts, path, is_folder):
+        return False
+    return (
+        is_within(path, policy.places.workspace)
+        or zone_of(policy.places, path) != "outside"
+        or allowance(policy, path, False, is_folder) is not None
+        or (is_within(path, "/tmp") and facts.resolve(path).real != path)
+    )
+
+
+def is_hidden(policy: Policy, facts: Facts, path: str, is_folder: bool = False) -> bool:
+    """Whether a path stays withheld even from a search that was approved for a folder above it."""
+    return not is_plain(policy, path) and limit_on(policy, facts, path, False, is_folder) is not None
+
+
+def judged(policy: Policy, query: Query, facts: Facts) -> Case:
+    """The findings on every part of a call."""
+    case = Case(policy, query, facts)
+    if query.hook:
+        case.add(query.hook)
+    for rules in policy.limiting:
+        if rule := rules.for_tool(query.tool, query.arguments):
+            case.cite(rule, f"call {query.tool}", None if query.effects else narrowly("tool", query.tool))
+    _judge_effects(case)
+    if not case.findings:
+        case.allow(f"call {query.tool}", f"This call of {query.tool} does nothing that needs an approval.")
+    return case
+
+
+def _judge_effects(case: Case) -> None:
+    effects = case.query.effects
+    removed_repositories = tuple(
+        f"{effect.target.path}/"
+        for effect in effects
+        if type(effect) is Write and effect.action == "delete" and effect.target.path.endswith("/.git")
+    )
+    for effect in effects:
+        match effect:
+            case Execute():
+                judge_execute(case, effect, any(type(e) is Escalate and e.unsandboxed for e in effects))
+            case Read():
+                judge_read(case, effect)
+            case Write():
+                judge_write(case, effect, removed_repositories)
+            case Connect():
+                outward.judge_connect(case, effect)
+            case External():
+                outward.judge_external(case, effect)
+            case Spawn():
+                outward.judge_spawn(case, effect)
+            case Escalate():
+                outward.judge_escalate(case, effect)
+            case Undeclared():
+                outward.judge_undeclared(case, effect)
+            case _:
+                raise TypeError(f"{effect!r} is not an effect")
+
+
+def _conclude(case: Case) -> Decision:
+    findings = case.findings
+    verdicts = {finding.verdict for finding in findings}
+    if Verdict.ASK in verdicts and (case.query.by_person or not case.policy.prompts):
+        findings = [_without_a_prompt(case, f) if f.verdict is Verdict.ASK else f for f in findings]
+        verdicts = {finding.verdict for finding in findings}
+    if Verdict.DENY in verdicts:
+        return Decision(Verdict.DENY, tuple(findings))
+    asks = Verdict.ASK in verdicts
+    return Decision(
+        Verdict.ASK if asks else Verdict.ALLOW,
+        tuple(findings),
+        read_only=case.runs_commands and not case.needs_writable_sandbox,
+        opens=case.opens.gathered() if asks else None,
+        granted=case.granted.gathered(),
+    )
+
+
+def _without_a_prompt(case: Case, ask: Finding) -> Finding:
+    if case.query.by_person:
+        reason = f"A person makes this call, so no one is asked: {ask.subject}."
+        return Finding(Verdict.ALLOW, Layer.APPROVER, ask.subject, reason)
+    who = "The dont_ask mode" if case.policy.mode is Mode.DONT_ASK else "This agent's profile"
+    return ask._replace(verdict=Verdict.DENY, reason=f"{ask.reason} {who} never asks, so it is denied.")

@@ -1,0 +1,1 @@
+"""How each kind of effect is judged. `policy.decide` is the way in."""

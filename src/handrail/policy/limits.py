@@ -1,0 +1,128 @@
+"""What stands against reading or writing a path.
+
+Tool calls, search hits and the sandbox's masks all ask here, which is why they agree.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from handrail.core.decision import Layer, Verdict
+from handrail.core.paths import is_within
+from handrail.core.places import Places
+from handrail.policy.facts import Facts
+from handrail.policy.policy import Policy
+from handrail.policy.protected import (
+    AGENT_SETTINGS,
+    SYSTEM_ACCOUNTS,
+    is_env_file,
+    is_own,
+    is_protected,
+    names_of,
+)
+from handrail.policy.rules import Rule
+from handrail.policy.ruleset import PathRule, path_index
+
+Zone = Literal["workspace", "private", "readable", "outside"]
+
+_TELLING_NAMES = tuple(f"/{name}" for name in (".env", ".ssh", ".git", *AGENT_SETTINGS))
+
+
+class Limit(NamedTuple):
+    verdict: Verdict
+    layer: Layer
+    why: str = ""
+    """What kind of path it is, if no rule set the limit."""
+    rule: Rule | None = None
+    tied_to_place: bool = True
+
+
+ACCOUNTS = Limit(Verdict.DENY, Layer.FLOOR, "the system's account files may not be named")
+OWN = Limit(Verdict.DENY, Layer.FLOOR, "Handrail's own config and state are out of reach")
+PROTECTED = Limit(
+    Verdict.DENY, Layer.FLOOR, "it is protected, since it decides what runs outside the sandbox"
+)
+ENV_FILE = Limit(Verdict.ASK, Layer.BUILT_IN, ".env files hold secrets", tied_to_place=False)
+SSH = Limit(Verdict.ASK, Layer.BUILT_IN, ".ssh folders hold keys", tied_to_place=False)
+SECRET = Limit(Verdict.ASK, Layer.BUILT_IN, "it holds credentials")
+
+
+def is_plain(policy: Policy, path: str) -> bool:
+    """A quick proof that nothing limits the path, which is the usual case."""
+    if path.startswith(policy.special):
+        return False
+    workspace = policy.places.workspace
+    tail = path[len(workspace) - 1 :] if path.startswith(workspace) else path
+    if "/." in tail:
+        tail = tail.lower()
+        for name in _TELLING_NAMES:
+            if name in tail:
+                return False
+    return not policy.limiting or not any(rules.writes.find(path, True) for rules in policy.limiting)
+
+
+def limit_on(policy: Policy, facts: Facts, path: str, writes: bool, is_folder: bool | None) -> Limit | None:
+    """The strictest limit. `is_folder` is None for a path that does not exist, and so may become either."""
+    return (
+        floor_on(policy.places, path, writes, is_folder)
+        or rule_on(policy, path, writes, is_folder)
+        or _built_in_on(policy, facts, path, writes, is_folder)
+    )
+
+
+def floor_on(places: Places, path: str, writes: bool, is_folder: bool | None) -> Limit | None:
+    if path in SYSTEM_ACCOUNTS:
+        return ACCOUNTS
+    if is_own(places, path) or (writes and places.outputs and is_within(path, places.outputs)):
+        return OWN
+    # A .git that is a file points to the repository, and so to its config.
+    if writes and (is_protected(places, path) or (not is_folder and path.lower().endswith("/.git"))):
+        return PROTECTED
+    return None
+
+
+def rule_on(policy: Policy, path: str, writes: bool, is_folder: bool | None) -> Limit | None:
+    for rules in policy.limiting:
+        if found := (rules.writes if writes else rules.reads).find(path, is_folder is not False):
+            return Limit(rules.verdict, Layer.RULE, rule=found.rule, tied_to_place=not found.pattern.floats)
+    return None
+
+
+def allowance(policy: Policy, path: str, writes: bool, is_folder: bool | None) -> PathRule | None:
+    return (policy.allow.writes if writes else policy.allow.reads).find(path, is_folder is not False)
+
+
+def is_named(policy: Policy, path: str, writes: bool, names_it: Callable[[PathRule], bool]) -> bool:
+    """Whether an allow rule names the path, and does not merely cover it as `read(**)` would."""
+    naming = (p for p in policy.allow.paths if (p.rule.kind == "write" or not writes) and names_it(p))
+    return path_index(naming).find(path, True) is not None
+
+
+def zone_of(places: Places, path: str) -> Zone:
+    if is_within(path, places.workspace) or any(is_within(path, git) for git in places.git_folders):
+        return "workspace"
+    if any(folder and is_within(path, folder) for folder in (places.private_tmp, places.private_home)):
+        return "private"
+    if any(folder and is_within(path, folder) for folder in (places.outputs, *places.readable)):
+        return "readable"
+    return "outside"
+
+
+def _built_in_on(
+    policy: Policy, facts: Facts, path: str, writes: bool, is_folder: bool | None
+) -> Limit | None:
+    names = names_of(policy.places, path)
+    if ".ssh" in names and not is_named(policy, path, writes, lambda p: ".ssh" in p.rule.pattern.split("/")):
+        return SSH
+    for secret in policy.places.secrets:
+        if is_within(path, secret) and not _names_secret(policy, path, writes, secret):
+            return SECRET
+    if is_folder or not is_env_file(names[-1]):
+        return None
+    if is_named(policy, path, writes, lambda p: ".env" in p.rule.pattern.rpartition("/")[2].lower()):
+        return None
+    # What is committed is no secret from someone who can read the repository.
+    return None if is_folder is False and facts.matches_commit(path) else ENV_FILE
+
+
+def _names_secret(policy: Policy, path: str, writes: bool, secret: str) -> bool:
+    return is_named(policy, path, writes, lambda placed: is_within(placed.base, secret))

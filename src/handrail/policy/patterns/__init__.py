@@ -1,0 +1,1 @@
+"""The patterns inside a rule's brackets, one module for each kind."""

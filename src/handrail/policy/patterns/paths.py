@@ -1,0 +1,183 @@
+"""`read(...)` and `write(...)` patterns, in gitignore's syntax.
+
+A pattern is split into a literal base and the wildcards below it. The sandbox needs the base, and most
+rules have no wildcard, so that nothing is compiled for them.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+_TOKEN = r"(?s)\\(.)|(\*+|\?|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\])|(.)"
+_ANY_FOLDERS = "(?:/[^/]+)*"
+_CHARACTER_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "blank": r" \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "space": r" \t\n\r",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
+
+
+class PathPattern(NamedTuple):
+    start: Literal["workspace", "home", "root"]
+    base: str
+    """The literal part, relative to `start`."""
+    below: str
+    """A regular expression for what follows the base, from its slash on. Empty if nothing does."""
+    folders_only: bool
+    floats: bool
+    """It matches at any depth, and so is not tied to a place."""
+
+
+def parse_path_pattern(pattern: str) -> PathPattern:
+    start, names = _split(pattern)
+    folders_only = pattern.endswith("/")
+    # All that is in a folder stands for the folder too, so that it can be opened or masked whole.
+    if names[-1:] in (["**"], ["*"]) and not folders_only:
+        while names.pop() and names[-1:] == ["**"]:
+            pass
+        folders_only = True
+    elif start == "workspace" and "/" not in pattern.rstrip("/") and names not in ([], [".."]):
+        names.insert(0, "**")
+    literals = []
+    while names and (literal := _literal(names[0])) is not None:
+        literals.append(literal)
+        del names[0]
+    if ".." in names:
+        raise ValueError("`..` cannot follow a wildcard.")
+    if names[-1:] == ["**"]:
+        names[-1] = "*"
+    below = "".join(_ANY_FOLDERS if name == "**" else f"/{_name_expression(name)}" for name in names)
+    return PathPattern(start, "/".join(literals), below, folders_only, names[:1] == ["**"])
+
+
+def exact_path_pattern(path: str) -> str:
+    """The pattern for this path and what is under it."""
+    escaped = re.sub(r"[\\*?[]", r"\\\g<0>", path)
+    return f"{escaped[:-1]}\\{escaped[-1]}" if escaped[-1].isspace() else escaped
+
+
+class PathIndex(Generic[T]):
+    """Patterns by their absolute base. A look-up costs the same for ten literal rules as for thousands."""
+
+    def __init__(self, entries: Iterable[tuple[str, PathPattern, T]]) -> None:
+        self._groups: dict[str, _Group[T]] = {}
+        for base, pattern, value in entries:
+            self._groups.setdefault(base.rstrip("/"), _Group()).add(pattern, value)
+        self._lengths = sorted({len(base) for base in self._groups})
+
+    def find(self, path: str, is_folder: bool) -> T | None:
+        """The value of a pattern that matches the path, or a folder above it."""
+        if not self._lengths:
+            return None
+        subject = f"{path}/" if is_folder and path != "/" else path
+        size = len(subject)
+        for length in self._lengths:
+            if length > size:
+                break
+            if length == size or subject[length] == "/":
+                group = self._groups.get(subject[:length])
+                if group and (found := group.find(subject, length)) is not None:
+                    return found
+        return None
+
+
+class _Group(Generic[T]):
+    """The patterns that share a base."""
+
+    def __init__(self) -> None:
+        self._whole: T | None = None
+        self._as_folder: T | None = None
+        self._wild: dict[str, T] = {}
+        self._values: list[T] = []
+        self._expression: re.Pattern[str] | None = None
+
+    def add(self, pattern: PathPattern, value: T) -> None:
+        if pattern.below:
+            self._wild.setdefault(pattern.below + ("/" if pattern.folders_only else r"(?:/|\Z)"), value)
+        elif pattern.folders_only:
+            self._as_folder = self._as_folder or value
+        else:
+            self._whole = self._whole or value
+
+    def find(self, subject: str, start: int) -> T | None:
+        if self._whole is not None:
+            return self._whole
+        if self._as_folder is not None and len(subject) > start:
+            return self._as_folder
+        if not self._wild:
+            return None
+        if self._expression is None:
+            # The empty group after each alternative tells which one matched.
+            self._values = list(self._wild.values())
+            self._expression = re.compile("|".join(f"{expression}()" for expression in self._wild))
+        match = self._expression.match(subject, start)
+        return self._values[match.lastindex - 1] if match and match.lastindex else None
+
+
+def _split(pattern: str) -> tuple[Literal["workspace", "home", "root"], list[str]]:
+    if pattern.startswith("!"):
+        raise ValueError("Rules have no `!`, since their order never matters. Narrow the pattern instead.")
+    if pattern.startswith(("$HOME/", "${")):
+        raise ValueError("Variables are not expanded in rules. Write ~/ for the home folder.")
+    names: list[str] = []
+    for name in pattern.split("/"):
+        if name not in ("", ".") and not (name == "**" and names[-1:] == [name]):
+            names.append(name)
+    if pattern == "~" or pattern.startswith("~/"):
+        return "home", names[1:]
+    return "root" if pattern.startswith("/") else "workspace", names
+
+
+def _literal(name: str) -> str | None:
+    if not any(special in name for special in "\\*?["):
+        return name
+    tokens = _tokens(name)
+    if any(wildcard for _, wildcard, _ in tokens):
+        return None
+    return "".join(escaped or plain for escaped, _, plain in tokens)
+
+
+def _tokens(name: str) -> list[tuple[str, str, str]]:
+    tokens = re.findall(_TOKEN, name)
+    for _, _, plain in tokens:
+        if plain in ("\\", "["):
+            raise ValueError(f"Its `{plain}` is not finished. For the character itself, write \\{plain}.")
+    return tokens
+
+
+def _name_expression(name: str) -> str:
+    runs = [""]
+    for escaped, wildcard, plain in _tokens(name):
+        if wildcard.startswith("*"):
+            runs.append("")
+        elif wildcard:
+            runs[-1] += "[^/]" if wildcard == "?" else _set_expression(wildcard[1:-1])
+        else:
+            runs[-1] += re.escape(escaped or plain)
+    if len(runs) == 1:
+        return runs[0]
+    # Each run between two stars takes its first chance and keeps it, so matching cannot blow up.
+    middle = "".join(f"(?>[^/]*?{run})" for run in runs[1:-1])
+    return f"(?=[^/]){runs[0]}{middle}[^/]*{runs[-1]}"
+
+
+def _set_expression(members: str) -> str:
+    negated = members[0] in "!^"
+    parts = []
+    for named, low, high in re.findall(r"(?s)\[:(\w+):\]|(\\.|.)(?:-(\\.|.))?", members[negated:]):
+        if named and named not in _CHARACTER_CLASSES:
+            raise ValueError(f"The character class [:{named}:] is not known.")
+        if named:
+            parts.append(_CHARACTER_CLASSES[named])
+        elif high and high[-1] < low[-1]:
+            raise ValueError(f"The range {low}-{high} runs backwards.")
+        else:
+            parts.append("-".join(re.escape(end[-1]) for end in (low, high) if end))
+    return f"(?!/)[{'^' * negated}{''.join(parts)}]"

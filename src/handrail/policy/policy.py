@@ -1,0 +1,89 @@
+"""Everything that a decision depends on, apart from the call and the machine."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from handrail.core.decision import Mode, Verdict
+from handrail.core.effects import Connect
+from handrail.core.places import Places
+from handrail.core.settings import Settings
+from handrail.core.settings.agent import ProfileSettings
+from handrail.policy.patterns.hosts import canonical_host
+from handrail.policy.patterns.paths import PathIndex
+from handrail.policy.protected import SYSTEM_ACCOUNTS
+from handrail.policy.rules import Rule, parse_rule
+from handrail.policy.ruleset import PathRule, RuleSet, path_index
+
+
+class Policy:
+    """Immutable: each change gives a new one."""
+
+    def __init__(self, settings: Settings, places: Places, grants: Iterable[Rule] = ()) -> None:
+        self.settings = settings
+        self.places = places
+        self.mode = Mode(settings.mode)
+        self.profiles: tuple[ProfileSettings, ...] = ()
+        """The ceilings of a sub-agent and of its ancestors."""
+        self.special = (
+            *places.own,
+            *places.secrets,
+            *places.protected,
+            *places.git_folders,
+            *SYSTEM_ACCOUNTS,
+        )
+        """Where a path can be limited without a rule or a telling name."""
+        self._take((*(parse_rule(*text) for text in settings.rules), *grants))
+
+    def with_mode(self, mode: Mode | str) -> "Policy":
+        changed = self._copy()
+        changed.mode = Mode(mode)
+        return changed
+
+    def with_rules(self, rules: Iterable[Rule]) -> "Policy":
+        changed = self._copy()
+        changed._take((*self.rules, *rules))
+        return changed
+
+    def under(self, profile: ProfileSettings) -> "Policy":
+        """The policy of a sub-agent. It only ever tightens."""
+        changed = self._copy()
+        changed.profiles = (*self.profiles, profile)
+        return changed
+
+    def denies_tool(self, name: str) -> bool:
+        """Whether a rule denies the tool whatever its arguments, so that listing it is pointless."""
+        return self.deny.for_tool(name, {}) is not None
+
+    def names_path(self, path: str) -> bool:
+        """Whether an absolute allow rule names a path under /tmp, which then means the host's."""
+        return self._in_host_tmp.find(path, True) is not None
+
+    def names_host(self, destination: Connect) -> bool:
+        """Whether an allow rule names this very host, as a private address requires."""
+        return (
+            self.allow.for_host(canonical_host(destination.host), destination.port, by_name=True) is not None
+        )
+
+    @property
+    def prompts(self) -> bool:
+        return self.mode is not Mode.DONT_ASK and all(profile.prompts for profile in self.profiles)
+
+    @cached_property
+    def _in_host_tmp(self) -> PathIndex[PathRule]:
+        return path_index(placed for placed in self.allow.paths if f"{placed.base}/".startswith("/tmp/"))
+
+    def _take(self, rules: tuple[Rule, ...]) -> None:
+        self.rules = tuple(dict.fromkeys(rules))
+        self.deny = RuleSet(Verdict.DENY, self.rules, self.places)
+        self.ask = RuleSet(Verdict.ASK, self.rules, self.places)
+        self.allow = RuleSet(Verdict.ALLOW, self.rules, self.places)
+        self.limiting = tuple(
+            rules for rules in (self.deny, self.ask) if any(r.verdict is rules.verdict for r in self.rules)
+        )
+        """The deny rules and then the ask rules, as far as there are any."""
+
+    def _copy(self) -> "Policy":
+        twin = object.__new__(Policy)
+        twin.__dict__.update(self.__dict__)
+        twin.__dict__.pop("_in_host_tmp", None)
+        return twin

@@ -1,0 +1,66 @@
+"""The paths that Handrail guards without any rule, known by their names."""
+
+from handrail.core.paths import is_within
+from handrail.core.places import Places
+
+SYSTEM_ACCOUNTS = tuple(
+    f"{etc}/{name}{backup}"
+    for etc in ("/etc", "/private/etc")
+    for name in ("passwd", "shadow", "gshadow", "master.passwd")
+    for backup in ("", "-")
+)
+"""No call may name these."""
+
+AGENT_SETTINGS = (".handrail", ".mcp.json", ".claude")
+"""At the top of the workspace, these tell an agent what to run."""
+
+_GIT_SETTINGS = ("config", "config.worktree", "commondir")
+_TEMPLATE_WORDS = frozenset({"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"})
+
+
+def is_protected(places: Places, path: str) -> bool:
+    """Whether no tool may change the path, because something outside the sandbox would run it later."""
+    if any(is_within(path, protected) for protected in places.protected):
+        return True
+    for folder in places.git_folders:
+        if is_within(path, folder) and _makes_git_run_code(path[len(folder) + 1 :].lower().split("/")):
+            return True
+    names = names_of(places, path)
+    if names[0] in AGENT_SETTINGS and is_within(path, places.workspace):
+        return True
+    return ".git" in names and _makes_git_run_code(names[names.index(".git") + 1 :])
+
+
+def is_own(places: Places, path: str) -> bool:
+    """Whether the path is in Handrail's config or state, but not in what a session is lent there."""
+    if not any(is_within(path, folder) for folder in places.own):
+        return False
+    lent = (places.private_home, places.private_tmp, places.outputs)
+    return not any(folder and is_within(path, folder) for folder in lent)
+
+
+def is_env_file(name: str) -> bool:
+    """`.env` and its variants such as `.env.local`, but no template such as `.env.example`."""
+    return name == ".env" or (name.startswith(".env.") and _TEMPLATE_WORDS.isdisjoint(name.split(".")))
+
+
+def names_of(places: Places, path: str) -> list[str]:
+    """The names along a path, from the workspace on. In lower case, which some disks do not tell apart."""
+    start = len(places.workspace.rstrip("/")) if is_within(path, places.workspace) else 0
+    return path[start + 1 :].lower().split("/")
+
+
+def _makes_git_run_code(names: list[str]) -> bool:
+    """`names` lead from a git folder to the entry."""
+    if not names:
+        return False
+    if names[0] not in ("modules", "worktrees"):
+        return names[0] == "hooks" or names[0] in _GIT_SETTINGS
+    # A submodule's name may have slashes, so its own folder can end at any depth.
+    inner = names[2:]
+    for name, following in zip(inner, [*inner[1:], ""], strict=False):
+        if name == "refs" and following in ("heads", "tags", "remotes"):
+            return False
+        if name == "hooks" or (name in _GIT_SETTINGS and not following):
+            return True
+    return False

@@ -1,0 +1,84 @@
+"""The rules of one verdict, arranged for quick look-up."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from handrail.core.decision import Verdict
+from handrail.core.paths import is_within
+from handrail.core.places import Places
+from handrail.policy.patterns.commands import CommandIndex
+from handrail.policy.patterns.hosts import parse_host_pattern
+from handrail.policy.patterns.paths import PathIndex, PathPattern, parse_path_pattern
+from handrail.policy.patterns.tools import McpPattern, ToolPattern
+from handrail.policy.rules import Rule
+
+
+class PathRule(NamedTuple):
+    rule: Rule
+    pattern: PathPattern
+    base: str
+    """The absolute path of the pattern's literal part."""
+
+
+def path_index(rules: Iterable[PathRule]) -> PathIndex[PathRule]:
+    return PathIndex((placed.base, placed.pattern, placed) for placed in rules)
+
+
+class RuleSet:
+    def __init__(self, verdict: Verdict, rules: Iterable[Rule], places: Places) -> None:
+        by_kind: dict[str, list[Rule]] = {}
+        # Sorted, so that not even the rule that a message cites depends on the order given.
+        for rule in sorted(rule for rule in rules if rule.verdict is verdict):
+            by_kind.setdefault(rule.kind, []).append(rule)
+        reads = [placed for rule in by_kind.get("read", ()) for placed in _place(rule, places)]
+        writes = [placed for rule in by_kind.get("write", ()) for placed in _place(rule, places)]
+        self.verdict = verdict
+        self.paths = reads + writes
+        # Who may write may read, and who may not read may not write.
+        self.reads = path_index(self.paths if verdict is Verdict.ALLOW else reads)
+        self.writes = path_index(writes if verdict is Verdict.ALLOW else self.paths)
+        self.commands = CommandIndex((rule.pattern, rule) for rule in by_kind.get("bash", ()))
+        self.scripts = {rule.pattern: rule for rule in by_kind.get("script", ())}
+        self.hosts = [(parse_host_pattern(rule.pattern), rule) for rule in by_kind.get("net", ())]
+        self._servers = [(McpPattern(rule.pattern), rule) for rule in by_kind.get("mcp", ())]
+        self._tools = [(ToolPattern(rule.pattern), rule) for rule in by_kind.get("tool", ())]
+
+    def for_host(self, host: str, port: int | None, *, by_name: bool = False) -> Rule | None:
+        """`host` is canonical. With `by_name`, wildcards do not count."""
+        for pattern, rule in self.hosts:
+            if pattern.matches(host, port) and not (by_name and pattern.host != host):
+                return rule
+        return None
+
+    def for_mcp(self, server: str, tool: str) -> Rule | None:
+        return next((rule for pattern, rule in self._servers if pattern.matches(server, tool)), None)
+
+    def for_tool(self, name: str, arguments: Mapping[str, object]) -> Rule | None:
+        for pattern, rule in self._tools:
+            if pattern.matches(name, arguments):
+                return rule
+        return None
+
+
+def _place(rule: Rule, places: Places) -> Iterator[PathRule]:
+    """A deny or ask rule holds where it is spelled and wherever its links lead. An allow rule holds once."""
+    pattern = parse_path_pattern(rule.pattern)
+    start = {"workspace": places.workspace, "home": places.home, "root": "/"}[pattern.start]
+    spelled = os.path.normpath(os.path.join(start, pattern.base))
+    if rule.verdict is not Verdict.ALLOW:
+        bases = sorted({spelled, os.path.realpath(spelled)})
+    else:
+        bases = [spelled if rule.remembered else follow_outer_links(spelled, places.workspace)]
+    return (PathRule(rule, pattern, base) for base in bases)
+
+
+def follow_outer_links(path: str, workspace: str) -> str:
+    """Resolve links, but none in the workspace: the agent could aim those, and so aim an allow rule."""
+    reached, names = "/", path.split("/")
+    while names and not is_within(reached, workspace):
+        reached = os.path.join(reached, names.pop(0))
+        if os.path.islink(reached):
+            aim = os.path.normpath(os.path.join(os.path.dirname(reached), os.readlink(reached)))
+            reached = aim if is_within(aim, workspace) else os.path.realpath(reached)
+    return os.path.normpath(os.path.join(reached, *names))
