@@ -16,6 +16,17 @@ class Word(NamedTuple):
     """The shell expands it as a file name pattern."""
     home: bool = False
     """It starts with `~`, and that stands for the home folder (it was `~`, `$HOME` or `${HOME}`)."""
+    pattern: str = ""
+    """The path that it stands for, where that is not `text`: a pattern has `*` for each computed part."""
+    splits: bool = False
+    """An unquoted expansion may turn it into any number of words."""
+    found: Literal["", "some", "all"] = ""
+    """It stands for some or all of the files below `pattern`, as the `{}` of `find -exec` does."""
+
+    @property
+    def literal(self) -> bool:
+        """The program gets exactly one word here, and we know which."""
+        return not (self.computed or self.glob or self.found)
 
 
 class PathUse(NamedTuple):
@@ -44,6 +55,8 @@ class PathUse(NamedTuple):
     """Part of it is known only at run time. That part is given as `*`, and `glob` is set."""
     names_only: bool = False
     """Only names and attributes are read (`ls`, `find`, `stat`, `cd`), never a file's content."""
+    follows_links: bool = False
+    """The recursion follows symbolic links (`grep -R`), so only a sandbox keeps it below `path`."""
 
 
 class Hazard(NamedTuple):
@@ -72,7 +85,7 @@ class Command(NamedTuple):
     spellings: tuple[tuple[str, ...], ...]
     """Every form that deny and ask rules are tried on.
 
-    That is `allow_words`, each level of wrapping, and these without the program's folder or git's global options.
+    `allow_words`, each level of wrapping, and these less the program's folder and git's global options.
     """
     read_only: bool = False
     """The program with these arguments only reads. Redirects do not count here: they are in `paths`."""

@@ -1,0 +1,150 @@
+"""Judges bash's own commands. Several of them evaluate text, and so can run code that looks like data."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from handrail.policy.shell.environment import harmless_to_export, harmless_to_set
+from handrail.policy.shell.model import Word
+from handrail.policy.shell.options import may_be_option, read_arguments
+from handrail.policy.shell.state import Outcome, State, enter
+from handrail.policy.shell.usage import Usage, paths, patterns
+
+_FILE_TESTS = {f"-{letter}" for letter in "bcdefghkprsuwxGLNOS"}
+_COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
+_SETTINGS = {"errexit", "nounset", "pipefail", "xtrace", "verbose", "errtrace", "noclobber"}
+_READ = "-rs -dnNptu= -a="
+_MAY_SET_ANYTHING = frozenset(
+    [
+        "declare",
+        "typeset",
+        "local",
+        "readonly",
+        "export",
+        "unset",
+        "mapfile",
+        "readarray",
+        "getopts",
+        "let",
+        "source",
+        ".",
+        "eval",
+        "shift",
+        "set",
+        "wait",
+        "printf",
+        "read",
+        "trap",
+    ]
+)
+
+
+def _prints(words: Sequence[Word]) -> Usage:
+    return Usage(True, patterns(words, names_only=True))
+
+
+def _printf(words: Sequence[Word]) -> Usage:
+    """Both `-v` and `%n` assign to a variable, whose subscript is then evaluated."""
+    ended = bool(words) and words[0].text == "--"
+    safe = all(
+        word.literal
+        and (ended or not word.text.startswith("-v"))
+        and not re.search(r"%[-+ #'\d.*hjlLtz]*+n", word.text.replace("%%", ""))
+        for word in words[ended : ended + 1]
+    )
+    return Usage(safe, patterns(words, names_only=True))
+
+
+def _tested_files(words: Sequence[Word]) -> Usage:
+    files = [word for before, word in pairwise(words) if before.text in _FILE_TESTS and not word.computed]
+    return Usage(True, paths(files, names_only=True))
+
+
+def _test(words: Sequence[Word]) -> Usage:
+    """`-v` evaluates a subscript, and a word that we cannot see could be `-v`."""
+    unseen = any(word.splits or (word.glob and word.text.startswith("-")) for word in words)
+    evaluates = any(
+        (before.text == "-v" or may_be_option(before)) and (not word.literal or "[" in word.text)
+        for before, word in pairwise(words)
+    )
+    # A pattern can become both the `-v` and its operand.
+    unseen |= any(word.glob and may_be_option(word) for word in words)
+    return _tested_files(words)._replace(read_only=not (unseen or evaluates))
+
+
+def _condition(words: Sequence[Word]) -> Usage:
+    """In `[[ ... ]]` both sides of a numeric comparison are arithmetic expressions."""
+    sides = [
+        b if a.text in _COMPARISONS else a for a, b in pairwise(words) if {a.text, b.text} & _COMPARISONS
+    ]
+    numeric = all(re.fullmatch(r"-?\d+|\$[?#]", word.text) for word in sides)
+    named = all(b.literal and b.text.isidentifier() for a, b in pairwise(words) if a.text in ("-v", "-R"))
+    return _tested_files(words)._replace(read_only=numeric and named)
+
+
+def _set(words: Sequence[Word]) -> Usage:
+    return Usage(
+        all(word.text in _SETTINGS or re.fullmatch(r"[-+][euxvEC]*o?", word.text) for word in words)
+        and not any(word.text in ("-", "+") for word in words)
+        and all(word.text not in _SETTINGS for word in words[:1])
+        and all(a.text.endswith("o") for a, b in pairwise(words) if b.text in _SETTINGS)
+    )
+
+
+def _read(words: Sequence[Word]) -> Usage:
+    found = read_arguments(words, _READ, stop_at_operand=True)
+    names = all(
+        word.text == "_" or harmless_to_set(word.text) for word in found.operands + found.values("-a")
+    )
+    return Usage(names and not found.unknown and all(word.literal for word in words))
+
+
+def _local(words: Sequence[Word]) -> Usage:
+    plain = all(harmless_to_set(word.text.partition("=")[0]) and "=(" not in word.text for word in words)
+    return Usage(plain and not any(word.computed for word in words))
+
+
+def _destination(words: Sequence[Word]) -> Word:
+    found = read_arguments(words, "-L", stop_at_operand=True)
+    target = found.operands[0] if found.operands else Word("~", home=True)
+    if found.unknown or len(found.operands) > 1 or target.text == "-":
+        return Word(target.text, computed=True, pattern="*")
+    return target
+
+
+def _cd(words: Sequence[Word]) -> Usage:
+    target = _destination(words)
+    if target.text == "-" or target.pattern == "*":
+        return Usage(all(word.literal for word in words) and target.text == "-")
+    return Usage(not target.computed, paths([target], names_only=True))
+
+
+BUILTINS: dict[str, Callable[[Sequence[Word]], Usage]] = {
+    **dict.fromkeys(("echo", "true", "false", ":", "exit", "return", "break", "continue"), _prints),
+    **dict.fromkeys(("test", "["), _test),
+    **dict.fromkeys(("cd", "pushd"), _cd),
+    **dict.fromkeys(("popd", "dirs", "wait", "jobs", "umask"), lambda words: Usage(not words)),
+    "[[": _condition,
+    "printf": _printf,
+    "set": _set,
+    "read": _read,
+    "local": _local,
+    "export": lambda words: Usage(all(map(harmless_to_export, words))),
+}
+
+
+def outcome_of(name: str, words: Sequence[Word], read_only: bool, state: State) -> Outcome:
+    """How a command that runs in the shell itself changes the folder and the variables."""
+    if name in ("cd", "pushd", "popd"):
+        turns = name != "cd" and (name == "popd" or not words or words[0].text.startswith("+"))
+        folders = None if turns else enter(state.folders, _destination(words))
+        return Outcome(state._replace(folders=folders), state)
+    if name == "exit" and len(words) < 2 and all(word.text.isdigit() for word in words):
+        state = state._replace(live=False)
+    elif name in ("read", "local", "export") and (read_only or name == "export"):
+        # The name in `read -aNAME` is attached to its option.
+        for word in [*words, *read_arguments(words, _READ).values("-a")]:
+            state = state.assign(word.text.partition("=")[0], None)
+    elif name in _MAY_SET_ANYTHING and not read_only:
+        state = state._replace(variables={})
+    return Outcome(state, state)

@@ -1,0 +1,143 @@
+"""Gives tokens their structure with tree-sitter-bash, and checks the tree that it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from handrail.policy.shell.syntax import (
+    COMMAND,
+    FUNCTION,
+    AndOr,
+    Compound,
+    Function,
+    Pipeline,
+    RawWord,
+    Script,
+    Simple,
+    Statement,
+    Token,
+    Unclear,
+)
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+# The grammar's recovery from errors takes quadratic time, so one statement may only be so long.
+MAX_TOKENS = 4000
+
+_COMPOUND = {
+    "subshell", "compound_statement", "if_statement", "while_statement", "for_statement", "case_statement",
+    "function_definition",
+}  # fmt: skip
+# The grammar nests lists and pipelines in the wrong order, so they are flattened and grouped again.
+_FLATTENED = {
+    "program", "list", "pipeline", "command", "command_name", "do_group", "elif_clause", "else_clause",
+    "case_item",
+}  # fmt: skip
+_OPERATORS = {";", "&", "&&", "||", "|"}
+_INVALID = "It is not valid bash, or uses syntax that is not understood."
+
+# The positions of tokens, with a tuple for each compound statement.
+Shape = tuple["int | Shape", ...]
+
+
+def parse(tokens: list[Token]) -> Script:
+    if len(tokens) > MAX_TOKENS:
+        raise Unclear(f"One statement has more than {MAX_TOKENS} parts.")
+    texts = tuple(token.text for token in tokens)
+    shape = (0,) if texts in ((COMMAND,), (COMMAND, ";")) else _shape(texts)
+    return _script(shape, tokens)
+
+
+@cache
+def _language() -> Language:
+    import tree_sitter_bash
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())
+
+
+@lru_cache(maxsize=256)
+def _shape(texts: tuple[str, ...]) -> Shape:
+    from tree_sitter import Parser
+
+    # A parser belongs to the thread that made it, and a new one costs little.
+    root = Parser(_language()).parse(" ".join(texts).encode()).root_node
+    starts = accumulate((len(text) + 1 for text in texts[:-1]), initial=0)
+    unseen = {start: position for position, start in enumerate(starts)}
+    if root.has_error:
+        raise Unclear(_INVALID)
+    shape = tuple(_flatten(root, unseen))
+    if unseen:
+        raise Unclear(_INVALID)
+    return shape
+
+
+def _flatten(parent: Node, unseen: dict[int, int]) -> Iterator[int | Shape]:
+    stack = parent.children[::-1]
+    while stack:
+        node = stack.pop()
+        if node.type in _COMPOUND:
+            yield tuple(_flatten(node, unseen))
+        elif node.type in _FLATTENED:
+            stack += node.children[::-1]
+        elif node.child_count:
+            raise Unclear(_INVALID)
+        elif node.start_byte in unseen:
+            yield unseen.pop(node.start_byte)
+
+
+def _script(shape: Shape, tokens: list[Token]) -> Script:
+    """Group statements by the operators between them."""
+    script: Script = []
+    operator = ";"
+    for item in shape:
+        text = tokens[item].text if isinstance(item, int) else COMMAND
+        if (text in _OPERATORS) == bool(operator):
+            raise Unclear(_INVALID)
+        if text in _OPERATORS:
+            operator = text
+            if text == "&":
+                script[-1] = script[-1]._replace(background=True)
+            continue
+        if operator in (";", "&"):
+            script.append(AndOr([]))
+        if operator != "|":
+            script[-1].pipelines.append(Pipeline([], operator, _first(item, tokens).negated))
+        script[-1].pipelines[-1].stages.append(_statement(item, tokens))
+        operator = ""
+    if operator in ("&&", "||", "|"):
+        raise Unclear(_INVALID)
+    return script
+
+
+def _first(item: int | Shape, tokens: list[Token]) -> Token:
+    return tokens[item] if isinstance(item, int) else _first(item[0], tokens)
+
+
+def _statement(item: int | Shape, tokens: list[Token]) -> Statement:
+    first = _first(item, tokens)
+    if isinstance(item, int):
+        if first.text != COMMAND or first.content is None:
+            raise Unclear(_INVALID)
+        return first.content
+    if first.text == FUNCTION:
+        return Function(first.name, _statement(item[-1], tokens))
+    blocks: list[tuple[str, list[int | Shape]]] = []
+    words: list[RawWord] = []
+    for inner in item[:-1]:
+        token = _first(inner, tokens)
+        if isinstance(inner, int) and token.text != COMMAND and token.text not in _OPERATORS:
+            blocks.append((token.text, []))
+            words += token.content.words if token.content else []
+        else:
+            blocks[-1][1].append(inner)
+    closer = _first(item[-1], tokens).content
+    if not isinstance(closer, Simple) or closer.words:
+        raise Unclear(_INVALID)
+    return Compound(
+        [(text, _script(tuple(body), tokens)) for text, body in blocks], first.name, words, closer
+    )

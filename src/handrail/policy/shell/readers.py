@@ -1,0 +1,230 @@
+"""Programs that only read, each with the options that are known to keep it so.
+
+`options.read_arguments` explains the notation. Any option that is not listed makes a command not read-only.
+"""
+
+from typing import Literal, NamedTuple
+
+
+class Reader(NamedTuple):
+    options: str
+    operands: Literal["files", "names", "text", "none"] = "files"
+    """Whether it reads the content of its operands, looks only at their names, or takes them as text."""
+    tame: bool = True
+    """None of its options writes or runs anything, so a file name that looks like one does no harm."""
+    recursive: str = ""
+    """The options that make it descend into folders, or `always`."""
+    follows: str = ""
+    """The options that make it follow links on the way, or `always`."""
+
+
+_GREP = Reader(
+    "-#EFGPiyvwxcLloqsbHhnTZzaIrRU -emABC= -f< --extended-regexp --fixed-strings --basic-regexp "
+    "--perl-regexp --regexp= --file< --ignore-case --no-ignore-case --invert-match --word-regexp "
+    "--line-regexp --count --color? --colour? --files-without-match --files-with-matches --max-count= "
+    "--only-matching --quiet --silent --no-messages --byte-offset --with-filename --no-filename --label= "
+    "--line-number --initial-tab --null --null-data --after-context= --before-context= --context= "
+    "--group-separator= --no-group-separator --text --binary-files= --exclude= --exclude-from< "
+    "--exclude-dir= --include= --recursive --dereference-recursive --line-buffered --binary",
+    recursive="-r -R --recursive --dereference-recursive",
+    follows="-R --dereference-recursive",
+)
+_RG = Reader(
+    "-.0FHILNPSUVabchilnopqsuvwx -ABCEMTdegjmrt= -f< --regexp= --file< --after-context= --before-context= "
+    "--context= --binary --byte-offset --case-sensitive --color= --colors= --column --no-column "
+    "--context-separator= --no-context-separator --count --count-matches --crlf --encoding= --engine= "
+    "--field-context-separator= --field-match-separator= --files --files-with-matches --files-without-match "
+    "--fixed-strings --follow --glob= --iglob= --glob-case-insensitive --heading --no-heading --hidden "
+    "--no-hidden --ignore-case --ignore-file< --include-zero --invert-match --json --line-buffered "
+    "--line-number --no-line-number --line-regexp --max-columns= --max-columns-preview --max-count= "
+    "--max-depth= --maxdepth= --max-filesize= --multiline --multiline-dotall --no-config --no-filename "
+    "--no-ignore --no-ignore-dot --no-ignore-exclude --no-ignore-files --no-ignore-global --no-ignore-parent "
+    "--no-ignore-vcs --no-messages --no-mmap --no-require-git --no-unicode --null --null-data "
+    "--one-file-system --only-matching --passthru --pcre2 --pretty --quiet --replace= --smart-case --sort= "
+    "--sortr= --sort-files --stats --text --threads= --trim --type= --type-not= --type-add= --type-list "
+    "--unrestricted --vimgrep --with-filename --word-regexp",
+    tame=False,
+    recursive="always",
+    follows="-L --follow",
+)
+_FD = Reader(
+    "-HIusigFalLp01q -dteESco= --hidden --no-ignore --no-ignore-vcs --unrestricted --case-sensitive "
+    "--ignore-case --glob --regex --fixed-strings --absolute-path --follow --full-path --print0 --max-depth= "
+    "--min-depth= --exact-depth= --type= --extension= --exclude= --size= --color= --changed-within= "
+    "--changed-before= --max-results= --strip-cwd-prefix? --prune",
+    "names",
+    tame=False,
+    recursive="always",
+    follows="-L --follow",
+)
+_AWK = Reader("-Fv= --field-separator= --assign= --posix --traditional --sandbox", tame=False)
+_CHECKSUM = Reader("-btz --binary --text --tag --zero")
+_ENDS = "-#qvz -cn= --bytes= --lines= --quiet --silent --verbose --zero-terminated"
+
+READERS = {
+    **dict.fromkeys(("grep", "egrep", "fgrep"), _GREP),
+    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), _AWK),
+    **dict.fromkeys(("fd", "fdfind"), _FD),
+    **dict.fromkeys(("md5sum", "sha1sum", "sha224sum", "sha256sum", "sha384sum", "sha512sum"), _CHECKSUM),
+    **dict.fromkeys(("b2sum", "cksum", "sum"), _CHECKSUM),
+    **dict.fromkeys(("whoami", "arch", "tty", "logname", "uptime", "lscpu", "locale"), Reader("-ap", "none")),
+    **dict.fromkeys(("sleep", "expr", "factor", "groups", "getconf", "yes"), Reader("", "text")),
+    "rg": _RG,
+    "sed": Reader(
+        "-nErsuz -el= --quiet --silent --regexp-extended --separate --unbuffered --null-data --expression= "
+        "--line-length= --posix --sandbox --debug",
+        tame=False,
+    ),
+    "jq": Reader(
+        "-rjacnsSeRCM -f --raw-output --raw-output0 --join-output --ascii-output --compact-output "
+        "--null-input --slurp --sort-keys --exit-status --raw-input --color-output --monochrome-output --tab "
+        "--indent= --arg== --argjson== --slurpfile=< --rawfile=< --stream --seq --unbuffered --from-file"
+    ),
+    "cat": Reader(
+        "-AbeEnstTuv --show-all --number --number-nonblank --show-ends --squeeze-blank --show-tabs "
+        "--show-nonprinting"
+    ),
+    "head": Reader(_ENDS),
+    "tail": Reader(_ENDS + " -fFr -s= --follow? --retry --pid= --sleep-interval="),
+    "tac": Reader("-br -s= --before --regex --separator="),
+    "rev": Reader(""),
+    "nl": Reader(
+        "-p -bdfhilnsvw= --body-numbering= --number-format= --number-separator= --number-width= "
+        "--starting-line-number= --line-increment="
+    ),
+    "wc": Reader("-cmlLw --bytes --chars --lines --max-line-length --words --total="),
+    "cut": Reader(
+        "-nsz -bcdf= --bytes= --characters= --delimiter= --fields= --complement --only-delimited "
+        "--output-delimiter="
+    ),
+    "sort": Reader(
+        "-bdfgiMhnRrVcCmsuz -ktS= -o> --output> --ignore-leading-blanks --dictionary-order --ignore-case "
+        "--general-numeric-sort --month-sort --human-numeric-sort --numeric-sort --random-sort --reverse "
+        "--version-sort --check? --key= --merge --stable --field-separator= --unique --zero-terminated",
+        tame=False,
+    ),
+    "uniq": Reader(
+        "-cdDiuz -fsw= --count --repeated --all-repeated? --ignore-case --unique --skip-fields= "
+        "--skip-chars= --check-chars= --group?",
+        tame=False,
+    ),
+    "shuf": Reader("-rz -ni= -o> --head-count= --input-range= --output>", tame=False),
+    "tr": Reader("-cCdst --complement --delete --squeeze-repeats", "text"),
+    "paste": Reader("-sz -d= --serial --delimiters="),
+    "join": Reader("-iz -aejotv12= --ignore-case --header --nocheck-order"),
+    "comm": Reader("-123z --nocheck-order --check-order --total --output-delimiter="),
+    "column": Reader("-txenJ -csoNR= --table --separator= --output-separator= --table-columns="),
+    "fold": Reader("-#bs -w= --bytes --spaces --width="),
+    "fmt": Reader("-#cstu -wpg= --width="),
+    "expand": Reader("-#i -t= --initial --tabs="),
+    "unexpand": Reader("-a -t= --all --tabs="),
+    "numfmt": Reader("-d= --to= --from= --field= --format= --suffix= --padding= --header?", "text"),
+    "diff": Reader(
+        "-#qscuenypTtrNiEZbwBad -CUWFxI= -X< --brief --report-identical-files --context? --unified? "
+        "--side-by-side --width= --left-column --suppress-common-lines --show-c-function --label= "
+        "--expand-tabs --recursive --new-file --no-dereference --exclude= --ignore-case --ignore-all-space "
+        "--ignore-space-change --ignore-trailing-space --ignore-blank-lines --ignore-matching-lines= --text "
+        "--strip-trailing-cr --minimal --color? --normal",
+        recursive="-r --recursive",
+    ),
+    "cmp": Reader("-bls -in= --print-bytes --verbose --quiet --silent --bytes= --ignore-initial="),
+    "od": Reader("-abcdfilosvx -AjNt= -w? --address-radix= --skip-bytes= --read-bytes= --format= --width?"),
+    "hexdump": Reader("-bcCdovx -ens= --canonical --length= --skip="),
+    "xxd": Reader("-abeEipu -cglso=", tame=False),
+    "strings": Reader("-#adfow -nte= --all --bytes= --radix= --encoding="),
+    "base64": Reader("-d -w= --decode --wrap=", tame=False),
+    "shasum": Reader("-bt -a= --algorithm="),
+    "zcat": Reader("-fq"),
+    "file": Reader("-bhiIkLN --brief --mime --mime-type --mime-encoding --dereference", tame=False),
+    "nm": Reader("-aACDglnoprSuU --demangle? --dynamic --defined-only --undefined-only", tame=False),
+    "readelf": Reader("-aAcCdehlnrsSVW --all --dynamic --dyn-syms --symbols --wide --file-header"),
+    "ls": Reader(
+        "-1aAbBcCdfFgGhHiklLmnNopqQrRsStuUvxXZ -ITw= --all --almost-all --author --block-size= --classify? "
+        "--color? --directory --dereference --file-type --format= --full-time --group-directories-first "
+        "--hide= --human-readable --ignore= --indicator-style= --inode --literal --no-group "
+        "--numeric-uid-gid --quoting-style= --recursive --reverse --si --size --sort= --time= --time-style=",
+        "names",
+        recursive="-R --recursive",
+        follows="-L --dereference",
+    ),
+    # Unlike getopt, tree takes an option's value from the next word even in the middle of a bundle.
+    "tree": Reader(
+        "-adfFhiCnpsugDtrvUAJlxqNQ -LIP= --dirsfirst --filesfirst --noreport --gitignore --prune --du --si "
+        "--matchdirs --ignore-case --charset= --filelimit= --sort= --timefmt=",
+        "names",
+        tame=False,
+        recursive="always",
+        follows="-l",
+    ),
+    "du": Reader(
+        "-0abchHklLmsSx -dBt= --all --apparent-size --block-size= --bytes --total --max-depth= "
+        "--human-readable --summarize --si --exclude= --threshold= --time? --inodes --one-file-system",
+        "names",
+        recursive="always",
+        follows="-L",
+    ),
+    "df": Reader("-ahHiklmPT -Btx= --human-readable --inodes --total --output? --print-type", "names"),
+    "stat": Reader("-Lft -c= --dereference --file-system --format= --printf= --terse", "names"),
+    "readlink": Reader("-femnqsvz --canonicalize --canonicalize-existing --canonicalize-missing", "names"),
+    "realpath": Reader("-emLPqsz --relative-to= --relative-base= --no-symlinks", "names"),
+    "basename": Reader("-az -s= --multiple --suffix=", "text"),
+    "dirname": Reader("-z", "text"),
+    "seq": Reader("-#w -fs= --equal-width --format= --separator=", "text"),
+    "which": Reader("-as --all", "text"),
+    "whereis": Reader("-bms", "text"),
+    "type": Reader("-afptP", "text"),
+    "pwd": Reader("-LP", "none"),
+    "printenv": Reader("-0", "text"),
+    "id": Reader("-gGnru", "text"),
+    "uname": Reader("-asnrvmpio --all --machine --kernel-name --kernel-release", "none"),
+    "hostname": Reader("-s --short", "none", tame=False),
+    "nproc": Reader("--all", "none"),
+    "free": Reader("-bkmghtw --human --mega --giga", "none"),
+    "ps": Reader("-AaefFHlwx -opuUC= --sort= --forest --no-headers --pid= --ppid=", "text"),
+    "pgrep": Reader("-acfilnox -Pu=", "text"),
+    "date": Reader(
+        "-uR -d= -r< -I? --utc --date= --reference< --iso-8601? --rfc-3339= --rfc-email", "text", tame=False
+    ),
+}
+
+# Programs that do nothing else when the only argument is `--version`, with other spellings that they take.
+VERSION_FLAGS = {
+    **dict.fromkeys(
+        [
+            "bash",
+            "zsh",
+            "git",
+            "gcc",
+            "g++",
+            "cc",
+            "c++",
+            "clang",
+            "clang++",
+            "clangd",
+            "ld",
+            "make",
+            "cmake",
+            "ninja",
+            "curl",
+            "wget",
+            "tar",
+            "gzip",
+            "find",
+            "xargs",
+            "docker",
+            "gh",
+            "sqlite3",
+            "psql",
+            "deno",
+            "tmux",
+            "pandoc",
+            "protoc",
+            "javac",
+        ],
+        "",
+    ),
+    **dict.fromkeys(("python", "pip", "uv", "ruff", "cargo", "rustc", "nvcc"), "-V"),
+    **dict.fromkeys(("node", "npm", "bun", "ruby", "perl", "php"), "-v"),
+    "java": "-version",
+    "go": "version",
+}

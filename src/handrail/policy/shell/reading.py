@@ -1,0 +1,137 @@
+"""Judges a call of one of the programs in the table of readers."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from handrail.policy.shell import scripts
+from handrail.policy.shell.model import Word
+from handrail.policy.shell.options import Arguments, may_be_option, read_arguments
+from handrail.policy.shell.readers import READERS, Reader
+from handrail.policy.shell.usage import HERE, Usage, below, paths, patterns, possible_paths
+
+_READ_HERE_BY_DEFAULT = {"ls", "tree", "du"}
+_KEEP_LINES = {"head": "-# -n", "tail": "-# -n", "sort": "-r -u -V -z -f", "uniq": ""}
+
+
+def use_reader(name: str, words: Sequence[Word]) -> Usage:
+    reader = READERS[name]
+    found = read_arguments(words, reader.options + " --help --version")
+    usage = _SPECIAL.get(name, _plain)(name, reader, found)
+    inert = reader.tame and reader.operands == "text"
+    safe = (
+        not (found.unknown or found.writes)
+        and (reader.tame or not found.shifty)
+        and (inert or not any(word.computed for word in words))
+    )
+    values = [value for given in found.options.values() for value in given]
+    extra = paths(found.reads) + paths(found.writes, "write") + patterns(values)
+    extra += possible_paths(dict.fromkeys(found.unknown))
+    if name == "tree" and any(re.match(r"-[^-]*?[LIP]\D", word.text) for word in words):
+        safe = False
+    return usage._replace(read_only=usage.read_only and safe, paths=[*usage.paths, *extra])
+
+
+def _reads(reader: Reader, found: Arguments, operands: Sequence[Word]) -> Usage:
+    if reader.operands in ("text", "none"):
+        return Usage(reader.operands == "text" or not operands, patterns(operands, names_only=True))
+    recursive = reader.recursive == "always" or found.has(reader.recursive)
+    uses = paths(
+        operands,
+        recursive=recursive,
+        names_only=reader.operands == "names",
+        follows_links=recursive and found.has(reader.follows),
+    )
+    return Usage(True, uses)
+
+
+def _plain(name: str, reader: Reader, found: Arguments) -> Usage:
+    operands = found.operands or ([HERE] if name in _READ_HERE_BY_DEFAULT else [])
+    usage = _reads(reader, found, operands)
+    if name in _KEEP_LINES and not operands and set(found.options) <= set(_KEEP_LINES[name].split()):
+        return usage._replace(filters=True)
+    return usage
+
+
+def _search(name: str, reader: Reader, found: Arguments) -> Usage:
+    """The first operand is the pattern, unless an option gave it."""
+    count = 0 if found.has("-e -f --regexp --file --files --type-list") else 1
+    pattern, files = found.operands[:count], found.operands[count:]
+    recursive = reader.recursive == "always" or found.has(reader.recursive)
+    roots = files or ([HERE] if recursive else [])
+    listing = reader.operands == "names" or found.has("--files")
+    usage = _reads(reader._replace(operands="names") if listing else reader, found, roots)
+    listing |= found.has("-l --files-with-matches")
+    changes_names = found.has(
+        f"--label -r --replace --json {reader.follows}" if name == "rg" else reader.follows
+    )
+    return usage._replace(
+        paths=[*usage.paths, *patterns(pattern)],
+        lists=below(roots) if listing and not changes_names and not found.has("--label") else (),
+        filters=not roots and set(found.options) <= {"-v", "-i", "-E", "-F", "-e", "-w"},
+    )
+
+
+def _sed(name: str, reader: Reader, found: Arguments) -> Usage:
+    given = found.values("-e --expression")
+    script = given or found.operands[:1]
+    files = found.operands[0 if given else 1 :]
+    prints = all(word.literal and scripts.sed_only_prints(word.text) for word in script)
+    in_place = any(re.match(r"-[nErsuz]*i|--i", word.text) for word in found.unknown)
+    uses = paths(files, "write" if in_place else "read")
+    if not prints:
+        uses += possible_paths(Word(name) for word in script for name in scripts.sed_files(word.text))
+    return Usage(prints, uses, runs_code=not prints)
+
+
+def _awk(name: str, reader: Reader, found: Arguments) -> Usage:
+    program, files = found.operands[:1], found.operands[1:]
+    prints = all(word.literal and scripts.awk_only_prints(word.text) for word in program)
+    # To gawk, a file below /inet is a network connection.
+    prints &= not found.unknown and not any(word.text.startswith("/inet") for word in files)
+    uses = paths(word for word in files if not re.match(r"[A-Za-z_][A-Za-z0-9_]*=", word.text))
+    return Usage(prints, uses + (possible_paths(program) if found.unknown else []), runs_code=not prints)
+
+
+def _jq(name: str, reader: Reader, found: Arguments) -> Usage:
+    program = [] if found.has("-f --from-file") else found.operands[:1]
+    imports = any(re.search(r'\b(import|include)\s*["#]|modulemeta', word.text) for word in program)
+    return Usage(not imports, paths(found.operands[len(program) :]) + patterns(program))
+
+
+def _input_and_output(name: str, reader: Reader, found: Arguments) -> Usage:
+    """A second operand is a file to write, and a pattern may turn into two operands."""
+    source, target = found.operands[:1], found.operands[1:]
+    values = [value for given in found.options.values() for value in given]
+    single = not target and all(word.literal for word in source + values)
+    filters = name == "uniq" and not source and not found.options
+    return Usage(single, paths(source) + paths(target, "write"), filters=filters)
+
+
+def _date(name: str, reader: Reader, found: Arguments) -> Usage:
+    """An operand that is no format sets the clock."""
+    values = [value for given in found.options.values() for value in given]
+    formats = all(word.text.startswith("+") and not may_be_option(word) for word in found.operands)
+    return Usage(formats and all(word.literal for word in values))
+
+
+def _diff(name: str, reader: Reader, found: Arguments) -> Usage:
+    follows = found.has(reader.recursive) and not found.has("--no-dereference")
+    # Given two folders, diff reads the files in them even without -r.
+    return Usage(True, paths(found.operands, recursive=True, follows_links=follows))
+
+
+def _ps(name: str, reader: Reader, found: Arguments) -> Usage:
+    """Its `e` shows the environments of other processes, which hold secrets."""
+    return Usage(all(word.literal and re.fullmatch(r"[auxwf]+|\d+", word.text) for word in found.operands))
+
+
+_SPECIAL: dict[str, Callable[[str, Reader, Arguments], Usage]] = {
+    **dict.fromkeys(("grep", "egrep", "fgrep", "rg", "fd", "fdfind"), _search),
+    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), _awk),
+    **dict.fromkeys(("uniq", "xxd"), _input_and_output),
+    "sed": _sed,
+    "jq": _jq,
+    "date": _date,
+    "diff": _diff,
+    "ps": _ps,
+}

@@ -1,0 +1,32 @@
+"""A rough reading of text that could not be parsed, so that the floor is still found in it."""
+
+import re
+
+from handrail.policy.shell.lexer import ASSIGNMENT
+from handrail.policy.shell.syntax import AndOr, Part, Pipeline, RawWord, Script, Simple, Statement, bare_word
+
+_LEADING = {"{", "!", "if", "then", "elif", "else", "while", "until", "do", "coproc", "eval", "-c", "-lc"}
+
+
+def salvage(text: str) -> Script:
+    """Take every separator at face value, and ignore quotes. Each distinct pipeline is given once."""
+    text = re.sub(r"""\\\n|['"\\\0]""", "", text).replace("${HOME}", "~").replace("$HOME", "~")
+    pieces = dict.fromkeys(re.split(r"\|\||[;&\n()`]", text.replace("|&", "|")))
+    pipelines: list[list[Statement]] = [list(map(_command, dict.fromkeys(p.split("|")))) for p in pieces]
+    return [AndOr([Pipeline(stages)]) for stages in pipelines]
+
+
+def _command(source: str) -> Simple:
+    texts = re.split(r"[\s<>]+", source.strip())
+    start = 0
+    while start < len(texts) and (
+        texts[start] in _LEADING
+        or ASSIGNMENT.match(texts[start])
+        or (texts[start].endswith("sh") and texts[start + 1 : start + 2] in (["-c"], ["-lc"]))
+    ):
+        start += 1
+    return Simple(source.strip(), [], [_word(text) for text in texts[start:] if text], [])
+
+
+def _word(text: str) -> RawWord:
+    return RawWord((Part("computed", text),)) if "$" in text or "{" in text else bare_word(text)

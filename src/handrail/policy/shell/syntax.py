@@ -1,0 +1,120 @@
+"""The syntax tree of a command line."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+MAX_DEPTH = 24
+TOO_DEEP = "It is nested too deeply to follow."
+
+
+class Unclear(Exception):
+    """The text cannot be followed with certainty. The message is a sentence that says why."""
+
+
+class Part(NamedTuple):
+    """A piece of a word. A `pipe` is a process substitution; `match` is a name that a pattern matched."""
+
+    kind: Literal["text", "variable", "computed", "pipe", "match"]
+    text: str
+    quoted: bool = False
+    name: str = ""
+
+
+class Substitution(NamedTuple):
+    script: Script
+    fed: bool = False
+    """It is `>(...)`, and so reads what the command writes."""
+
+
+class Evaluation(NamedTuple):
+    """Arithmetic or indirection, in which bash may run code that is held in a variable."""
+
+    source: str
+    expression: str | None = None
+
+
+class RawWord(NamedTuple):
+    parts: tuple[Part, ...]
+    nested: tuple[Substitution | Evaluation, ...] = ()
+
+    @property
+    def start(self) -> str:
+        """The unquoted text that it begins with."""
+        first = self.parts[0] if self.parts else None
+        return first.text if first and first.kind == "text" and not first.quoted else ""
+
+    @property
+    def bare(self) -> str:
+        """Its text if nothing in it is quoted or expanded, as in a reserved word."""
+        return self.start if len(self.parts) == 1 else ""
+
+
+class Redirect:
+    """Not a tuple, because a here-document's body replaces `target` when the line has ended."""
+
+    __slots__ = ("descriptor", "operator", "target")
+
+    def __init__(self, descriptor: str, operator: str, target: RawWord) -> None:
+        self.descriptor = descriptor
+        self.operator = operator
+        self.target = target
+
+
+class Simple(NamedTuple):
+    source: str
+    assignments: list[RawWord]
+    words: list[RawWord]
+    redirects: list[Redirect]
+
+
+class Compound(NamedTuple):
+    blocks: list[tuple[str, Script]]
+    """Each list of commands with the token before it. The first token says what kind of statement it is."""
+    name: str
+    """The variable of a `for`."""
+    words: list[RawWord]
+    """What a `for` loops over, or the subject and patterns of a `case`."""
+    closer: Simple
+    """The closing token with its redirects."""
+
+
+class Function(NamedTuple):
+    name: str
+    body: Statement
+
+
+Statement = Simple | Compound | Function
+
+
+class Pipeline(NamedTuple):
+    stages: list[Statement]
+    before: str = ";"
+    """The operator before it: `&&`, `||`, or `;` where it starts a list."""
+    negated: bool = False
+
+
+class AndOr(NamedTuple):
+    pipelines: list[Pipeline]
+    background: bool = False
+
+
+Script = list[AndOr]
+
+
+class Token(NamedTuple):
+    """An operator, a reserved word or a whole simple command."""
+
+    text: str
+    """What the grammar is shown."""
+    content: Simple | None = None
+    name: str = ""
+    negated: bool = False
+
+
+# What the grammar is shown in place of the tokens that hold words.
+COMMAND, FOR, CASE, PATTERN, FUNCTION = "c", "for v in w;", "case w in", "p)", "f()"
+
+
+def bare_word(text: str) -> RawWord:
+    return RawWord((Part("text", text),))
