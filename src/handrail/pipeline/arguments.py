@@ -166,9 +166,9 @@ def _schema_problems(tool: Tool, arguments: dict[str, Any]) -> list[str]:
 
 def _unfit(tool: Tool, problems: list[str]) -> Invalid:
     required = tool.schema.get("required", ())
-    parameters = [
-        f"{name}{'' if name in required else '?'}: {field.get('type', 'any') if isinstance(field, dict) else 'any'}"
-        for name, field in tool.schema.get("properties", {}).items()
-    ]
+    parameters = []
+    for name, field in tool.schema.get("properties", {}).items():
+        kind = field.get("type", "any") if isinstance(field, dict) else "any"
+        parameters.append(f"{name}{'' if name in required else '?'}: {kind}")
     usage = f"Call it as {tool.name}({', '.join(parameters)})."
     return Invalid("\n".join((f"The arguments do not fit `{tool.name}`.", *problems, usage)))

@@ -48,6 +48,7 @@ class Call:
     output: str = ""
     """The end of what it has printed, which is all that a cancelled call can show."""
     audited: bool = False
+    interrupted: bool = False
     started: float = field(default_factory=time.monotonic)
 
     @cached_property

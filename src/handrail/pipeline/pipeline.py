@@ -134,7 +134,8 @@ class Pipeline:
         calls = [call for call in self._under_way if chosen(call) and not call.cancelled.is_set()]
         for call in calls:
             call.cancelled.set()
-            self._under_way[call].cancel()
+            # Not at once: a listener may ask from within the call's own task.
+            asyncio.get_running_loop().call_soon(self._interrupt, call)
         return len(calls)
 
     async def close(self) -> None:
@@ -157,6 +158,7 @@ class Pipeline:
                 turn.share()
             if stale:
                 ruling = await _recheck(call, ruling)
+                call.confinement = ruling.confinement
         await _announce(call, ruling)
         runs_command = direct and any(isinstance(effect, Execute) for effect in call.plan.effects)
         with self._hosts.serving(call) if runs_command else nullcontext():
@@ -169,19 +171,26 @@ class Pipeline:
         self._under_way[call] = task
         cancellations = task.cancelling()
         try:
-            return await steps()
+            result = await steps()
         except asyncio.CancelledError:
-            by_request = call.cancelled.is_set()
             call.cancelled.set()
-            if (task.uncancel() if by_request else task.cancelling()) <= cancellations:
-                return _cancelled(call)
-            self._conclude(call, _cancelled(call))
-            raise
+            result = _cancelled(call)
         except Exception as error:
-            return _result_of(call, error)
+            result = _result_of(call, error)
         finally:
             del self._under_way[call]
             self._idle.set()
+        if call.interrupted:
+            task.uncancel()
+        if call.cancelled.is_set() and task.cancelling() > cancellations:
+            self._conclude(call, result or _cancelled(call))
+            raise asyncio.CancelledError
+        return result
+
+    def _interrupt(self, call: Call) -> None:
+        if task := self._under_way.get(call):
+            call.interrupted = True
+            task.cancel()
 
     def _conclude(self, call: Call, result: Result | None) -> Result:
         assert result
@@ -235,7 +244,9 @@ async def _recheck(call: Call, ruling: Ruling) -> Ruling:
             raise Failed(
                 "Nothing was changed: the files changed while the call waited. Read them, and try again."
             )
-    return ruling
+    # The mode may have become `plan` meanwhile.
+    read_only = now.read_only or ruling.decision.read_only
+    return ruling._replace(decision=ruling.decision._replace(read_only=read_only))
 
 
 def _was_asked(now: Decision, ruling: Ruling) -> bool:

@@ -53,11 +53,10 @@ class Session:
     notices: deque[str]
     """Sentences that wait for the next result."""
     has_jobs: Callable[[], bool]
+    """Whether a job has been alive since this was last asked."""
     scheduler: Scheduler = field(default_factory=Scheduler)
     listeners: list[Listener] = field(default_factory=list)
     serial: "count[int]" = field(default_factory=lambda: count(1))
-    had_jobs: bool = False
-    """Whether a job was alive when the last step ended."""
 
 
 @dataclass

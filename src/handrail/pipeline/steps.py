@@ -19,7 +19,7 @@ async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[None]
     opened: list[Checkpoint] = []
 
     def begin() -> None:
-        opened.append(history.begin(call.plan.title, call.id, _jobs_have_run(call)))
+        opened.append(history.begin(call.plan.title, call.id, call.session.has_jobs()))
 
     def finish() -> None:
         step = history.finish(opened[0])
@@ -41,7 +41,7 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
     history = call.session.history
 
     def write() -> list[str]:
-        step = history.commit(changes, call.plan.title, call.id, _jobs_have_run(call))
+        step = history.commit(changes, call.plan.title, call.id, call.session.has_jobs())
         call.agent.view.note_committed(changes)
         _note_step(call, step)
         return list(step.notes)
@@ -49,12 +49,7 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
     return await offload(write, slow=history.would_block() or not _is_small(changes))
 
 
-def _jobs_have_run(call: Call) -> bool:
-    return call.session.had_jobs or call.session.has_jobs()
-
-
 def _note_step(call: Call, step: Step) -> None:
-    call.session.had_jobs = call.session.has_jobs()
     if step.id is not None:
         call.data["step"] = step.id
     if step.changed:

@@ -24,8 +24,14 @@ def named_files(command: str, workspace: str) -> list[str]:
     return list(files)
 
 
-def hook_files(hooks: Iterable[HookSettings], workspace: str) -> tuple[str, ...]:
-    return tuple(path for hook in hooks for path in named_files(hook.command, workspace))
+def hook_scripts(hooks: Iterable[HookSettings], workspace: str) -> tuple[str, ...]:
+    """The named files that may be code. Data, such as the pyproject.toml given to a linter, stays editable."""
+    return tuple(
+        path
+        for hook in hooks
+        for path in named_files(hook.command, workspace)
+        if os.path.splitext(path)[1] in ("", *_SCRIPT_ENDINGS) or os.access(path, os.X_OK)
+    )
 
 
 def _words(command: str) -> list[str]:

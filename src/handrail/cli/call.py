@@ -1,0 +1,95 @@
+"""`handrail call`: tool calls as JSON lines."""
+
+import asyncio
+import base64
+import codecs
+import io
+import json
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from handrail.cli.flags import Options
+from handrail.cli.options import session_options
+from handrail.core.errors import Invalid
+from handrail.core.result import Result
+from handrail.core.wording import clipped, size
+
+SHAPE = 'Send one object on each line: {"tool": NAME, "arguments": {...}}.'
+
+
+@click.command()
+@session_options
+def call(options: Options) -> None:
+    """Run tool calls from stdin, one JSON line each, as one session.
+
+    Each {"tool", "arguments"} gives one line of {"status", "text", "data"}. An "id" is echoed. There is no
+    one to ask, so whatever needs approval is denied.
+    """
+    asyncio.run(_serve(options))
+
+
+async def _serve(options: Options) -> None:
+    from handrail.core.offload import call_users_function
+
+    async with options.toolbox() as box:
+        lines = _lines(box.settings.limits.argument_bytes)
+        number = 0
+        while (line := await call_users_function(next, lines, None)) is not None:
+            number += 1
+            if isinstance(line, str) and not line.strip():
+                continue
+            request: dict[str, Any] = {}
+            try:
+                request = _request(line)
+                result = await box.call(request["tool"], request.get("arguments"))
+            except Invalid as error:
+                result = Invalid(f"Line {number} {error}").to_result()
+            _print(result, request)
+
+
+def _lines(most: int) -> Iterator[str | Invalid]:
+    # Not sys.stdin itself: Python aborts at exit if a thread is still reading from that.
+    stdin = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
+    wide = stdin.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    text = io.TextIOWrapper(stdin, "utf-16" if wide else "utf-8-sig", errors="surrogateescape")
+    while line := text.readline(most):
+        if len(line) < most or line.endswith("\n"):
+            yield line
+            continue
+        while line and not line.endswith("\n"):
+            line = text.readline(1024 * 1024)
+        yield Invalid(f"is longer than {size(most)} (limits.argument_bytes). Split the work into calls.")
+
+
+def _request(line: str | Invalid) -> dict[str, Any]:
+    if isinstance(line, Invalid):
+        raise line
+    try:
+        line.encode()
+        request = json.loads(line.strip().removeprefix("\ufeff"), strict=False)
+    except UnicodeEncodeError:
+        raise Invalid("is not UTF-8. Save the input as UTF-8.") from None
+    except RecursionError:
+        raise Invalid("is nested too deeply (limits.argument_depth). Flatten it.") from None
+    except ValueError as error:
+        raise Invalid(f"is not JSON ({getattr(error, 'msg', error)}). {SHAPE}") from None
+    if not isinstance(request, dict) or not isinstance(request.get("tool"), str):
+        raise Invalid(f"names no tool. {SHAPE}")
+    if unknown := request.keys() - {"tool", "arguments", "id"}:
+        raise Invalid(f"has the unknown key {clipped(repr(min(unknown)), 60)}. {SHAPE}")
+    return request
+
+
+def _print(result: Result, request: dict[str, Any]) -> None:
+    reply = result.to_dict()
+    if "id" in request:
+        reply["id"] = request["id"]
+    if result.images:
+        reply["images"] = [
+            {"media_type": image.media_type, "base64": base64.b64encode(image.content).decode()}
+            for image in result.images
+        ]
+    click.echo(json.dumps(reply, default=str))

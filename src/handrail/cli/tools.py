@@ -1,0 +1,43 @@
+"""`handrail tools`: the catalog."""
+
+import asyncio
+import json
+
+import click
+
+from handrail.cli.flags import Options
+from handrail.cli.options import json_option, session_options
+
+
+@click.command()
+@session_options
+@json_option
+@click.option(
+    "--format", "style", type=click.Choice(["mcp", "openai", "anthropic"]), help="The shape of the JSON."
+)
+def tools(options: Options, as_json: bool, style: str | None) -> None:
+    """List the tools that an agent has here."""
+    asyncio.run(_list(options, style or ("mcp" if as_json else None)))
+
+
+async def _list(options: Options, style: str | None) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from handrail.core.wording import visible
+
+    async with options.idle_toolbox() as box:
+        if style:
+            click.echo(json.dumps(box.schemas(style, everything=True), indent=2))
+            return
+        listed = box.tools()
+        deferred = [tool for tool in box.tools(everything=True) if tool not in listed]
+    table = Table(box=None, show_header=False, pad_edge=False)
+    table.add_column(style="bold", no_wrap=True)
+    for tool in listed + deferred:
+        table.add_row(Text(tool.name + " †" * (tool in deferred)), Text(visible(tool.short_description)))
+    console = Console()
+    console.print(table)
+    if deferred:
+        console.print("\n† Listed to a model only after tool_search, but callable by name.", style="dim")

@@ -1,0 +1,231 @@
+"""The public face of a session."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from handrail.core.approval import Answer, Approver, Classifier
+from handrail.core.decision import Decision, Mode
+from handrail.core.errors import ConfigError, HandrailError
+from handrail.core.events import Listener
+from handrail.core.hooks import Hook
+from handrail.core.offload import offload
+from handrail.core.result import Result
+from handrail.core.settings import Settings
+from handrail.core.settings.agent import ProfileSettings
+from handrail.core.tool import Tool
+from handrail.pipeline.approvals import as_answer
+from handrail.pipeline.call import Call
+from handrail.pipeline.catalog import schema_for
+from handrail.pipeline.drafts import Draft
+from handrail.pipeline.pipeline import Prepared
+from handrail.pipeline.session import Agent
+from handrail.wiring.assembly import Assembly
+from handrail.wiring.boundary import Boundary, find_workspace, load
+from handrail.wiring.overrides import overrides_from
+
+Arguments = Mapping[str, Any] | str | None
+
+
+class Toolbox:
+    """A coding agent's tools on one workspace. Use it with `async with`.
+
+    `mode`, `allow`, `ask`, `deny` and `sandbox` lie over the config files, and so does `settings`, a dict
+    in the shape of such a file. Bad settings raise `ConfigError`, and a sandbox that cannot start raises
+    `SandboxError`. Once it is open, every call gives a result and raises nothing.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        *,
+        mode: Mode | str | None = None,
+        allow: Iterable[str] = (),
+        ask: Iterable[str] = (),
+        deny: Iterable[str] = (),
+        approver: Approver | None = None,
+        sandbox: str | None = None,
+        config: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        tools: Iterable[Tool] = (),
+        hooks: Iterable[Hook] = (),
+        classifier: Classifier | None = None,
+        on_event: Listener | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+        source: str = "the Toolbox's arguments",
+    ) -> None:
+        workspace = find_workspace(root)
+        self.workspace = Path(workspace)
+        self._loaded = load(
+            workspace, config, overrides_from(settings, mode, allow, ask, deny, sandbox), source
+        )
+        self._tools, self._hooks, self._classifier = tuple(tools), tuple(hooks), classifier
+        self._approver, self._listener, self._progress = approver, on_event, on_progress
+        self._ids = count(1)
+        self._open: list[Assembly] = []
+        self._agent: Agent
+
+    async def __aenter__(self) -> Self:
+        if self._open:
+            raise HandrailError("This Toolbox is open already. Make another one for another session.")
+        boundary = Boundary(str(self.workspace), self._loaded, progress=self._progress)
+        try:
+            assembly = Assembly(boundary, self._tools, self._hooks, self._classifier)
+        except BaseException:
+            boundary.close()
+            raise
+        try:
+            self._agent = await assembly.start()
+        except BaseException:
+            await assembly.close()
+            raise
+        self._open.append(assembly)
+        if self._approver:
+            self.add_approver(self._approver)
+        if self._listener:
+            self.add_listener(self._listener)
+        self.new_turn()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Cancel the calls under way, and end the jobs, the servers and the sandbox."""
+        if self._open:
+            await self._open.pop().close()
+
+    @property
+    def settings(self) -> Settings:
+        return self._loaded.settings
+
+    @property
+    def session_id(self) -> str:
+        return self._assembly.session.id
+
+    @property
+    def mode(self) -> Mode:
+        """Can be set. The next decision follows it."""
+        return self._assembly.boundary.policy.mode
+
+    @mode.setter
+    def mode(self, mode: Mode | str) -> None:
+        if mode not in tuple(Mode):
+            raise ConfigError(f"There is no mode {mode!r}. Use one of: {', '.join(Mode)}.")
+        self._assembly.boundary.judge.live.set_mode(Mode(mode))
+
+    def tools(self, *, everything: bool = False) -> list[Tool]:
+        """The tools to show a model now, in a stable order. `everything` adds the deferred ones."""
+        return self._open_agent.catalog.listed(everything)
+
+    def schemas(self, style: str = "openai", *, everything: bool = False) -> list[dict[str, Any]]:
+        """`tools()` in the shape of the `openai`, `anthropic` or `mcp` API. Ask again each turn."""
+        return [schema_for(tool, style) for tool in self.tools(everything=everything)]
+
+    async def call(
+        self,
+        tool: str,
+        arguments: Arguments = None,
+        *,
+        call_id: str | None = None,
+        on_event: Listener | None = None,
+        approver: Approver | None = None,
+    ) -> Result:
+        """Run one tool call. Calls that are started together take effect in the order of starting."""
+        return await self._assembly.pipeline.call(self._call(tool, arguments, call_id, on_event, approver))
+
+    async def prepare(
+        self,
+        tool: str,
+        arguments: Arguments = None,
+        *,
+        call_id: str | None = None,
+        on_event: Listener | None = None,
+    ) -> Prepared:
+        """The first half of `call`, up to the decision, for a front end that cannot block on a prompt."""
+        return await self._assembly.pipeline.prepare(self._call(tool, arguments, call_id, on_event))
+
+    async def execute(self, prepared: Prepared, answer: Answer | str | None = None) -> Result:
+        """The second half, with the answer to `prepared.request`. A second time, it gives the same result."""
+        return await self._assembly.pipeline.execute(prepared, None if answer is None else as_answer(answer))
+
+    def discard(self, prepared: Prepared) -> Result:
+        """Give up a prepared call. It is audited as cancelled."""
+        return self._assembly.pipeline.discard(prepared)
+
+    async def check(self, tool: str, arguments: Arguments = None) -> Decision:
+        """What the policy would say. It runs nothing, not even hooks, and asks no one."""
+        return await self._assembly.pipeline.check(self._call(tool, arguments))
+
+    def draft(self, tool: str, *, call_id: str, on_event: Listener | None = None) -> Draft:
+        """Feed it a call's arguments while a model streams them, to get title and diff events early."""
+        return Draft(self._call(tool, None, call_id, on_event))
+
+    def cancel(self, call_id: str | None = None) -> int:
+        """Stop one call, or all that are under way, and give how many. Each gets a `cancelled` result."""
+        return self._assembly.pipeline.cancel(lambda call: call_id in (None, call.id))
+
+    async def undo(
+        self, step: int | None = None, *, back_to: int | None = None, force: bool = False
+    ) -> Result:
+        """Reverse the last changing call, one step, or all the steps after `back_to`."""
+        return await self._for_person("undo", step=step, back_to=back_to, force=force)
+
+    async def redo(self, *, force: bool = False) -> Result:
+        return await self._for_person("redo", force=force)
+
+    async def describe(self) -> dict[str, Any]:
+        """The mode, the rules, the sandbox, what it does not enforce, and the servers."""
+        return await offload(self._assembly.introspection(self._agent).describe)
+
+    def new_turn(self, user_request: str = "") -> str:
+        """Start a turn and give its id. The classifier of the `auto` mode is shown `user_request`."""
+        agent = self._open_agent
+        agent.turn_id, agent.user_request = f"turn-{next(self._ids)}", user_request
+        return agent.turn_id
+
+    def add_approver(self, approver: Approver) -> Callable[[], None]:
+        """All approvers are asked at once, and the first answer wins. Gives a function that removes it."""
+        return self._assembly.session.approvals.add(approver)
+
+    def add_listener(self, listener: Listener) -> Callable[[], None]:
+        """Have it told of every call's events. Gives a function that removes it."""
+        listeners = self._assembly.session.listeners
+        listeners.append(listener)
+        return lambda: listeners.remove(listener)
+
+    def child(self, profile: ProfileSettings, label: str) -> Self:
+        """The tools of a sub-agent: this session under a ceiling, with its own record of reads."""
+        child = copy(self)
+        child._agent = self._assembly.child(self._agent, profile, label)
+        return child
+
+    @property
+    def _assembly(self) -> Assembly:
+        if not self._open:
+            raise HandrailError("This Toolbox is not open. Use it as `async with Toolbox(...) as box:`.")
+        return self._open[0]
+
+    @property
+    def _open_agent(self) -> Agent:
+        self._assembly.log.claim()
+        return self._agent
+
+    def _call(
+        self,
+        tool: str,
+        arguments: Arguments,
+        call_id: str | None = None,
+        listener: Listener | None = None,
+        approver: Approver | None = None,
+    ) -> Call:
+        call_id = call_id or f"call-{next(self._ids)}"
+        return Call(self._assembly.session, self._open_agent, call_id, tool, arguments, listener, approver)
+
+    async def _for_person(self, tool: str, **arguments: Any) -> Result:
+        call = self._call(tool, {name: value for name, value in arguments.items() if value is not None})
+        call.by_person = True
+        return await self._assembly.pipeline.call(call)

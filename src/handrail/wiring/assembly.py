@@ -1,0 +1,137 @@
+"""Puts the tools and the pipeline on top of a boundary."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from typing import Any
+
+from handrail.core.approval import Classifier
+from handrail.core.errors import ConfigError
+from handrail.core.hooks import Hook
+from handrail.core.offload import offload
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.ports.history import Undoer
+from handrail.core.ports.programs import Programs
+from handrail.core.ports.session import Introspection, Skills, ToolIndex
+from handrail.core.ports.shell import Shell
+from handrail.core.ports.web import Web
+from handrail.core.settings import Settings
+from handrail.core.settings.agent import ProfileSettings
+from handrail.core.tool import Tool
+from handrail.host.recent_log import RecentLog
+from handrail.host.shell.programs import SandboxedPrograms
+from handrail.host.shell.shell import SandboxedShell
+from handrail.host.skills import SkillFolders
+from handrail.host.state import config_folder
+from handrail.host.web.client import WebClient
+from handrail.pipeline.approvals import Approvals
+from handrail.pipeline.call import Call
+from handrail.pipeline.catalog import Catalog, ToolSource
+from handrail.pipeline.hooks.runner import Hooks
+from handrail.pipeline.host_rules import PROXY
+from handrail.pipeline.hosts import HostGate
+from handrail.pipeline.judge import Judge
+from handrail.pipeline.pipeline import Pipeline
+from handrail.pipeline.session import Agent, Ports, Session
+from handrail.tools import files, history, search, session, shell, web
+from handrail.tools.session.skill import listing
+from handrail.wiring.boundary import Boundary
+from handrail.wiring.hooks import script_hooks
+from handrail.wiring.introspection import SessionFacts
+
+log = logging.getLogger(__name__)
+
+BUILT_IN_TOOLS = (*files.TOOLS, *search.TOOLS, *shell.TOOLS, *history.TOOLS, *web.TOOLS, *session.TOOLS)
+
+
+class Assembly:
+    """All that a session's agents share. It is made on the event loop, and `start` makes it usable."""
+
+    def __init__(
+        self, boundary: Boundary, tools: Sequence[Tool], hooks: Sequence[Hook], classifier: Classifier | None
+    ) -> None:
+        self.boundary = boundary
+        settings, folders, workspace = boundary.settings, boundary.folders, boundary.workspace
+        self._tools = _with_custom(tools)
+        self._sources: list[ToolSource] = []
+        self._reports: dict[str, Any] = {}
+        self._closing = AsyncExitStack()
+
+        self.hosts = boundary.host_judge = HostGate(boundary.host_rules, self._call_for_a_job)
+        self.pipeline = Pipeline(self.hosts)
+        self.programs = SandboxedPrograms(boundary.enclosure, workspace)
+        self.shell = SandboxedShell(settings, boundary.enclosure, folders, boundary.notify, workspace)
+        self.web = WebClient(settings, self.hosts, folders.scratch)
+        self.skills = SkillFolders(boundary.view, f"{config_folder()}/skills")
+        self.session = Session(
+            folders.id,
+            workspace,
+            folders.outputs,
+            settings,
+            boundary.audit,
+            boundary.history,
+            Hooks((*script_hooks(settings, self.programs, boundary.judge), *hooks)),
+            Approvals(classifier),
+            boundary.notices,
+            self.shell.has_jobs,
+        )
+        self.ports = Ports()
+        self.ports.provide(Settings, lambda: settings)
+        self.ports.provide(Programs, lambda: self.programs)
+        self.ports.provide(Shell, lambda: self.shell)
+        self.ports.provide(Web, lambda: self.web)
+        self.ports.provide(Undoer, lambda: boundary.history)
+        self.ports.provide(Skills, lambda: self.skills)
+        self.log = RecentLog()
+        for part in (self.programs, self.web, self.shell, self.pipeline):
+            self._closing.push_async_callback(part.close)
+
+    async def start(self) -> Agent:
+        """Start the sandbox and the servers, and give the main agent."""
+        self.log.claim()
+        await offload(self.boundary.enclosure.start)
+        self.boundary.history.start()
+        log.info("The session began in the %s sandbox.", self.boundary.enclosure.backend.name)
+        if self.boundary.settings.features.skills:
+            skill = listing((await offload(self.skills.all)).values())
+            self._tools = [skill if tool.name == skill.name else tool for tool in self._tools]
+        self.main = self._agent(self.boundary.judge, self.boundary.view, "")
+        return self.main
+
+    def child(self, parent: Agent, profile: ProfileSettings, label: str) -> Agent:
+        judge = parent.judge.under(profile)
+        agent = self._agent(judge, parent.view.fork(judge.may_read), label)
+        agent.turn_id, agent.user_request = parent.turn_id, parent.user_request
+        return agent
+
+    def introspection(self, agent: Agent) -> Introspection:
+        return SessionFacts(self.boundary, agent.judge, self.log, self._reports)
+
+    async def close(self) -> None:
+        try:
+            await self._closing.aclose()
+        finally:
+            self.log.close()
+            await asyncio.shield(offload(self.boundary.close))
+
+    def _agent(self, judge: Judge, view: WorkspaceView, label: str) -> Agent:
+        catalog = Catalog(self._tools, self._sources, self.boundary.settings, judge)
+        ports = Ports(self.ports)
+        ports.provide(ToolIndex, lambda: catalog)
+        ports.provide(Introspection, lambda: self.introspection(agent))
+        agent = Agent(judge, view, catalog, ports, label=label)
+        return agent
+
+    def _call_for_a_job(self) -> Call:
+        return Call(self.session, self.main, PROXY, PROXY, {})
+
+
+def _with_custom(custom: Sequence[Tool]) -> list[Tool]:
+    tools = {tool.name: tool for tool in BUILT_IN_TOOLS}
+    for tool in custom:
+        if not isinstance(tool, Tool):
+            raise ConfigError(f"{tool!r} is not a tool. Decorate it with @handrail.tool.")
+        if tools.setdefault(tool.name, tool) is not tool:
+            raise ConfigError(f"There is a tool named {tool.name} already. Give yours another name=.")
+    return list(tools.values())

@@ -1,0 +1,137 @@
+"""The parts of a session that need no event loop: policy, sandbox, history and audit log."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from handrail.config.grants import GrantStore
+from handrail.config.load import load_settings
+from handrail.core.errors import ConfigError
+from handrail.host.enclosure.enclosure import Enclosure
+from handrail.host.enclosure.places import find_places
+from handrail.host.enclosure.session import SessionFolders
+from handrail.host.files.workspace import Workspace
+from handrail.host.history.history import History
+from handrail.host.network.gateway import Gateway
+from handrail.host.watcher import WorkspaceWatcher
+from handrail.pipeline.audit.log import AuditLog
+from handrail.pipeline.direct import Direct
+from handrail.pipeline.hooks.files import hook_scripts
+from handrail.pipeline.host_rules import HostRules
+from handrail.pipeline.judge import Judge, LivePolicy
+from handrail.policy.policy import Policy
+
+if TYPE_CHECKING:
+    from handrail.config.load import Loaded
+    from handrail.core.decision import Finding
+    from handrail.core.ports.network import HostJudge, Network
+    from handrail.core.ports.sandbox import Sandbox
+    from handrail.sandbox.start import Prelaunched
+
+MOST_NOTICES = 50
+
+
+def find_workspace(root: str | os.PathLike[str]) -> str:
+    named = os.fspath(root)
+    try:
+        workspace = os.path.realpath(os.path.expanduser(named))
+    except (OSError, ValueError) as error:
+        raise ConfigError(
+            f"The workspace {named!r} cannot be found: {error}. Name a folder that exists."
+        ) from None
+    if not os.path.isdir(workspace):
+        raise ConfigError(f"The workspace {workspace} is not a folder. Make it, or name one that exists.")
+    return workspace
+
+
+def load(
+    workspace: str, config: str | os.PathLike[str] | None, overrides: Mapping[str, Any], source: str
+) -> Loaded:
+    return load_settings(workspace, None if config is None else os.fspath(config), overrides, source)
+
+
+class Boundary:
+    """The sandbox and the history start when they are first used, or when told to."""
+
+    def __init__(
+        self,
+        workspace: str,
+        loaded: Loaded,
+        prelaunched: Prelaunched | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self.workspace = workspace
+        self.settings = settings = loaded.settings
+        self.notices: deque[str] = deque(loaded.notices, MOST_NOTICES)
+        self.notify = self.notices.append
+        with ExitStack() as closing:
+
+            def closed_later(part: Any) -> None:
+                closing.callback(part.close)
+
+            closed_later(folders := SessionFolders(workspace))
+            closed_later(grants := GrantStore(workspace))
+            closed_later(audit := AuditLog(workspace, settings.audit))
+            closed_later(watcher := WorkspaceWatcher(workspace))
+            self.folders, self.grants, self.audit, self.watcher = folders, grants, audit, watcher
+
+            places = find_places(workspace, folders, settings, loaded.files)
+            self.places = places._replace(
+                protected=places.protected + hook_scripts(settings.hooks, workspace)
+            )
+            live = LivePolicy(Policy(settings, self.places, grants.load()), grants.add)
+
+            self.view = Workspace(workspace, settings.limits, self.may_read, self._private_tmp)
+            self.history = History(workspace, settings.history, watcher, self.notify, progress)
+            closed_later(self.history)
+            self.enclosure = Enclosure(
+                settings,
+                folders,
+                lambda: live.current,
+                watcher,
+                self._network,
+                self.notify,
+                self.view.resolve,
+                prelaunched,
+            )
+            closed_later(self.enclosure)
+
+            self.judge = Judge(live, self.enclosure.facts)
+            self.host_rules = HostRules(self.judge, audit, folders.id)
+            self.host_judge: HostJudge = self.host_rules
+            self.direct = Direct(folders.id, self.judge, audit, self.history, self._ask_pre_hooks)
+            self._closing = closing.pop_all()
+
+    @property
+    def policy(self) -> Policy:
+        return self.judge.policy
+
+    def may_read(self, path: str, is_folder: bool = False) -> bool:
+        return self.judge.may_read(path, is_folder)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def __enter__(self) -> Boundary:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _ask_pre_hooks(self, arguments: Mapping[str, Any], call_id: str) -> Finding | None:
+        if not any(hook.event == "pre_tool" for hook in self.settings.hooks):
+            return None
+        from handrail.wiring.hooks import ask_pre_hooks
+
+        return ask_pre_hooks(self.settings, self.enclosure, self.judge, self.folders.id, call_id, arguments)
+
+    def _network(self, sandbox: Sandbox, host_ports: tuple[int, ...]) -> Network:
+        return Gateway(sandbox, host_ports, self.settings.network, self.host_judge, self.notify)
+
+    def _private_tmp(self, path: str) -> str | None:
+        shared = self.enclosure.backend.private_tmp and not self.policy.names_path(path)
+        return self.folders.tmp if shared else None

@@ -1,0 +1,40 @@
+"""What the `info` and `logs` tools show."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from handrail.core.version import VERSION
+from handrail.host.recent_log import RecentLog
+from handrail.pipeline.audit.masking import masked_text
+from handrail.pipeline.judge import Judge
+from handrail.wiring.boundary import Boundary
+
+
+class SessionFacts:
+    """Implements `Introspection`. Each of `reports` gives a line per server of one kind."""
+
+    def __init__(
+        self, boundary: Boundary, judge: Judge, log: RecentLog, reports: Mapping[str, Callable[[], list[str]]]
+    ) -> None:
+        self._boundary = boundary
+        self._judge = judge
+        self._log = log
+        self._reports = reports
+
+    def describe(self) -> dict[str, Any]:
+        policy, enclosure = self._judge.policy, self._boundary.enclosure
+        return {
+            "version": VERSION,
+            "workspace": self._boundary.workspace,
+            "mode": policy.mode.value,
+            "rules": [masked_text(f"{rule.verdict} {rule} (from {rule.source})") for rule in policy.rules],
+            "hooks": [
+                masked_text(f"{h.event} on {h.match}: {h.command}") for h in self._boundary.settings.hooks
+            ],
+            "sandbox": enclosure.backend.name,
+            "unenforced": enclosure.unenforced(),
+            **{name: [masked_text(line) for line in report()] for name, report in self._reports.items()},
+        }
+
+    def recent_log(self) -> list[str]:
+        return [masked_text(line) for line in list(self._log.lines)]
