@@ -41,6 +41,8 @@ class SandboxSpec(NamedTuple):
     masks: Masks = Masks()
     max_processes: int | None = None
     max_memory: int | None = None
+    own: tuple[str, ...] = ()
+    """Handrail's config and state. Hidden like `scratch`, whatever the masks and escalations say."""
 
 
 class Backend(NamedTuple):
@@ -110,6 +112,12 @@ class Sandbox(Protocol):
 
     def remask(self, masks: Masks) -> None:
         """Make these the masks in force, mounting again any whose file the host has replaced."""
+
+    def exposed(self) -> list[str]:
+        """The hidden paths that commands can read all the same, on a backend that cannot make every hole."""
+
+    def open_terminal(self) -> tuple[int, int]:
+        """The master and slave of a new pseudo-terminal that commands also find by name, in /dev/pts."""
 
     def spawn(self, launch: Launch) -> Process:
         """Start a process. A missing program gives exit code 127 and a line on stderr."""

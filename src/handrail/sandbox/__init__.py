@@ -1,0 +1,1 @@
+"""The kernel sandbox: a resident supervisor, and the backends that start and confine it."""

@@ -1,0 +1,1 @@
+"""The ways to confine the supervisor, one to a module."""

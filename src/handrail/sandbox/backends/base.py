@@ -1,0 +1,89 @@
+"""What the backends have in common."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
+from handrail.sandbox.launch import supervisor_argv
+from handrail.sandbox.layout import Layout, Profile
+from handrail.sandbox.link import Link
+
+Grant = tuple[str | int, str]
+"""A path or the index of a descriptor, and a kind of access that `supervisor.landlock` knows."""
+
+
+class Rules(NamedTuple):
+    """What a spawner does to itself on Linux."""
+
+    abi: int
+    """Of Landlock. Zero leaves it out."""
+    grants: list[Grant]
+    ports: list[int] | None = None
+    """Where TCP may connect. None in a network namespace."""
+    refuse: tuple[str, ...] = ()
+    """Names in `supervisor.seccomp.EXTRAS`."""
+    max_processes: int | None = None
+    max_memory: int | None = None
+
+
+class Driver:
+    """One way to start and confine the supervisor."""
+
+    mounts = False
+    """Commands see a file system made of mounts."""
+    remounts = False
+    """The keeper changes masks under running commands. Otherwise new masks need a new spawner."""
+
+    def __init__(self, spec: SandboxSpec, most_abi: int | None = None) -> None:
+        self.spec = spec
+        self.normal = Layout(spec, Profile())
+        self.canary = f"{spec.scratch}/canary"
+        """A file that each new spawner must fail to open."""
+        os.close(os.open(self.canary, os.O_CREAT | os.O_WRONLY, 0o600))
+        self.abi = 0
+        self._most_abi = most_abi
+
+    def found_landlock(self, abi: int) -> None:
+        self.abi = abi if self._most_abi is None else min(abi, self._most_abi)
+
+    def describe(self) -> Backend:
+        raise NotImplementedError
+
+    def keeper_argv(self) -> list[str]:
+        return supervisor_argv("keeper")
+
+    def prepare(self, keeper: Link) -> None:
+        """Called once, when the keeper is up."""
+
+    def start_request(
+        self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]
+    ) -> tuple[object, ...]:
+        """What to ask of the keeper for a new spawner. `ports` are those that the host listens on."""
+        return ("fork", key)
+
+    def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules | None:
+        return None
+
+    def complete(self, masks: Masks) -> Masks:
+        """The masks, with any that this backend needs for itself."""
+        return masks
+
+    def fingerprint(self, masks: Masks) -> object:
+        """Changes when the masks must be made anew. Taken before every command."""
+        return None
+
+    def exposed(self, masks: Masks) -> list[str]:
+        """The hidden paths that commands can read all the same."""
+        return sorted(masks.hidden)
+
+
+def identity(path: str, with_time: bool = True) -> tuple[int, int] | None:
+    """Inode numbers are reused at once, so only the change time tells a file from its second replacement."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns if with_time else 0

@@ -1,0 +1,148 @@
+"""From a spec and a profile to what is where, and with which rights. All backends start from this."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from handrail.core.paths import is_within
+from handrail.core.ports.sandbox import Masks, SandboxSpec
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
+Mask = tuple[str, tuple[str, ...]]
+"""Its kind, named as in `Masks`, and the paths under it that stay as they are."""
+
+
+class Profile(NamedTuple):
+    """How one spawner differs from the spec. The default is the normal profile."""
+
+    read_only: bool = False
+    overlay: str | None = None
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    write_all: bool = False
+    stand_ins: tuple[tuple[str, str], ...] = ()
+    """Folders in which a path may be created, each with the host folder that takes its place."""
+
+    @property
+    def offline(self) -> bool:
+        return self.read_only or self.overlay is not None
+
+
+def under_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """From the parent up to the root."""
+    while path != "/":
+        path = os.path.dirname(path)
+        yield path
+
+
+def follow(path: str) -> tuple[str, dict[str, str]] | None:
+    """Where a path leads, and the links on the way. None if it leads nowhere."""
+    links: dict[str, str] = {}
+    reached, remaining = "/", path.split("/")[::-1]
+    for _ in range(4096):
+        if not remaining:
+            return (reached, links) if os.path.lexists(reached) else None
+        step = os.path.normpath(os.path.join(reached, remaining.pop()))
+        try:
+            links[step] = os.readlink(step)
+        except OSError:
+            reached = step
+        else:
+            remaining += links[step].split("/")[::-1]
+            reached = "/" if links[step].startswith("/") else reached
+    return None
+
+
+class Layout:
+    """The trees that one profile reaches, resolved once."""
+
+    def __init__(self, spec: SandboxSpec, profile: Profile) -> None:
+        self.spec, self.profile = spec, profile
+        self.own = tuple(os.path.realpath(path) for path in (*spec.own, spec.scratch))
+        self.private = (spec.private_tmp, spec.private_home, spec.outputs)
+        self.links: dict[str, str] = {}
+        self._opened_to_read = self._resolve(profile.read)
+        self._opened_to_write = self._resolve(profile.write)
+        self.sockets = [] if profile.offline else self._resolve(spec.sockets)
+        everything = ["/"] if profile.write_all else []
+        changeable = [spec.workspace, *self._resolve(spec.writable), *self._opened_to_write, *everything]
+        self.readable = [*self._resolve(spec.readable), *self._opened_to_read, *self.sockets, *self.private]
+        self.writable = [spec.private_tmp] if profile.read_only else [spec.private_tmp, spec.private_home]
+        (self.readable if profile.offline else self.writable).extend(changeable)
+        if profile.overlay:
+            self.writable.append(spec.workspace)
+
+    def _resolve(self, paths: Iterable[str]) -> list[str]:
+        """Leaves out what is missing, is Handrail's own, or goes through a link that a command could make."""
+        changeable = (self.spec.workspace, *self.spec.writable, *self.private)
+        resolved = []
+        for real, links in filter(None, map(follow, paths)):
+            planted = any(under_any(os.path.dirname(link), changeable) for link in links)
+            is_own = under_any(real, self.own) and not under_any(real, self.private)
+            if not planted and not is_own and real != "/dev" and not is_within(real, "/proc"):
+                resolved.append(real)
+                self.links |= links
+        return resolved
+
+    @property
+    def has_private_tmp(self) -> bool:
+        """Not if the spec names the host's."""
+        return "/tmp" not in (self.spec.workspace, *self.spec.readable, *self.spec.writable)
+
+    def socket_folders(self) -> list[str]:
+        """Where any Unix socket may be connected to. A workspace that is a whole home holds the user's."""
+        if self.profile.offline:
+            return []
+        is_home = is_within(self.spec.private_home, self.spec.workspace)
+        return [self.spec.private_tmp, self.spec.private_home, *([] if is_home else [self.spec.workspace])]
+
+    def masks(self, masks: Masks) -> dict[str, Mask]:
+        """Those that matter to this profile, less what it lifts."""
+        trees = [tree for tree in (*self.readable, *self.writable) if tree not in self.private]
+        opened = {*self._opened_to_read, *self._opened_to_write}
+        hidden = {
+            path
+            for path in (*(masks.hidden - opened), *self.own)
+            if path not in self.private and any(is_within(path, t) or is_within(t, path) for t in trees)
+        }
+        uncovered = {path for path in self._opened_to_read if under_any(path, masks.hidden)}
+        read_only = (masks.read_only | uncovered) - set(self._opened_to_write)
+        pinned = masks.pinned | {above for path in self.own for above in ancestors(path) if above != "/"}
+        spared = {*self.private, self.spec.workspace}
+        found: dict[str, Mask] = {}
+        for kind, paths, keep in (
+            ("pinned", [path for path in pinned if self._may_rename(path)], set()),
+            ("read_only", [p for p in read_only if under_any(p, self.writable)], set(self._opened_to_write)),
+            ("hidden", hidden, spared | opened),
+        ):
+            for path in paths:
+                found[path] = (kind, _outermost(at for at in keep if at != path and is_within(at, path)))
+        return {path: mask for path, mask in found.items() if not _is_buried(path, found)}
+
+    def _may_rename(self, path: str) -> bool:
+        parent = os.path.dirname(path)
+        return under_any(parent, self.writable) and not self._is_replaced(path)
+
+    def _is_replaced(self, path: str) -> bool:
+        """Whether it lies where commands see the private /tmp, and not the host's."""
+        inside = [tree for tree in self.writable if is_within(tree, "/tmp")]
+        return self.has_private_tmp and is_within(path, "/tmp") and not under_any(path, inside)
+
+
+def _outermost(paths: Iterable[str]) -> tuple[str, ...]:
+    kept: list[str] = []
+    for path in sorted(paths):
+        if not under_any(path, kept):
+            kept.append(path)
+    return tuple(kept)
+
+
+def _is_buried(path: str, masks: dict[str, Mask]) -> bool:
+    covers = (masks[above] for above in ancestors(path) if above in masks)
+    return any(kind == "hidden" and not under_any(path, spared) for kind, spared in covers)

@@ -1,0 +1,95 @@
+"""A layout as mounts, for the backends that have a mount namespace."""
+
+from __future__ import annotations
+
+import os
+
+from handrail.core.paths import is_within
+from handrail.sandbox.layout import DEVICES, Layout, ancestors
+
+Mount = tuple[str, str, str]
+"""A target, a kind and a source. The kinds are `read`, `write` and `device`, which bind the source; `overlay`,
+whose source holds its upper layer; `link`; `empty`; and `pin`, which keeps a folder from being renamed."""
+_Table = dict[str, tuple[str, str]]
+
+_DEVICE_LINKS = {
+    "/dev/fd": "/proc/self/fd",
+    "/dev/stdin": "/proc/self/fd/0",
+    "/dev/stdout": "/proc/self/fd/1",
+    "/dev/stderr": "/proc/self/fd/2",
+    "/dev/ptmx": "pts/ptmx",
+}
+
+
+def plan_mounts(layout: Layout) -> list[Mount]:
+    """In the order to make them: a folder before what is in it."""
+    spec = layout.spec
+    table = _basics(layout)
+    kinds = dict.fromkeys(layout.readable, "read") | dict.fromkeys(layout.writable, "write")
+    for path, kind in sorted(kinds.items()):
+        above, (kind_above, source) = _enclosing(path, table)
+        is_shown = source == above and kind_above in (kind, "write")
+        if not is_shown or path == spec.outputs or (layout.profile.overlay and path == spec.workspace):
+            is_device = is_within(path, "/dev") and not is_within(path, "/dev/shm")
+            table[path] = ("device" if is_device else kind, path)
+    if layout.profile.overlay:
+        table[spec.workspace] = ("overlay", layout.profile.overlay)
+    for folder, stand_in in layout.profile.stand_ins:
+        _stand_in(folder, stand_in, table)
+    for link, destination in (_root_links() | layout.links).items():
+        if link not in table and _enclosing(link, table)[1][0] == "empty":
+            table[link] = ("link", destination)
+    _pin_parents(table)
+    return [(target, kind, source) for target, (kind, source) in sorted(table.items())]
+
+
+def _basics(layout: Layout) -> _Table:
+    scratch = layout.spec.scratch
+    table: _Table = {"/": ("empty", ""), "/dev": ("empty", ""), "/proc": ("write", "/proc")}
+    table |= {device: ("device", device) for device in DEVICES if os.path.exists(device)}
+    table |= {link: ("link", destination) for link, destination in _DEVICE_LINKS.items()}
+    table |= {"/dev/pts": ("device", f"{scratch}/pts"), "/dev/shm": ("write", f"{scratch}/shm")}
+    table |= {path: ("read", path) for path in _kernel_settings()}
+    if layout.profile.write_all:
+        table["/sys"] = ("read", "/sys")
+    if layout.has_private_tmp:
+        table["/tmp"] = ("write", layout.spec.private_tmp)
+    return table
+
+
+def _kernel_settings() -> list[str]:
+    """The parts of /proc that belong to the whole machine. Root could change them with no capability."""
+    if os.geteuid() != 0:
+        return ["/proc/sys"]
+    with os.scandir("/proc") as entries:
+        return [entry.path for entry in entries if not entry.name.isdigit() and not entry.is_symlink()]
+
+
+def _root_links() -> dict[str, str]:
+    """Such as /bin and /lib64, which a spec of resolved paths does not mention."""
+    with os.scandir("/") as entries:
+        return {entry.path: os.readlink(entry.path) for entry in entries if entry.is_symlink()}
+
+
+def _enclosing(path: str, table: _Table) -> tuple[str, tuple[str, str]]:
+    above = next(folder for folder in (path, *ancestors(path)) if folder in table)
+    return above, table[above]
+
+
+def _stand_in(folder: str, stand_in: str, table: _Table) -> None:
+    """Put a writable folder in its place, which shows of its entries what was shown before."""
+    was_shown = _enclosing(folder, table)[1][0] == "read"
+    table[folder] = ("write", stand_in)
+    for name in os.listdir(folder) if was_shown else ():
+        path = os.path.join(folder, name)
+        table.setdefault(path, ("link", os.readlink(path)) if os.path.islink(path) else ("read", path))
+    if folder == "/":
+        table |= {link: ("link", destination) for link, destination in _root_links().items()}
+
+
+def _pin_parents(table: _Table) -> None:
+    """A mount point moves with a renamed parent, and would leave its masks behind."""
+    for target in [target for target in table if target != "/"]:
+        above, (kind, _) = _enclosing(os.path.dirname(target), table)
+        if kind == "write":
+            table |= {at: ("pin", "") for at in ancestors(target) if at != above and is_within(at, above)}

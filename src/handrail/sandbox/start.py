@@ -1,0 +1,86 @@
+"""Choosing a backend and starting it."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from handrail.core.errors import SandboxError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from handrail.core.ports.sandbox import Sandbox, SandboxSpec
+    from handrail.sandbox.backends.base import Driver
+    from handrail.sandbox.launch import Prelaunched as Prelaunched
+
+_STRONGEST_FIRST = {"linux": ("native", "bubblewrap", "landlock"), "darwin": ("seatbelt",)}
+
+
+def candidates(backend_name: str) -> tuple[str, ...]:
+    """The backends to try for this setting, in order."""
+    if sys.platform in ("win32", "cygwin"):
+        raise SandboxError(
+            "Handrail does not run on Windows itself. Install WSL2 (`wsl --install`) and run it there."
+        )
+    available = _STRONGEST_FIRST.get(sys.platform, ())
+    if backend_name == "auto" and available:
+        return available
+    if backend_name not in (*available, "off"):
+        choices = ", ".join((*available, "off"))
+        raise SandboxError(f"There is no sandbox {backend_name!r} on {sys.platform}. Choose from: {choices}.")
+    return (backend_name,)
+
+
+def prelaunch(backend_name: str) -> Prelaunched:
+    """Start the supervisor's interpreter early. Pass it to `start_sandbox`, or `discard` it."""
+    first = candidates(backend_name)[0]
+    from handrail.sandbox.launch import Prelaunched, supervisor_argv
+
+    return Prelaunched(supervisor_argv("keeper", *(["namespaces"] if first == "native" else [])))
+
+
+def start_sandbox(
+    backend_name: str,
+    spec: SandboxSpec,
+    prelaunched: Prelaunched | None = None,
+    landlock_abi: int | None = None,
+) -> Sandbox:
+    """Start the first backend that passes its self-test. `landlock_abi` makes it act as on an older kernel."""
+    failures = []
+    for name in candidates(backend_name):
+        try:
+            return _start(_driver(name, spec, landlock_abi), prelaunched)
+        except (OSError, EOFError, SandboxError) as error:
+            failures.append(f"{name}: {getattr(error, 'strerror', None) or error}")
+            if prelaunched:
+                prelaunched.discard()
+                prelaunched = None
+    advice = (
+        "Run `handrail doctor` to see how to mend it. To run commands unconfined, set sandbox.backend to off."
+    )
+    raise SandboxError("\n".join(["The sandbox could not start.", *failures, advice]))
+
+
+def _start(driver: Driver, keeper: Prelaunched | None) -> Sandbox:
+    from handrail.sandbox.launch import Prelaunched
+    from handrail.sandbox.supervised import SupervisedSandbox
+
+    argv = driver.keeper_argv()
+    if keeper and keeper.argv != argv:
+        keeper.discard()
+        keeper = None
+    keeper = keeper or Prelaunched(argv)
+    try:
+        return SupervisedSandbox(driver, keeper)
+    except BaseException:
+        keeper.discard()
+        raise
+
+
+def _driver(name: str, spec: SandboxSpec, most_abi: int | None) -> Driver:
+    from importlib import import_module
+
+    for folder in (spec.scratch, spec.private_tmp, spec.private_home, spec.outputs):
+        os.makedirs(folder, 0o700, exist_ok=True)
+    driver: type[Driver] = getattr(import_module(f"handrail.sandbox.backends.{name}"), name.capitalize())
+    return driver(spec, most_abi)

@@ -1,0 +1,238 @@
+"""The `Sandbox` of every backend: the host's side of a keeper and its spawners."""
+
+from __future__ import annotations
+
+import _socket
+import _thread
+import os
+import stat
+from collections.abc import Callable, Sequence
+from fcntl import F_GETFL, fcntl
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
+
+from handrail.core.errors import Failed, SandboxError
+from handrail.core.ports.sandbox import Launch, Masks
+from handrail.sandbox.backends.base import Driver, Grant
+from handrail.sandbox.launch import Prelaunched
+from handrail.sandbox.layout import Layout, Profile
+from handrail.sandbox.link import DIED, Link
+from handrail.sandbox.process import SupervisedProcess
+from handrail.sandbox.supervisor import wire
+
+if TYPE_CHECKING:
+    from socket import socket
+
+_NORMAL, _READ_ONLY = Profile(), Profile(read_only=True)
+_REOPEN = {os.O_RDONLY: "read", os.O_WRONLY: "append", os.O_RDWR: "use"}
+
+
+class Spawner(NamedTuple):
+    key: int
+    layout: Layout
+    link: Link
+
+
+class SupervisedSandbox:
+    def __init__(self, driver: Driver, keeper: Prelaunched) -> None:
+        """Waits for the keeper, and for the first spawner to pass its self-test."""
+        self._driver = driver
+        self._process = keeper
+        self._keeper = Link(keeper.control, keeper.errors)
+        self._keeper.ask()
+        driver.found_landlock(wire.receive(keeper.control)[0])
+        driver.prepare(self._keeper)
+        self.backend = driver.describe()
+        self._lock = _thread.RLock()
+        self._keys = count(1)
+        self._resident: dict[Profile, Spawner] = {}
+        self._retired: list[Spawner] = []
+        self._unfinished: list[Callable[[], None]] = []
+        self._ports: list[int] = []
+        self._masks = driver.complete(driver.spec.masks)
+        self._fingerprint = driver.fingerprint(self._masks)
+        self._resident[_NORMAL] = self._start_spawner(self._driver.normal)
+
+    def alive(self) -> bool:
+        return self._keeper.is_open() and all(each.link.is_open() for each in list(self._resident.values()))
+
+    def exposed(self) -> list[str]:
+        return self._driver.exposed(self._masks)
+
+    def remask(self, masks: Masks) -> None:
+        with self._lock:
+            masks = self._driver.complete(masks)
+            fingerprint = self._driver.fingerprint(masks)
+            if fingerprint != self._fingerprint:
+                if self._driver.remounts:
+                    self._remount(masks)
+                else:
+                    self._retire_residents()
+            self._masks, self._fingerprint = masks, fingerprint
+
+    def _remount(self, masks: Masks) -> None:
+        self._forget_ended()
+        spawners = (*self._resident.values(), *self._retired)
+        try:
+            self._keeper.ask("remask", {each.key: each.layout.masks(masks) for each in spawners})
+        except OSError as error:
+            self.close()
+            raise SandboxError(
+                f"The sandbox was ended, as it could not mask a file: {error.strerror}."
+            ) from None
+
+    def spawn(self, launch: Launch) -> SupervisedProcess:
+        if not launch.argv:
+            raise Failed("There is no program to run: the command is empty.")
+        if launch.overlay and not self.backend.overlays:
+            raise Failed(f"The {self.backend.name} backend has no overlays here, so nothing was run.")
+        with self._lock:
+            try:
+                spawner, finish = self._spawner_for(launch)
+            except OSError as error:
+                raise Failed(f"The sandbox could not be set up for this command: {error.strerror}.") from None
+            key = next(self._keys)
+            ours, theirs = _socket.socketpair()
+            ours.settimeout(None)
+            request = (key, list(launch.argv), launch.cwd, dict(launch.env), launch.terminal)
+            try:
+                spawner.link.tell("spawn", *request, fds=(theirs.fileno(), *launch.stdio))
+            except BaseException:
+                ours.close()
+                raise
+            finally:
+                theirs.close()
+                if spawner not in self._resident.values():
+                    self._retire(spawner)
+        return SupervisedProcess(key, ours, spawner.link, finish)
+
+    def _spawner_for(self, launch: Launch) -> tuple[Spawner, Callable[[], None] | None]:
+        if not self.backend.confines:
+            return self._resident_for(_NORMAL), None
+        widen = launch.confinement.widen
+        profile = _READ_ONLY if launch.confinement.read_only else _NORMAL
+        files = [fd for fd in launch.stdio if _is_named_file(fd)]
+        # Even a command that only reaches more hosts gets its own, so that no job can read its proxy token.
+        if not (launch.overlay or files or widen):
+            return self._resident_for(profile), None
+        from handrail.sandbox.widening import short_lived_layout
+
+        layout, finish = short_lived_layout(self._driver, launch)
+        if finish:
+            self._unfinished.append(finish)
+        return self._start_spawner(layout, files), finish
+
+    def _resident_for(self, profile: Profile) -> Spawner:
+        if profile not in self._resident:
+            self._resident[profile] = self._start_spawner(Layout(self._driver.spec, profile))
+        return self._resident[profile]
+
+    def _start_spawner(self, layout: Layout, files: Sequence[int] = ()) -> Spawner:
+        if not self._keeper.is_open():
+            raise SandboxError(DIED)
+        self._forget_ended()
+        key = next(self._keys)
+        request = self._driver.start_request(key, layout, self._masks, self._ports)
+        ours, theirs = _socket.socketpair()
+        errors, their_errors = os.pipe()
+        os.set_blocking(errors, False)
+        link = Link(ours, errors)
+        try:
+            try:
+                theirs.setblocking(True)
+                self._keeper.ask(*request, fds=(theirs.fileno(), their_errors))
+            finally:
+                wire.close_all([theirs.detach(), their_errors])
+            self._confine(link, layout, files)
+        except BaseException:
+            link.close()
+            raise
+        return Spawner(key, layout, link)
+
+    def _confine(self, link: Link, layout: Layout, files: Sequence[int]) -> None:
+        canary = self._driver.canary if self.backend.confines else None
+        rules = self._driver.rules(layout, self._masks, self._ports)
+        if rules is None:
+            link.ask(None, canary)
+            return
+        # Opening /dev/stdout opens the host's file or terminal anew, which Landlock judges by where it lies.
+        terminals = os.open("/dev/pts", os.O_PATH)
+        handed: list[Grant] = [
+            (at, _REOPEN[fcntl(fd, F_GETFL) & os.O_ACCMODE]) for at, fd in enumerate(files, 1)
+        ]
+        try:
+            rules = rules._replace(grants=[*rules.grants, (0, "use"), *handed])
+            link.ask(rules._asdict(), canary, fds=(terminals, *files))
+        finally:
+            os.close(terminals)
+
+    def _retire(self, spawner: Spawner) -> None:
+        """It takes no more commands, and ends with the last that it has."""
+        self._retired.append(spawner)
+        spawner.link.tell("retire")
+
+    def _retire_residents(self) -> None:
+        while self._resident:
+            self._retire(self._resident.popitem()[1])
+
+    def _forget_ended(self) -> None:
+        for spawner in [each for each in self._retired if not each.link.is_open()]:
+            self._retired.remove(spawner)
+            spawner.link.close()
+
+    def open_terminal(self) -> tuple[int, int]:
+        with self._lock:
+            master, slave = self._resident_for(_NORMAL).link.ask("terminal")
+        return master, slave
+
+    def listen(self, port: int = 0) -> socket:
+        listener = self._socket(_socket.AF_INET)
+        try:
+            listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
+            listener.bind(("127.0.0.1", port))
+            listener.listen(_socket.SOMAXCONN)
+        except OSError:
+            listener.close()
+            raise
+        if self.backend.confines and not self.backend.private_network:
+            with self._lock:
+                self._ports.append(listener.getsockname()[1])
+                self._retire_residents()
+        return listener
+
+    def connect(self, port: int) -> socket:
+        try:
+            return self._connect(_socket.AF_INET, ("127.0.0.1", port))
+        except ConnectionRefusedError as refusal:
+            try:  # Told to listen on localhost, some servers take only ::1.
+                return self._connect(_socket.AF_INET6, ("::1", port))
+            except OSError:
+                raise refusal from None
+
+    def _connect(self, family: int, address: tuple[str, int]) -> socket:
+        connection = self._socket(family)
+        try:
+            connection.connect(address)
+        except OSError:
+            connection.close()
+            raise
+        return connection
+
+    def _socket(self, family: int) -> socket:
+        from socket import socket
+
+        return socket(fileno=self._keeper.ask("socket", family)[0])
+
+    def close(self) -> None:
+        with self._lock:
+            self._process.discard()
+            for spawner in (*self._resident.values(), *self._retired):
+                spawner.link.close()
+            self._resident, self._retired = {}, []
+            while self._unfinished:
+                self._unfinished.pop()()
+
+
+def _is_named_file(fd: int) -> bool:
+    status = os.fstat(fd)
+    return stat.S_ISREG(status.st_mode) and status.st_nlink > 0

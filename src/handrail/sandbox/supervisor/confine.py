@@ -1,0 +1,45 @@
+"""What a spawner gives up on Linux before it runs a command. None of it can be undone."""
+
+from __future__ import annotations
+
+import os
+import resource
+
+from . import kernel, landlock, seccomp
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CAPABILITIES_V3 = 0x20080522
+
+
+def confine(rules: dict[str, Any], fds: list[int], password: int) -> None:
+    """`rules` are the fields of the host's `Rules`. A grant on a number means that one of `fds`."""
+    _cap(resource.RLIMIT_NPROC, rules["max_processes"])
+    _cap(resource.RLIMIT_DATA, rules["max_memory"])
+    kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
+    if rules["abi"]:
+        grants = [(fds[at] if isinstance(at, int) else at, access) for at, access in rules["grants"]]
+        landlock.restrict(rules["abi"], grants, rules["ports"])
+    _drop_capabilities()
+    # Closes ptrace, and /proc/PID/fd and mem, to commands. They become dumpable again when they exec.
+    kernel.prctl(kernel.SET_DUMPABLE, 0)
+    supervisors = [pid for pid in {os.getpid(), os.getppid(), os.getpgrp()} if pid > 0]
+    extras = [refusal for name in rules["refuse"] for refusal in seccomp.EXTRAS[name]]
+    seccomp.install(seccomp.escapes() + seccomp.interference(supervisors, password) + extras)
+
+
+def _cap(limit: int, most: int | None) -> None:
+    if most is not None:
+        present = [value for value in resource.getrlimit(limit) if value != resource.RLIM_INFINITY]
+        resource.setrlimit(limit, (min([most, *present]),) * 2)
+
+
+def _drop_capabilities() -> None:
+    try:
+        for capability in range(64):
+            kernel.prctl(kernel.CAPBSET_DROP, capability)
+    except OSError:
+        pass  # Past the last one, or not ours to drop. With no_new_privs, none can be gained from that set.
+    kernel.call("capset", kernel.words(_CAPABILITIES_V3), bytes(24))

@@ -1,0 +1,145 @@
+"""The first process of a sandbox. It starts spawners, keeps their masks, and takes all with it when it ends."""
+
+from __future__ import annotations
+
+import _socket
+import os
+import select
+import sys
+
+from . import signals, spawner, trees, wire
+
+if sys.platform == "linux":
+    from . import kernel, landlock, namespaces
+    from .views import Views
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from .masks import Mask
+    from .views import Mount
+
+
+class Keeper:
+    def __init__(self, control: _socket.socket) -> None:
+        self._control = control
+        self._spawners: dict[int, int] = {}
+        self._views: Views | None = None
+        # Never written to. Spawners see it close when this process ends, however that happens.
+        self._lifeline, self._held_end = os.pipe()
+
+    def serve(self) -> None:
+        children = signals.watch_children()
+        while True:
+            ready = select.select([wire.CONTROL_FD, wire.LIFELINE_FD, children], [], [])[0]
+            if wire.LIFELINE_FD in ready:
+                return
+            if children in ready:
+                os.read(children, 4096)
+                if not self._reap():
+                    return
+            if wire.CONTROL_FD in ready:
+                self._handle_request()
+
+    def _handle_request(self) -> None:
+        (request, *arguments), fds = wire.receive(self._control)
+        wire.answer(self._control, lambda: getattr(self, f"on_{request}")(*arguments, *fds))
+        wire.close_all(fds)
+
+    def _reap(self) -> bool:
+        """False if a spawner was killed or crashed, which leaves its commands with no one to follow them."""
+        for pid, status in trees.reap()[0].items():
+            if pid in self._spawners:
+                key = self._spawners.pop(pid)
+                if self._views:
+                    self._views.drop(key)
+                if not 0 <= os.waitstatus_to_exitcode(status) < 128:
+                    return False
+        return True
+
+    def on_mount(self, scratch: str, most_pids: int | None) -> None:
+        self._views = Views(scratch)
+        if most_pids:
+            namespaces.limit_pids(most_pids)
+
+    def on_remask(self, masks: dict[int, dict[str, Mask]]) -> None:
+        assert self._views
+        for key, wanted in masks.items():
+            self._views.remask(key, wanted)
+
+    def on_view(
+        self, key: int, layout: list[Mount], masks: dict[str, Mask], offline: bool, control: int, errors: int
+    ) -> None:
+        """Start a spawner in a view of its own."""
+        assert self._views
+        try:
+            self._views.create(key, layout, masks)
+            self._start(key, control, errors, offline=offline)
+        finally:
+            self._views.leave()
+
+    def on_fork(self, key: int, control: int, errors: int) -> None:
+        self._start(key, control, errors)
+
+    def on_exec(self, key: int, argv: list[str], control: int, errors: int) -> None:
+        """Start a spawner by way of a program that confines it."""
+        self._start(key, control, errors, argv=argv)
+
+    def _start(
+        self, key: int, control: int, errors: int, offline: bool = False, argv: list[str] | None = None
+    ) -> None:
+        if pid := os.fork():
+            self._spawners[pid] = key
+            return
+        try:
+            signals.block_all()
+            for fd, place in ((errors, 2), (control, wire.CONTROL_FD), (self._lifeline, wire.LIFELINE_FD)):
+                os.dup2(fd, place)
+            if offline:
+                namespaces.isolate_network()
+            if argv:
+                os.execv(argv[0], argv)
+            spawner.main()
+        except OSError as error:
+            os.write(2, str(error).encode())
+        finally:
+            os._exit(1)
+
+    def on_socket(self, family: int) -> list[int]:
+        """A socket stays in the network that it was made in, whoever then binds or connects it."""
+        return [_socket.socket(family).detach()]
+
+    def end(self) -> None:
+        if os.getpid() != 1:  # With PID 1, the kernel ends the rest.
+            os.close(self._held_end)
+            trees.kill_descendants()
+
+
+def _prepare(with_namespaces: bool) -> None:
+    if with_namespaces:
+        namespaces.enter()
+    trees.adopt_orphans()
+    if sys.platform == "linux" and kernel.MACHINE in kernel.MACHINES:
+        kernel.prctl(kernel.SET_DUMPABLE, 0)
+
+
+def main() -> NoReturn:
+    signals.block_all()
+    wire.close_from(wire.LIFELINE_FD + 1)
+    os.chdir("/")
+    control = _socket.socket(fileno=wire.CONTROL_FD)
+    keeper = None
+    try:
+        if wire.answer(control, lambda: _prepare("namespaces" in sys.argv)):
+            wire.send(control, landlock.abi_version() if sys.platform == "linux" else 0)
+            keeper = Keeper(control)
+            keeper.serve()
+    except (EOFError, ConnectionError):
+        pass
+    except Exception as error:
+        os.write(2, repr(error).encode())
+    finally:
+        if keeper:
+            keeper.end()
+        os._exit(0)

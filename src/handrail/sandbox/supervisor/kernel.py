@@ -1,0 +1,141 @@
+"""The Linux calls that Python does not wrap."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+MACHINE = os.uname().machine
+
+NEW_MOUNTS, NEW_CGROUP, NEW_UTS, NEW_IPC = 0x20000, 0x2000000, 0x4000000, 0x8000000
+NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
+
+SET_PDEATHSIG, SET_DUMPABLE, SET_NAME, SET_SECCOMP = 1, 4, 15, 22
+CAPBSET_DROP, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVS = 24, 36, 38
+
+# Each call's number on x86-64 and on arm64, which lacks some old calls.
+_OLDER_CALLS = {
+    "acct": (163, 89),
+    "add_key": (248, 217),
+    "bpf": (321, 280),
+    "capset": (126, 91),
+    "chmod": (90, None),
+    "chown": (92, None),
+    "chroot": (161, 51),
+    "clone": (56, 220),
+    "delete_module": (176, 106),
+    "fchmod": (91, 52),
+    "fchmodat": (268, 53),
+    "fchown": (93, 55),
+    "fchownat": (260, 54),
+    "fcntl": (72, 25),
+    "finit_module": (313, 273),
+    "fremovexattr": (199, 16),
+    "fsetxattr": (190, 7),
+    "futimesat": (261, None),
+    "init_module": (175, 105),
+    "ioctl": (16, 29),
+    "kexec_file_load": (320, 294),
+    "kexec_load": (246, 104),
+    "keyctl": (250, 219),
+    "kill": (62, 129),
+    "lchown": (94, None),
+    "lremovexattr": (198, 15),
+    "lsetxattr": (189, 6),
+    "mount": (165, 40),
+    "open_by_handle_at": (304, 265),
+    "pivot_root": (155, 41),
+    "prctl": (157, 167),
+    "prlimit64": (302, 261),
+    "reboot": (169, 142),
+    "removexattr": (197, 14),
+    "request_key": (249, 218),
+    "rt_sigqueueinfo": (129, 138),
+    "rt_tgsigqueueinfo": (297, 240),
+    "sendmmsg": (307, 269),
+    "sendmsg": (46, 211),
+    "sendto": (44, 206),
+    "setns": (308, 268),
+    "setrlimit": (160, 164),
+    "setxattr": (188, 5),
+    "socket": (41, 198),
+    "socketpair": (53, 199),
+    "swapoff": (168, 225),
+    "swapon": (167, 224),
+    "syslog": (103, 116),
+    "tgkill": (234, 131),
+    "tkill": (200, 130),
+    "truncate": (76, 45),
+    "umount2": (166, 39),
+    "unshare": (272, 97),
+    "userfaultfd": (323, 282),
+    "utime": (132, None),
+    "utimensat": (280, 88),
+    "utimes": (235, None),
+}
+# Since Linux 5.1 a new call has the same number on both.
+_NEWER_CALLS = {
+    "pidfd_send_signal": 424,
+    "io_uring_setup": 425,
+    "io_uring_enter": 426,
+    "io_uring_register": 427,
+    "open_tree": 428,
+    "move_mount": 429,
+    "fsopen": 430,
+    "fsconfig": 431,
+    "fsmount": 432,
+    "fspick": 433,
+    "clone3": 435,
+    "openat2": 437,
+    "mount_setattr": 442,
+    "landlock_create_ruleset": 444,
+    "landlock_add_rule": 445,
+    "landlock_restrict_self": 446,
+    "fchmodat2": 452,
+    "setxattrat": 463,
+    "removexattrat": 466,
+    "open_tree_attr": 467,
+    "file_setattr": 469,
+}
+MACHINES = ("x86_64", "aarch64")
+
+
+def call_numbers(machine: str) -> dict[str, int]:
+    if machine not in MACHINES:
+        return {}
+    column = MACHINES.index(machine)
+    older = {name: number for name, row in _OLDER_CALLS.items() if (number := row[column]) is not None}
+    return older | _NEWER_CALLS
+
+
+_NUMBERS = call_numbers(MACHINE)
+_syscall = ctypes.CDLL(None, use_errno=True).syscall
+_syscall.restype = ctypes.c_long
+
+
+def call(name: str, *arguments: int | str | bytes | None, about: str = "") -> int:
+    """Make a system call. Text and bytes are passed by address. Raises `OSError`."""
+    if name not in _NUMBERS:
+        raise OSError(f"the sandbox supports x86-64 and arm64, not {MACHINE}")
+    values = [
+        ctypes.c_long(value) if isinstance(value, int) else value and os.fsencode(value)
+        for value in (_NUMBERS[name], *(b"" if argument == "" else argument for argument in arguments))
+    ]
+    result: int = _syscall(*values)
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code), f"{name} {about}".strip())
+    return result
+
+
+def prctl(option: int, first: int | bytes = 0, second: int | bytes = 0) -> None:
+    call("prctl", option, first, second, 0, 0)
+
+
+def words(*values: int) -> bytes:
+    """A structure of 64-bit fields."""
+    return b"".join([value.to_bytes(8, "little") for value in values])
+
+
+def address_of(data: bytes) -> int:
+    return ctypes.c_void_p.from_buffer(ctypes.c_char_p(data)).value or 0

@@ -1,0 +1,135 @@
+"""A filter against the system calls that only serve an escape."""
+
+from __future__ import annotations
+
+from errno import EACCES, EAFNOSUPPORT, ENOSYS, EPERM
+
+from . import kernel
+from .trees import MARK_LIMIT
+
+Test = tuple[int, int, int, bool]
+"""An offset in the call's data, a mask for the word there, a value, and whether they must be equal."""
+Refusal = tuple[str, int, list[Test]]
+"""A call, the error that it gets, and the tests that must all hold for that."""
+
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_ALLOW, _ERROR = 0x7FFF0000, 0x50000
+_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
+_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+_X32_CALLS = 0x40000000
+_WORD = 0xFFFFFFFF
+
+_UNIX, _INET, _INET6, _NETLINK = 1, 2, 10, 16
+_STREAM, _SEQPACKET, _TYPE_BITS, _TCP, _FAST_OPEN = 1, 5, 0xF, 6, 0x20000000
+_TIOCSTI, _TIOCLINUX, _F_SETSIG, _SIGKILL, _SIGSTOP = 0x5412, 0x541C, 10, 9, 19
+_NAMESPACES = 0x7E020000
+
+_FORBIDDEN = """
+    unshare setns mount umount2 pivot_root chroot open_tree open_tree_attr move_mount fsopen fsconfig fsmount
+    fspick mount_setattr open_by_handle_at add_key request_key keyctl bpf userfaultfd syslog acct reboot
+    swapon swapoff init_module finit_module delete_module kexec_load kexec_file_load
+"""
+# A filter cannot see what these are asked to do. Told that they do not exist, programs use older calls.
+_ABSENT = "clone3 io_uring_setup io_uring_enter io_uring_register pidfd_send_signal"
+_AIMED_AT_A_PROCESS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo prlimit64"
+_METADATA = """
+    chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat file_setattr
+    setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat
+"""
+
+
+def _is(argument: int, value: int, mask: int = _WORD) -> Test:
+    # Only the low word counts: the kernel ignores the high one of an `int`, so it could hide a value.
+    return (_ARGUMENTS + 8 * argument, mask, value & _WORD, True)
+
+
+def _is_not(argument: int, value: int, mask: int = _WORD) -> Test:
+    return (_ARGUMENTS + 8 * argument, mask, value & _WORD, False)
+
+
+def _always(names: str, error: int) -> list[Refusal]:
+    return [(name, error, []) for name in names.split()]
+
+
+def escapes() -> list[Refusal]:
+    return [
+        *_always(_FORBIDDEN, EPERM),
+        *_always(_ABSENT, ENOSYS),
+        ("clone", EPERM, [_is_not(0, 0, _NAMESPACES)]),
+        ("ioctl", EPERM, [_is(1, _TIOCSTI)]),
+        ("ioctl", EPERM, [_is(1, _TIOCLINUX)]),
+        ("socket", EAFNOSUPPORT, [_is_not(0, family) for family in (_UNIX, _INET, _INET6, _NETLINK)]),
+        ("socketpair", EAFNOSUPPORT, [_is_not(0, _UNIX)]),
+    ]
+
+
+def interference(supervisors: list[int], password: int) -> list[Refusal]:
+    """Keeps commands from signalling the supervisor, and from shedding the mark of their tree."""
+    groups = {-1, *(-pid for pid in supervisors)}
+    return [
+        *((name, EPERM, [_is(0, pid)]) for name in _AIMED_AT_A_PROCESS.split() for pid in supervisors),
+        *(("kill", EPERM, [_is(0, group)]) for group in groups),
+        # A descriptor can be told to signal any process. The supervisor blocks all signals but these.
+        *(("fcntl", EPERM, [_is(1, _F_SETSIG), _is(2, number)]) for number in (_SIGKILL, _SIGSTOP)),
+        ("setrlimit", EPERM, [_is(0, MARK_LIMIT)]),
+        ("prlimit64", EPERM, [_is(1, MARK_LIMIT), _is_not(2, 0), _is_not(4, password)]),
+        ("prlimit64", EPERM, [_is(1, MARK_LIMIT), (_ARGUMENTS + 20, _WORD, 0, False), _is_not(4, password)]),
+    ]
+
+
+EXTRAS: dict[str, list[Refusal]] = {
+    "internet": [("socket", EACCES, [_is(0, family)]) for family in (_INET, _INET6)],
+    # Landlock judges `connect` on plain TCP alone.
+    "all but tcp": [
+        *(("socket", EACCES, [_is(0, ip), _is_not(1, _STREAM, _TYPE_BITS)]) for ip in (_INET, _INET6)),
+        *(("socket", EACCES, [_is(0, ip), _is_not(2, 0), _is_not(2, _TCP)]) for ip in (_INET, _INET6)),
+        ("sendto", EACCES, [_is_not(3, 0, _FAST_OPEN)]),
+        ("sendmsg", EACCES, [_is_not(2, 0, _FAST_OPEN)]),
+        ("sendmmsg", EACCES, [_is_not(3, 0, _FAST_OPEN)]),
+    ],
+    # Connected pairs stay, which asyncio and Node need. One of datagrams could be aimed elsewhere.
+    "unix sockets": [
+        ("socket", EACCES, [_is(0, _UNIX)]),
+        ("socketpair", EACCES, [_is_not(1, _STREAM, _TYPE_BITS), _is_not(1, _SEQPACKET, _TYPE_BITS)]),
+    ],
+    "metadata": _always(_METADATA, EACCES),
+    "truncate": _always("truncate", EACCES),
+}
+"""What a backend without namespaces refuses as well, by the names that it asks for them."""
+
+
+def assemble(refusals: list[Refusal], machine: str) -> bytes:
+    numbers = kernel.call_numbers(machine)
+    program = [
+        _step(_LOAD, _ARCHITECTURE),
+        _step(_IF_EQUAL, _ARCHITECTURES[machine], yes=1),
+        _step(_RETURN, _ERROR | ENOSYS),
+        _step(_LOAD, _NUMBER),
+        _step(_IF_AT_LEAST, _X32_CALLS, no=1),
+        _step(_RETURN, _ERROR | ENOSYS),
+    ]
+    for name, error, tests in refusals:
+        if name in numbers:
+            body = _refusal(error, tests)
+            program += [_step(_IF_EQUAL, numbers[name], no=len(body)), *body]
+    return b"".join([*program, _step(_RETURN, _ALLOW)])
+
+
+def _refusal(error: int, tests: list[Test]) -> list[bytes]:
+    """Return the error if all tests hold. Otherwise go on, with the call's number loaded again."""
+    steps = [_step(_RETURN, _ERROR | error)]
+    for offset, mask, value, equal in reversed(tests):
+        yes, no = (0, len(steps)) if equal else (len(steps), 0)
+        masking = [] if mask == _WORD else [_step(_AND, mask)]
+        steps = [_step(_LOAD, offset), *masking, _step(_IF_EQUAL, value, yes, no), *steps]
+    return [*steps, _step(_LOAD, _NUMBER)] if tests else steps
+
+
+def _step(code: int, value: int, yes: int = 0, no: int = 0) -> bytes:
+    return (code | yes << 16 | no << 24 | value << 32).to_bytes(8, "little")
+
+
+def install(refusals: list[Refusal]) -> None:
+    program = assemble(refusals, kernel.MACHINE)
+    filter_mode = 2
+    kernel.prctl(kernel.SET_SECCOMP, filter_mode, kernel.words(len(program) // 8, kernel.address_of(program)))

@@ -1,0 +1,50 @@
+"""The layout of a spawner that serves one command: an escalation, or a preview."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from handrail.core.effects import Escalate
+from handrail.core.paths import is_within
+from handrail.core.ports.sandbox import Launch
+from handrail.sandbox.backends.base import Driver
+from handrail.sandbox.layout import Layout, Profile, under_any
+
+
+def short_lived_layout(driver: Driver, launch: Launch) -> tuple[Layout, Callable[[], None] | None]:
+    """The layout, and what to call when all of the command has ended."""
+    widen = launch.confinement.widen or Escalate()
+    if launch.overlay:
+        _prepare_overlay(launch.overlay, driver.spec.workspace)
+    if launch.overlay or launch.confinement.read_only:
+        profile = Profile(not launch.overlay, launch.overlay, read=(*widen.read, *widen.write))
+        return Layout(driver.spec, profile), None
+    profile = Profile(read=widen.read, write=widen.write, write_all=widen.write_all)
+    layout = Layout(driver.spec, profile)
+    for folder in layout.own:
+        # What does not exist cannot be masked, and the command could make it, with a config of its choosing.
+        if (widen.write_all or under_any(folder, widen.write)) and not os.path.lexists(folder):
+            os.makedirs(folder, 0o700)
+    missing = [path for path in widen.write if _needs_making(path, layout)]
+    if not missing:
+        return layout, None
+    from handrail.sandbox.stand_ins import Placeholders, StandIns
+
+    made = StandIns(missing, driver.spec.scratch) if driver.mounts else Placeholders(missing)
+    return Layout(driver.spec, profile._replace(stand_ins=tuple(made.folders.items()))), made.land
+
+
+def _needs_making(path: str, layout: Layout) -> bool:
+    if os.path.lexists(path) or under_any(path, (*layout.writable, *layout.own)):
+        return False
+    if any(is_within(folder, path) for folder in layout.own):
+        return False
+    return not (is_within(path, "/tmp") and not os.path.lexists("/".join(path.split("/")[:3])))
+
+
+def _prepare_overlay(folder: str, workspace: str) -> None:
+    for name in ("upper", "work"):
+        os.makedirs(f"{folder}/{name}", exist_ok=True)
+    # The top of an overlay shows the upper folder's mode.
+    os.chmod(f"{folder}/upper", os.stat(workspace).st_mode & 0o7777)
