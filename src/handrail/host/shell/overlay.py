@@ -27,7 +27,7 @@ def require_overlays(enclosure: Enclosure) -> None:
     if not enclosure.backend.overlays:
         raise Failed(
             f"Nothing was run: a preview needs overlayfs, which the `{enclosure.backend.name}` sandbox does "
-            "not have here. `handrail doctor` says why. Run the command without preview, and undo it if need be."
+            "not have here (see `handrail doctor`). Run the command without preview, and undo it if need be."
         )
 
 
