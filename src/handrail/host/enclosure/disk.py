@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Container, Iterable, Iterator
 
 from handrail.core.paths import is_within
 
@@ -84,11 +85,11 @@ def remove_tree(name: str, parent: int | None = None) -> None:
         pass
 
 
-def within_any(path: str, folders: tuple[str, ...] | list[str]) -> bool:
+def within_any(path: str, folders: Iterable[str]) -> bool:
     return any(is_within(path, folder) for folder in folders)
 
 
-def outermost(paths: set[str] | list[str]) -> tuple[str, ...]:
+def outermost(paths: Iterable[str]) -> tuple[str, ...]:
     """The paths that lie under none of the others."""
     kept: list[str] = []
     for path in sorted(paths, key=lambda path: path.replace("/", "\0")):
@@ -103,3 +104,15 @@ def parent_of(path: str) -> str:
 
 def name_of(path: str) -> str:
     return path.rpartition("/")[2]
+
+
+def lineage(path: str) -> Iterator[str]:
+    """The path and each folder above it, short of the root."""
+    while path and path != "/":
+        yield path
+        path = path.rpartition("/")[0]
+
+
+def holder_in(roots: Container[str], path: str) -> str | None:
+    """The nearest of `roots` that is the path or lies above it."""
+    return next((above for above in lineage(path) if above in roots), None)

@@ -3,14 +3,17 @@
 import os
 from fnmatch import fnmatchcase
 
+from handrail.core.paths import is_within
 from handrail.core.places import Places
+from handrail.core.ports.sandbox import Backend
 from handrail.core.settings.sandbox import SandboxSettings
 from handrail.host.enclosure.disk import entries, within_any
 from handrail.host.enclosure.toolchains import manager_folders, search_path
 
 CERTIFICATE_VARIABLES = (
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT",
-    "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE", "npm_config_cafile",
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE",
+    "NPM_CONFIG_CAFILE", "npm_config_cafile",
 )  # fmt: skip
 _INHERITED = frozenset({
     "LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "NO_COLOR", "USER", "LOGNAME", "CI", "SOURCE_DATE_EPOCH",
@@ -86,3 +89,47 @@ def _toolchain_variables(places: Places) -> dict[str, str]:
     if libraries in places.readable and any(entry.name.startswith("python") for entry in entries(libraries)):
         found["PYTHONUSERBASE"] = os.path.dirname(libraries)
     return found
+
+
+class Environments:
+    """A session's variables, for each way in which a command can run."""
+
+    def __init__(
+        self, settings: SandboxSettings, places: Places, backend: Backend, own_folder: str, git_config: str
+    ) -> None:
+        self.unconfined = host_environment(settings, places)
+        self._writable = (places.workspace, places.private_home, places.private_tmp)
+        tmp = "/tmp" if backend.private_tmp else places.private_tmp
+        if not backend.confines:
+            self.normal = {"TMPDIR": tmp, **self.unconfined}
+            # With no sandbox to catch it, a planted `ls` must not run in the place of a harmless one.
+            self.read_only = {**self.normal, "PATH": os.pathsep.join(self._folders(trusted=True))}
+            self.pristine = {"PATH": self.read_only["PATH"]}
+            return
+        self.normal = sandbox_environment(settings, places, {"TMPDIR": tmp, "GIT_CONFIG_SYSTEM": git_config})
+        ignoring_home = {"GIT_CONFIG_GLOBAL": os.devnull, "XDG_CONFIG_HOME": own_folder}
+        if "PYTHONUSERBASE" not in self.normal:
+            ignoring_home["PYTHONNOUSERSITE"] = "1"
+        self.read_only = {**self.normal, **ignoring_home}
+        folders = [path for path in self._folders(trusted=False) if not is_within(path, places.private_home)]
+        self.pristine = ignoring_home | {
+            "HOME": own_folder,
+            "XDG_CACHE_HOME": f"{places.private_home}/.cache",
+            "PATH": os.pathsep.join(folders),
+        }
+
+    def find(self, program: str, trusted: bool) -> str | None:
+        """With `trusted`, only where no command can have put it."""
+        for folder in self._folders(trusted):
+            path = os.path.join(folder, program)
+            is_program = os.access(path, os.X_OK) and os.path.isfile(path)
+            if is_program and not (trusted and within_any(os.path.realpath(path), self._writable)):
+                return path
+        return None
+
+    def distrust(self, writable: tuple[str, ...]) -> None:
+        self._writable = tuple({*self._writable, *writable})
+
+    def _folders(self, trusted: bool) -> list[str]:
+        folders = [folder for folder in self.normal["PATH"].split(os.pathsep) if folder.startswith("/")]
+        return [folder for folder in folders if not (trusted and within_any(folder, self._writable))]

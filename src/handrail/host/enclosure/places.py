@@ -18,7 +18,8 @@ from handrail.host.state import config_folder, state_folder
 _SYSTEM = (
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/snap", "/nix/store",
     "/gnu/store", "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/fs/cgroup",
-    "/sys/kernel/mm/transparent_hugepage", "/var/lib/dpkg", "/var/lib/ca-certificates", "/var/cache/fontconfig",
+    "/sys/kernel/mm/transparent_hugepage", "/var/lib/dpkg", "/var/lib/ca-certificates",
+    "/var/cache/fontconfig",
 )  # fmt: skip
 _MACOS_SYSTEM = ("/System", "/Library", "/Applications", "/private/var/db/timezone", "/private/var/select")
 _SYSTEM_SECRETS = (

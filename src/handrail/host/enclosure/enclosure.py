@@ -1,0 +1,337 @@
+"""Joins the policy to the kernel sandbox, the watcher and the proxy."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from handrail.core.decision import Confinement
+from handrail.core.errors import HandrailError, SandboxError
+from handrail.core.events import Notify
+from handrail.core.paths import Target, is_within
+from handrail.core.ports.network import NetworkFactory
+from handrail.core.ports.sandbox import Backend, Launch, Masks, Process
+from handrail.core.ports.watching import Watcher
+from handrail.core.settings import Settings
+from handrail.host.enclosure.committed import Committed
+from handrail.host.enclosure.enclosed import Enclosed
+from handrail.host.enclosure.environment import Environments
+from handrail.host.enclosure.facts import MachineFacts
+from handrail.host.enclosure.gitview import GitView
+from handrail.host.enclosure.launcher import Launcher
+from handrail.host.enclosure.patrol import Patrol
+from handrail.host.enclosure.repository import find_repository
+from handrail.host.enclosure.session import SessionFolders
+from handrail.host.enclosure.warden import Warden
+from handrail.policy.facts import Facts
+from handrail.policy.policy import Policy
+
+if TYPE_CHECKING:
+    from handrail.sandbox.start import Prelaunched
+
+__all__ = ["Enclosed", "Enclosure"]
+
+_QUICK_NEWS = 50
+_PLAIN = Confinement()
+_READ_ONLY = Confinement(read_only=True)
+
+
+class Enclosure:
+    """Safe to use from several threads. Whatever needs the sandbox starts it, and so may block."""
+
+    _warden: Warden
+    _environments: Environments
+    _git_view: GitView
+
+    def __init__(
+        self,
+        settings: Settings,
+        folders: SessionFolders,
+        policy: Callable[[], Policy],
+        watcher: Watcher,
+        network: NetworkFactory,
+        notify: Notify,
+        resolve: Callable[[str], Target],
+        prelaunched: Prelaunched | None = None,
+    ) -> None:
+        self._settings = settings.sandbox
+        self._folders = folders
+        self._policy = policy
+        self._notify = notify
+        self._feed = watcher.subscribe()
+        self.facts: Facts = MachineFacts(self, resolve)
+        self._launcher = Launcher(settings.sandbox, folders, network, prelaunched)
+        self._committed = Committed(self._start_git)
+        self._patrol = Patrol(watcher, self._look_around)
+        self._lock = threading.RLock()
+        self._starting = self._started = self._closed = False
+        self._git: str | None = None
+        self._running: dict[object, bool] = {}
+        """What runs now, each with whether it can write."""
+
+    def start(self) -> None:
+        if self._started:
+            return
+        with self._lock:
+            if self._closed:
+                raise SandboxError("The session is closed. Open a new one.")
+            if self._started or self._starting:
+                return
+            self._starting = True
+            try:
+                self._open()
+                self._started = True
+            finally:
+                self._starting = False
+
+    @property
+    def backend(self) -> Backend:
+        self.start()
+        return self._launcher.sandbox.backend
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        self.start()
+        return self._environments.normal
+
+    @property
+    def pristine(self) -> Mapping[str, str]:
+        """Variables to add for a hook, so that nothing planted in the private home bears on it."""
+        self.start()
+        return self._environments.pristine
+
+    @cached_property
+    def bash(self) -> str:
+        self.start()
+        if found := self._environments.find("bash", trusted=True):
+            return found
+        raise SandboxError(
+            "There is no bash on PATH, outside the folders that commands can write. Install it."
+        )
+
+    def find(self, program: str) -> str | None:
+        trusted = not self.backend.confines
+        return self._environments.find(program, trusted)
+
+    def would_block(self) -> bool:
+        if not self._started or self._policy() is not self._warden.policy:
+            return True
+        pending = self._feed.pending()
+        return pending is None or pending > _QUICK_NEWS or not self._launcher.sandbox.alive()
+
+    def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: str,
+        stdio: tuple[int, int, int],
+        confinement: Confinement = _PLAIN,
+        env: Mapping[str, str] | None = None,
+        terminal: bool = False,
+        overlay: str | None = None,
+    ) -> Enclosed:
+        self.start()
+        with self._lock:
+            self._prepare(confinement)
+            environments, warden = self._environments, self._warden
+            base = environments.read_only if confinement.read_only else environments.normal
+            launch = Launch(tuple(argv), cwd, stdio, base, confinement, terminal, overlay)
+            if confinement.widen and confinement.widen.unsandboxed:
+                launch = launch._replace(env={**environments.unconfined, **(env or {})})
+                process = self._launcher.spawn_unconfined(launch, warden.reach)
+                return Enclosed(process, None, lambda output: [], lambda enclosed: None)
+            writes = not confinement.read_only and overlay is None and self.backend.confines
+            if writes:
+                warden.set_busy(True)
+            self._patrol.wake()
+            process, admitted = self._launcher.spawn(launch, env)
+            explain = partial(self._explain, confinement, cwd, warden.masks)
+            enclosed = Enclosed(process, admitted, explain, self.leave)
+            self._running[enclosed] = writes
+            return enclosed
+
+    def enter(self) -> object:
+        """Until `leave`, what changes is the agent's doing, as if a command ran. For the file tools."""
+        self.start()
+        with self._lock:
+            self._catch_up()
+            self._running[visit := object()] = writes = self.backend.confines
+            self._warden.set_busy(writes)
+            return visit
+
+    def leave(self, visit: object) -> None:
+        # Not all callers sweep, and the sooner it is done, the less of the user's work can be mistaken.
+        if self._running.pop(visit, False) and not self.would_block() and self._lock.acquire(blocking=False):
+            try:
+                self._settle()
+            finally:
+                self._lock.release()
+
+    def sweep(self) -> list[str]:
+        """Quarantine what commands have planted, and restore what they must not change."""
+        self.start()
+        with self._lock:
+            self._settle()
+            notes, self._warden.guard.notes = self._warden.guard.notes, []
+            return notes
+
+    def masks(self) -> Masks:
+        """What ought to be masked now, whether or not this backend can do it."""
+        self.start()
+        with self._lock:
+            if self._started:
+                self._catch_up()
+            return self._warden.masks
+
+    def matches_commit(self, path: str) -> bool:
+        self.start()
+        with self._lock:
+            return self._committed.matches(path)
+
+    def unmasked(self) -> list[str]:
+        if self.backend.hides_files:
+            return []
+        self.masks()
+        with self._lock:
+            return self._warden.exposed()
+
+    def unenforced(self) -> list[str]:
+        from handrail.host.enclosure.gaps import gaps
+
+        backend, unmasked = self.backend, self.unmasked()
+        workspace = self._folders.workspace
+        hidden = sorted(path for path in self.masks().hidden if is_within(path, workspace))
+        with self._lock:
+            return gaps(backend, workspace, unmasked, list(filter(self._committed.has_copy, hidden[:50])))
+
+    def close(self) -> None:
+        self._patrol.stop()
+        with self._lock:
+            if self._closed:
+                return
+            self._closed, self._git = True, None
+            try:
+                self._launcher.close()
+            finally:
+                self._running.clear()
+                if self._started:
+                    self._settle()
+                    self._pass_on_notes()
+
+    def _open(self) -> None:
+        policy, launcher = self._policy(), self._launcher
+        places = policy.places
+        self._warden = warden = Warden(policy, self.facts, self._committed, self._folders, self._feed)
+        warden.open()
+        self._pass_on_notes()
+        own_folder = f"{self._folders.outputs}/.sandbox"
+        os.makedirs(own_folder, exist_ok=True)
+        self._repository = find_repository(places.workspace, places.home, places.own)
+        self._git_view = GitView(places, own_folder)
+        self._tell_git(warden.new_masks() or warden.masks)
+        launcher.start(warden.reach, warden.masks)
+        backend = launcher.sandbox.backend
+        self._environments = Environments(self._settings, places, backend, own_folder, self._git_view.config)
+        self._environments.distrust(warden.reach.writable)
+        self._git = self._environments.find("git", trusted=True)
+        warden.guard.set_masked(backend.hides_files or not backend.confines)
+        warden.compare_with_commits()
+
+    def _prepare(self, confinement: Confinement) -> None:
+        if self._closed:
+            raise SandboxError("The session is closed. Open a new one.")
+        warden, launcher = self._warden, self._launcher
+        if not launcher.sandbox.alive():
+            self._restart()
+        if confinement.widen:
+            warden.include(confinement.widen)
+        self._catch_up()
+        if not launcher.fits(warden.reach) and not (self._running and launcher.stretch(warden.reach)):
+            if self._running:
+                self._notify(
+                    "The rules on paths have narrowed, so what was running in the sandbox was ended."
+                )
+            self._restart()
+
+    def _restart(self) -> None:
+        self._launcher.stop()
+        self._running.clear()
+        self._settle()
+        self._catch_up()
+        self._launcher.start(self._warden.reach, self._warden.masks)
+
+    def _catch_up(self) -> None:
+        warden = self._warden
+        if warden.busy and not any(self._running.copy().values()):
+            self._settle()
+        if (policy := self._policy()) is not warden.policy:
+            warden.follow(policy)
+            self._environments.distrust(warden.reach.writable)
+        warden.catch_up()
+        if (masks := warden.new_masks()) is None:
+            return
+        try:
+            self._tell_git(masks)
+            if self._launcher.sandbox.alive():
+                self._launcher.sandbox.remask(masks)
+        except BaseException:
+            warden.survey.changed = True
+            raise
+
+    def _settle(self) -> None:
+        warden = self._warden
+        if warden.busy:
+            # Asked first: what ends during the sweep may have written after the news was taken.
+            still_busy = any(self._running.copy().values())
+            warden.catch_up(final=True)
+            warden.set_busy(still_busy or bool(warden.guard.stuck))
+
+    def _look_around(self) -> bool:
+        """The patrol's round. Returns whether there is still something to watch."""
+        with self._lock:
+            if self._closed or not (self._running or self._warden.busy):
+                return False
+            try:
+                self._catch_up()
+                if self._warden.busy:
+                    self._warden.guard.save()
+                    self._folders.mark(True)
+            except (HandrailError, OSError) as error:
+                if self._running and self._launcher.sandbox.alive():
+                    self._notify(f"The sandbox was ended, because its masks could not be kept: {error}")
+                    self._launcher.stop()
+                return False
+            return True
+
+    def _tell_git(self, masks: Masks) -> None:
+        self._git_view.ignore(masks.hidden, self._warden.working_trees(self._repository))
+
+    def _pass_on_notes(self) -> None:
+        notes, self._warden.guard.notes = self._warden.guard.notes, []
+        for note in notes:
+            self._notify(note)
+
+    def _start_git(self, arguments: tuple[str, ...], stdio: tuple[int, int, int]) -> Process | None:
+        if self._git is None:
+            return None
+        env = {**self._environments.read_only, "GIT_NO_LAZY_FETCH": "1"}
+        launch = Launch((self._git, *arguments), self._folders.workspace, stdio, env, _READ_ONLY)
+        return self._launcher.sandbox.spawn(launch)
+
+    def _explain(self, confinement: Confinement, cwd: str, masks: Masks, output: str) -> list[str]:
+        if not self.backend.confines or not _may_tell_of_an_error(output):
+            return []
+        from handrail.host.enclosure.refusals import Scene, explain
+
+        warden = self._warden
+        return explain(
+            output, Scene(warden.policy, self.facts, self.backend, warden.reach, masks, confinement, cwd)
+        )
+
+
+def _may_tell_of_an_error(output: str) -> bool:
+    """Spares most commands the loading of the explainer."""
+    return ":" in output or "(" in output

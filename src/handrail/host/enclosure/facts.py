@@ -1,0 +1,55 @@
+"""What the policy may ask about this machine."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from handrail.core.paths import Target, is_within
+from handrail.core.ports.sandbox import Backend
+
+if TYPE_CHECKING:
+    from handrail.host.enclosure.enclosure import Enclosure
+
+MOST_MATCHES = 2000
+
+
+class MachineFacts:
+    def __init__(self, enclosure: Enclosure, resolve: Callable[[str], Target]) -> None:
+        self._enclosure = enclosure
+        self._resolve = resolve
+
+    def resolve(self, path: str) -> Target:
+        return self._resolve(path)
+
+    def exists(self, target: Target) -> bool:
+        return os.path.lexists(target.real)
+
+    def is_folder(self, target: Target) -> bool:
+        return os.path.isdir(target.real)
+
+    def expand(self, pattern: str) -> list[str]:
+        import glob
+
+        # Under /tmp, the host has these entries in another folder.
+        fixed = pattern[
+            : min((at for mark in "*?[" if (at := pattern.find(mark)) >= 0), default=len(pattern))
+        ]
+        folder = fixed.rpartition("/")[0]
+        rest = pattern[len(folder) + 1 :].replace("[^", "[!")
+        matches = glob.iglob(rest, root_dir=self._resolve(folder or "/").real)
+        return sorted(f"{folder}/{match}" for match in islice(matches, MOST_MATCHES))
+
+    def matches_commit(self, path: str) -> bool:
+        return self._enclosure.matches_commit(path)
+
+    def hidden_under(self, folder: str) -> list[str]:
+        return sorted(path for path in self._enclosure.masks().hidden if is_within(path, folder))
+
+    def backend(self) -> Backend:
+        return self._enclosure.backend
+
+    def unmasked(self) -> list[str]:
+        return self._enclosure.unmasked()

@@ -1,0 +1,141 @@
+"""Follows the disk and the policy, and says which masks should be in force. Its user does the locking."""
+
+import os
+
+from handrail.core.effects import Escalate
+from handrail.core.paths import is_within
+from handrail.core.ports.sandbox import Masks
+from handrail.core.ports.watching import Feed
+from handrail.host.enclosure import masks
+from handrail.host.enclosure.committed import Committed
+from handrail.host.enclosure.disk import name_of, parent_of, within_any
+from handrail.host.enclosure.guard import Guard
+from handrail.host.enclosure.repository import Repository, pointer_target
+from handrail.host.enclosure.session import SessionFolders
+from handrail.host.enclosure.survey import Survey, absolute
+from handrail.host.enclosure.unwatched import Unwatched
+from handrail.policy.compile import Reach, Shield, reach, shield, shield_roots
+from handrail.policy.facts import Facts
+from handrail.policy.policy import Policy
+
+
+class Warden:
+    def __init__(
+        self, policy: Policy, facts: Facts, committed: Committed, folders: SessionFolders, feed: Feed
+    ) -> None:
+        self.policy = policy
+        self.reach: Reach = reach(policy)
+        self.masks = Masks()
+        self.busy = False
+        """Commands that can write have run since the last sweep, so what changes is not the user's."""
+        self._places = policy.places
+        self._facts = facts
+        self._committed = committed
+        self._folders = folders
+        self._feed = feed
+        self.survey = Survey(self._places, self._shield)
+        self.guard = Guard(self._places, folders, self.survey)
+        self._unwatched = Unwatched(self.survey, self._places.workspace)
+        self._opened: set[str] = set()
+        self._single_paths: dict[str, bool] = {}
+
+    def open(self) -> None:
+        self._feed.drain()
+        self._survey_everything()
+        self.guard.recover()
+        self.guard.adopt()
+
+    def follow(self, policy: Policy) -> None:
+        before, self.policy, self.reach = self.policy, policy, reach(policy)
+        if _path_rules(before) != _path_rules(policy):
+            self._survey_everything()
+
+    def include(self, widen: Escalate) -> None:
+        """Rules hold in a folder that an escalation opens, too."""
+        known = (self._places.workspace, *self._unwatched.trees, *self._places.readable)
+        if new := {path for path in widen.read + widen.write if not within_any(path, known)}:
+            self._opened |= new
+            self._cover_outside()
+
+    def catch_up(self, final: bool = False) -> None:
+        """Take in what has changed. With `final`, a command has just ended."""
+        survey, news = self.survey, self._feed.drain()
+        if news is None or news:
+            paths = absolute(self._places.workspace, news)
+            if news and any(name_of(path) == "HEAD" for path in news):
+                paths += self._committed.forget()
+            survey.update(paths)
+        if not final or self._places.git_folders:
+            self._unwatched.poll()
+        if not self.busy:
+            if survey.changed:
+                self.guard.adopt()
+        elif survey.changed or self.guard.unsettled or (final and survey.unlistable):
+            self.guard.sweep(final)
+
+    def new_masks(self) -> Masks | None:
+        """The masks to put in force, unless those in force are still good."""
+        survey = self.survey
+        if not survey.changed:
+            return None
+        before = survey.sources
+        survey.guard_also(masks.sources_of(self._places, survey, self.guard))
+        self.guard.adopt_only(survey.sources ^ before)
+        survey.changed = False
+        self.masks = masks.compose(self._places, survey, self.guard, self._single_paths)
+        return self.masks
+
+    def compare_with_commits(self) -> None:
+        """Ask again what could not be asked before there was a sandbox to run git in."""
+        self.survey.update([path for path in self._committed.forget() if self._committed.matches(path)])
+
+    def set_busy(self, busy: bool) -> None:
+        if busy:
+            self.guard.save()
+        if busy != self.busy:
+            self.busy = busy
+            self._folders.mark(busy)
+
+    def exposed(self) -> list[str]:
+        """What needs a mask in the trees that commands reach. Protected paths are restored instead."""
+        places, shown = self._places, (*self.reach.readable, *self.reach.writable)
+        hidden = [path for path in self.masks.hidden if within_any(path, shown) and os.access(path, os.R_OK)]
+        ruled = [path for path in self.masks.read_only & self.survey.shields.keys() if path not in places.own]
+        ruled = [path for path in ruled if within_any(path, self.reach.writable)]
+        return sorted(path for path in hidden + ruled if not within_any(path, places.secrets))
+
+    def working_trees(self, repository: Repository | None) -> dict[str, str]:
+        """The top of each working tree, with its git folder."""
+        trees = {parent_of(path): path for path in self.survey.git_folders if path.endswith("/.git")}
+        for path in self.survey.guarded:
+            if path.endswith("/.git") and (target := pointer_target(path)):
+                trees[parent_of(path)] = os.path.realpath(target)
+        return trees | ({repository.top: repository.folder} if repository else {})
+
+    def _shield(self, path: str, is_folder: bool) -> Shield | None:
+        return shield(self.policy, self._facts, path, is_folder)
+
+    def _survey_everything(self) -> None:
+        self.survey.update([self._places.workspace])
+        self._cover_outside()
+
+    def _cover_outside(self) -> None:
+        places = self._places
+        shown = (*self.reach.readable, *self.reach.writable, *self._opened)
+        singles = dict.fromkeys(places.protected, False) | dict.fromkeys(places.secrets + places.own, True)
+        trees = {*places.git_folders, *self._opened}
+        for root in set(shield_roots(self.policy)).difference(singles):
+            trees.update([root] if within_any(root, shown) else (p for p in shown if is_within(p, root)))
+            if found := self._shield(root, os.path.isdir(root)):
+                singles[root] = found.hidden
+                trees = {tree for tree in trees if not (found.hidden and is_within(tree, root))}
+        outside = {path: hidden for path, hidden in singles.items() if not is_within(path, places.workspace)}
+        self._single_paths = outside | dict.fromkeys(places.own, True)
+        trees = {tree for tree in trees if not is_within(tree, places.workspace)}
+        self._unwatched.cover(trees, [path for path in outside if within_any(path, shown)])
+        self.survey.changed = True
+
+
+def _path_rules(policy: Policy) -> set[tuple[str, str]]:
+    rules = {(rule.verdict.value, str(rule)) for rule in policy.rules}
+    return {rule for rule in rules if rule[1].lower().startswith(("read", "write"))} | {("mode", policy.mode)}
