@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MOST_REFUSALS = 20
 _MOST_REMEMBERED = 1024
-_REFUSAL_SECONDS = 60
+_REFUSAL_SECONDS = 10
 """A no stands this long, so that a program's retries do not ask again, yet a job can get a later yes."""
 
 
