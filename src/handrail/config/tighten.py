@@ -55,7 +55,10 @@ def entries(table: Mapping[str, Any]) -> Iterator[Entry]:
 
 
 def _value_of(settings: Settings, key: Key) -> Any:
-    return reduce(lambda inner, name: getattr(inner, name, None), key, settings)
+    value: Any = settings
+    for name in key:
+        value = getattr(value, name, None)
+    return value
 
 
 def _is_stricter_mode(new: str, old: Mode) -> bool:

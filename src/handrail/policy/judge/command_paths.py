@@ -3,8 +3,8 @@
 import os
 
 from handrail.core.decision import Layer, Mode, Verdict
-from handrail.core.paths import Target, is_within, join, shown_from
-from handrail.core.wording import clipped, listed
+from handrail.core.paths import Target, is_within, join
+from handrail.core.wording import clipped
 from handrail.policy.compile import opens_sandbox
 from handrail.policy.judge.case import Case
 from handrail.policy.judge.files import (
@@ -16,6 +16,7 @@ from handrail.policy.judge.files import (
     zone,
 )
 from handrail.policy.judge.surroundings import Surroundings
+from handrail.policy.judge.unmasked import Unmasked
 from handrail.policy.limits import ACCOUNTS, ENV_FILE, Limit, Zone
 from handrail.policy.shell import Command, PathUse
 
@@ -33,6 +34,7 @@ class CommandPaths:
         self._case = case
         self._around = around
         self._cwd = cwd
+        self._unmasked = Unmasked(case, around)
         self._seen: set[PathUse] = set()
 
     def judge(self, command: Command) -> None:
@@ -95,8 +97,8 @@ class CommandPaths:
                 case.granted.add_path(target.path, writes)
         else:
             self._judge_by_zone(use, target)
-        if use.recursive and not use.names_only and not writes:
-            self._judge_covered(subject, target.path)
+        if use.recursive and not self._around.backend.hides_files:
+            self._unmasked.judge_tree(use, subject, target)
 
     def _limit(self, use: PathUse, target: Target, is_rm: bool) -> Limit | None:
         limit = find_limit(self._case, target, use.access != "read")
@@ -122,7 +124,9 @@ class CommandPaths:
             self._case.allow(subject, f"No rule stands against this, and reading is free: {subject}.")
         elif where in ("outside", "readable"):
             self._judge_outside(subject, target, use.access != "read")
-        elif use.redirect and not self._around.lets_run(subject):
+        elif not use.redirect:
+            self._case.allow(subject, f"The verdict on its command covers this: {subject}.")
+        elif not self._around.lets_run(subject):
             self._around.ask(subject, rule_for(self._case, target, True))
 
     def _judge_outside(self, subject: str, target: Target, writes: bool) -> None:
@@ -162,7 +166,7 @@ class CommandPaths:
             elif not use.names_only:
                 self._judge_match(use, match)
         if len(matches) > _MOST_MATCHES and use.access == "read" and not use.names_only:
-            self._judge_covered(f"read {use.path}", self._resolve(start, use).path)
+            self._unmasked.judge_read(f"read {use.path}", self._resolve(start, use).path)
 
     def _judge_match(self, use: PathUse, path: str) -> None:
         """A file that a pattern reads was not named, so a rule against it asks rather than denies."""
@@ -171,35 +175,19 @@ class CommandPaths:
         if limit is None or limit.layer is Layer.FLOOR:
             self._judge_path(use, path)
         elif not self._around.backend.hides_files:
-            self._ask_about_hidden(f"read {clipped(use.path, 200)}", [target.path])
+            self._unmasked.ask(f"read {clipped(use.path, 200)}", [target.path])
 
     def _judge_unknown(self, use: PathUse) -> None:
         """A path that is known only at run time. Nothing but a sandbox can keep it in bounds."""
         case, subject = self._case, f"{use.access} {clipped(use.path, 200)}"
         if use.access == "read" and use.certain and not use.names_only:
-            self._judge_covered(subject, case.policy.places.workspace)
+            self._unmasked.judge_read(subject, case.policy.places.workspace)
         if use.access != "read" and use.redirect:
             if not self._around.lets_run(subject):
                 self._around.ask(subject, None)
         elif use.certain and not self._around.backend.confines and not self._around.lets_run(subject):
             reason = f"A path is known only at run time, and no sandbox confines it: {subject}."
             case.ask(Layer.MODE, subject, reason, None, "spell the path out, or use the mode bypass")
-
-    def _judge_covered(self, subject: str, folder: str) -> None:
-        if self._around.backend.hides_files:
-            return
-        own = [path for path in self._case.policy.places.own if is_within(path, folder)]
-        if hidden := self._case.facts.hidden_under(folder) or own:
-            self._ask_about_hidden(subject, hidden)
-
-    def _ask_about_hidden(self, subject: str, hidden: list[str]) -> None:
-        names = listed([shown_from(self._case.policy.places.workspace, path) for path in hidden], 3)
-        reason = (
-            f"It needs an approval to {subject}: that covers {names}, "
-            f"which the {self._around.backend.name} backend cannot hide."
-        )
-        way = "name the files to read, or use the grep tool, which leaves hidden files out"
-        self._case.ask(Layer.BUILT_IN, subject, reason, None, way)
 
     def _zone(self, target: Target) -> Zone:
         where = zone(self._case, target)

@@ -28,8 +28,8 @@ def judge_connect(case: Case, effect: Connect) -> None:
         reason = f"{effect.address} is not a public address, so a rule has to name it."
         case.ask(Layer.BUILT_IN, subject, reason, narrow)
     else:
-        # Allowing the bash tool does not widen its sandbox.
-        _ask_unless_bypassed(case, subject, narrow, by_tool_rule=case.query.tool != "bash")
+        # Only a rule on hosts widens the sandbox.
+        _ask_unless_bypassed(case, subject, narrow, by_tool_rule=case.query.tool not in ("bash", "proxy"))
 
 
 def judge_external(case: Case, effect: External) -> None:

@@ -61,7 +61,7 @@ class Surroundings:
     def _is_trusted_to_confine(self) -> bool:
         policy = self._case.policy
         chosen = policy.settings.sandbox.auto_allow
-        return policy.mode in _LIFTING_MODES if chosen is None else chosen
+        return (policy.mode in _LIFTING_MODES or self.is_preview) if chosen is None else chosen
 
     @cached_property
     def _gaps(self) -> list[str]:

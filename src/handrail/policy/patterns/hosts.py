@@ -48,7 +48,7 @@ def canonical_host(host: str) -> str:
 
 
 def is_private(host: str) -> bool:
-    """Whether a canonical host is not public by its spelling alone. The proxy checks what names resolve to."""
+    """Whether a canonical host is plainly not public. The proxy checks what other names resolve to."""
     if not _is_address(host):
         return host.endswith(".localhost")
     from ipaddress import ip_address

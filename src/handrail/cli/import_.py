@@ -1,0 +1,26 @@
+"""`handrail import`: Claude Code's settings as a config file."""
+
+import click
+
+from handrail.cli.flags import Options
+from handrail.cli.options import session_options
+from handrail.config.importing.claude import import_file
+from handrail.config.writing import to_toml
+from handrail.core.wording import visible
+
+
+@click.command("import")
+@session_options
+@click.argument("file", type=click.Path())
+def import_(options: Options, file: str) -> None:
+    """Print the config for a Claude Code settings.json or .mcp.json.
+
+    What could not be carried over is listed on stderr. No file is changed.
+    """
+    imported = import_file(file)
+    # As bytes, because TOML is UTF-8 whatever the locale.
+    click.echo(to_toml(imported.table).encode(), nl=False)
+    if imported.left_out:
+        click.echo("Not carried over:", err=True)
+    for line in imported.left_out:
+        click.echo(f"  {visible(line)}", err=True)

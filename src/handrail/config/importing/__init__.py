@@ -1,0 +1,1 @@
+"""Turns Claude Code's `settings.json` and `.mcp.json` into Handrail's config."""
