@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handrail.core.addresses import canonical_host, classify, parse_authority, parse_pattern
 from handrail.core.effects import Connect
 from handrail.core.errors import Denied, Failed, Invalid
-from handrail.host.network.addresses import canonical_host, classify, parse_authority, parse_pattern
 from handrail.host.network.routing import Router
 from handrail.host.network.upstream import upstream_for
 from loopback import Rules

@@ -10,10 +10,10 @@ import h11
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail.core.addresses import canonical_host, parse_authority, parse_pattern
 from handrail.core.errors import Invalid
 from handrail.core.ports.network import HostRuling
 from handrail.host.network import socks
-from handrail.host.network.addresses import canonical_host, parse_authority, parse_pattern
 from handrail.host.network.messages import onward_request, understand
 from handrail.host.web.urls import parse_url
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import h11
 
+from handrail.core.addresses import parse_authority
 from handrail.core.effects import Connect
 from handrail.core.errors import Invalid
 from handrail.core.wording import clipped
-from handrail.host.network.addresses import parse_authority
 from handrail.host.network.passes import Credential
 from handrail.host.network.upstream import Upstream
 

@@ -52,7 +52,7 @@ class Pass:
     def opens_loopback(self) -> bool:
         if self._widen is None:
             return False
-        from handrail.host.network.addresses import is_loopback, parse_pattern
+        from handrail.core.addresses import is_loopback, parse_pattern
 
         patterns = filter(None, map(parse_pattern, self._widen.hosts))
         return any(is_loopback(pattern.host) for pattern in patterns)
@@ -67,7 +67,7 @@ class Pass:
 
     def names(self, destination: Connect) -> bool:
         """Whether the escalation spells out this very address."""
-        from handrail.host.network.addresses import parse_pattern
+        from handrail.core.addresses import parse_pattern
 
         patterns = filter(None, map(parse_pattern, self._widen.hosts if self._widen else ()))
         return any(pattern.host == destination.host and pattern.covers(destination) for pattern in patterns)
@@ -97,7 +97,7 @@ class Pass:
             self._on_close()
 
     def _escalated(self, destination: Connect, link: Link) -> bool:
-        from handrail.host.network.addresses import parse_pattern
+        from handrail.core.addresses import parse_pattern
 
         with self._lock:
             if self._widen is None:

@@ -8,11 +8,11 @@ from http import HTTPStatus
 
 import h11
 
+from handrail.core.addresses import is_loopback
 from handrail.core.effects import Connect
 from handrail.core.errors import Denied, Failed, HandrailError, Invalid, SandboxError
 from handrail.core.ports.sandbox import Sandbox
 from handrail.host.network import socks
-from handrail.host.network.addresses import is_loopback
 from handrail.host.network.dialling import connect_to_any, dial
 from handrail.host.network.exchange import Peer, exchange
 from handrail.host.network.listeners import Link

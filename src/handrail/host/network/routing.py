@@ -5,10 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ipaddress import ip_address
 from typing import NamedTuple
 
-from handrail.core.effects import Connect
-from handrail.core.errors import Denied, Failed
-from handrail.core.ports.network import HostJudge
-from handrail.host.network.addresses import (
+from handrail.core.addresses import (
     as_address,
     canonical_host,
     carried_address,
@@ -16,6 +13,9 @@ from handrail.host.network.addresses import (
     is_localhost,
     is_loopback,
 )
+from handrail.core.effects import Connect
+from handrail.core.errors import Denied, Failed
+from handrail.core.ports.network import HostJudge
 from handrail.host.network.upstream import Upstream, upstream_for
 
 Resolver = Callable[[str], Sequence[str]]

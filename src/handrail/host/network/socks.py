@@ -4,9 +4,9 @@ from collections.abc import Callable
 from enum import IntEnum
 from ipaddress import ip_address
 
+from handrail.core.addresses import as_address, destination
 from handrail.core.effects import Connect
 from handrail.core.errors import Failed, Invalid
-from handrail.host.network.addresses import as_address, destination
 from handrail.host.network.passes import Credential
 
 Read = Callable[[int], bytes]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from ipaddress import ip_network
 from urllib.parse import unquote_to_bytes, urlsplit
 
+from handrail.core.addresses import HostPattern, as_address, parse_pattern
 from handrail.core.effects import Connect
 from handrail.core.errors import Failed
-from handrail.host.network.addresses import HostPattern, as_address, parse_pattern
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 

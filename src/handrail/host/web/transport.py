@@ -85,7 +85,7 @@ class Transport:
     def _transport(self, url: Url, upstream: Upstream | None) -> httpx2.AsyncHTTPTransport:
         proxy = None
         if upstream:
-            login = upstream.login and (upstream.login[0].decode(), upstream.login[1].decode())
+            login = upstream.login and (_text(upstream.login[0]), _text(upstream.login[1]))
             tls = self._tls if upstream.scheme == "https" else None
             proxy = httpx2.Proxy(
                 f"{upstream.scheme}://{upstream.server.address}", auth=login, ssl_context=tls
@@ -128,6 +128,10 @@ async def _first_answer(
     except httpx2.ConnectError as error:
         # A bad certificate at one address says more than no route to the next.
         raise failure or error from None
+
+
+def _text(field: bytes) -> str:
+    return field.decode(errors="replace")
 
 
 def _redirected(url: Url, location: str) -> Url:

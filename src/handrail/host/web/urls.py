@@ -5,10 +5,10 @@ from base64 import b64encode
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes, urljoin, urlsplit
 
+from handrail.core.addresses import parse_authority
 from handrail.core.effects import Connect
 from handrail.core.errors import Invalid
 from handrail.core.wording import clipped
-from handrail.host.network.addresses import parse_authority
 
 _PORTS = {"http": 80, "https": 443}
 _MOST_CHARACTERS = 16 * 1024
