@@ -43,6 +43,9 @@ class WorkspaceView(Protocol):
     def entries(self, folder: Target, relative: str = "") -> list[Entry]:
         """All that is in a folder, or in one below it, by name. Show only what may be read."""
 
+    def peek(self, searched: Target, path: str, most: int) -> bytes:
+        """The start of a file that guides a search, such as an ignore file. Empty if missing or hidden."""
+
     def may_read(self, path: str, is_folder: bool = False) -> bool:
         """Whether the policy lets this path be read without a prompt."""
 

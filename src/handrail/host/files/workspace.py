@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
 from handrail.core.changes import ChangeSet, Copy, Move, Put
-from handrail.core.errors import Failed
-from handrail.core.paths import Target, join, shown_from
+from handrail.core.errors import Failed, HandrailError
+from handrail.core.paths import Target, is_within, join, shown_from
 from handrail.core.ports.files import Entry
 from handrail.core.settings.limits import Limits
 from handrail.core.wording import size
-from handrail.host.committer.beneath import open_parent
+from handrail.host.committer.beneath import LIST, Parent, open_regular
 from handrail.host.files.names import Names
 from handrail.host.files.reads import ReadRecord
 from handrail.host.files.resolver import Resolver
@@ -90,18 +90,12 @@ class Workspace:
             return None
 
     def open(self, target: Target) -> BinaryIO:
-        # Merely opening a device can set it off, so look first; then look again at what was opened.
+        # Merely opening a device can set it off, so look first.
         found = self.stat(target)
         if found is None:
             raise self.missing(target)
         _ensure_regular(target, found.st_mode)
-        descriptor = _open_beneath(target.real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-        try:
-            _ensure_regular(target, os.fstat(descriptor).st_mode)
-        except Failed:
-            os.close(descriptor)
-            raise
-        return open(descriptor, "rb")
+        return _open_regular(target)
 
     def read_bytes(self, target: Target) -> bytes:
         most = self.limits.edit_bytes
@@ -121,12 +115,27 @@ class Workspace:
     def entries(self, folder: Target, relative: str = "") -> list[Entry]:
         self._guard(folder)
         real = join(folder.real, relative) if relative else folder.real
-        descriptor = _open_beneath(real, os.O_RDONLY | os.O_DIRECTORY)
+        with Parent(real) as (parent, name):
+            descriptor = os.open(name, LIST, dir_fd=parent)
         try:
             with os.scandir(descriptor) as found:
                 return sorted(map(_entry, found))
         finally:
             os.close(descriptor)
+
+    def peek(self, searched: Target, path: str, most: int) -> bytes:
+        self._guard(searched)
+        try:
+            target = self._resolver.resolve(path)
+            visible = (
+                self.visible_under(searched) if is_within(target.path, searched.path) else self._may_read
+            )
+            if os.path.isfile(target.real) and visible(target.path, False):
+                with _open_regular(target) as file:
+                    return file.read(most)
+        except (HandrailError, OSError):
+            pass
+        return b""
 
     def may_read(self, path: str, is_folder: bool = False) -> bool:
         return self._may_read(path, is_folder)
@@ -180,14 +189,9 @@ class Workspace:
                     continue
 
 
-def _open_beneath(real: str, flags: int) -> int:
-    if real == "/":
-        return os.open(real, flags)
-    parent, name = open_parent(real)
-    try:
-        return os.open(name, flags | os.O_NOFOLLOW, dir_fd=parent)
-    finally:
-        os.close(parent)
+def _open_regular(target: Target) -> BinaryIO:
+    with Parent(target.real) as (folder, name):
+        return open(open_regular(folder, name)[0], "rb")
 
 
 def _ensure_regular(target: Target, mode: int) -> None:

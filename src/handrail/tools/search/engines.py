@@ -1,0 +1,155 @@
+"""The two programs that can search: ripgrep, and our own matcher. Both run in the read-only sandbox."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from handrail.core.decision import Confinement
+from handrail.core.effects import Escalate
+from handrail.core.offload import offload
+from handrail.core.paths import is_within
+from handrail.core.ports.programs import Finished, Programs
+from handrail.tools.search.globs import compile_glob, escaped
+from handrail.tools.search.ignoring import inherited_rules
+from handrail.tools.search.walking import Scope
+
+COLUMNS = 500
+_MOST_EXCLUDED = 1000
+_MATCHER = Path(__file__).with_name("matcher.py").read_text("utf-8")
+# No setting of the user's or the machine's may change what is found, or start a program.
+_RIPGREP_FLAGS = (
+    "--no-config --hidden --no-require-git --no-ignore-global --no-ignore-parent --no-ignore-messages "
+    "--color=never --no-heading --with-filename --line-number --null --no-context-separator --no-mmap "
+    f"--max-columns={4 * COLUMNS + 4} --max-columns-preview --glob=!.git"
+).split()
+
+
+class Query(NamedTuple):
+    pattern: str
+    literal: bool = False
+    ignore_case: bool = False
+    context: int = 0
+    count: bool = False
+    """Print each file's number of matching lines, not the lines."""
+    most: int | None = None
+    """Matching lines in one file."""
+
+
+class Site:
+    """Where and how a search runs. Its programs name files by `prefix` and a path relative to the folder."""
+
+    def __init__(self, scope: Scope, programs: Programs, is_folder: bool, glob: str | None) -> None:
+        self.scope = scope
+        self.programs = programs
+        self.glob = glob
+        self._selected = compile_glob(glob.removeprefix("!").removeprefix("./")) if glob else None
+        top, root = scope.top, scope.view.root
+        inside = is_within(top.path, root)
+        self.cwd = root if inside or not is_folder else top.real
+        self.start = "." if self.cwd == top.real else f"./{top.shown}" if inside else top.real
+        # What a person's yes allowed is still closed in the sandbox.
+        widen = None if scope.view.may_read(top.path, is_folder) else Escalate(read=(top.path,))
+        self._confinement = Confinement(read_only=True, widen=widen)
+
+    def named(self, relative: str) -> str:
+        return f"{self.start}/{relative}" if relative else self.start
+
+    def relative(self, named: bytes) -> str:
+        return os.fsdecode(named)[len(self.start) + 1 :]
+
+    def selects(self, relative: str) -> bool:
+        """A glob may start at the folder searched, or at the workspace."""
+        if not (self._selected and self.glob and relative):
+            return True
+        names = (relative, self.scope.top.child(relative).shown)
+        return any(map(self._selected.fullmatch, names)) != self.glob.startswith("!")
+
+    async def run(self, argv: Sequence[str], stdin: bytes, max_output: int) -> Finished:
+        finished = await self.programs.run(
+            argv,
+            cwd=self.cwd,
+            stdin=stdin,
+            confinement=self._confinement,
+            timeout=self.scope.seconds_left,
+            max_output=max_output,
+        )
+        self.scope.timed_out |= finished.timed_out
+        return finished
+
+
+class Engine(Protocol):
+    async def search(self, query: Query, files: Sequence[str] | None, max_output: int) -> Finished:
+        """Search these files in order, or else the whole folder."""
+
+
+class Ripgrep:
+    def __init__(self, site: Site, program: str) -> None:
+        self._site = site
+        self._program = program
+
+    @classmethod
+    def find(cls, site: Site) -> "Ripgrep | None":
+        """Never one from the workspace: a search needs no approval, so it must run nothing from there."""
+        program = site.programs.find("rg")
+        if program is None:
+            return None
+        root = site.scope.view.root
+        return (
+            None
+            if any(is_within(p, root) for p in (program, os.path.realpath(program)))
+            else cls(site, program)
+        )
+
+    async def search(self, query: Query, files: Sequence[str] | None, max_output: int) -> Finished:
+        site = self._site
+        argv = [self._program, *_RIPGREP_FLAGS, f"--context={query.context}", f"--regexp={query.pattern}"]
+        argv += ["--fixed-strings"] * query.literal + ["--ignore-case"] * query.ignore_case
+        argv += ["--count"] * query.count + [f"--max-count={query.most}"] * (query.most is not None)
+        argv += ["--crlf"] * ("$" in query.pattern)
+        if files is not None:
+            return await site.run([*argv, "--threads=1", "--", *map(site.named, files)], b"", max_output)
+        scope = site.scope
+        inherited = "" if scope.include_ignored else inherited_rules(scope.view, scope.top)
+        argv += ["--no-ignore"] * scope.include_ignored + ["--ignore-file=/dev/stdin"] * bool(inherited)
+        return await site.run([*argv, *self._narrowing(), "--", site.start], inherited.encode(), max_output)
+
+    def _narrowing(self) -> list[str]:
+        """These only save work: every hit is checked again."""
+        site = self._site
+        hidden = sorted(site.scope.withheld)[:_MOST_EXCLUDED]
+        flags = [f"--glob=!{escaped(site.named(path)[1:])}" for path in hidden if path.isprintable()]
+        # `--glob` would bring ignored files back, where a file type does not.
+        if site.glob and (ending := re.fullmatch(r"(?!!).*?(\.\w+|\.\{\w+(?:,\w+)*\})", site.glob, re.ASCII)):
+            flags += [f"--type-add=wanted:*{ending[1]}", "--type=wanted"]
+        return flags
+
+
+class Matcher:
+    def __init__(self, site: Site, encodings: Mapping[str, str] | None = None) -> None:
+        """With `encodings`, it searches just those files."""
+        self._site = site
+        self._encodings = encodings or {}
+        self._files = None if encodings is None else list(encodings)
+
+    async def search(self, query: Query, files: Sequence[str] | None, max_output: int) -> Finished:
+        site = self._site
+        if files is None:
+            if self._files is None:
+                self._files = await offload(self._walk)
+            files = self._files
+        listed = [(site.named(file), self._encodings.get(file)) for file in files]
+        job = {**query._asdict(), "columns": COLUMNS + 1, "files": listed}
+        # A virtual environment's interpreter may lie in the workspace. The one behind it does not.
+        python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+        argv = [python, "-I", "-S", "-X", "utf8", "-W", "ignore", "-c", _MATCHER]
+        return await site.run(argv, json.dumps(job).encode(), max_output)
+
+    def _walk(self) -> list[str]:
+        site = self._site
+        files = [name for name, kind in site.scope.walk() if kind == "file" and site.selects(name)]
+        site.scope.ignored.clear()  # ripgrep cannot name them, and both must say the same
+        return files

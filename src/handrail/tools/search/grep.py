@@ -1,0 +1,103 @@
+from typing import Literal
+
+from pydantic import Field
+
+from handrail.core.context import Context
+from handrail.core.effects import Read
+from handrail.core.errors import Failed, Invalid
+from handrail.core.offload import offload
+from handrail.core.plan import Plan
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.ports.programs import Programs
+from handrail.core.result import Result
+from handrail.core.text import SAMPLE_BYTES, detect_encoding
+from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.wording import clipped, encodable
+from handrail.tools.search.encodings import legacy_files, whole_lines
+from handrail.tools.search.engines import Matcher, Query, Ripgrep, Site
+from handrail.tools.search.globs import compile_glob
+from handrail.tools.search.hits import Collector, Hits
+from handrail.tools.search.limit import hit_limit
+from handrail.tools.search.reporting import files_result, lines_result
+from handrail.tools.search.walking import Scope
+
+
+class GrepInput(ToolInput):
+    pattern: str = Field(min_length=1, max_length=20_000)
+    path: str = "."
+    glob: str | None = Field(None, max_length=4096)
+    output: Literal["lines", "files", "count"] = "lines"
+    context: int = Field(0, ge=0, le=50)
+    literal: bool = False
+    ignore_case: bool = False
+    include_ignored: bool = False
+    limit: int | None = Field(None, ge=1)
+
+
+@tool(kind=Kind.SEARCH)
+async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan:
+    _check(args)
+    top = view.resolve(args.path or ".")
+    limit = hit_limit(args.limit, view.limits)
+    query = Query(args.pattern, args.literal, args.ignore_case, args.context, count=args.output != "lines")
+
+    async def run(context: Context) -> Result:
+        scope = Scope(context, top, args.include_ignored)
+        is_folder = scope.is_folder()
+        site = Site(scope, programs, is_folder, args.glob)
+        hits = await (_in_folder if is_folder else _in_file)(site, query, limit)
+        notes = [_not_searched(args)] if is_folder and not hits.counts else []
+        if query.count:
+            return files_result(scope, hits, limit, notes, with_counts=args.output == "count")
+        return lines_result(scope, hits, limit, notes, args.context)
+
+    return Plan.running(f"Search {top.shown} for {clipped(args.pattern, 80)}", run, Read(top, recursive=True))
+
+
+def _check(args: GrepInput) -> None:
+    if "\n" in args.pattern or "\0" in args.pattern or encodable(args.pattern) != args.pattern:
+        raise Invalid(
+            "The pattern holds a newline, a NUL or half a character. Search for the text of one line."
+        )
+    if args.glob:
+        compile_glob(args.glob.removeprefix("!"))
+
+
+async def _in_file(site: Site, query: Query, limit: int) -> Hits:
+    top = site.scope.top
+    with site.scope.view.open(top) as file:
+        encoding = detect_encoding(whole_lines(file.read(SAMPLE_BYTES)))
+    if encoding is None:
+        raise Failed(f"{top.shown} is a binary file, not text. Search it with a command such as strings.")
+    if encoding.name != "utf-8":
+        name = encoding.name[:6] if encoding.bom else encoding.name
+        return await Collector(site, Matcher(site, {"": name})).hits(query, limit)
+    return await _with_either_engine(site, query, limit, [""])
+
+
+async def _in_folder(site: Site, query: Query, limit: int) -> Hits:
+    scope = site.scope
+    for path in await offload(lambda: scope.view.hidden_under(scope.top)):
+        if hidden := scope.first_hidden(path.removeprefix(scope.top.path).lstrip("/")):
+            scope.withheld.add(hidden)
+    hits = await _with_either_engine(site, query, limit)
+    if query.pattern.isascii() or not (encodings := await legacy_files(site)):
+        return hits
+    again = await Collector(site, Matcher(site, encodings)).hits(query, limit)
+    counts = {path: number for path, number in hits.counts.items() if path not in encodings}
+    return Hits(counts | again.counts, hits.rows | again.rows)
+
+
+async def _with_either_engine(site: Site, query: Query, limit: int, files: list[str] | None = None) -> Hits:
+    if ripgrep := Ripgrep.find(site):
+        try:
+            return await Collector(site, ripgrep, files).hits(query, limit)
+        except Invalid:
+            pass  # The matcher has look-around and back-references, and words every refusal.
+    await Collector(site, Matcher(site, {})).counts(query)
+    return await Collector(site, Matcher(site), files).hits(query, limit)
+
+
+def _not_searched(args: GrepInput) -> str:
+    ignored = "" if args.include_ignored else ", nor ignored files (set include_ignored)"
+    return f"Binary files, links and .git were not searched{ignored}."

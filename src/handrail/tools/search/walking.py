@@ -1,0 +1,143 @@
+"""What ls, glob and grep can see in a folder, and what they say of the rest."""
+
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from handrail.core.context import Context
+from handrail.core.errors import Failed
+from handrail.core.paths import Target, is_within, join
+from handrail.core.ports.files import Entry
+from handrail.core.result import Result, Status
+from handrail.core.wording import count, encodable, listed, visible
+from handrail.tools.search.ignoring import Ignores
+
+_ROOM_FOR_NOTES = 1000
+
+
+class Scope:
+    """One search of one folder."""
+
+    def __init__(self, context: Context, top: Target, include_ignored: bool) -> None:
+        self.view = context.files
+        self.top = top
+        self.include_ignored = include_ignored
+        self.ignored: list[str] = []
+        self.unreadable: set[str] = set()
+        self.withheld: set[str] = set()
+        self.timed_out = False
+        self.room = max(self.view.limits.result_characters - _ROOM_FOR_NOTES, 100)
+        self._visible = self.view.visible_under(top)
+        self._cancelled = context.cancelled.is_set
+        self._deadline = time.monotonic() + self.view.limits.search_seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
+
+    def is_folder(self) -> bool:
+        found = self.view.stat(self.top)
+        if found is None:
+            raise self.view.missing(self.top)
+        return stat.S_ISDIR(found.st_mode)
+
+    def require_folder(self) -> None:
+        if not self.is_folder():
+            raise Failed(f"{self.top.shown} is not a folder. Use read, or give the folder that it is in.")
+
+    def may_see(self, relative: str, is_folder: bool = False) -> bool:
+        """A rule on the name by which the folder was reached holds too."""
+        top = self.top
+        return self._visible(join(top.path, relative), is_folder) and (
+            top.named == top.path or self._visible_by_name(relative, is_folder)
+        )
+
+    def _visible_by_name(self, relative: str, is_folder: bool) -> bool:
+        named = self.top.named
+        return not is_within(named, self.view.root) or self.view.may_read(join(named, relative), is_folder)
+
+    def first_hidden(self, relative: str, is_folder: bool = False) -> str | None:
+        """The outermost part of a path that a walk would not pass."""
+        steps = relative.split("/")
+        for depth in range(1, len(steps) + 1):
+            if not self.may_see(part := "/".join(steps[:depth]), is_folder or depth < len(steps)):
+                return part
+        return None
+
+    def walk(self, enter: Callable[[str], bool] = lambda folder: True) -> Iterator[Entry]:
+        """Entries by relative path, in order. Links are not followed, and `.git` is left out."""
+        above = Ignores() if self.include_ignored else Ignores.above(self.view, self.top)
+        pending = [self._listing("", above)]
+        while pending:
+            found = next(pending[-1], None)
+            if found is None:
+                pending.pop()
+                continue
+            entry, ignores = found
+            yield entry
+            if entry.kind == "folder" and enter(entry.name):
+                self.timed_out = not self.seconds_left
+                if self.timed_out or self._cancelled():
+                    return
+                pending.append(self._listing(entry.name, ignores))
+
+    def _listing(self, folder: str, ignores: Ignores) -> Iterator[tuple[Entry, Ignores]]:
+        try:
+            entries = self.view.entries(self.top, folder)
+        except OSError:
+            if not folder:
+                raise
+            self.unreadable.add(folder)
+            return
+        if not self.include_ignored:
+            here = join(self.top.path, folder).rstrip("/") or "/"
+            ignores = ignores.entering(self.view, self.top, here, {entry.name for entry in entries})
+        for name, kind in entries:
+            relative, is_folder = f"{folder}/{name}" if folder else name, kind == "folder"
+            if name == ".git":
+                continue
+            if not self.may_see(relative, is_folder):
+                self.withheld.add(relative)
+            elif ignores.covers(join(self.top.path, relative), is_folder):
+                self.ignored.append(relative + "/" * is_folder)
+            else:
+                yield Entry(relative, kind), ignores
+
+    def shown(self, relative: str) -> str:
+        return one_line(self.top.child(relative).shown if relative else self.top.shown)
+
+    def fitting(self, lines: Iterable[str]) -> list[str]:
+        """As many as a result has room for."""
+        kept, room = [], self.room
+        for line in lines:
+            if (room := room - len(line) - 1) < 0:
+                break
+            kept.append(line)
+        return kept
+
+    def result(self, text: str, notes: list[str], **data: object) -> Result:
+        notes = [*notes, *self._omissions()]
+        status = Status.TIMED_OUT if self.timed_out else Status.OK
+        result = Result(text, {**data, "withheld": len(self.withheld)}, status)
+        return result.extended("\n".join(f"[{note}]" for note in notes))
+
+    def _omissions(self) -> Iterator[str]:
+        if self.withheld:
+            yield f"{count(len(self.withheld), 'entry', 'entries')} withheld by the policy, and not looked into."
+        if self.unreadable:
+            yield f"Could not be read: {self._few(sorted(self.unreadable))}."
+        if self.ignored:
+            yield f"Skipped as ignored: {self._few(self.ignored)}. Set include_ignored to see them."
+        if self.timed_out:
+            yield (
+                f"Stopped after {self.view.limits.search_seconds:g} s (limits.search_seconds), so this is not all. "
+                "Narrow the path, or simplify the pattern."
+            )
+
+    def _few(self, paths: list[str]) -> str:
+        return listed([self.shown(path)[-60:] for path in paths[:5]] + paths[5:], 5)
+
+
+def one_line(name: str) -> str:
+    """A file's name must not pass for further results."""
+    return name if name.isprintable() else visible(encodable(name)).replace("\n", "\\n")
