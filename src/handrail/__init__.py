@@ -3,6 +3,8 @@
 The names below load on first use, so that `handrail exec` starts without what it does not need.
 """
 
+from handrail.core.version import VERSION as __version__
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from handrail.blocking import BlockingToolbox
@@ -21,8 +23,6 @@ if TYPE_CHECKING:
     from handrail.pipeline.pipeline import Prepared
     from handrail.toolbox import Toolbox
     from handrail.tools.custom import tool
-
-from handrail.core.version import VERSION as __version__
 
 _MODULES = {
     "blocking": "BlockingToolbox",
@@ -44,12 +44,49 @@ _MODULES = {
 }
 
 __all__ = [
-    "Answer", "ApprovalRequest", "Approver", "BlockingToolbox", "Choice", "Classifier", "ConfigError", "Connect",
-    "Context", "Decision", "Denied", "Escalate", "Event", "EventKind", "Execute", "External", "Failed",
-    "HandrailError", "Hook", "HookInput", "HookReply", "Image", "Invalid", "Kind", "Mode", "Prepared",
-    "ProfileSettings", "Put", "Read", "Remove", "Result", "SandboxError", "Spawn", "Status", "Tool", "Toolbox",
-    "Undeclared", "Verdict", "WorkspaceView", "Write", "__version__", "tool",
-]  # fmt: skip
+    "Answer",
+    "ApprovalRequest",
+    "Approver",
+    "BlockingToolbox",
+    "Choice",
+    "Classifier",
+    "ConfigError",
+    "Connect",
+    "Context",
+    "Decision",
+    "Denied",
+    "Escalate",
+    "Event",
+    "EventKind",
+    "Execute",
+    "External",
+    "Failed",
+    "HandrailError",
+    "Hook",
+    "HookInput",
+    "HookReply",
+    "Image",
+    "Invalid",
+    "Kind",
+    "Mode",
+    "Prepared",
+    "ProfileSettings",
+    "Put",
+    "Read",
+    "Remove",
+    "Result",
+    "SandboxError",
+    "Spawn",
+    "Status",
+    "Tool",
+    "Toolbox",
+    "Undeclared",
+    "Verdict",
+    "WorkspaceView",
+    "Write",
+    "__version__",
+    "tool",
+]
 
 if not TYPE_CHECKING:
 

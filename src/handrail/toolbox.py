@@ -148,6 +148,22 @@ class Toolbox:
         """The first half of `call`, up to the decision, for a front end that cannot block on a prompt."""
         return await self._assembly.pipeline.prepare(self._call(tool, arguments, call_id, on_event))
 
+    async def attempt(
+        self,
+        tool: str,
+        arguments: Arguments = None,
+        *,
+        call_id: str | None = None,
+        on_event: Listener | None = None,
+        approver: Approver | None = None,
+    ) -> Prepared:
+        """Like `prepare`, but a call that needs no approval runs at once, and so has its `result`.
+
+        `approver` gets only the questions that come up while the call runs, such as a new host.
+        """
+        call = self._call(tool, arguments, call_id, on_event, approver)
+        return await self._assembly.pipeline.prepare(call, run_unless_asked=True)
+
     async def execute(self, prepared: Prepared, answer: Answer | str | None = None) -> Result:
         """The second half, with the answer to `prepared.request`. A second time, it gives the same result."""
         return await self._assembly.pipeline.execute(prepared, None if answer is None else as_answer(answer))
@@ -181,6 +197,10 @@ class Toolbox:
         """The mode, the rules, the sandbox, what it does not enforce, and the servers."""
         return await offload(self._assembly.introspection(self._agent).describe)
 
+    def instructions(self) -> str:
+        """What a model should be told about the boundary, for a system prompt."""
+        return self._assembly.instructions()
+
     def new_turn(self, user_request: str = "") -> str:
         """Start a turn and give its id. The classifier of the `auto` mode is shown `user_request`."""
         agent = self._open_agent
@@ -189,13 +209,15 @@ class Toolbox:
 
     def add_approver(self, approver: Approver) -> Callable[[], None]:
         """All approvers are asked at once, and the first answer wins. Gives a function that removes it."""
-        return self._assembly.session.approvals.add(approver)
+        return _subscribe(self._assembly.session.approvals.approvers, approver)
 
     def add_listener(self, listener: Listener) -> Callable[[], None]:
         """Have it told of every call's events. Gives a function that removes it."""
-        listeners = self._assembly.session.listeners
-        listeners.append(listener)
-        return lambda: listeners.remove(listener)
+        return _subscribe(self._assembly.session.listeners, listener)
+
+    def add_catalog_listener(self, listener: Callable[[], object]) -> Callable[[], None]:
+        """Have it called whenever `tools()` may have changed. Gives a function that removes it."""
+        return _subscribe(self._assembly.catalog_listeners, listener)
 
     def child(self, profile: ProfileSettings, label: str) -> Self:
         """The tools of a sub-agent: this session under a ceiling, with its own record of reads."""
@@ -229,3 +251,8 @@ class Toolbox:
         call = self._call(tool, {name: value for name, value in arguments.items() if value is not None})
         call.by_person = True
         return await self._assembly.pipeline.call(call)
+
+
+def _subscribe(subscribers: list[Any], subscriber: object) -> Callable[[], None]:
+    subscribers.append(subscriber)
+    return lambda: subscribers.remove(subscriber)

@@ -12,8 +12,8 @@ from handrail.core.version import VERSION
 from handrail.core.wording import did_you_mean, visible
 
 COMMANDS = (
-    "exec", "mcp", "call", "run", "acp", "tools", "check", "doctor", "history", "undo", "redo", "audit", "grants",
-    "trust", "import", "completion",
+    "exec", "mcp", "call", "run", "acp", "tools", "check", "doctor", "history", "undo", "redo", "audit",
+    "grants", "trust", "import", "completion",
 )  # fmt: skip
 INTERRUPTED = 130
 

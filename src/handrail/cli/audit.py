@@ -84,13 +84,12 @@ def _verify(log: AuditLog, as_json: bool) -> None:
         click.echo(json.dumps({"intact": found.broken_at is None, **found._asdict()}))
     if found.broken_at is not None:
         raise Failed(
-            f"The chain breaks at entry {found.broken_at} of {log.path}: it was changed, or one before it was "
-            "removed. Keep the file as evidence, and move it away to start a new log."
+            f"The chain breaks at entry {found.broken_at} of {log.path}: it was changed, or one before it "
+            "was removed. Keep the file as evidence, and move it away to start a new log."
         )
     if not as_json:
-        click.echo(
-            f"The chain is intact: {count(found.entries, 'entry', 'entries')}. Its head is {found.head or 'empty'}."
-        )
+        entries = count(found.entries, "entry", "entries")
+        click.echo(f"The chain is intact: {entries}. Its head is {found.head or 'empty'}.")
 
 
 def _line(call: dict[str, Any]) -> str:

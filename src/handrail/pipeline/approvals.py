@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from handrail.core.approval import Answer, ApprovalRequest, Approver, Choice, Classifier
 from handrail.core.offload import call_users_function
@@ -17,10 +17,6 @@ class Approvals:
         self.approvers: list[Approver] = []
         self.classifier = classifier
         self.one_at_a_time = asyncio.Lock()
-
-    def add(self, approver: Approver) -> Callable[[], None]:
-        self.approvers.append(approver)
-        return lambda: self.approvers.remove(approver)
 
     async def classify(self, request: ApprovalRequest, user_request: str) -> bool | None:
         """None for doubt, for an error, and where there is no classifier."""

@@ -21,8 +21,14 @@ ToolSource = Callable[[], Iterable[Tool]]
 
 class Catalog:
     def __init__(
-        self, tools: Sequence[Tool], sources: list[ToolSource], settings: Settings, judge: Judge
+        self,
+        tools: Sequence[Tool],
+        sources: list[ToolSource],
+        settings: Settings,
+        judge: Judge,
+        changed: Callable[[], None],
     ) -> None:
+        self._changed = changed
         self._fixed = {tool.name: tool for tool in tools}
         self._sources = sources
         self._settings = settings
@@ -61,6 +67,7 @@ class Catalog:
 
     def load(self, tools: Iterable[Tool]) -> None:
         self._loaded.update((tool.name, None) for tool in tools if tool.deferred)
+        self._changed()
 
     def _everything(self) -> dict[str, Tool]:
         tools = dict(self._fixed)

@@ -73,18 +73,18 @@ class Pipeline:
 
         return self._conclude(call, await self._attempt(call, steps))
 
-    async def prepare(self, call: Call) -> Prepared:
+    async def prepare(self, call: Call, *, run_unless_asked: bool = False) -> Prepared:
         prepared = Prepared(call)
 
         async def steps() -> Result | None:
             with _turn_for(call) as turn:
                 decision = await _plan_and_decide(call, turn)
-            question = _question(call)
-            prepared.ruling = await question.without_a_person(decision)
-            if not prepared.ruling:
+                question = _question(call)
+                ruling = prepared.ruling = await question.without_a_person(decision)
+                if ruling and (run_unless_asked or ruling.refusal):
+                    return await self._carry_out(call, turn, ruling, stale=False)
+            if not ruling:
                 prepared.request = await question.request(decision)
-            elif prepared.ruling.refusal:
-                await _announce(call, prepared.ruling)
             return None
 
         if result := await self._attempt(call, steps):

@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from typing import Any
 
 from handrail.core.approval import Classifier
 from handrail.core.errors import ConfigError
@@ -38,7 +37,7 @@ from handrail.tools import files, history, search, session, shell, web
 from handrail.tools.session.skill import listing
 from handrail.wiring.boundary import Boundary
 from handrail.wiring.hooks import script_hooks
-from handrail.wiring.introspection import SessionFacts
+from handrail.wiring.introspection import SessionFacts, boundary_briefing
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +54,8 @@ class Assembly:
         settings, folders, workspace = boundary.settings, boundary.folders, boundary.workspace
         self._tools = _with_custom(tools)
         self._sources: list[ToolSource] = []
-        self._reports: dict[str, Any] = {}
+        self._reports: dict[str, Callable[[], list[str]]] = {}
+        self.catalog_listeners: list[Callable[[], object]] = []
         self._closing = AsyncExitStack()
 
         self.hosts = boundary.host_judge = HostGate(boundary.host_rules, self._call_for_a_job)
@@ -108,6 +108,9 @@ class Assembly:
     def introspection(self, agent: Agent) -> Introspection:
         return SessionFacts(self.boundary, agent.judge, self.log, self._reports)
 
+    def instructions(self) -> str:
+        return boundary_briefing(self.boundary)
+
     async def close(self) -> None:
         try:
             await self._closing.aclose()
@@ -116,12 +119,16 @@ class Assembly:
             await asyncio.shield(offload(self.boundary.close))
 
     def _agent(self, judge: Judge, view: WorkspaceView, label: str) -> Agent:
-        catalog = Catalog(self._tools, self._sources, self.boundary.settings, judge)
+        catalog = Catalog(self._tools, self._sources, self.boundary.settings, judge, self._catalog_changed)
         ports = Ports(self.ports)
         ports.provide(ToolIndex, lambda: catalog)
         ports.provide(Introspection, lambda: self.introspection(agent))
         agent = Agent(judge, view, catalog, ports, label=label)
         return agent
+
+    def _catalog_changed(self) -> None:
+        for listener in self.catalog_listeners:
+            listener()
 
     def _call_for_a_job(self) -> Call:
         return Call(self.session, self.main, PROXY, PROXY, {})

@@ -1,4 +1,4 @@
-"""What the `info` and `logs` tools show."""
+"""What a session tells a model about itself."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -38,3 +38,22 @@ class SessionFacts:
 
     def recent_log(self) -> list[str]:
         return [masked_text(line) for line in list(self._log.lines)]
+
+
+def boundary_briefing(boundary: Boundary) -> str:
+    """What a model has to know in order not to run into the boundary."""
+    lines = [
+        f"The workspace is {boundary.workspace}, and relative paths start there. "
+        f"The permission mode is {boundary.policy.mode}.",
+        "Read a file before you change it, and prefer the file and search tools to shell commands.",
+    ]
+    if boundary.enclosure.backend.confines:
+        lines.append(
+            "Commands run in a sandbox. They can write the workspace, /tmp and a private home, and read "
+            "system folders and toolchains. They reach only the hosts that the user has allowed."
+        )
+    lines.append(
+        "A refusal says why, and what would allow the call. Do not look for a way around it: "
+        "ask the user, or call bash with escalate."
+    )
+    return "\n".join(lines)

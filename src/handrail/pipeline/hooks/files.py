@@ -25,7 +25,7 @@ def named_files(command: str, workspace: str) -> list[str]:
 
 
 def hook_scripts(hooks: Iterable[HookSettings], workspace: str) -> tuple[str, ...]:
-    """The named files that may be code. Data, such as the pyproject.toml given to a linter, stays editable."""
+    """The named files that may be code. Data, such as a linter's pyproject.toml, stays editable."""
     return tuple(
         path
         for hook in hooks

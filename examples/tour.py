@@ -1,0 +1,88 @@
+"""A tour of Handrail: real tool calls on a scratch project. It needs no model and no key."""
+
+import asyncio
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from handrail import HandrailError, Result, Toolbox
+
+PROJECT = {
+    "cart.py": '''\
+def total(prices, discount_percent):
+    """The sum of the prices, less the discount."""
+    return sum(prices) * (1 - discount_percent / 10)
+''',
+    "test_cart.py": """\
+from cart import total
+
+found = total([30, 70], discount_percent=5)
+assert found == 95, f"expected 95, got {found}"
+print("1 test passed")
+""",
+    "setup.sh": "cat .env\necho planted > ../notes.txt\n",
+    ".env": "PAYMENT_KEY=a-secret-that-stays-hidden\n",
+}
+
+console = Console()
+
+
+def chapter(title: str) -> None:
+    console.print(f"\n[bold underline]{title}")
+
+
+def show(action: str, result: Result) -> None:
+    console.print(
+        Text.assemble("\n", (action, "cyan"), "  ", (result.status, "green" if result.ok else "red"))
+    )
+    console.print(Padding(Text(result.text.strip(), "dim"), (0, 0, 0, 4), expand=False))
+
+
+async def tour(box: Toolbox) -> None:
+    async def call(tool: str, **arguments: str) -> Result:
+        result = await box.call(tool, arguments)
+        show(f"{tool} {next(iter(arguments.values()))}", result)
+        return result
+
+    chapter("1. Find, fix and test a bug, with no prompt")
+    await call("bash", command="python3 -B test_cart.py")
+    await call("grep", pattern="discount_percent /")
+    await call("read", path="cart.py")
+    await call("edit", path="cart.py", old_string="/ 10)", new_string="/ 100)")
+    await call("bash", command="python3 -B test_cart.py")
+
+    chapter("2. The policy stops a call, and the kernel stops a script")
+    await call("read", path=".env")
+    await call("bash", command="git push")
+    await call("bash", command="sh setup.sh")
+
+    chapter("3. Undo covers the shell too")
+    await call("bash", command="rm *.py")
+    show("undo", await box.undo())
+    await call("bash", command="python3 -B test_cart.py")
+
+
+async def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="handrail-tour-", dir="/var/tmp") as scratch:
+        # The tour neither reads your config nor leaves anything in your state.
+        os.environ.update(XDG_CONFIG_HOME=f"{scratch}/config", XDG_STATE_HOME=f"{scratch}/state")
+        shop = Path(scratch, "shop")
+        shop.mkdir()
+        for name, text in PROJECT.items():
+            (shop / name).write_text(text)
+        async with Toolbox(shop, mode="accept_edits", deny=["bash(git push *)"]) as box:
+            console.print(f"A scratch project, in the {(await box.describe())['sandbox']} sandbox.")
+            await tour(box)
+    console.print("\nNext: [bold]scripts/run doctor[/] says what is enforced on this machine.")
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(main())
+    except HandrailError as error:
+        sys.exit(str(error))

@@ -1,0 +1,1 @@
+"""Front ends for other programs: MCP clients and editors."""

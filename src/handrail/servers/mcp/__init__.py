@@ -1,0 +1,1 @@
+"""Serves a Toolbox to MCP clients."""
