@@ -29,7 +29,7 @@ class WorkspaceFeed:
 
 
 class WorkspaceWatcher:
-    """One inotify instance with a watch on every folder. Without one, each drain says "look at everything"."""
+    """One inotify instance with a watch on every folder. Without one, every drain gives None."""
 
     def __init__(self, root: str, *, use_inotify: bool = True) -> None:
         self._root = root

@@ -3,9 +3,11 @@
 Paths are absolute and already resolved. A link met on the way raises ENOTDIR or ELOOP.
 """
 
+import ctypes
 import errno
 import os
 import stat
+import sys
 
 ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """The errors which mean that nothing is at a path, short of following a link."""
@@ -13,6 +15,9 @@ ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 LIST = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Passing through a folder must not need the right to list it.
 _PASS = LIST | getattr(os, "O_PATH", 0)
+
+_NO_REPLACE = 1
+_renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
 
 
 def open_folder(path: str) -> int:
@@ -103,3 +108,46 @@ def entries_under(path: str) -> list[str]:
         finally:
             os.close(listing)
     return found
+
+
+def change_mode(folder: int, name: str, mode: int) -> None:
+    if sys.platform != "linux":
+        os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
+        return
+    entry = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+    try:
+        if stat.S_ISLNK(os.fstat(entry).st_mode):
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), name)
+        os.chmod(f"/proc/self/fd/{entry}", mode)
+    finally:
+        os.close(entry)
+
+
+def rename_to_free(source_folder: int, source: str, folder: int, name: str) -> None:
+    """Rename, but raise FileExistsError rather than replace something."""
+    if _renameat2:
+        if _renameat2(source_folder, os.fsencode(source), folder, os.fsencode(name), _NO_REPLACE) == 0:
+            return
+        if (number := ctypes.get_errno()) not in (errno.EINVAL, errno.ENOSYS):
+            raise OSError(number, os.strerror(number), name)
+    if status_in(folder, name):
+        raise OSError(errno.EEXIST, os.strerror(errno.EEXIST), name)
+    os.rename(source, name, src_dir_fd=source_folder, dst_dir_fd=folder)
+
+
+def remove_tree(path: str) -> None:
+    """Remove whatever is at `path`, read-only folders too."""
+    waiting = [path]
+    while waiting:
+        with Parent(waiting[-1]) as (folder, name):
+            status = status_in(folder, name)
+            if status and stat.S_ISDIR(status.st_mode):
+                if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+                    change_mode(folder, name, stat.S_IRWXU)
+                if inner := names_in(folder, name):
+                    waiting += [f"{waiting[-1]}/{child}" for child in inner]
+                    continue
+                os.rmdir(name, dir_fd=folder)
+            elif status:
+                os.unlink(name, dir_fd=folder)
+        waiting.pop()

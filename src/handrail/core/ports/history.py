@@ -1,0 +1,66 @@
+"""The steps that changed the workspace, and their reversal."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from handrail.core.context import Context
+from handrail.core.effects import Write
+from handrail.core.result import Result
+
+MayRead = Callable[[str], bool]
+"""Given an absolute path, whether its content may be shown."""
+
+
+class StepKind(StrEnum):
+    """A plain `undo` takes only calls. The other kinds are undone when named."""
+
+    CALL = "call"
+    JOB = "job"
+    """What changed between calls while a job ran."""
+    INTERRUPTED = "interrupted"
+    """What a command changed before Handrail was killed, and whatever followed until the next call."""
+    OVERLAP = "overlap"
+    """What one session saw of another's running command. It joins that command's step when it ends."""
+    UNDO = "undo"
+    REDO = "redo"
+
+
+class StepSummary(NamedTuple):
+    id: int
+    time: float
+    kind: StepKind
+    title: str
+    undone: bool
+    changed: tuple[str, ...]
+
+
+class Reversal(Protocol):
+    """An undo or a redo that has been worked out, and has changed nothing yet."""
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def writes(self) -> tuple[Write, ...]: ...
+
+    def diff(self, may_read: MayRead) -> str: ...
+
+    def apply(self, context: Context) -> Result:
+        """All of it or none. Fails if a file has changed since it was worked out."""
+
+
+class Undoer(Protocol):
+    """Every method may block. A conflict, or nothing to reverse, is raised as `Failed`."""
+
+    def plan_undo(self, step: int | None = None, back_to: int | None = None, force: bool = False) -> Reversal:
+        """Reverse the last call, or `step`, or all that came after `back_to`."""
+
+    def plan_redo(self, force: bool = False) -> Reversal: ...
+
+    def steps(self, limit: int) -> list[StepSummary]:
+        """The newest first."""
+
+    def step(self, step: int) -> StepSummary: ...
+
+    def diff(self, step: int, may_read: MayRead) -> str: ...

@@ -1,0 +1,207 @@
+"""Notes how to take back each move before it is made, so that a crash leaves all of a change or none.
+
+Taking a move back needs no free space: what it displaced waits beside it under a temporary name.
+"""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from handrail.core.errors import ConfigError
+from handrail.core.paths import is_within
+from handrail.host.committer import beneath
+from handrail.host.committer.beneath import Parent, status_in
+from handrail.host.committer.content import chunks, write_all
+
+FORMAT = "1"
+TEMPORARY_PREFIX = ".handrail-"
+
+
+class Record(NamedTuple):
+    kind: str
+    path: str = ""
+    other: str = ""
+    """Where the old entry waits, or where it was moved to."""
+    detail: str = ""
+
+    def encoded(self) -> bytes:
+        return os.fsencode("\0".join(self) + "\0")
+
+
+def identity(status: os.stat_result | None) -> str:
+    """Tells a file from what anyone makes of it later. Renaming and linking leave it the same."""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}" if status else ""
+
+
+class Journal:
+    """The caller holds the workspace's lock."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        self._records: list[Record] = []
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def is_empty(self) -> bool:
+        return os.lseek(self._file, 0, os.SEEK_END) == 0
+
+    def open(self, token: str) -> None:
+        self._records = []
+        self.note(Record("open", FORMAT, detail=token))
+
+    def note(self, record: Record) -> None:
+        write_all(self._file, record.encoded())
+        self._records.append(record)
+
+    def settle(self, has_landed: Callable[[str], bool]) -> tuple[bool, list[str]]:
+        """End a change that was cut short. Gives whether it was taken back, and what had to be left."""
+        data = b"".join(chunks(self._file, os.fstat(self._file).st_size))
+        fields = os.fsdecode(data).split("\0")[:-1]
+        self._records = [Record(*fields[at : at + 4]) for at in range(0, len(fields) - 3, 4)]
+        if self._records and self._records[0].path != FORMAT:
+            raise ConfigError(f"{self.path} was written by a newer Handrail. Upgrade Handrail.")
+        if (
+            len(self._records) < 2
+            or self._records[-1].kind == "landed"
+            or has_landed(self._records[0].detail)
+        ):
+            return False, self.tidy_up()
+        return True, self._roll_back()
+
+    def _roll_back(self) -> list[str]:
+        remarks = []
+        length = sum(len(record.encoded()) for record in self._records)
+        while self._records:
+            record = self._records.pop()
+            try:
+                _TAKE_BACK.get(record.kind, _nothing)(record)
+            except OSError as error:
+                if error.errno not in beneath.ABSENT:
+                    remarks.append(_left_behind(record, error))
+            # A crash in here must not take the same move back twice, once an earlier one is undone too.
+            length -= len(record.encoded())
+            os.ftruncate(self._file, length)
+        os.ftruncate(self._file, 0)
+        return remarks
+
+    def tidy_up(self) -> list[str]:
+        """The change has landed: drop what it displaced."""
+        remarks = []
+        for path in self._displaced():
+            try:
+                _discard(path)
+            except OSError as error:
+                if error.errno not in beneath.ABSENT:
+                    remarks.append(f"The leftover {path} could not be removed: {error.strerror}.")
+        self._records = []
+        os.ftruncate(self._file, 0)
+        return remarks
+
+    def _displaced(self) -> list[str]:
+        paths: list[str] = []
+        for record in self._records:
+            if record.kind in ("set aside", "replaced", "overwritten"):
+                paths.append(record.other)
+            elif record.kind == "moved":
+                paths += [record.other + at[len(record.path) :] for at in paths if is_within(at, record.path)]
+        return paths
+
+
+def _discard(path: str) -> None:
+    try:
+        beneath.remove_tree(path)
+    except PermissionError:
+        # An undo may have left the folder around it read-only.
+        with Parent(os.path.dirname(path)) as (folder, name):
+            mode = stat.S_IMODE(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
+            beneath.change_mode(folder, name, mode | stat.S_IRWXU)
+            try:
+                beneath.remove_tree(path)
+            finally:
+                beneath.change_mode(folder, name, mode)
+
+
+def _left_behind(record: Record, error: OSError) -> str:
+    where = f" What it held before is in {record.other}." if record.other else ""
+    return f"{record.path} could not be put back: {error.strerror}.{where}"
+
+
+def _changed_since() -> OSError:
+    return OSError(0, "it has been changed since")
+
+
+def _nothing(record: Record) -> None:
+    pass
+
+
+def _drop_staged(record: Record) -> None:
+    beneath.remove_tree(record.path)
+
+
+def _drop_created(record: Record) -> None:
+    with Parent(record.path) as (folder, name):
+        if identity(status_in(folder, name)) == record.detail:
+            os.unlink(name, dir_fd=folder)
+
+
+def _drop_folder(record: Record) -> None:
+    with Parent(record.path) as (folder, name):
+        os.rmdir(name, dir_fd=folder)
+
+
+def _move_back(record: Record) -> None:
+    with Parent(record.other) as (source_folder, source), Parent(record.path) as (folder, name):
+        moved = status_in(source_folder, source)
+        if moved and record.detail in ("", str(moved.st_ino)):
+            beneath.rename_to_free(source_folder, source, folder, name)
+
+
+def _swap_back(record: Record) -> None:
+    with Parent(record.path) as (folder, name):
+        aside = os.path.basename(record.other)
+        old, current = status_in(folder, aside), status_in(folder, name)
+        if not old:
+            return
+        if current and current.st_ino == old.st_ino:
+            os.unlink(aside, dir_fd=folder)
+        elif identity(current) == record.detail:
+            os.rename(aside, name, src_dir_fd=folder, dst_dir_fd=folder)
+        else:
+            raise _changed_since()
+
+
+def _write_back(record: Record) -> None:
+    with open(record.other, "rb") as backup, Parent(record.path) as (folder, name):
+        file, _ = beneath.open_regular(folder, name, os.O_WRONLY)
+        try:
+            size = os.fstat(backup.fileno()).st_size
+            for chunk in chunks(backup.fileno(), size):
+                write_all(file, chunk)
+            os.ftruncate(file, size)
+        finally:
+            os.close(file)
+    with suppress(OSError):
+        os.unlink(record.other)
+
+
+def _restore_mode(record: Record) -> None:
+    with Parent(record.path) as (folder, name):
+        status = status_in(folder, name)
+        if status and stat.S_IMODE(status.st_mode) != int(record.detail):
+            beneath.change_mode(folder, name, int(record.detail))
+
+
+_TAKE_BACK: dict[str, Callable[[Record], None]] = {
+    "staged": _drop_staged,
+    "created": _drop_created,
+    "made folder": _drop_folder,
+    "set aside": _move_back,
+    "moved": _move_back,
+    "replaced": _swap_back,
+    "overwritten": _write_back,
+    "changed mode": _restore_mode,
+}

@@ -1,0 +1,1 @@
+"""Records what each call changed, and reverses it."""

@@ -1,0 +1,195 @@
+"""A session's way into the history of its workspace, and to the committer."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from handrail.core.changes import ChangeSet
+from handrail.core.errors import Failed, HandrailError
+from handrail.core.events import Notify
+from handrail.core.ports.history import MayRead, Reversal, StepKind, StepSummary
+from handrail.core.ports.watching import Watcher
+from handrail.core.settings.history import HistorySettings
+from handrail.host.history.coverage import too_large_note, uncovered_note
+from handrail.host.history.log import Draft
+from handrail.host.history.names import changed_names
+from handrail.host.history.store import INLINE_BYTES
+from handrail.host.history.tracker import Checkpoint
+from handrail.host.history.vault import FAULTS, Closed, Vault, reason
+
+if TYPE_CHECKING:
+    from handrail.host.history.undoing import Undoing
+
+__all__ = ["Checkpoint", "History", "Step"]
+
+_SLICE_SECONDS = 0.1
+_SHARED = "Another session ran a command at the same time, so this step may hold some of its changes."
+
+
+class Step(NamedTuple):
+    id: int | None
+    """None if nothing was recorded."""
+    changed: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class History:
+    """Safe from any thread. Implements `Undoer`."""
+
+    def __init__(
+        self,
+        workspace: str,
+        settings: HistorySettings,
+        watcher: Watcher,
+        notify: Notify,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self._workspace = workspace
+        self._settings = settings
+        self._notify = notify
+        self._progress = progress
+        self._vault = Vault(workspace, settings, watcher, notify)
+        self._surveying = threading.Lock()
+        self._surveyor: threading.Thread | None = None
+
+    def start(self) -> None:
+        """Settle a change that a crash cut short, and begin the copy of the workspace in a thread."""
+        try:
+            self._vault.recover()
+        except FAULTS as error:
+            self._notify(f"The history cannot be opened: {reason(error)}")
+        if self._settings.enabled and not self._surveyor:
+            self._surveyor = threading.Thread(target=self._survey_early, name="handrail-history", daemon=True)
+            self._surveyor.start()
+
+    def close(self, jobs_running: bool = False) -> None:
+        """Ends a copy that is under way; the next session takes it up."""
+        if jobs_running and self._vault.is_surveyed:
+            try:
+                with self._vault:
+                    self._vault.tracker.catch_up(jobs_running)
+            except FAULTS as error:
+                self._notify(f"What jobs changed last could not be recorded: {reason(error)}")
+        self._vault.interrupt()
+        if self._surveyor:
+            self._surveyor.join()
+        self._vault.close()
+
+    def would_block(self) -> bool:
+        """Whether `begin`, `finish` or a small `commit` would be slow now."""
+        vault = self._vault
+        if (self._settings.enabled and not vault.is_surveyed) or not vault.try_lock():
+            return True
+        try:
+            return self._settings.enabled and (
+                vault.archive.may_need_pruning(min(INLINE_BYTES, self._settings.max_bytes // 512))
+                or vault.tracker.is_behind()
+            )
+        except FAULTS:
+            return True
+        finally:
+            vault.unlock()
+
+    def begin(self, title: str, call_id: str, jobs_running: bool = False) -> Checkpoint:
+        """Raises `Failed` rather than let a command run that could not be undone."""
+        if not self._settings.enabled:
+            return Checkpoint(title, call_id)
+        try:
+            self._vault.require_workspace()
+            self._survey()
+            with self._vault:
+                return self._vault.tracker.begin(title, call_id, jobs_running)
+        except (OSError, sqlite3.Error) as error:
+            raise Failed(
+                f"Not run: the checkpoint for undo failed: {reason(error)} Check the space and the permissions "
+                "in Handrail's state folder, or set history.enabled = false to work without undo."
+            ) from error
+
+    def finish(self, checkpoint: Checkpoint) -> Step:
+        """A failure is told in the notes, since the command has run."""
+        if not self._settings.enabled:
+            return Step(None)
+        try:
+            with self._vault:
+                self._vault.tracker.finish(checkpoint)
+                self._vault.prune()
+        except FAULTS as error:
+            note = (
+                f"What this command changed could not be recorded, so a plain undo skips it: {reason(error)}"
+            )
+            return Step(None, (), (note,))
+        notes = [uncovered_note(checkpoint.uncovered)] if checkpoint.uncovered else []
+        checkpoint.uncovered = {}
+        if not checkpoint.deltas:
+            return Step(None, (), tuple(notes))
+        notes += [_SHARED] * checkpoint.met_others
+        return Step(checkpoint.id, changed_names(checkpoint.deltas), tuple(notes))
+
+    def commit(self, changes: ChangeSet, title: str, call_id: str, jobs_running: bool = False) -> Step:
+        """Make all of the changes, or raise `Failed` with none made."""
+        from handrail.host.history.committing import commit_changes
+
+        self._vault.require_workspace()
+        draft = Draft(StepKind.CALL, title, call_id)
+        return Step(*commit_changes(self._vault, changes, draft, jobs_running))
+
+    def plan_undo(self, step: int | None = None, back_to: int | None = None, force: bool = False) -> Reversal:
+        return self._undoing().plan_undo(step, back_to, force)
+
+    def plan_redo(self, force: bool = False) -> Reversal:
+        return self._undoing().plan_redo(force)
+
+    def steps(self, limit: int) -> list[StepSummary]:
+        return self._undoing().steps(limit)
+
+    def step(self, step: int) -> StepSummary:
+        return self._undoing().step(step)
+
+    def diff(self, step: int, may_read: MayRead) -> str:
+        return self._undoing().diff(step, may_read)
+
+    def _undoing(self) -> "Undoing":
+        from handrail.host.history.undoing import Undoing
+
+        if not self._settings.enabled:
+            raise Failed("History is off, so there are no steps. Set history.enabled = true to turn it on.")
+        return Undoing(self._vault)
+
+    def _survey_early(self) -> None:
+        try:
+            self._survey()
+        except (Closed, OSError, sqlite3.Error, HandrailError):
+            return  # The first `begin` tries again, and reports the failure.
+
+    def _survey(self) -> None:
+        """Look at the whole workspace once, in slices, so that file tools and other sessions get their turn."""
+        vault = self._vault
+        if vault.is_surveyed:
+            return
+        with self._surveying:
+            if vault.is_surveyed or not os.path.isdir(self._workspace):
+                return
+            with vault:
+                is_long = vault.archive.index.is_empty()
+                scan = vault.tracker.survey()
+            while True:
+                with vault:
+                    finished = vault.tracker.run_slice(scan, _SLICE_SECONDS)
+                is_long |= not finished
+                if self._progress and is_long and scan.done:
+                    self._progress(scan.done, scan.done + scan.waiting)
+                if finished:
+                    break
+                time.sleep(0.001)  # The lock is not fair.
+            self._conclude_survey()
+
+    def _conclude_survey(self) -> None:
+        with self._vault:
+            archive = self._vault.archive
+            if largest := archive.index.too_large():
+                self._notify(too_large_note(largest, self._settings.max_bytes))
+            self._vault.prune(expire=True)
+            self._vault.is_surveyed = True

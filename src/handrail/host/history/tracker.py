@@ -1,0 +1,197 @@
+"""Follows the workspace from call to call, and decides whose step each change belongs to."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable
+
+from handrail.core.paths import join
+from handrail.core.ports.history import StepKind
+from handrail.core.ports.watching import Feed
+from handrail.host.history import git
+from handrail.host.history.archive import Archive
+from handrail.host.history.coverage import was_touched
+from handrail.host.history.index import Cover
+from handrail.host.history.log import Draft
+from handrail.host.history.nodes import Deltas, extend
+from handrail.host.history.presence import Presence
+from handrail.host.history.scan import Scan
+from handrail.host.history.store import INLINE_BYTES
+
+_QUICK_PATHS = 24
+_FEW_ENTRIES = 1000
+
+
+class Checkpoint(Draft):
+    """A step that is open while a command runs."""
+
+    def __init__(self, title: str, call_id: str) -> None:
+        super().__init__(StepKind.CALL, title, call_id)
+        self.began = time.time()
+        self.depth = 1
+        self.deltas: Deltas = {}
+        self.uncovered: dict[str, int] = {}
+        self.met_others = False
+
+
+class Tracker:
+    """The caller holds the workspace's lock."""
+
+    def __init__(self, archive: Archive, feed: Feed, presence: Presence) -> None:
+        self._archive = archive
+        self._feed = feed
+        self._presence = presence
+        self._waiting: set[str] | None = set()
+        self._interrupted: Draft | None = None
+        self.checkpoint: Checkpoint | None = None
+
+    def is_behind(self) -> bool:
+        """Whether catching up would take more than a moment."""
+        pending = self._feed.pending()
+        if pending is None or self._waiting is None or pending + len(self._waiting) > _QUICK_PATHS:
+            return True
+        if pending:
+            self._waiting = self._take()
+        return self._waiting is None or any(map(self._is_heavy, self._waiting))
+
+    def is_busy(self) -> bool:
+        """Whether changes are now owed to some command's step."""
+        return bool(self.checkpoint or self._presence.last_title())
+
+    def survey(self) -> Scan:
+        """The scan of everything that a session starts with."""
+        self._take()
+        self._archive.index.count()
+        scan = Scan(self._archive, by_agent=False)
+        scan.add(None)
+        return scan
+
+    def run_slice(self, scan: Scan, seconds: float) -> bool:
+        draft = self._owner(jobs_running=False)
+        finished = self._run(scan, draft, seconds)
+        if finished:
+            self._forget_interruption()
+        return finished
+
+    def catch_up(self, jobs_running: bool) -> None:
+        """Take in what has changed. With no command or job to own it, it is a person's and makes no step."""
+        keys = self._take()
+        if keys is None or keys:
+            scan = Scan(self._archive, by_agent=self.checkpoint is not None or jobs_running)
+            scan.add(keys)
+            self._run(scan, self._owner(jobs_running))
+            if self.checkpoint and self._may_have_used_a_link(scan):
+                self._waiting = None
+                self.catch_up(jobs_running)
+        if not self.checkpoint:
+            self._forget_interruption()
+
+    def absorb(self, keys: Iterable[str]) -> None:
+        """Take in changes that have been recorded already, within the caller's transaction."""
+        scan = Scan(self._archive, by_agent=True)
+        scan.add(key for key in keys if not key.startswith("/"))
+        scan.run()
+
+    def lose_track(self) -> None:
+        self._waiting = None
+
+    def begin(self, title: str, call_id: str, jobs_running: bool) -> Checkpoint:
+        self.catch_up(jobs_running)
+        if self.checkpoint:
+            self.checkpoint.depth += 1
+            return self.checkpoint
+        checkpoint = Checkpoint(title, call_id)
+        checkpoint.met_others = bool(self._presence.last_title())
+        self._presence.enter(title)
+        self.checkpoint = checkpoint
+        return checkpoint
+
+    def finish(self, checkpoint: Checkpoint) -> None:
+        """If this fails, the title stays, and the next catch-up records the command as interrupted."""
+        try:
+            self.catch_up(jobs_running=False)
+            if claimed := self._archive.log.claim_overlaps(checkpoint.began):
+                checkpoint.met_others = True
+                self._put_first(checkpoint, claimed)
+            self._archive.database.connection.commit()
+        finally:
+            self._archive.database.connection.rollback()
+            checkpoint.depth -= 1
+            if not checkpoint.depth:
+                self.checkpoint = None
+                self._presence.leave()
+        if not self.checkpoint:
+            if self._presence.others_running():
+                checkpoint.met_others = True
+            else:
+                self._presence.clear()
+
+    def _put_first(self, checkpoint: Checkpoint, earlier: Deltas) -> None:
+        log = self._archive.log
+        extend(earlier, checkpoint.deltas.items())
+        if checkpoint.id is not None:
+            log.drop(checkpoint.id, checkpoint.id)
+        checkpoint.id, checkpoint.deltas = log.record(checkpoint, earlier), earlier
+
+    def _run(self, scan: Scan, draft: Draft | None, seconds: float | None = None) -> bool:
+        try:
+            with self._archive.database:
+                finished = scan.run(seconds)
+                deltas = self._without_churn(scan.deltas) if draft else {}
+                step = self._archive.log.record(draft, deltas) if draft else None
+        except BaseException:
+            self.lose_track()
+            raise
+        if draft:
+            draft.id = step
+        if self.checkpoint:
+            extend(self.checkpoint.deltas, deltas.items())
+            self.checkpoint.uncovered |= scan.uncovered | self._touched(scan.ignored_folders)
+        return finished
+
+    def _owner(self, jobs_running: bool) -> Draft | None:
+        if self.checkpoint:
+            return self.checkpoint
+        if title := self._presence.last_title():
+            if self._presence.others_running():
+                return Draft(StepKind.OVERLAP, title)
+            self._interrupted = self._interrupted or Draft(StepKind.INTERRUPTED, title)
+            return self._interrupted
+        return Draft(StepKind.JOB, "Changes while a job ran") if jobs_running else None
+
+    def _forget_interruption(self) -> None:
+        self._interrupted = None
+        if self._presence.last_title() and not self._presence.others_running():
+            self._presence.clear()
+
+    def _take(self) -> set[str] | None:
+        drained, waiting, self._waiting = self._feed.drain(), self._waiting, set()
+        if drained is None or waiting is None:
+            return None
+        return drained.union(waiting, self._archive.linked_and_changed())
+
+    def _is_heavy(self, key: str) -> bool:
+        try:
+            status = os.lstat(join(self._archive.workspace, key))
+        except OSError:
+            row = self._archive.index.get(key)
+            return row is not None and row.node.is_folder
+        return stat.S_ISDIR(status.st_mode) or status.st_size > INLINE_BYTES or git.is_index(key)
+
+    def _may_have_used_a_link(self, scan: Scan) -> bool:
+        """A name that came and went may have been a hard link. Only a small workspace can afford to check."""
+        query = f"SELECT count(*) FROM (SELECT 1 FROM files LIMIT {_FEW_ENTRIES})"
+        return scan.saw_passing_name and self._archive.database.number(query) < _FEW_ENTRIES
+
+    def _touched(self, ignored_folders: list[str]) -> dict[str, int]:
+        since = self._presence.entered_at() if ignored_folders else 0
+        workspace = self._archive.workspace
+        return {
+            f"{key}/": Cover.IGNORED for key in ignored_folders if was_touched(join(workspace, key), since)
+        }
+
+    def _without_churn(self, deltas: Deltas) -> Deltas:
+        read = self._archive.store.read
+        kept = {key: delta for key, delta in deltas.items() if not git.only_refreshed(key, *delta, read)}
+        only_adds_objects = all(not delta.before and git.object_store_of(key) for key, delta in kept.items())
+        return {} if only_adds_objects else kept
