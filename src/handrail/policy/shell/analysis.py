@@ -1,19 +1,18 @@
 """The entry points. Neither raises: what cannot be followed comes back as opaque."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import lru_cache
 
 from handrail.policy.shell.judge import Call
 from handrail.policy.shell.model import Analysis, Word
 from handrail.policy.shell.redirects import Redirects
-from handrail.policy.shell.salvage import salvage
 from handrail.policy.shell.state import State
 from handrail.policy.shell.syntax import TOO_DEEP, Unclear
-from handrail.policy.shell.walker import Walker
+from handrail.policy.shell.walker import Walker, allowance
 
 _START = State((".",), {})
 _MAX_CACHED_LENGTH = 2048
+_LOOP_ALLOWANCE = 30_000
 
 
 def analyse(command: str) -> Analysis:
@@ -37,14 +36,10 @@ _remembered = lru_cache(maxsize=512)(_analyse)
 
 
 def _follow(text: str, walk: Callable[[Walker], object]) -> Analysis:
-    budget = 50_000 + 5 * len(text)
-    walker = Walker(budget)
+    walker = Walker(allowance(text) + _LOOP_ALLOWANCE)
     try:
         walk(walker)
     except (Unclear, RecursionError) as error:
         walker.doubt(str(error) if isinstance(error, Unclear) else TOO_DEEP)
-        walker.budget, walker.depth = budget, 0
-        walker.functions.clear()
-        with suppress(Unclear, RecursionError):
-            walker.script(salvage(text), _START)
+        walker.search_roughly(text, _START)
     return walker.analysis()

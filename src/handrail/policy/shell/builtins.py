@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
-from handrail.policy.shell.environment import harmless_to_export, harmless_to_set
+from handrail.policy.shell.environment import harmless_to_export, is_ordinary
 from handrail.policy.shell.model import Word
 from handrail.policy.shell.options import may_be_option, read_arguments
-from handrail.policy.shell.state import Outcome, State, enter
-from handrail.policy.shell.usage import Usage, paths, patterns
+from handrail.policy.shell.state import EXITS_ON_ERROR, PRESENT, Outcome, State, enter
+from handrail.policy.shell.usage import UNKNOWN, Usage, paths, patterns, possible_paths
 
 _FILE_TESTS = {f"-{letter}" for letter in "bcdefghkprsuwxGLNOS"}
 _COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
-_SETTINGS = {"errexit", "nounset", "pipefail", "xtrace", "verbose", "errtrace", "noclobber"}
+_HARMLESS_SETTINGS = r"([-+]([euxvE]+|[euxvE]*o (errexit|nounset|pipefail|xtrace|verbose|errtrace)) )+"
 _READ = "-rs -dnNptu= -a="
 _MAY_SET_ANYTHING = frozenset(
     [
@@ -43,16 +43,23 @@ def _prints(words: Sequence[Word]) -> Usage:
     return Usage(True, patterns(words, names_only=True))
 
 
+def _echo(words: Sequence[Word]) -> Usage:
+    """What it prints is passed on as a hint, which lets the floor be found in `echo ... | sh`."""
+    printed = dropwhile(lambda word: word.text in ("-n", "-e"), words)
+    return _prints(words)._replace(lists=[*printed, UNKNOWN])
+
+
 def _printf(words: Sequence[Word]) -> Usage:
     """Both `-v` and `%n` assign to a variable, whose subscript is then evaluated."""
     ended = bool(words) and words[0].text == "--"
+    operands = words[1:] if ended else words
     safe = all(
         word.literal
         and (ended or not word.text.startswith("-v"))
         and not re.search(r"%[-+ #'\d.*hjlLtz]*+n", word.text.replace("%%", ""))
-        for word in words[ended : ended + 1]
+        for word in operands[:1]
     )
-    return Usage(safe, patterns(words, names_only=True))
+    return _echo(operands[1:] or operands)._replace(read_only=safe)
 
 
 def _tested_files(words: Sequence[Word]) -> Usage:
@@ -83,54 +90,55 @@ def _condition(words: Sequence[Word]) -> Usage:
 
 
 def _set(words: Sequence[Word]) -> Usage:
-    return Usage(
-        all(word.text in _SETTINGS or re.fullmatch(r"[-+][euxvEC]*o?", word.text) for word in words)
-        and not any(word.text in ("-", "+") for word in words)
-        and all(word.text not in _SETTINGS for word in words[:1])
-        and all(a.text.endswith("o") for a, b in pairwise(words) if b.text in _SETTINGS)
-    )
+    options = " ".join(word.text.replace(" ", "_") for word in words) + " "
+    return Usage(not words or bool(re.fullmatch(_HARMLESS_SETTINGS, options)))
 
 
 def _read(words: Sequence[Word]) -> Usage:
     found = read_arguments(words, _READ, stop_at_operand=True)
-    names = all(
-        word.text == "_" or harmless_to_set(word.text) for word in found.operands + found.values("-a")
-    )
+    names = all(word.text == "_" or is_ordinary(word.text) for word in found.operands + found.values("-a"))
     return Usage(names and not found.unknown and all(word.literal for word in words))
 
 
 def _local(words: Sequence[Word]) -> Usage:
-    plain = all(harmless_to_set(word.text.partition("=")[0]) and "=(" not in word.text for word in words)
+    plain = all(is_ordinary(word.text.partition("=")[0]) and "=(" not in word.text for word in words)
     return Usage(plain and not any(word.computed for word in words))
 
 
 def _destination(words: Sequence[Word]) -> Word:
     found = read_arguments(words, "-L", stop_at_operand=True)
     target = found.operands[0] if found.operands else Word("~", home=True)
-    if found.unknown or len(found.operands) > 1 or target.text == "-":
-        return Word(target.text, computed=True, pattern="*")
-    return target
+    return UNKNOWN if found.unknown or len(found.operands) > 1 or target.text == "-" else target
 
 
 def _cd(words: Sequence[Word]) -> Usage:
     target = _destination(words)
-    if target.text == "-" or target.pattern == "*":
-        return Usage(all(word.literal for word in words) and target.text == "-")
+    if target is UNKNOWN:
+        return Usage(list(words) == [Word("-")], possible_paths(words))
     return Usage(not target.computed, paths([target], names_only=True))
 
 
 BUILTINS: dict[str, Callable[[Sequence[Word]], Usage]] = {
-    **dict.fromkeys(("echo", "true", "false", ":", "exit", "return", "break", "continue"), _prints),
+    **dict.fromkeys(("true", "false", ":", "exit", "return", "break", "continue"), _prints),
     **dict.fromkeys(("test", "["), _test),
     **dict.fromkeys(("cd", "pushd"), _cd),
     **dict.fromkeys(("popd", "dirs", "wait", "jobs", "umask"), lambda words: Usage(not words)),
     "[[": _condition,
+    "echo": _echo,
     "printf": _printf,
     "set": _set,
     "read": _read,
     "local": _local,
     "export": lambda words: Usage(all(map(harmless_to_export, words))),
 }
+
+
+def _with_settings(words: Sequence[Word], state: State) -> State:
+    if any(word.text.startswith("+") for word in words):
+        return state.assign(EXITS_ON_ERROR, None)
+    if any(word.text == "errexit" or re.match(r"-\w*e", word.text) for word in words):
+        return state.assign(EXITS_ON_ERROR, PRESENT)
+    return state
 
 
 def outcome_of(name: str, words: Sequence[Word], read_only: bool, state: State) -> Outcome:
@@ -141,6 +149,8 @@ def outcome_of(name: str, words: Sequence[Word], read_only: bool, state: State) 
         return Outcome(state._replace(folders=folders), state)
     if name == "exit" and len(words) < 2 and all(word.text.isdigit() for word in words):
         state = state._replace(live=False)
+    elif name == "set" and read_only:
+        state = _with_settings(words, state)
     elif name in ("read", "local", "export") and (read_only or name == "export"):
         # The name in `read -aNAME` is attached to its option.
         for word in [*words, *read_arguments(words, _READ).values("-a")]:

@@ -56,6 +56,12 @@ def harmless_to_export(assignment: Word) -> bool:
     return name in _COSMETIC and plain and not re.search(r"(?i)big5|gbk|gb18030|jis|johab", value)
 
 
-def harmless_to_set(name: str) -> bool:
-    """Whether a variable that is not exported here is an ordinary one, used only by the line itself."""
-    return name.isascii() and name.isidentifier() and not re.fullmatch(_MEANINGFUL, name)
+def harmless_to_set(assignment: Word) -> bool:
+    """Whether `NAME=value` is harmless as a statement of its own, which exports nothing new."""
+    return is_ordinary(assignment.text.partition("=")[0].rstrip("+")) or harmless_to_export(assignment)
+
+
+def is_ordinary(name: str) -> bool:
+    """Whether the variable matters only to the line that sets it."""
+    known = name in _COSMETIC or re.fullmatch(_MEANINGFUL, name)
+    return name.isascii() and name.isidentifier() and not known

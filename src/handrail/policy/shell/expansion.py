@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise, starmap
 
 from handrail.policy.shell.model import Word
 from handrail.policy.shell.syntax import Part, RawWord
@@ -58,8 +59,9 @@ def _tilde(parts: Parts) -> Parts:
     if not slash and len(parts) > 1:
         return parts
     name = {"": "HOME", "+": "PWD"}.get(user)
-    if user == "root":
-        return [Part("text", f"/root{slash}{rest}"), *parts[1:]]
+    if user.isidentifier():
+        home = "/root" if user == "root" else f"/home/{user}"
+        return [Part("text", home + slash + rest), *parts[1:]]
     head = Part("variable", "~", True, name) if name else Part("computed", f"~{user}", True)
     return [head, Part("text", slash + rest), *parts[1:]]
 
@@ -103,9 +105,18 @@ def _join(parts: Parts) -> Word:
     )
     if not (computed or glob):
         return Word(text, home=anchor == "HOME", pattern=text if anchor == "PWD" else "")
-    pattern = re.sub(r"\*\*+", "*", "".join(map(_as_pattern, parts)))
+    pattern = re.sub(r"\*\*+", "*", "".join(map(_as_pattern, parts))).replace("[^", "[!")
+    if "[" in pattern:
+        pattern = "/".join(map(_without_classes, pattern.split("/")))
     splits = any(part.kind != "text" and (not part.quoted or part.name == "@") for part in parts)
     return Word(text, computed, glob, anchor == "HOME", pattern, splits)
+
+
+def _without_classes(name: str) -> str:
+    """Widen a pattern such as `a[[:alpha:]]`, which `fnmatch` would misread."""
+    if not (":]" in name or "=]" in name or ".]" in name) or name.count("[") < 2:
+        return name
+    return f"{name.partition('[')[0]}*{name.rpartition(']')[2]}"
 
 
 def _as_pattern(part: Part) -> str:
@@ -118,13 +129,11 @@ def _braces(parts: Parts) -> list[Parts]:
     if not any(_is_bare(part) and "{" in part.text for part in parts):
         return [parts]
     bare = "".join(part.text for part in parts if _is_bare(part))
-    if "," not in bare and ".." not in bare:
+    commas = any("," in part.text for part in parts if part.kind == "text")
+    if "," not in bare and (".." not in bare or not (commas or re.search(r"\{[^{}.]*+\.\.", bare))):
         return [parts]
     unknown: list[Parts] = [[Part("computed", "".join(part.text for part in parts))]]
-    # Bash expands braces first, so in `$a{b,c}` they change which variable is meant.
-    if len(bare) + len(parts) > _MAX_BRACE_LENGTH or any(part.kind == "variable" for part in parts[1:]):
-        return unknown
-    if parts[0].kind == "variable" and not parts[0].quoted and not parts[1].text.startswith("/"):
+    if len(bare) + len(parts) > _MAX_BRACE_LENGTH or any(starmap(_extends_name, pairwise(parts))):
         return unknown
     atoms: list[str | Part] = []
     for part in parts:
@@ -140,6 +149,12 @@ def _braces(parts: Parts) -> list[Parts]:
         if not choices:
             done.append(_regroup(atoms))
     return done
+
+
+def _extends_name(part: Part, following: Part) -> bool:
+    """Bash expands braces first, so in `$a{b,c}` they change which variable is meant."""
+    open_ended = part.text == "$" or (part.text == f"${part.name}" and not part.quoted)
+    return open_ended and _is_bare(following) and following.text.startswith(("{", ",", "}"))
 
 
 def _first_choice(atoms: list[str | Part]) -> list[list[str | Part]] | None:

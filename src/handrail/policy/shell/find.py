@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 
 from handrail.policy.shell.model import PathUse, Word
 from handrail.policy.shell.options import may_be_option
-from handrail.policy.shell.usage import HERE, Launch, Usage, below, paths
+from handrail.policy.shell.usage import HERE, UNKNOWN, Launch, Usage, below, paths
 
 _PLAIN = frozenset(
     [
@@ -137,7 +137,7 @@ def _may_be_action(word: Word) -> bool:
 def _named_git(roots: Sequence[Word], expression: Sequence[tuple[str, list[Word]]]) -> list[Word]:
     """The `.git` that a search picks out by name, rather than leaves out."""
     names = {name for name, _ in expression}
-    if names & {"-prune", "-not", "!"} or ("-name", [Word(".git")]) not in expression:
+    if names & {"-o", "-or", "-not", "!"} or ("-name", [Word(".git")]) not in expression:
         return []
     return below((Word(f"{root.text}/.git", home=root.home) for root in roots if root.literal), True)
 
@@ -151,7 +151,7 @@ def _paths(name: str, values: Sequence[Word], files: Sequence[Word]) -> list[Pat
 
 
 def _launch(name: str, command: Sequence[Word], files: Sequence[Word]) -> Launch:
-    return Launch(fill(command, "{}", files), Word("{}", computed=True) if name.endswith("dir") else HERE)
+    return Launch(fill(command, "{}", files), UNKNOWN if name.endswith("dir") else HERE)
 
 
 def fill(command: Sequence[Word], placeholder: str, files: Sequence[Word]) -> list[Word]:

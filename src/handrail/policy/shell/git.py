@@ -59,7 +59,8 @@ _READING = {
     "--show-prefix --show-cdup --git-dir --git-common-dir --absolute-git-dir --git-path= --all --branches? "
     "--tags? --is-inside-work-tree --is-inside-git-dir --is-bare-repository --is-shallow-repository",
     "merge-base": "-a --all --is-ancestor --fork-point --octopus --independent",
-    "describe": "--tags --all --always --long --abbrev? --contains --exact-match --match= --exclude= --dirty?",
+    "describe": "--tags --all --always --long --abbrev? --contains --exact-match --match= --exclude= "
+    "--dirty?",
     "name-rev": "--name-only --tags --always --refs=",
     "show-ref": "-dqs --head --heads --branches --tags --verify --hash? --quiet --dereference --abbrev?",
     "show-branch": "-ar --all --remotes --list --more?",
@@ -120,7 +121,7 @@ def _subcommand(words: Sequence[Word]) -> Usage:
         found = read_arguments(words[1:], _MESSAGES)
         uses = possible_paths([*found.operands, *dict.fromkeys(found.unknown)]) + paths(found.reads)
         return Usage(False, uses, runs_code=name in ("bisect", "submodule", "rebase", "filter-branch"))
-    found = read_arguments(words[count:], _READING[name] + " --output>")
+    found = read_arguments(words[count:], _READING[name] + " --output>", stop_at_operand=name == "config")
     safe = not (found.unknown or found.shifty or found.writes) and _only_lists(name, found)
     # `%G?` and its kin make git run the program that checks signatures.
     safe &= not any("%G" in w.text or "signature" in w.text for w in found.values("--format --pretty --sort"))
@@ -152,7 +153,8 @@ def _only_lists(name: str, found: Arguments) -> bool:
 
 def _operands(name: str, found: Arguments) -> list[PathUse]:
     """Operands may be revisions, paths, or both as in `HEAD:path`."""
-    operands = found.operands[name == "grep" and not found.has("-e -f") :]
+    has_pattern = name == "grep" and not found.has("-e -f")
+    operands = found.operands[1:] if has_pattern else found.operands
     outside = [word for word in operands if word.text.startswith(("/", "~", "../")) or word.text == ".."]
     if name == "diff" and (outside or found.has("--no-index")):
         return paths(operands, recursive=True)

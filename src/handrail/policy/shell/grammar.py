@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from handrail.policy.shell.syntax import (
     COMMAND,
     FUNCTION,
+    INVALID,
     AndOr,
     Compound,
     Function,
@@ -38,7 +39,6 @@ _FLATTENED = {
     "case_item",
 }  # fmt: skip
 _OPERATORS = {";", "&", "&&", "||", "|"}
-_INVALID = "It is not valid bash, or uses syntax that is not understood."
 
 # The positions of tokens, with a tuple for each compound statement.
 Shape = tuple["int | Shape", ...]
@@ -69,10 +69,10 @@ def _shape(texts: tuple[str, ...]) -> Shape:
     starts = accumulate((len(text) + 1 for text in texts[:-1]), initial=0)
     unseen = {start: position for position, start in enumerate(starts)}
     if root.has_error:
-        raise Unclear(_INVALID)
+        raise Unclear(INVALID)
     shape = tuple(_flatten(root, unseen))
     if unseen:
-        raise Unclear(_INVALID)
+        raise Unclear(INVALID)
     return shape
 
 
@@ -85,7 +85,7 @@ def _flatten(parent: Node, unseen: dict[int, int]) -> Iterator[int | Shape]:
         elif node.type in _FLATTENED:
             stack += node.children[::-1]
         elif node.child_count:
-            raise Unclear(_INVALID)
+            raise Unclear(INVALID)
         elif node.start_byte in unseen:
             yield unseen.pop(node.start_byte)
 
@@ -97,7 +97,7 @@ def _script(shape: Shape, tokens: list[Token]) -> Script:
     for item in shape:
         text = tokens[item].text if isinstance(item, int) else COMMAND
         if (text in _OPERATORS) == bool(operator):
-            raise Unclear(_INVALID)
+            raise Unclear(INVALID)
         if text in _OPERATORS:
             operator = text
             if text == "&":
@@ -110,7 +110,7 @@ def _script(shape: Shape, tokens: list[Token]) -> Script:
         script[-1].pipelines[-1].stages.append(_statement(item, tokens))
         operator = ""
     if operator in ("&&", "||", "|"):
-        raise Unclear(_INVALID)
+        raise Unclear(INVALID)
     return script
 
 
@@ -122,7 +122,7 @@ def _statement(item: int | Shape, tokens: list[Token]) -> Statement:
     first = _first(item, tokens)
     if isinstance(item, int):
         if first.text != COMMAND or first.content is None:
-            raise Unclear(_INVALID)
+            raise Unclear(INVALID)
         return first.content
     if first.text == FUNCTION:
         return Function(first.name, _statement(item[-1], tokens))
@@ -137,7 +137,7 @@ def _statement(item: int | Shape, tokens: list[Token]) -> Statement:
             blocks[-1][1].append(inner)
     closer = _first(item[-1], tokens).content
     if not isinstance(closer, Simple) or closer.words:
-        raise Unclear(_INVALID)
+        raise Unclear(INVALID)
     return Compound(
         [(text, _script(tuple(body), tokens)) for text, body in blocks], first.name, words, closer
     )

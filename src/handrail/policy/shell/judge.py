@@ -46,7 +46,7 @@ class Input(NamedTuple):
 class Judge(ABC):
     def __init__(self, budget: int) -> None:
         self.budget = budget
-        """How much work is left, in characters. It keeps loops and functions from taking more than linear time."""
+        """The work that is left, in characters. It keeps loops and functions to linear time."""
         self.depth = 0
         self.commands: dict[Command, None] = {}
         self.hazards: dict[Hazard, None] = {}
@@ -101,12 +101,10 @@ class Judge(ABC):
         usage = _shell_usage(code, words) if code else usage_of(words, self.input.files)
         self.doubt(usage.opaque)
 
+        folders, entered = _enter_all(state.folders, [*wrapped.folders, *usage.folders], call.words)
         uses = self.redirected(call.redirects, state) + located(wrapped.paths, state.folders)
-        folders = state.folders
-        for folder in (*wrapped.folders, *usage.folders):
-            uses += located(paths([folder], names_only=True), folders)
-            folders = enter(folders, folder) if ".." not in folder.text or folders == (".",) else None
-        command = _command(call, wrapped, usage, uses + located(usage.paths, folders))
+        usage = usage if folders else usage._replace(read_only=False)
+        command = _command(call, wrapped, usage, uses + entered + located(usage.paths, folders))
         self.commands[command] = None
 
         self._started_by(call, code, usage, State(folders, {}))
@@ -136,11 +134,11 @@ class Judge(ABC):
             inner = Call(source, launch.words, Redirects(), call.assignments, outer.downloaded)
             self.call(inner, state._replace(folders=enter(state.folders, launch.folder)))
         if code and code.source != "file":
-            self._code(code, call, state)
+            self._code(code, call, outer, state)
         self.input = outer
         self.depth -= 1
 
-    def _code(self, code: Code, call: Call, state: State) -> None:
+    def _code(self, code: Code, call: Call, piped: Input, state: State) -> None:
         self.doubt(code.opaque)
         text = {"text": code.text, "input": call.redirects.input}.get(code.source)
         if text is None:
@@ -149,6 +147,7 @@ class Judge(ABC):
             self.doubt("A shell reads its commands from a pipe.")
             if self.input.downloaded or call.holds_download or call.redirects.connects:
                 self.hazards[DOWNLOAD_TO_SHELL] = None
+            self.text(" ".join(word.text for word in piped.files if word.literal), state)
             return
         if not text.literal:
             self.doubt("The code that a shell runs is computed.")
@@ -175,6 +174,22 @@ def located(uses: Iterable[PathUse], folders: Folders) -> list[PathUse]:
     if folders == (".",):
         return kept
     return [use if use.path.startswith(("/", "~")) else use._replace(folders=folders) for use in kept]
+
+
+def _enter_all(
+    start: Folders, targets: Sequence[Word], words: Sequence[Word]
+) -> tuple[Folders, list[PathUse]]:
+    """Follow options such as `git -C`, and return where they lead and the paths on the way."""
+    folders, uses = start, []
+    for target in targets:
+        uses += located(paths([target], names_only=True), folders)
+        # Unlike `cd`, a program follows links before it goes up.
+        climbs_back = ".." in target.text.lstrip("./") or (".." in target.text and folders != (".",))
+        folders = None if climbs_back else enter(folders, target)
+    # The shell expands `$PWD` and patterns before the program moves.
+    if targets and start and folders and any(word.pattern for word in words):
+        folders = tuple(dict.fromkeys(folders + start))
+    return folders, uses
 
 
 def _shell_usage(code: Code, words: Sequence[Word]) -> Usage:

@@ -14,6 +14,7 @@ from handrail.policy.shell.syntax import (
     COMMAND,
     FOR,
     FUNCTION,
+    INVALID,
     MAX_DEPTH,
     PATTERN,
     TOO_DEEP,
@@ -36,7 +37,6 @@ _SYNONYMS = {"|&": "|", ";&": ";;", ";;&": ";;"}
 _OPENERS = {"(", "{", "if", "while", "until", FOR, CASE}
 _CLOSERS = {")", "}", "fi", "done", "esac"}
 _KEYWORDS = {"{", "if", "then", "elif", "else", "while", "until", "do"}
-_SYNTAX_ERROR = "It is not valid bash, or uses syntax that is not understood."
 
 
 class Lexer(Scanner):
@@ -127,7 +127,7 @@ class Lexer(Scanner):
             case "[[":
                 return Token(COMMAND, self._redirects_after(self._condition(), start))
             case "coproc" | "select" | "in" | "]]" | "!":
-                raise Unclear(_SYNTAX_ERROR)
+                raise Unclear(INVALID)
         if word.bare and "=" not in word.bare and self._parentheses():
             return Token(FUNCTION, name=word.bare)
         return Token(COMMAND, self._simple(word, start))
@@ -150,7 +150,7 @@ class Lexer(Scanner):
             self.match(_BLANKS)
             word = self.word()
         if end == start or self.peek() == "(":
-            raise Unclear(_SYNTAX_ERROR)
+            raise Unclear(INVALID)
         return Simple(self.text[start:end], assignments, words, redirects)
 
     def _redirect(self, word: RawWord) -> Redirect | None:
@@ -174,7 +174,7 @@ class Lexer(Scanner):
         return redirect
 
     def _redirects_after(self, words: list[RawWord], start: int) -> Simple:
-        redirects = []
+        redirects: list[Redirect] = []
         while True:
             end = self.at
             self.match(_BLANKS)
@@ -196,7 +196,7 @@ class Lexer(Scanner):
             items.append(self._required_word())
         self.at += 1
         if self.peek() not in " \t\n;&|)":
-            raise Unclear(_SYNTAX_ERROR)
+            raise Unclear(INVALID)
         source = self.text[start : self.at]
         nested = [inner for item in items for inner in item.nested]
         if any(item.start.startswith("[") for item in items):
@@ -225,7 +225,7 @@ class Lexer(Scanner):
         subject = self._required_word()
         self._skip_lines()
         if self.word().bare != "in":
-            raise Unclear(_SYNTAX_ERROR)
+            raise Unclear(INVALID)
         return Token(CASE, Simple("", [], [subject], []))
 
     def _pattern(self) -> Token:
@@ -239,7 +239,7 @@ class Lexer(Scanner):
             words.append(self._required_word())
             self.match(_BLANKS)
         if not self.take(")"):
-            raise Unclear(_SYNTAX_ERROR)
+            raise Unclear(INVALID)
         return Token(PATTERN, Simple("", [], words, []))
 
     def _condition(self) -> list[RawWord]:
@@ -267,7 +267,7 @@ class Lexer(Scanner):
     def _required_word(self) -> RawWord:
         self.match(_BLANKS)
         if not (word := self.word()).parts:
-            raise Unclear(_SYNTAX_ERROR)
+            raise Unclear(INVALID)
         return word
 
     def _parentheses(self) -> bool:

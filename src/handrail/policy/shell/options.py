@@ -16,7 +16,7 @@ class Arguments(NamedTuple):
     unknown: list[Word]
     """Words that hold an option that is not on the list. After one, the rest may be misread."""
     shifty: bool
-    """A pattern or a computed word stands where it could turn into options."""
+    """A word that was not read as an option, such as a pattern, could turn out to be one."""
 
     def has(self, names: str) -> bool:
         return any(name in self.options for name in names.split())
@@ -52,7 +52,7 @@ def read_arguments(words: Sequence[Word], known: str, stop_at_operand: bool = Fa
             break
         if word.text.startswith("-") and word.text != "-":
             values = _read_option(word, rest, table, found)
-            shifty |= any(value.splits or (value.glob and may_be_option(value)) for value in values)
+            shifty |= any(_is_doubtful_value(word, value) for value in values)
         else:
             found.operands.append(word)
             if stop_at_operand:
@@ -69,6 +69,14 @@ def may_be_option(word: Word) -> bool:
     if start and not any(wildcard in start for wildcard in "*?["):
         return word.splits
     return word.splits or word.pattern[:1] in "*?[-"
+
+
+def _is_doubtful_value(option: Word, value: Word) -> bool:
+    if value.splits or (value.glob and may_be_option(value)):
+        return True
+    # Should some version of the program take no value here, this would be an option that no one checked.
+    looks_like_option = value.text.startswith("-") and value.text.lstrip("-")[:1].isalpha()
+    return looks_like_option and option.text not in ("-e", "--regexp")
 
 
 def tail(word: Word, start: int) -> Word:

@@ -10,7 +10,7 @@ from handrail.policy.shell.model import Word
 from handrail.policy.shell.options import read_arguments
 from handrail.policy.shell.readers import READERS, VERSION_FLAGS
 from handrail.policy.shell.reading import use_reader
-from handrail.policy.shell.usage import Launch, Usage, paths, possible_paths
+from handrail.policy.shell.usage import UNKNOWN, Launch, Usage, paths, possible_paths
 from handrail.policy.shell.writers import WRITERS, use_writer
 
 INTERPRETERS = frozenset(
@@ -146,7 +146,7 @@ def _xargs(words: Sequence[Word], listed: Sequence[Word]) -> Usage:
         command = fill(command, placeholders[-1].text or "{}", files)
     # A later -L or -n turns the placeholder off again.
     if not found.has("-I -i --replace") or found.has("-L -l -n --max-args --max-lines"):
-        command = [*command, *(files or [Word("{}", computed=True, pattern="*", splits=True)])]
+        command = [*command, *(files or [UNKNOWN])]
     unclear = found.unknown or found.shifty
     return Usage(
         all(value.literal for values in found.options.values() for value in values),

@@ -71,7 +71,7 @@ READERS = {
     **dict.fromkeys(("sleep", "expr", "factor", "groups", "getconf", "yes"), Reader("", "text")),
     "rg": _RG,
     "sed": Reader(
-        "-nErsuz -el= --quiet --silent --regexp-extended --separate --unbuffered --null-data --expression= "
+        "-nErsuz -e= --quiet --silent --regexp-extended --separate --unbuffered --null-data --expression= "
         "--line-length= --posix --sandbox --debug",
         tame=False,
     ),
@@ -147,7 +147,6 @@ READERS = {
         recursive="-R --recursive",
         follows="-L --dereference",
     ),
-    # Unlike getopt, tree takes an option's value from the next word even in the middle of a bundle.
     "tree": Reader(
         "-adfFhiCnpsugDtrvUAJlxqNQ -LIP= --dirsfirst --filesfirst --noreport --gitignore --prune --du --si "
         "--matchdirs --ignore-case --charset= --filelimit= --sort= --timefmt=",

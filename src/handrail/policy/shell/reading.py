@@ -15,7 +15,7 @@ _KEEP_LINES = {"head": "-# -n", "tail": "-# -n", "sort": "-r -u -V -z -f", "uniq
 
 def use_reader(name: str, words: Sequence[Word]) -> Usage:
     reader = READERS[name]
-    found = read_arguments(words, reader.options + " --help --version")
+    found = read_arguments(words, reader.options + " --help --version", stop_at_operand="awk" in name)
     usage = _SPECIAL.get(name, _plain)(name, reader, found)
     inert = reader.tame and reader.operands == "text"
     safe = (
@@ -26,9 +26,27 @@ def use_reader(name: str, words: Sequence[Word]) -> Usage:
     values = [value for given in found.options.values() for value in given]
     extra = paths(found.reads) + paths(found.writes, "write") + patterns(values)
     extra += possible_paths(dict.fromkeys(found.unknown))
-    if name == "tree" and any(re.match(r"-[^-]*?[LIP]\D", word.text) for word in words):
-        safe = False
-    return usage._replace(read_only=usage.read_only and safe, paths=[*usage.paths, *extra])
+    safe = safe and usage.read_only and _follows_getopt(name, words, found)
+    return usage._replace(read_only=safe, paths=[*usage.paths, *extra])
+
+
+def _follows_getopt(name: str, words: Sequence[Word], found: Arguments) -> bool:
+    """Some programs, or their BSD twins, read arguments in a way of their own."""
+    options_first = not found.operands or list(words[-len(found.operands) :]) == found.operands
+    match name:
+        case "tree":
+            return not any(re.match(r"-[^-LIP]*+[LIP]\D", word.text) for word in words)
+        case "xxd":
+            bundled = any(re.match(r"-([abeEipu].|[cglso]\D)", word.text) for word in words)
+            return options_first and not bundled
+        case "uniq":
+            return options_first
+        case "sed":
+            return options_first or not found.has("-e --expression")
+        case "nm" | "strings" | "readelf":
+            # `@file` brings in more options.
+            return not any(word.text.startswith("@") or (word.glob and may_be_option(word)) for word in words)
+    return True
 
 
 def _reads(reader: Reader, found: Arguments, operands: Sequence[Word]) -> Usage:
@@ -61,21 +79,23 @@ def _search(name: str, reader: Reader, found: Arguments) -> Usage:
     listing = reader.operands == "names" or found.has("--files")
     usage = _reads(reader._replace(operands="names") if listing else reader, found, roots)
     listing |= found.has("-l --files-with-matches")
-    changes_names = found.has(
-        f"--label -r --replace --json {reader.follows}" if name == "rg" else reader.follows
-    )
+    changes_names = found.has(f"--label --replace --json {reader.follows}") or bool(found.values("-r"))
     return usage._replace(
         paths=[*usage.paths, *patterns(pattern)],
-        lists=below(roots) if listing and not changes_names and not found.has("--label") else (),
+        lists=below(roots) if listing and not changes_names else (),
         filters=not roots and set(found.options) <= {"-v", "-i", "-E", "-F", "-e", "-w"},
     )
+
+
+def _is_exact(word: Word) -> bool:
+    return word == Word(word.text)
 
 
 def _sed(name: str, reader: Reader, found: Arguments) -> Usage:
     given = found.values("-e --expression")
     script = given or found.operands[:1]
     files = found.operands[0 if given else 1 :]
-    prints = all(word.literal and scripts.sed_only_prints(word.text) for word in script)
+    prints = all(_is_exact(word) and scripts.sed_only_prints(word.text) for word in script)
     in_place = any(re.match(r"-[nErsuz]*i|--i", word.text) for word in found.unknown)
     uses = paths(files, "write" if in_place else "read")
     if not prints:
@@ -85,7 +105,7 @@ def _sed(name: str, reader: Reader, found: Arguments) -> Usage:
 
 def _awk(name: str, reader: Reader, found: Arguments) -> Usage:
     program, files = found.operands[:1], found.operands[1:]
-    prints = all(word.literal and scripts.awk_only_prints(word.text) for word in program)
+    prints = all(_is_exact(word) and scripts.awk_only_prints(word.text) for word in program)
     # To gawk, a file below /inet is a network connection.
     prints &= not found.unknown and not any(word.text.startswith("/inet") for word in files)
     uses = paths(word for word in files if not re.match(r"[A-Za-z_][A-Za-z0-9_]*=", word.text))

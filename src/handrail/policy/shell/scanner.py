@@ -21,6 +21,7 @@ _IN_QUOTES = re.compile(r"""[^\\"`$]+""")
 _PARAMETER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-]")
 # The forms of ${...} that neither assign nor evaluate a variable's content.
 _INERT = r"(?a)#?(\w+|[@*#?$!-])(\[(\d+|[@*])\])?(\Z|:?[-+?]|[#%/^,]|:[ \d-]+(:[ \d-]+)?\Z)"
+_BUILDS_SYNTAX = "Brace expansion may put together a further expansion."
 _ESCAPE = r"(?s)\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8}|[0-7]{1,3}|.)"
 _ESCAPED = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
 
@@ -59,6 +60,9 @@ class Scanner(ABC):
             while self.take("\\\n"):
                 pieces.append(self.match(_UNQUOTED))
             if text := "".join(pieces):
+                # Between `Z` and `a` lie the backslash and the backtick.
+                if ".." in text and re.search(r"\{([A-Z]\.\.[a-z]|[a-z]\.\.[A-Z])", text):
+                    raise Unclear(_BUILDS_SYNTAX)
                 parts.append(Part("text", text))
             if not (special := self._special()):
                 break
@@ -174,6 +178,8 @@ class Scanner(ABC):
             raise Unclear("An expansion is split across lines.")
         if not name and self.peek() == "[":
             raise Unclear("It uses the obsolete $[...].")
+        if not name and not quoted and self.peek() in (",", "}"):
+            raise Unclear(_BUILDS_SYNTAX)
         return [Part("variable", f"${name}", quoted, name) if name else Part("text", "$", True)]
 
     def _braced(self, quoted: bool) -> Part:

@@ -4,12 +4,14 @@ import re
 
 _MAX_LENGTH = 20_000
 _BRACKET = r"\[\^?+\]?+(?:\[:[a-z]+:\]|(?!\[[:.=])[^\]\n])*+\]"
+_SED_SEPARATOR = r"[ \t\n;]*"
 _SED_LINE = r"[ \t]*(?:\d+(?:~\d+)?|\$|[+~]\d+)"
 _SED_SIMPLE = (
     r"\{|(?:[pPdDnNgGhHxzF=}]|[qQl][ \t]*\d*|[btT:][ \t]*\w*)[ \t]*(?=[;}\n]|\Z)"
     r"|(?:[aic](?:\\\n)?|#)(?:[^\n\\]|\\[^\n])*+(?=\n|\Z)"
 )
 _AWK_TOKEN = r"""(?s)[ \t]+|#[^\n]*|"(?:[^"\\\n]|\\.)*+"|[\w.]+|\|\||\+\+|--|."""
+_AWK_WORDS = ("length", "case", "in", "exit", "print", "printf", "return", "else", "do")
 _AWK_BEFORE_REGEX = {*"\n{}(,;!~&=?:<>+-*%^[", "||", "print", "printf", "return", "else", "do"}
 
 
@@ -33,12 +35,14 @@ def sed_only_prints(script: str) -> bool:
     if len(script) > _MAX_LENGTH:
         return False
     text = _Text(script)
-    while text.take(r"[ \t\n;]*") is not None and not text.ended:
+    text.take(_SED_SEPARATOR)
+    while not text.ended:
         if not (_sed_address(text) and (not text.take(r"[ \t]*,") or _sed_address(text))):
             return False
         text.take(r"[ \t]*!?[ \t]*")
         if not (text.take(_SED_SIMPLE) or _sed_substitution(text)):
             return False
+        text.take(_SED_SEPARATOR)
     return True
 
 
@@ -110,10 +114,7 @@ def _awk_tokens(program: str) -> list[str] | None:
 
 
 def _is_operand(token: str) -> bool:
-    return token == "]" or (token[0].isalnum() and not token.endswith(tuple(_AWK_WORDS)))
-
-
-_AWK_WORDS = ("length", "case", "in", "exit", "print", "printf", "return", "else", "do")
+    return token == "]" or (token[0].isalnum() and not token.endswith(_AWK_WORDS))
 
 
 def _could_hide_code(program: str) -> bool:

@@ -10,7 +10,6 @@ from handrail.policy.shell.programs import asks_version, is_standard, name_of
 
 _BASH_LIKE = {"bash", "sh", "dash", "ash"}
 _SHELLS = _BASH_LIKE | {"zsh", "ksh", "mksh", "fish", "csh", "tcsh", "rbash"}
-_STREAMS = ("-", "/dev/stdin", "/dev/fd/", "/proc/self/fd/")
 _HARMLESS_OPTION = r"-[celuxs]+|[-+][eux]*o|--(login|noprofile|norc)?|pipefail|errexit|nounset|xtrace|-"
 # What a plain POSIX shell reads differently from bash: to dash, `[[ a > b ]]` writes to b.
 _BASHISM = r"\[\[|(?<!\$)\(\(|\$'|&>"
@@ -35,18 +34,20 @@ def code_of(words: Sequence[Word]) -> Code | None:
     name, arguments = name_of(words[0]), words[1:]
     if name in _SHELLS and not asks_version(words[0], arguments):
         return _shell(words[0], arguments)
+    if arguments and arguments[0].text == "--":
+        arguments = arguments[1:]
     if not arguments:
         return None
     match name:
         case "source" | ".":
-            return _script(arguments[arguments[0].text == "--" and len(arguments) > 1])
+            return _script(arguments[0])
         case "eval":
             return Code("text", _joined(arguments), opaque="eval runs text as a command.")
         case "alias" if "=" in arguments[0].text:
             value = Word(arguments[0].text.partition("=")[2])
             return Code("text", value, opaque="An alias changes what later commands mean.")
         case "trap" if len(arguments) > 1 and arguments[0].text not in ("-", "-p"):
-            return Code("text", arguments[arguments[0].text == "--"])
+            return Code("text", arguments[0])
     return None
 
 
@@ -66,7 +67,9 @@ def _joined(words: Sequence[Word]) -> Word:
 def _script(word: Word) -> Code:
     if word.text in ("-", "/dev/stdin"):
         return Code("input")
-    return Code("stream" if word.pattern == PIPE_PATH or word.text.startswith(_STREAMS[2:]) else "file")
+    return Code(
+        "stream" if word.pattern == PIPE_PATH or word.text.startswith(("/dev/", "/proc/")) else "file"
+    )
 
 
 def _shell(program: Word, words: Sequence[Word]) -> Code:

@@ -9,6 +9,10 @@ from handrail.policy.shell.syntax import Part
 
 Folders = tuple[str, ...] | None
 
+# Facts that are kept among the variables, under names that no variable can have.
+EXITS_ON_ERROR = "set -e"
+PRESENT = Part("text", "")
+
 _MAX_FOLDERS = 16
 _MAX_FOLDER_LENGTH = 1024
 _MAX_VARIABLES = 64

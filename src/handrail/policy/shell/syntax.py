@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 MAX_DEPTH = 24
+INVALID = "It is not valid bash, or uses syntax that is not understood."
 TOO_DEEP = "It is nested too deeply to follow."
 
 

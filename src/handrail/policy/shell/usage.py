@@ -8,6 +8,7 @@ from handrail.policy.shell.options import tail
 from handrail.policy.shell.state import path_of
 
 HERE = Word(".")
+UNKNOWN = Word("{}", computed=True, pattern="*", splits=True)
 _MAX_PATH_LENGTH = 4096
 
 
@@ -60,7 +61,7 @@ def paths(
 
 def patterns(words: Iterable[Word], names_only: bool = False) -> list[PathUse]:
     """The files that the shell puts in place of words that were not meant as paths."""
-    matched = (word for word in words if word.glob and not word.computed and not word.text.startswith("-"))
+    matched = (w for w in words if (w.glob or w.found) and not w.computed and not w.text.startswith("-"))
     return paths(matched, certain=False, names_only=names_only)
 
 

@@ -52,6 +52,7 @@ _WRAPPERS = {
         Wrapper("-np= --name= --prefix="),
     ),
 }
+_HARMLESS = {name for name, wrapper in _WRAPPERS.items() if wrapper.harmless}
 _FIRST_WORDS = {name.split()[0] for name in _WRAPPERS}
 
 
@@ -69,7 +70,7 @@ class Unwrapped:
         while inner := self._unwrap(self.levels[-1]):
             if len(self.levels) > _MAX_LEVELS:
                 self.opaque = "It has too many wrappers to follow."
-                skipped = takewhile(lambda word: name_of(word) in _FIRST_WORDS or word.text.isdigit(), inner)
+                skipped = takewhile(lambda word: name_of(word) in _HARMLESS or word.text.isdigit(), inner)
                 self.levels.append(inner[min(len(list(skipped)), len(inner) - 1) :])
                 break
             self.levels.append(inner)

@@ -1,0 +1,157 @@
+"""Expands the words, assignments and redirects of a simple command, judging what runs on the way."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+
+from handrail.policy.shell.environment import harmless_to_set, is_ordinary
+from handrail.policy.shell.expansion import expand, expand_whole, value_of
+from handrail.policy.shell.judge import COMPUTED_PROGRAM, Call, Input, Judge
+from handrail.policy.shell.lexer import ASSIGNMENT
+from handrail.policy.shell.model import Word
+from handrail.policy.shell.redirects import Redirects
+from handrail.policy.shell.state import Outcome, State
+from handrail.policy.shell.syntax import Evaluation, Part, RawWord, Script, Simple, Substitution
+
+# Arithmetic that assigns, indexes, or builds a name out of pieces.
+_INVOLVED = r"""[`"\[]|\$[^A-Za-z_]|\w\$|(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--"""
+
+
+class SimpleWalker(Judge):
+    def __init__(self, budget: int) -> None:
+        super().__init__(budget)
+        self.holding_downloads: set[str] = set()
+
+    @abstractmethod
+    def script(self, script: Script, state: State) -> Outcome: ...
+
+    @abstractmethod
+    def run(self, call: Call, state: State) -> Outcome:
+        """Judge a call of a function, a builtin or a program."""
+
+    def simple(self, simple: Simple, state: State) -> Outcome:
+        downloads = self.downloads
+        targets = [redirect.target for redirect in simple.redirects]
+        state = self.substitute(simple.words, state)
+        words = self.words(simple.words, state)
+        after, assignments = self._assign(simple.assignments, state, keep=not words)
+        # Whether redirects see the assignments depends on the command and on the version of bash.
+        around = state.merge(after)
+        if self.substitute(targets, around) is not around:
+            around = after = after._replace(variables={})
+        call = Call(
+            simple.source, words, self.redirects(simple, around), assignments, self.downloads > downloads
+        )
+        if words:
+            outcome = self._with_words(simple, call, after)
+        else:
+            self.without_program(call, state)
+            outcome = Outcome(after, after)
+        self.feed([*simple.assignments, *simple.words, *targets], around, downloads)
+        # A redirect that fails keeps the command from running.
+        return Outcome(outcome.success, outcome.failure.merge(after)) if targets else outcome
+
+    def words(self, raw: Sequence[RawWord], state: State) -> list[Word]:
+        first = raw[0].bare if raw else ""
+        words = []
+        for word in raw:
+            if first == "[[" or (first in ("export", "local") and ASSIGNMENT.match(word.start)):
+                expanded = [expand_whole(word, state.variables)]
+            else:
+                expanded = expand(word, state.variables)
+            self.spend(sum(len(word.text) + 1 for word in expanded))
+            words += expanded
+        return words
+
+    def redirects(self, simple: Simple, state: State) -> Redirects:
+        redirects = Redirects()
+        for redirect in simple.redirects:
+            if redirect.operator.startswith("<<"):
+                body = expand_whole(redirect.target, state.variables)
+                self.spend(len(body.text))
+                ending = "\n" if redirect.operator == "<<<" else ""
+                redirects.add_document(redirect.descriptor, body._replace(text=body.text + ending))
+            else:
+                for target in self.words([redirect.target], state):
+                    redirects.add(redirect.descriptor, redirect.operator, target)
+        return redirects
+
+    def without_program(self, call: Call, state: State) -> None:
+        """Record assignments and redirects that stand by themselves."""
+        kept = [word.text for word in call.assignments if not harmless_to_set(word)]
+        uses = self.redirected(call.redirects, state)
+        known = call.redirects.plain and all(use.folders is not None for use in uses)
+        self.note(call.source, kept, known and not kept, uses)
+
+    def substitute(self, words: Sequence[RawWord], state: State) -> State:
+        """Judge what runs while the words are expanded."""
+        if self.holding_downloads:
+            self.downloads += any(part.name in self.holding_downloads for w in words for part in w.parts)
+        outer = self.input
+        for nested in _nested(words):
+            if isinstance(nested, Evaluation):
+                state = self._evaluate(nested, state)
+            elif not nested.fed:
+                self.input = Input(outer.downloaded)
+                self.script(nested.script, state)
+        self.input = outer
+        return state
+
+    def feed(self, words: Sequence[RawWord], state: State, downloads: int) -> None:
+        """Judge each `>(...)`, whose input is what the command wrote."""
+        outer = self.input
+        for nested in _nested(words):
+            if isinstance(nested, Substitution) and nested.fed:
+                self.input = Input(outer.downloaded or self.downloads > downloads)
+                self.script(nested.script, state._replace(variables={}))
+                self.listed = ()
+        self.input = outer
+
+    def _with_words(self, simple: Simple, call: Call, state: State) -> Outcome:
+        program = simple.words[0]
+        if any(part.kind == "variable" and part.name not in ("HOME", "PWD") for part in program.parts):
+            self.doubt(COMPUTED_PROGRAM)
+        outcome = self.run(call, state)
+        if program.bare != "export" or not all(ASSIGNMENT.match(word.start) for word in simple.words[1:]):
+            return outcome
+        state = outcome.either
+        for word in call.words[1:]:
+            name, _, value = word.text.partition("=")
+            if word.literal and is_ordinary(name) and "~" not in value:
+                state = state.assign(name, value_of(Word(value)))
+        return Outcome(state, state)
+
+    def _assign(self, raw: Sequence[RawWord], state: State, keep: bool) -> tuple[State, list[Word]]:
+        assignments = []
+        for word in raw:
+            downloads = self.downloads
+            state = self.substitute([word], state)
+            target, _, rest = word.start.partition("=")
+            parts = (Part("text", rest), *word.parts[1:]) if rest else word.parts[1:]
+            value = expand_whole(RawWord(parts), state.variables)
+            self.spend(len(value.text))
+            assignments.append(Word(f"{target}={value.text}", value.computed))
+            known = keep and is_ordinary(target) and ":~" not in value.text
+            state = state.assign(target.rstrip("+"), value_of(value) if known else None)
+            if self.downloads > downloads:
+                self.holding_downloads.add(target)
+            if target.rstrip("+") == "IFS" and keep:
+                state = state._replace(variables={})
+        return state, assignments
+
+    def _evaluate(self, evaluation: Evaluation, state: State) -> State:
+        """Arithmetic takes a variable's value as an expression, and runs any `$(...)` in its subscripts."""
+        self.spend(len(evaluation.source))
+        expression = evaluation.expression
+        if expression is not None and not re.search(_INVOLVED, expression):
+            values = map(state.variables.get, re.findall(r"[A-Za-z_]\w*", expression))
+            if all(value and value == Part("text", value.text) and value.text.isdigit() for value in values):
+                return state
+        self.note(evaluation.source, [evaluation.source], read_only=False)
+        if any("$(" in value.text or "`" in value.text for value in state.variables.values()):
+            self.doubt("It evaluates a variable that holds a command.")
+        return state._replace(variables={})
+
+
+def _nested(words: Iterable[RawWord]) -> Iterator[Substitution | Evaluation]:
+    return (nested for word in words for nested in word.nested)
