@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
@@ -63,7 +62,7 @@ class Enclosure:
         self._notify = notify
         self._feed = watcher.subscribe()
         self.facts: Facts = MachineFacts(self, resolve)
-        self._launcher = Launcher(settings.sandbox, folders, network, prelaunched)
+        self._launcher = Launcher(settings.sandbox, folders, network, prelaunched, policy().places.own)
         self._committed = Committed(self._start_git)
         self._patrol = Patrol(watcher, self._look_around)
         self._lock = threading.RLock()
@@ -115,6 +114,13 @@ class Enclosure:
     def find(self, program: str) -> str | None:
         trusted = not self.backend.confines
         return self._environments.find(program, trusted)
+
+    def open_terminal(self) -> tuple[int, int]:
+        """The two ends, master first, of a pseudo-terminal that has a name inside the sandbox."""
+        self.start()
+        with self._lock:
+            self._prepare(_PLAIN)
+            return self._launcher.sandbox.open_terminal()
 
     def would_block(self) -> bool:
         if not self._started or self._policy() is not self._warden.policy:
@@ -196,7 +202,7 @@ class Enclosure:
             return []
         self.masks()
         with self._lock:
-            return self._warden.exposed()
+            return sorted({*self._launcher.sandbox.exposed(), *self._warden.read_only_by_rule()})
 
     def unenforced(self) -> list[str]:
         from handrail.host.enclosure.gaps import gaps
@@ -227,16 +233,15 @@ class Enclosure:
         self._warden = warden = Warden(policy, self.facts, self._committed, self._folders, self._feed)
         warden.open()
         self._pass_on_notes()
-        own_folder = f"{self._folders.outputs}/.sandbox"
-        os.makedirs(own_folder, exist_ok=True)
-        self._repository = find_repository(places.workspace, places.home, places.own)
-        self._git_view = GitView(places, own_folder)
-        self._tell_git(warden.new_masks() or warden.masks)
-        launcher.start(warden.reach, warden.masks)
+        launcher.start(warden.reach, warden.new_masks() or warden.masks)
         backend = launcher.sandbox.backend
-        self._environments = Environments(self._settings, places, backend, own_folder, self._git_view.config)
-        self._environments.distrust(warden.reach.writable)
-        self._git = self._environments.find("git", trusted=True)
+        own_folder = f"{self._folders.outputs}/.sandbox"
+        self._environments = environments = Environments(self._settings, places, backend, own_folder)
+        environments.distrust(warden.reach.writable)
+        self._git, bash = environments.find("git", trusted=True), environments.find("bash", trusted=True)
+        self._repository = find_repository(places.workspace, places.home, places.own)
+        self._git_view = GitView(places, own_folder, warden.reach.readable, self._git, bash)
+        self._tell_git(warden.masks)
         warden.guard.set_masked(backend.hides_files or not backend.confines)
         warden.compare_with_commits()
 

@@ -49,6 +49,9 @@ def sandbox_environment(settings: SandboxSettings, places: Places, own: dict[str
     """`own` holds what the enclosure adds. The user's settings have the last word."""
     found = {name: _resolved(value) for name in CERTIFICATE_VARIABLES if (value := os.environ.get(name))}
     found |= {"HOME": places.private_home, "PATH": _path(places), "HANDRAIL_SANDBOX": "1"}
+    if os.geteuid() == 0:
+        # Root's tar restores owners, which takes a capability that no command has.
+        found["TAR_OPTIONS"] = "--no-same-owner"
     return {**_inherited(), **found, **_toolchain_variables(places), **own, **_chosen(settings)}
 
 
@@ -94,11 +97,15 @@ def _toolchain_variables(places: Places) -> dict[str, str]:
 class Environments:
     """A session's variables, for each way in which a command can run."""
 
-    def __init__(
-        self, settings: SandboxSettings, places: Places, backend: Backend, own_folder: str, git_config: str
-    ) -> None:
+    def __init__(self, settings: SandboxSettings, places: Places, backend: Backend, own_folder: str) -> None:
+        """`own_folder` is written by Handrail alone. It holds `gitconfig`, and programs in `bin`."""
         self.unconfined = host_environment(settings, places)
-        self._writable = (places.workspace, places.private_home, places.private_tmp)
+        self._writable: tuple[str, ...] = (
+            places.workspace,
+            places.private_home,
+            places.private_tmp,
+            own_folder,
+        )
         tmp = "/tmp" if backend.private_tmp else places.private_tmp
         if not backend.confines:
             self.normal = {"TMPDIR": tmp, **self.unconfined}
@@ -106,7 +113,9 @@ class Environments:
             self.read_only = {**self.normal, "PATH": os.pathsep.join(self._folders(trusted=True))}
             self.pristine = {"PATH": self.read_only["PATH"]}
             return
-        self.normal = sandbox_environment(settings, places, {"TMPDIR": tmp, "GIT_CONFIG_SYSTEM": git_config})
+        own = {"TMPDIR": tmp, "GIT_CONFIG_SYSTEM": f"{own_folder}/gitconfig"}
+        self.normal = sandbox_environment(settings, places, own)
+        self.normal["PATH"] = f"{own_folder}/bin{os.pathsep}{self.normal['PATH']}"
         ignoring_home = {"GIT_CONFIG_GLOBAL": os.devnull, "XDG_CONFIG_HOME": own_folder}
         if "PYTHONUSERBASE" not in self.normal:
             ignoring_home["PYTHONNOUSERSITE"] = "1"

@@ -5,7 +5,15 @@ import os
 from handrail.core.paths import is_within, shown_from
 from handrail.core.places import Places
 from handrail.host.enclosure import gitconfig
-from handrail.host.enclosure.disk import holder_in, parent_of, read_text, write_own
+from handrail.host.enclosure.disk import (
+    entries,
+    holder_in,
+    lineage,
+    parent_of,
+    read_text,
+    within_any,
+    write_own,
+)
 from handrail.host.enclosure.gitconfig import Setting
 
 _CARRIED = frozenset({
@@ -19,10 +27,15 @@ _SYSTEM_CONFIG = "/etc/gitconfig"
 class GitView:
     """Its files stand in for git's system config, in a folder that commands can only read."""
 
-    def __init__(self, places: Places, folder: str) -> None:
+    def __init__(
+        self, places: Places, folder: str, readable: tuple[str, ...], git: str | None, bash: str | None
+    ) -> None:
         self._places = places
+        self._readable = readable
+        self._git = git
+        self._bash = bash
         self._folder = folder
-        self.config = f"{folder}/gitconfig"
+        os.makedirs(f"{folder}/bin", exist_ok=True)
         self._written: dict[str, str] = {}
         self._copies = 0
         self._ignore_file = f"{gitconfig.user_folder(places.home)}/ignore"
@@ -31,18 +44,38 @@ class GitView:
 
     def ignore(self, hidden: frozenset[str], trees: dict[str, str]) -> None:
         """`trees` has the top of each working tree, with its git folder."""
-        patterns: dict[str, list[str]] = {}
+        names: dict[str, list[str]] = {}
         for path in sorted(hidden):
             if is_within(path, self._places.workspace) and (top := holder_in(trees, parent_of(path))):
-                patterns.setdefault(top, []).append(f"/{_literal(shown_from(top, path))}\n")
+                names.setdefault(top, []).append(shown_from(top, path))
         settings = [Setting("include", None, "path", _SYSTEM_CONFIG)] * os.access(_SYSTEM_CONFIG, os.R_OK)
         settings += [*self._carried, self._excluding("ignore", [])]
-        for number, (top, lines) in enumerate(patterns.items()):
-            config = self._write(
-                f"tree-{number}", gitconfig.render([self._excluding(f"ignore-{number}", lines)])
-            )
+        for number, top in enumerate(names):
+            excluding = self._excluding(f"ignore-{number}", [f"/{_literal(name)}\n" for name in names[top]])
+            config = self._write(f"tree-{number}", gitconfig.render([excluding]))
             settings.append(Setting("includeif", f"gitdir:{_literal(trees[top])}", "path", config))
         self._write("gitconfig", gitconfig.render(settings))
+        unseen = {top: [f":(literal){name}" for name in names[top]] for top in names}
+        for top in trees:
+            if self._sees_only_the_workspace_in(top):
+                # An exclusion would cover the hidden files too, so each part beside the way down is named.
+                unseen.setdefault(top, []).extend(_beside(top, self._places.workspace))
+        self._stand_in_for_git(unseen)
+
+    def _sees_only_the_workspace_in(self, top: str) -> bool:
+        return not is_within(top, self._places.workspace) and not within_any(top, self._readable)
+
+    def _stand_in_for_git(self, unseen: dict[str, list[str]]) -> None:
+        if not self._git or not self._bash or not (unseen or "bin/git" in self._written):
+            return
+        cases = "".join(
+            f"        {_quoted(top)}) unseen=({' '.join(map(_quoted, pathspecs))}) ;;\n"
+            for top, pathspecs in unseen.items()
+            if pathspecs
+        )
+        function = f"unseen_in() {{\n    case $1 in\n{cases}        *) return 1 ;;\n    esac\n}}\n"
+        body = read_text(os.path.realpath(f"{parent_of(__file__)}/git.sh"))
+        self._write("bin/git", f"#!{self._bash} -p\ngit={_quoted(self._git)}\n{function}\n{body}", 0o700)
 
     def _excluding(self, name: str, lines: list[str]) -> Setting:
         return Setting(
@@ -64,12 +97,22 @@ class GitView:
                 carried.append(setting._replace(subsection=condition, value=copy))
         return carried
 
-    def _write(self, name: str, text: str) -> str:
+    def _write(self, name: str, text: str, mode: int = 0o600) -> str:
         path = f"{self._folder}/{name}"
         if self._written.get(name) != text:
-            write_own(path, os.fsencode(text))
+            write_own(path, os.fsencode(text), mode)
             self._written[name] = text
         return path
+
+
+def _beside(top: str, workspace: str) -> list[str]:
+    way_down = [folder for folder in lineage(workspace) if is_within(parent_of(folder), top)]
+    beside = (entry.path for folder in way_down for entry in entries(parent_of(folder)))
+    return [f":(literal){shown_from(top, path)}" for path in beside if path not in (*way_down, f"{top}/.git")]
+
+
+def _quoted(word: str) -> str:
+    return "'" + word.replace("'", "'\\''") + "'"
 
 
 def _literal(path: str) -> str:

@@ -6,36 +6,23 @@ What changes while no command runs is the user's, and is adopted. What changes w
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 
-from handrail.core.paths import is_within, shown_from
 from handrail.core.places import Places
-from handrail.core.wording import visible
-from handrail.host.enclosure import gitconfig, ledger, ordinary, quarantine
-from handrail.host.enclosure.disk import (
-    entries,
-    holder_in,
-    is_folder,
-    lineage,
-    look,
-    name_of,
-    outermost,
-    parent_of,
-    remove_tree,
-    signature,
-)
+from handrail.host.enclosure import ledger, ordinary, quarantine
+from handrail.host.enclosure.disk import holder_in, is_folder, look, name_of, parent_of, remove_tree
 from handrail.host.enclosure.ledger import Kept, Ledger
+from handrail.host.enclosure.remedies import BARE_PARTS, Remedies
 from handrail.host.enclosure.repository import CONFIG_NAMES
 from handrail.host.enclosure.session import SessionFolders
 from handrail.host.enclosure.survey import Survey
 
 _GRACE_SECONDS = 0.5
-"""Git makes a repository in several steps. A half-made one gets this long while commands still run."""
+"""Git makes a repository in several steps. A half-made one gets this long while its command runs."""
 _ROUNDS = 4
-_BARE_PARTS = frozenset({
-    "HEAD", "objects", "refs", "config", "hooks", "info", "description", "branches", "packed-refs", "index",
-    "logs", "commondir",
-})  # fmt: skip
+_POINTERS = (".git", "commondir")
 
 
 class Guard:
@@ -43,18 +30,19 @@ class Guard:
         self._places = places
         self._folders = folders
         self._survey = survey
-        began = os.stat(folders.scratch).st_ctime_ns
-        self.ledger = Ledger(began, True, {}, set())
-        self.unsaved = True
+        self._remedies = Remedies(places, folders.quarantine)
+        self.ledger = Ledger(os.stat(folders.scratch).st_ctime_ns, True, {}, set())
+        self._unsaved = True
         self.notes: list[str] = []
         self.stuck: set[str] = set()
-        """What should have been moved away and could not be."""
+        """What should have been put right and could not be."""
         self.closed: set[str] = set()
-        """Folders that the user has left unreadable."""
-        self._made: dict[str, Kept | None] = {}
+        """The unreadable folders that are the user's doing."""
+        self._made: dict[str, Kept] = {}
         """Git files that commands made, and that were found ordinary."""
         self._half_made: dict[str, float] = {}
-        self._is_suspect: Callable[[Kept], bool] = lambda kept: True
+        self._waited: dict[str, float] | None = None
+        self._death: int | None = None
 
     @property
     def unsettled(self) -> bool:
@@ -71,17 +59,17 @@ class Guard:
         if not news and bare == self.ledger.bare:
             return
         for other in filter(None, map(ledger.load, self._folders.busy_neighbours(alive=True))):
+            # That session judges them. Each is looked at again, in case it lets them stand.
+            doubtful = {path for path, kept in news.items() if not self._agrees(other, path, kept)}
+            survey.touched |= doubtful
+            news |= {path: other.kept.get(path) for path in doubtful}
             bare &= other.bare
-            if other.masked:
-                news = {path: kept for path, kept in news.items() if not kept or path in other.kept}
-            else:
-                news = {path: other.kept.get(path) for path in news}
         for path, kept in news.items():
             self._keep(path, kept)
         self.ledger = self.ledger._replace(bare=bare)
-        self.unsaved = True
+        self._unsaved = True
 
-    def adopt_only(self, paths: frozenset[str]) -> None:
+    def adopt_only(self, paths: Iterable[str]) -> None:
         """These have just come under guard, or left it. They are taken as they are."""
         for path in paths:
             self._survey.touched.discard(path)
@@ -89,85 +77,107 @@ class Guard:
 
     def set_masked(self, masked: bool) -> None:
         if masked != self.ledger.masked:
-            paths, self.ledger = list(self.ledger.kept), self.ledger._replace(masked=masked, kept={})
-            self._survey.touched.update(paths)
+            self._survey.touched.update(self.ledger.kept)
+            self.ledger = self.ledger._replace(masked=masked)
+            self._unsaved = True
             self.adopt()
 
     def save(self) -> None:
-        if self.unsaved:
+        if self._unsaved:
             ledger.save(self.ledger, self._folders.root)
-            self.unsaved = False
+            self._unsaved = False
 
     def recover(self) -> None:
         """Do the sweep that a killed session owed. What came after its death is the user's."""
+        ours = self.ledger
         for session in self._folders.busy_neighbours(alive=False):
             if theirs := ledger.load(session):
-                self._sweep_for(theirs, ledger.time_of_death(session))
+                self.ledger, self._death = theirs, ledger.time_of_death(session)
+                # Whether a command or the user removed a path can no longer be told, so none is put back.
+                self._survey.touched = set(self._survey.guarded)
+                self.sweep(final=True)
             remove_tree(session)
-        self._made.clear()
+        self.ledger, self._death, self._made = ours, None, {}
         self._survey.touched |= self._survey.guarded
 
     def sweep(self, final: bool) -> None:
         """Judge the survey's news as the doing of commands. With `final`, one has just ended."""
         survey = self._survey
-        for folder in survey.unlistable - self.closed if final else ():
-            self._attempt(folder, quarantine.open_up)
-        self.closed |= survey.unlistable if final else set()
+        if final and self._death is None:
+            self._open_up_folders()
         survey.touched |= self.stuck | self._half_made.keys()
-        waited, self._half_made, self.stuck = self._half_made, {}, set()
-
-        def may_wait(path: str) -> bool:
-            since = waited.get(path, time.monotonic())
-            if not final and time.monotonic() - since < _GRACE_SECONDS:
-                self._half_made[path] = since
-            return path in self._half_made
-
+        self._waited = None if final else self._half_made
+        self._half_made, self.stuck = {}, set()
         for _ in range(_ROUNDS):
-            self._judge_bare_repositories(may_wait)
+            for folder in sorted(filter(survey.is_bare, survey.git_folders - self.ledger.bare)):
+                self._judge_bare(folder)
             # A pointer is only as good as what it points to, which may have changed without it.
-            pointers = {path for path in self._made if name_of(path) in (".git", "commondir")}
+            pointers = {path for path in self._made if name_of(path) in _POINTERS}
             touched, survey.touched = survey.touched | pointers, set()
-            for path in sorted(touched, key=lambda path: path not in survey.guarded):
+            # What has gone comes last, so that a moved file is still known by its old entry.
+            for path in sorted(touched, key=lambda path: (path not in survey.guarded, path)):
                 if holder_in(self._half_made, path) is None and path not in self.stuck:
-                    self._judge(path, may_wait)
+                    self._judge(path)
             if not survey.touched:
                 break
 
-    def _sweep_for(self, theirs: Ledger, death: int) -> None:
-        def is_suspect(kept: Kept) -> bool:
-            return theirs.began <= max(entry[3] for entry in kept.signatures.values()) <= death
+    def _open_up_folders(self) -> None:
+        """A folder that cannot be listed could shelter anything."""
+        while folders := self._survey.unlistable - self.closed:
+            for folder in folders:
+                with suppress(OSError):
+                    quarantine.open_up(folder)
+            self._survey.update(folders)
+            self.closed |= folders & self._survey.unlistable
 
-        ours, self.ledger, self._is_suspect = self.ledger, theirs, is_suspect
-        # Whether a command or the user removed a path can no longer be told, so none is put back.
-        self._survey.touched = set(self._survey.guarded)
-        try:
-            self.sweep(final=True)
-        finally:
-            self.ledger, self._is_suspect = ours, lambda kept: True
-
-    def _judge(self, path: str, may_wait: Callable[[str], bool]) -> None:
+    def _judge(self, path: str) -> None:
         before, now = self.ledger.kept.get(path), self._record(path)
         if now == before:
             self._made.pop(path, None)
         elif before and self._needs_restoring(path, before, now):
-            if now is None or self._is_suspect(self._whole(path) or now):
-                self._attempt(path, lambda path: self._restore(path, before))
+            if now is None or self._is_suspect(now):
+                self._apply(path, partial(self._remedies.restore, path, before, not self.ledger.masked))
+                self._keep(path, before if path in self.stuck else self._record(path))
         elif now is None or (before and before.parent == now.parent) or self._was_carried(path, now):
             self._keep(path, now)
-        elif (whole := self._whole(path)) and self._is_suspect(whole):
+        else:
             self._keep(path, None)
-            parts = ordinary.unusual_parts(path, self._places, self._survey.git_folders)
-            if not parts:
-                self._made[path] = whole
-            elif name_of(path) not in (".git", "commondir") or not may_wait(path):
-                for part in parts:
-                    self._attempt(part, self._take)
+            self._judge_new(path)
+
+    def _judge_new(self, path: str) -> None:
+        whole = ledger.record(path, deep=True, with_contents=False)
+        if whole is None or not self._is_suspect(whole):
+            return
+        parts = ordinary.unusual_parts(path, self._places, self._survey.git_folders)
+        if not parts:
+            self._made[path] = whole
+        elif name_of(path) in CONFIG_NAMES and parent_of(path) in self._survey.git_folders:
+            self._apply(path, partial(self._remedies.clean_config, path))
+        elif name_of(path) not in _POINTERS or not self._may_wait(path):
+            for part in parts:
+                self._apply(part, partial(self._remedies.take, part))
+
+    def _judge_bare(self, folder: str) -> None:
+        if folder not in self._survey.git_folders:
+            return
+        config = self._record(f"{folder}/config")
+        origin = next((parent_of(path) for path, kept in self.ledger.kept.items() if kept == config), "")
+        if origin in self.ledger.bare:
+            self.ledger.bare.add(folder)
+        elif origin.endswith("/.git") and look(origin) is None and is_folder(parent_of(origin)):
+            self._apply(folder, partial(self._remedies.move_back, folder, origin))
+            self._survey.update([origin])
+        elif not ordinary.is_plain_bare_repository(folder, self._places):
+            parts = (ledger.record(f"{folder}/{name}", False, False) for name in BARE_PARTS)
+            if any(part and self._is_suspect(part) for part in parts) and not self._may_wait(folder):
+                self._apply(folder, partial(self._remedies.take_bare, folder, self.ledger.began))
 
     def _needs_restoring(self, path: str, before: Kept, now: Kept | None) -> bool:
+        """Under a mask, only the user can have changed it."""
         if self.ledger.masked and not stat.S_ISLNK(before.signatures[""][1]):
             return False
-        if name_of(path) != ".git" and "/.git/" not in path and parent_of(path) not in self.ledger.bare:
-            return look(path) is None or now is not None
+        if "/.git/" not in f"{path}/" and parent_of(path) not in self.ledger.bare:
+            return now is not None or look(path) is None or os.path.realpath(path) != path
         # A repository that went as a whole does not get its config back.
         parent = look(parent_of(path))
         return parent is not None and parent.st_ino == before.parent
@@ -175,80 +185,36 @@ class Guard:
     def _was_carried(self, path: str, now: Kept) -> bool:
         """Whether it is a git file of the user's whose repository has been moved."""
         name = name_of(path)
-        return any(kept == now and name_of(old) == name for old, kept in self.ledger.kept.items()) and (
-            name == ".git" or parent_of(path) in self._survey.git_folders
+        is_of_git = name == ".git" or parent_of(path) in self._survey.git_folders
+        return is_of_git and any(
+            kept == now and name_of(old) == name for old, kept in self.ledger.kept.items()
         )
 
-    def _judge_bare_repositories(self, may_wait: Callable[[str], bool]) -> None:
-        survey = self._survey
-        for folder in sorted(filter(survey.is_bare, survey.git_folders - self.ledger.bare)):
-            if folder not in survey.git_folders or ordinary.is_plain_bare_repository(folder, self._places):
-                continue
-            config = self._record(f"{folder}/config")
-            origin = next((parent_of(path) for path, kept in self.ledger.kept.items() if kept == config), "")
-            if origin in self.ledger.bare:
-                self.ledger.bare.add(folder)
-            elif origin.endswith("/.git") and look(origin) is None and is_folder(parent_of(origin)):
-                self._move_back(folder, origin)
-            elif self._is_suspect(_shape(folder)) and not may_wait(folder):
-                self._attempt(folder if self._is_all_new(folder) else f"{folder}/HEAD", self._take_bare)
+    def _is_suspect(self, kept: Kept) -> bool:
+        changed_at = max(found[3] for found in kept.signatures.values())
+        return self._death is None or self.ledger.began <= changed_at <= self._death
 
-    def _is_all_new(self, folder: str) -> bool:
-        """Without HEAD it is no repository, and the rest of a folder may be the user's."""
-        if folder == self._places.workspace or any(e.name not in _BARE_PARTS for e in entries(folder)):
-            return False
-        whole = ledger.record(folder, deep=True, with_contents=False)
-        return whole is not None and all(entry[3] >= self.ledger.began for entry in whole.signatures.values())
+    def _agrees(self, other: Ledger, path: str, kept: Kept | None) -> bool:
+        theirs = other.kept.get(path)
+        if kept and theirs:
+            return other.masked or kept.signatures[""] == theirs.signatures[""]
+        return not kept and (other.masked or not theirs)
 
-    def _move_back(self, folder: str, origin: str) -> None:
-        def move(_: str) -> str:
-            quarantine.move_back(folder, origin)
-            self._survey.update([origin])
-            return f"{self._shown(origin)} is protected and may not be moved, so it was put back."
+    def _may_wait(self, path: str) -> bool:
+        if self._waited is not None:
+            since = self._waited.get(path, time.monotonic())
+            if time.monotonic() - since < _GRACE_SECONDS:
+                self._half_made[path] = since
+        return path in self._half_made
 
-        self._attempt(folder, move)
-
-    def _take_bare(self, path: str) -> str:
-        place = self._to_quarantine(path)
-        return f"{self._shown(path)} made a bare git repository, so it was moved to quarantine: {place}"
-
-    def _take(self, path: str) -> str:
-        if name_of(path) not in CONFIG_NAMES or parent_of(path) not in self._survey.git_folders:
-            place = self._to_quarantine(path)
-            return f"{self._shown(path)} is protected, and only the user may make it. It was moved to quarantine: {place}"
-        harmless = ordinary.harmless_settings(path, self._places)
-        place = self._to_quarantine(path)
-        quarantine.create(path, stat.S_IFREG | 0o644, os.fsencode(gitconfig.render(harmless)))
-        return (
-            f"{self._shown(path)} held settings that could make git run code later. It keeps the ordinary "
-            f"ones, and the whole file was moved to quarantine: {place}"
-        )
-
-    def _restore(self, path: str, before: Kept) -> str | None:
-        now = ledger.record(path, deep=not self.ledger.masked, with_contents=True) or Kept(0, {}, {})
-        wrong = [suffix for suffix in {*now.signatures, *before.signatures} if _differs(suffix, before, now)]
-        displaced = outermost(path + suffix for suffix in wrong if suffix in now.signatures)
-        places = [self._to_quarantine(entry) for entry in displaced]
-        for folder in reversed([folder for folder in lineage(parent_of(path)) if not is_folder(folder)]):
-            places += [self._to_quarantine(folder)] if look(folder) else []
-            quarantine.create(folder, stat.S_IFDIR | 0o755, b"")
-        for suffix in sorted(before.contents):
-            if look(path + suffix) is None:
-                quarantine.create(path + suffix, before.signatures[suffix][1], before.contents[suffix])
-        self._keep(path, ledger.record(path, deep=not self.ledger.masked, with_contents=True))
-        if not wrong:
-            return None
-        where = f" The changed version is in quarantine: {places[0]}" if places else ""
-        return f"{self._shown(path)} is protected, so the change to it was undone.{where}"
-
-    def _attempt(self, path: str, action: Callable[[str], str | None]) -> None:
+    def _apply(self, path: str, remedy: Callable[[], str | None]) -> None:
         try:
-            note = action(path)
-        except OSError as error:
+            note = remedy()
+        except FileNotFoundError:
             note = None
-            if look(path) and action is not quarantine.open_up:
-                self.stuck.add(path)
-                note = f"{self._shown(path)} is protected and could not be put right ({error.strerror}). Check it."
+        except OSError as error:
+            self.stuck.add(path)
+            note = f"{self._remedies.shown(path)} could not be put right ({error.strerror}). Tell the user."
         if note and note not in self.notes:
             self.notes.append(note)
         self._survey.update([path])
@@ -256,7 +222,7 @@ class Guard:
     def _keep(self, path: str, kept: Kept | None) -> None:
         self._made.pop(path, None)
         if kept != self.ledger.kept.get(path):
-            self.unsaved = self._survey.changed = True
+            self._unsaved = self._survey.changed = True
             if kept:
                 self.ledger.kept[path] = kept
             else:
@@ -267,30 +233,5 @@ class Guard:
             return None
         return ledger.record(path, deep=not self.ledger.masked, with_contents=not self.ledger.masked)
 
-    def _whole(self, path: str) -> Kept | None:
-        return ledger.record(path, deep=True, with_contents=False)
-
     def _is_still_as_made(self, path: str) -> bool:
-        return path in self._made and self._made[path] == self._whole(path)
-
-    def _to_quarantine(self, path: str) -> str:
-        if is_within(self._places.workspace, path):
-            raise PermissionError(0, "the workspace itself has been replaced")
-        return quarantine.move_to_quarantine(path, self._places.workspace, self._folders.quarantine)
-
-    def _shown(self, path: str) -> str:
-        return visible(shown_from(self._places.workspace, path))
-
-
-def _shape(folder: str) -> Kept:
-    parts = {name: found for name in _BARE_PARTS if (found := signature(f"{folder}/{name}"))}
-    return Kept(0, parts or {"": (0, 0, 0, 0)}, {})
-
-
-def _differs(suffix: str, before: Kept, now: Kept) -> bool:
-    old, new = before.signatures.get(suffix), now.signatures.get(suffix)
-    if old == new:
-        return False
-    if not old or not new or old[1] != new[1]:
-        return True
-    return suffix not in before.contents or before.contents[suffix] != now.contents.get(suffix)
+        return path in self._made and self._made[path] == ledger.record(path, deep=True, with_contents=False)

@@ -28,7 +28,9 @@ class Launcher:
         folders: SessionFolders,
         network: NetworkFactory,
         prelaunched: Prelaunched | None,
+        own: tuple[str, ...],
     ) -> None:
+        self._own = own
         self._settings = settings
         self._folders = folders
         self._make_network = network
@@ -38,10 +40,6 @@ class Launcher:
         self._unconfined: Sandbox | None = None
         self._built_for: Reach | None = None
         self._added: Escalate | None = None
-
-    @property
-    def has_started(self) -> bool:
-        return self._built_for is not None
 
     def start(self, reach: Reach, masks: Masks) -> None:
         self.stop()
@@ -124,6 +122,7 @@ class Launcher:
             scratch=folders.scratch,
             sockets=tuple(reach.sockets),
             host_ports=tuple(reach.host_ports),
+            own=self._own,
             masks=masks,
             max_processes=self._settings.max_processes,
             max_memory=self._settings.max_memory,

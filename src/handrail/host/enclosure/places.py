@@ -14,6 +14,7 @@ from handrail.host.enclosure.repository import code_sources, find_repository
 from handrail.host.enclosure.session import SessionFolders
 from handrail.host.enclosure.toolchains import Toolchains
 from handrail.host.state import config_folder, state_folder
+from handrail.policy.protected import AGENT_SETTINGS
 
 _SYSTEM = (
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/snap", "/nix/store",
@@ -35,7 +36,6 @@ _HOME_SECRETS = (
 )  # fmt: skip
 # Where a toolchain keeps the tokens of its package manager.
 _TOOLCHAIN_SECRETS = ("credentials", "credentials.toml", ".condarc", "etc/npmrc")
-_SCRIPT_ENDINGS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 
 
 def find_places(
@@ -47,7 +47,8 @@ def find_places(
     toolchains = Toolchains(workspace, home, system).find()
     readable = outermost([*system, *toolchains, *_certificates(home, workspace)])
     protected = {path for file in config_files for path in (os.path.abspath(file), os.path.realpath(file))}
-    protected.update(_hook_scripts(settings, workspace))
+    linked = (path for name in AGENT_SETTINGS if os.path.islink(path := f"{workspace}/{name}"))
+    protected.update(path for path in map(os.path.realpath, linked) if not is_within(workspace, path))
     git_folders: tuple[str, ...] = ()
     if repository := find_repository(workspace, home, own):
         for folder in {repository.common, repository.folder}:
@@ -98,26 +99,3 @@ def _private_to_owner(folder: str) -> Iterator[str]:
             continue
         if not found.st_mode & 0o004 and found.st_size:
             yield entry.path
-
-
-def _hook_scripts(settings: Settings, workspace: str) -> Iterator[str]:
-    """The programs and scripts that hooks name. If a command could change one, it would judge itself."""
-    for hook in settings.hooks:
-        for word in _words(hook.command):
-            for variable in ("CLAUDE_PROJECT_DIR", "HANDRAIL_WORKSPACE", "PWD"):
-                word = word.replace(f"${{{variable}}}", workspace).replace(f"${variable}", workspace)
-            path = os.path.normpath(os.path.join(workspace, os.path.expanduser(word)))
-            is_program = "/" in word and os.path.isfile(path) and os.access(path, os.X_OK)
-            if is_program or (word.endswith(_SCRIPT_ENDINGS) and "*" not in word):
-                yield from (path, os.path.realpath(path))
-
-
-def _words(command: str) -> list[str]:
-    import shlex
-
-    reader = shlex.shlex(command.replace("\0", ""), posix=True, punctuation_chars=True)
-    reader.whitespace_split = True
-    try:
-        return list(reader)
-    except ValueError:
-        return command.replace("\0", "").split()

@@ -139,24 +139,27 @@ def _pattern(kind: str, target: Target, scene: Scene) -> str:
 def _protected(target: Target, scene: Scene) -> str:
     if name_of(target.path) in CONFIG_NAMES and ".git/" in target.path:
         return (
-            f"The sandbox refused a write to {target.shown}: git's config can make git run code later, so no "
-            "rule opens it. Give a setting for one command with `git -c`, or a URL in place of a remote's name. "
-            'To store it, ask the user, or call bash again with escalate={"unsandboxed": true}.'
+            f"The sandbox refused a write to {target.shown}, which is protected: it can make git run code "
+            "later, so no rule opens it. Give a setting for one command with `git -c`, or a URL in place of "
+            'a remote. To store it, ask the user, or call bash again with escalate={"unsandboxed": true}.'
         )
-    decision = decide(scene.policy, Query("write", {}, [Write(target)]), scene.facts)
-    if any(found.rule or found.layer == "floor" for found in decision.deciding):
-        return _closed("write", target, scene)
-    return f"The sandbox refused to change {target.shown}, which is protected or holds a path that is. Ask the user to do it."
+    if target.path in scene.masks.pinned:
+        return (
+            f"The sandbox refused to move {target.shown}, as it holds a masked path. Ask the user to do it."
+        )
+    return _closed("write", target, scene)
 
 
 def _read_only_run(target: Target) -> str:
     return (
-        f"The sandbox refused a write to {target.shown}: this command ran in the read-only sandbox, as all do "
-        "in `plan` mode, and those that look as if they only read. It may write under /tmp."
+        f"The sandbox refused a write to {target.shown}: this command ran in the read-only sandbox, as all "
+        "do in `plan` mode, and so do those that seem only to read. It may write under /tmp."
     )
 
 
 def _private_tmp(path: str, target: Target) -> str | None:
     if os.path.lexists(path) and not os.path.lexists(target.real):
-        return f"The sandbox has its own /tmp, without the host's {path}. To see that, add the rule read({path})."
+        return (
+            f"The sandbox has its own /tmp, without the host's {path}. To see it, add the rule read({path})."
+        )
     return None

@@ -8,7 +8,6 @@ from handrail.core.errors import ConfigError
 from handrail.host.enclosure.disk import entries, remove_tree
 from handrail.host.state import private_folder, workspace_state
 
-LEDGER = "ledger"
 _BUSY = b"1"
 _IDLE = b"0"
 

@@ -70,8 +70,8 @@ class Toolchains:
         for folder in search_path():
             if not is_within(folder, self._workspace):
                 self._add_path_entry(os.path.realpath(folder))
-        for folder in (sys.prefix, sys.base_prefix, *map(os.environ.get, _HOME_VARIABLES)):
-            if folder and folder.startswith("/") and not is_within(folder, self._workspace):
+        for folder in (sys.prefix, sys.base_prefix, *(os.environ.get(name, "") for name in _HOME_VARIABLES)):
+            if folder.startswith("/") and not is_within(folder, self._workspace):
                 self._add_installation(os.path.realpath(folder))
         self._add(os.path.realpath(f"{parent_of(__file__)}/../.."))
         for name in _VENV_NAMES:

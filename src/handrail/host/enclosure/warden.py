@@ -65,12 +65,12 @@ class Warden:
             if news and any(name_of(path) == "HEAD" for path in news):
                 paths += self._committed.forget()
             survey.update(paths)
-        if not final or self._places.git_folders:
+        if not final or len(self.reach.writable) > 1:
             self._unwatched.poll()
         if not self.busy:
-            if survey.changed:
+            if survey.changed or survey.touched:
                 self.guard.adopt()
-        elif survey.changed or self.guard.unsettled or (final and survey.unlistable):
+        elif survey.changed or survey.touched or self.guard.unsettled or (final and survey.unlistable):
             self.guard.sweep(final)
 
     def new_masks(self) -> Masks | None:
@@ -96,13 +96,10 @@ class Warden:
             self.busy = busy
             self._folders.mark(busy)
 
-    def exposed(self) -> list[str]:
-        """What needs a mask in the trees that commands reach. Protected paths are restored instead."""
-        places, shown = self._places, (*self.reach.readable, *self.reach.writable)
-        hidden = [path for path in self.masks.hidden if within_any(path, shown) and os.access(path, os.R_OK)]
-        ruled = [path for path in self.masks.read_only & self.survey.shields.keys() if path not in places.own]
-        ruled = [path for path in ruled if within_any(path, self.reach.writable)]
-        return sorted(path for path in hidden + ruled if not within_any(path, places.secrets))
+    def read_only_by_rule(self) -> list[str]:
+        """What only a mask keeps from being written. A protected path can be restored instead."""
+        ruled = self.masks.read_only & self.survey.shields.keys()
+        return [path for path in ruled if within_any(path, self.reach.writable)]
 
     def working_trees(self, repository: Repository | None) -> dict[str, str]:
         """The top of each working tree, with its git folder."""
@@ -122,15 +119,15 @@ class Warden:
     def _cover_outside(self) -> None:
         places = self._places
         shown = (*self.reach.readable, *self.reach.writable, *self._opened)
-        singles = dict.fromkeys(places.protected, False) | dict.fromkeys(places.secrets + places.own, True)
+        singles = dict.fromkeys(places.protected, False) | dict.fromkeys(places.secrets, True)
         trees = {*places.git_folders, *self._opened}
-        for root in set(shield_roots(self.policy)).difference(singles):
+        for root in set(shield_roots(self.policy)).difference(singles, places.own):
             trees.update([root] if within_any(root, shown) else (p for p in shown if is_within(p, root)))
             if found := self._shield(root, os.path.isdir(root)):
                 singles[root] = found.hidden
                 trees = {tree for tree in trees if not (found.hidden and is_within(tree, root))}
         outside = {path: hidden for path, hidden in singles.items() if not is_within(path, places.workspace)}
-        self._single_paths = outside | dict.fromkeys(places.own, True)
+        self._single_paths = outside
         trees = {tree for tree in trees if not is_within(tree, places.workspace)}
         self._unwatched.cover(trees, [path for path in outside if within_any(path, shown)])
         self.survey.changed = True

@@ -1,0 +1,45 @@
+# Stands in for git while the sandbox hides files that git may track. Git would take those for changed or
+# deleted, and fail or commit their loss. So it works on a copy of the index that tells it to skip them.
+# The real index never carries that mark, which would hide the user's own changes from them.
+# Handrail puts `git`, the real program, and the function `unseen_in` above these lines.
+
+arguments=("$@")
+options=()
+while [[ $1 == -* ]]; do
+    case $1 in -C | -c | --git-dir | --work-tree | --namespace) options+=("$1") && shift ;; esac
+    options+=("$1")
+    shift
+done
+pass_on() { exec "$git" "${arguments[@]}"; }
+
+case $1 in
+    status | diff | describe) writes= ;;
+    add | am | checkout | cherry-pick | commit | merge | pull | rebase | reset | restore | revert | stash | switch) writes=1 ;;
+    *) pass_on ;;
+esac
+[[ -z $GIT_INDEX_FILE ]] || pass_on
+
+located=$("$git" "${options[@]}" rev-parse --path-format=absolute --show-toplevel --git-path index 2> /dev/null) || pass_on
+top=${located%%$'\n'*}
+index=${located#*$'\n'}
+unseen_in "$top" || pass_on
+tracked() { "$git" -C "$top" -c core.quotePath=true ls-files -t -- "${unseen[@]}" | sed -n "s/^$1 //p"; }
+skipped=$(tracked H)
+[[ -n $skipped ]] && folder=$(mktemp -d) || pass_on
+
+trap 'rm -rf "$folder"' EXIT
+cp -p "$index" "$folder/index" || exit
+export GIT_INDEX_FILE=$folder/index
+"$git" -C "$top" update-index --skip-worktree --stdin <<< "$skipped" || exit
+cp "$folder/index" "$folder/before"
+
+"$git" "${arguments[@]}"
+status=$?
+
+if [[ -n $writes ]] && ! cmp -s "$folder/index" "$folder/before"; then
+    tracked S | grep -Fxf <(printf '%s\n' "$skipped") | "$git" -C "$top" update-index --no-skip-worktree --stdin &&
+        (set -o noclobber && cat "$folder/index" > "$index.lock") &&
+        touch -r "$folder/index" "$index.lock" &&
+        mv "$index.lock" "$index" || status=128
+fi
+exit $status
