@@ -1,4 +1,4 @@
-"""What a backend leaves unenforced on this machine, and how to mend it."""
+"""What each backend leaves unenforced on this machine, and how to mend it."""
 
 from __future__ import annotations
 
@@ -6,23 +6,76 @@ import os
 
 from handrail.core.ports.sandbox import SandboxSpec
 
+_OLD_MASKS = "A job that is already running keeps the masks that it started with."
+_ROOT_UNCAPPED = "The number of processes is not capped for root. Run Handrail as an ordinary user."
 
-def of_namespaces(spec: SandboxSpec, abi: int, caps_root: bool) -> tuple[str, ...]:
-    gaps = []
-    if abi < 9:
-        gaps.append(
-            "Unix sockets of the host in readable folders are masked as they are found, so a new one can be "
-            "reached for a while. Linux 7.1 with Landlock closes them all."
-        )
-    if abi < 6:
-        gaps.append(
-            "A command can end the spawner of another profile, and so the sandbox. "
-            "Linux 6.12 with Landlock prevents it."
-        )
-    return (*gaps, *of_caps(spec, caps_root))
+OF_SEATBELT = (
+    "This backend has not been run on a Mac. `handrail doctor` shows what holds on yours.",
+    _OLD_MASKS,
+    "Commands cannot connect to their own servers unless a rule such as net(localhost:3000) opens the port.",
+    "There is no private /tmp: only programs that heed TMPDIR can make temporary files.",
+    "Commands can see other processes' shared memory and your terminals, and can signal their spawner.",
+    "A process that leaves its process group is not ended with its command. Processes and memory are not capped.",
+)
 
 
-def of_caps(spec: SandboxSpec, caps_root: bool = False) -> tuple[str, ...]:
-    if spec.max_processes and os.geteuid() == 0 and not caps_root:
-        return ("The number of processes is not capped for root. Run Handrail as an ordinary user.",)
-    return ()
+def _those(*gaps: tuple[object, str]) -> tuple[str, ...]:
+    return tuple(sentence for applies, sentence in gaps if applies)
+
+
+def of_native(spec: SandboxSpec, abi: int, caps_root: bool) -> tuple[str, ...]:
+    return _those(
+        (
+            abi < 9,
+            "The host's Unix sockets in readable folders are masked as they are found, so a new one can be "
+            "reached for a while, and read-only commands reach those in the workspace. Linux 7.1 closes them.",
+        ),
+        (abi < 6, "A command can end another profile's spawner, and so the sandbox. Linux 6.12 prevents it."),
+        (spec.max_processes and os.geteuid() == 0 and not caps_root, _ROOT_UNCAPPED),
+    )
+
+
+def of_bubblewrap(spec: SandboxSpec, abi: int) -> tuple[str, ...]:
+    return of_native(spec, abi, caps_root=False) + _those(
+        (True, f"{_OLD_MASKS} The native backend changes them in place."),
+        (
+            True,
+            "bwrap mounts by name, so a job that swaps a link in at that instant can misplace a new mask.",
+        ),
+        (
+            os.geteuid() == 0,
+            "Root's commands can change the mode of /dev/null. Run Handrail as an ordinary user.",
+        ),
+    )
+
+
+def of_landlock(spec: SandboxSpec, abi: int) -> tuple[str, ...]:
+    return _those(
+        (
+            True,
+            "Hidden files in writable folders can be read, and protected ones changed until they are restored "
+            "after the command. Allow user namespaces to get the native backend, which has none of these gaps.",
+        ),
+        (True, "Commands can see which files exist anywhere, and change the modes and times of yours."),
+        (True, "The process list, /dev/shm, System V IPC and your terminals are shared with the host."),
+        (True, "There is no private /tmp: only programs that heed TMPDIR can make temporary files."),
+        (
+            abi >= 4,
+            "TCP is limited by port and not by address: the proxy's port and those that rules open are open "
+            "on every host, and others can connect to a command's server. Commands reach their own servers "
+            "only if a rule such as net(localhost:3000) opens the port.",
+        ),
+        (abi < 4, "TCP cannot be limited, so there is no network at all, nor a proxy. Linux 6.7 mends that."),
+        (
+            abi < 9 and not spec.sockets,
+            "Unix sockets cannot be told apart, so commands can open none of their own. Linux 7.1 mends that.",
+        ),
+        (
+            abi < 9 and spec.sockets,
+            "A rule opens one Unix socket, and with it all of the host's. Remove it, or use Linux 7.1.",
+        ),
+        (abi < 6, "Commands can signal your other processes. Linux 6.12 prevents it."),
+        (abi < 3, "Commands can empty files that they may only read. Linux 6.2 prevents it."),
+        (abi < 2, "Files cannot be renamed or linked from one folder to another. Linux 5.19 mends that."),
+        (spec.max_processes and os.geteuid() == 0, _ROOT_UNCAPPED),
+    )

@@ -18,7 +18,8 @@ _INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
 def supervisor_argv(part: str, *arguments: str) -> list[str]:
     """The command that runs the `keeper` or a `spawner`."""
     # The folder is on the path only for this import, so that it can stand in for no other module.
-    code = f"import sys;p=sys.path;p+=sys.argv[1:2];import supervisor;p.pop();import supervisor.{part} as s;s.main()"
+    find = "import sys; sys.path.append(sys.argv[1]); import supervisor; sys.path.pop()"
+    code = f"{find}; from supervisor.{part} import main; main()"
     return [PYTHON, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", code, PACKAGE, *arguments]
 
 

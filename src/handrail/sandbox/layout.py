@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from handrail.core.paths import is_within
 from handrail.core.ports.sandbox import Masks, SandboxSpec
+from handrail.sandbox.wsl import windows_drives
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
 Mask = tuple[str, tuple[str, ...]]
@@ -106,9 +107,10 @@ class Layout:
         """Those that matter to this profile, less what it lifts."""
         trees = [tree for tree in (*self.readable, *self.writable) if tree not in self.private]
         opened = {*self._opened_to_read, *self._opened_to_write}
+        drives = windows_drives() if self.profile.write_all else []
         hidden = {
             path
-            for path in (*(masks.hidden - opened), *self.own)
+            for path in (*(masks.hidden.union(drives) - opened), *self.own)
             if path not in self.private and any(is_within(path, t) or is_within(t, path) for t in trees)
         }
         uncovered = {path for path in self._opened_to_read if under_any(path, masks.hidden)}

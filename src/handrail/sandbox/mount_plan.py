@@ -8,8 +8,9 @@ from handrail.core.paths import is_within
 from handrail.sandbox.layout import DEVICES, Layout, ancestors
 
 Mount = tuple[str, str, str]
-"""A target, a kind and a source. The kinds are `read`, `write` and `device`, which bind the source; `overlay`,
-whose source holds its upper layer; `link`; `empty`; and `pin`, which keeps a folder from being renamed."""
+"""A target, a kind and a source. The kinds are `read`, `write` and `device`, which bind the source;
+`overlay`, whose source holds its upper layer; `link`; `empty`; and `pin`, which keeps a folder from being
+renamed, and has a source if that folder is the host's."""
 _Table = dict[str, tuple[str, str]]
 
 _DEVICE_LINKS = {
@@ -90,6 +91,7 @@ def _stand_in(folder: str, stand_in: str, table: _Table) -> None:
 def _pin_parents(table: _Table) -> None:
     """A mount point moves with a renamed parent, and would leave its masks behind."""
     for target in [target for target in table if target != "/"]:
-        above, (kind, _) = _enclosing(os.path.dirname(target), table)
-        if kind == "write":
-            table |= {at: ("pin", "") for at in ancestors(target) if at != above and is_within(at, above)}
+        above, (kind, source) = _enclosing(os.path.dirname(target), table)
+        if kind in ("write", "pin"):
+            between = [at for at in ancestors(target) if at != above and is_within(at, above)]
+            table |= {at: ("pin", at if source == above else "") for at in between}

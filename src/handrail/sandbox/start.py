@@ -45,7 +45,7 @@ def start_sandbox(
     prelaunched: Prelaunched | None = None,
     landlock_abi: int | None = None,
 ) -> Sandbox:
-    """Start the first backend that passes its self-test. `landlock_abi` makes it act as on an older kernel."""
+    """Start the first backend that passes its self-test. `landlock_abi` stands for an older kernel's."""
     failures = []
     for name in candidates(backend_name):
         try:
@@ -80,6 +80,10 @@ def _start(driver: Driver, keeper: Prelaunched | None) -> Sandbox:
 def _driver(name: str, spec: SandboxSpec, most_abi: int | None) -> Driver:
     from importlib import import_module
 
+    from handrail.sandbox import wsl
+
+    if wsl.is_wsl():
+        spec = wsl.without_windows(spec, wsl.windows_drives(), os.environ.get("PATH", ""))
     for folder in (spec.scratch, spec.private_tmp, spec.private_home, spec.outputs):
         os.makedirs(folder, 0o700, exist_ok=True)
     driver: type[Driver] = getattr(import_module(f"handrail.sandbox.backends.{name}"), name.capitalize())

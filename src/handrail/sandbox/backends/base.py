@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
-from handrail.sandbox.launch import supervisor_argv
+from handrail.sandbox.launch import PACKAGE, PYTHON, supervisor_argv
 from handrail.sandbox.layout import Layout, Profile
 from handrail.sandbox.link import Link
 
@@ -80,10 +80,7 @@ class Driver:
         return sorted(masks.hidden)
 
 
-def identity(path: str, with_time: bool = True) -> tuple[int, int] | None:
-    """Inode numbers are reused at once, so only the change time tells a file from its second replacement."""
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns if with_time else 0
+def with_interpreter(spec: SandboxSpec) -> SandboxSpec:
+    """For a spawner that starts when it is already confined, and so must be able to read its own code."""
+    needed = (PYTHON, os.path.dirname(os.path.dirname(os.__file__)), f"{PACKAGE}/supervisor")
+    return spec._replace(readable=(*spec.readable, *needed))

@@ -1,4 +1,4 @@
-"""The first process of a sandbox. It starts spawners, keeps their masks, and takes all with it when it ends."""
+"""The first process of a sandbox. It starts spawners, keeps their masks, and takes all with it at the end."""
 
 from __future__ import annotations
 

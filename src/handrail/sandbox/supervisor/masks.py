@@ -1,4 +1,4 @@
-"""Holes in a view, made with mounts. What is mounted is read from the kernel, since the host changes it too."""
+"""Holes in a view, made with mounts. The kernel is asked what is mounted, as the host changes that too."""
 
 from __future__ import annotations
 

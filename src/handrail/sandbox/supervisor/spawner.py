@@ -21,7 +21,7 @@ _KILL_AGAIN_MS = 5
 
 
 class Command:
-    """The host holds the other end of `channel`. It gets the exit, and sees it close when the tree is gone."""
+    """Through `channel` the host gets the exit, and sees it close when the whole tree is gone."""
 
     def __init__(self, pid: int, mark: int | None, channel: int) -> None:
         self.pid, self.mark, self.channel = pid, mark, channel

@@ -1,0 +1,75 @@
+"""`handrail doctor`: what the sandbox enforces on this machine, what it does not, and how to mend that."""
+
+import json
+import sys
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+
+import click
+
+from handrail.cli.flags import Options
+from handrail.cli.options import json_option, session_options
+from handrail.core.errors import SandboxError
+from handrail.core.wording import visible
+from handrail.policy.compile import reach
+from handrail.sandbox import remedies
+from handrail.sandbox.selftest import run_self_tests
+
+
+@dataclass
+class Report:
+    backend: str | None = None
+    """None if no sandbox starts."""
+    unenforced: list[str] = field(default_factory=list)
+    self_tests: dict[str, bool] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@click.command()
+@session_options
+@json_option
+def doctor(options: Options, as_json: bool) -> None:
+    """Test the sandbox, and say what is in force here."""
+    report = _examine(options)
+    if as_json:
+        click.echo(json.dumps(asdict(report), indent=2))
+    else:
+        _show(report)
+    sys.exit(1 if report.error else 0)
+
+
+def _examine(options: Options) -> Report:
+    report = Report()
+    with closing(options.boundary()) as boundary:
+        try:
+            report.backend = boundary.enclosure.backend.name
+            report.unenforced = boundary.enclosure.unenforced()
+            report.self_tests = run_self_tests(report.backend)
+        except SandboxError as error:
+            report.error = str(error)
+            report.unenforced = report.unenforced or ["No sandbox works here, so no command will run."]
+        writable = (boundary.workspace, *reach(boundary.policy).writable)
+        report.warnings = [*boundary.notices, *remedies.for_installation(writable)]
+        wanted_native = boundary.settings.sandbox.backend in ("auto", "native") and sys.platform == "linux"
+    if wanted_native and report.backend != "native":
+        report.warnings += remedies.for_native()
+    return report
+
+
+def _show(report: Report) -> None:
+    click.echo(f"Backend: {click.style(report.backend or 'none', bold=True)}")
+    if report.self_tests:
+        click.secho("\nSelf-tests", bold=True)
+    for claim, holds in report.self_tests.items():
+        click.echo(f"  {click.style('yes', fg='green') if holds else click.style('no ', fg='red')}  {claim}")
+    sections = {
+        "Error": report.error.splitlines() if report.error else [],
+        "Not enforced": report.unenforced,
+        "Warnings": report.warnings,
+    }
+    for title, sentences in sections.items():
+        if sentences:
+            click.secho(f"\n{title}", bold=True)
+        for sentence in sentences:
+            click.echo(click.wrap_text(visible(sentence), 100, "  - ", "    "))

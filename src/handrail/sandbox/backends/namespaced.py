@@ -1,0 +1,82 @@
+"""What `native` and `bubblewrap` share. Mounts decide what is there, and Landlock backs them up."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+
+from handrail.core.paths import is_within
+from handrail.core.ports.sandbox import Masks, SandboxSpec
+from handrail.sandbox.backends.base import Driver, Grant, Rules
+from handrail.sandbox.layout import Layout, under_any
+
+_SOCKET_SEARCH_SECONDS = 1.0
+
+
+class Namespaced(Driver):
+    mounts = True
+
+    def __init__(self, spec: SandboxSpec, most_abi: int | None = None) -> None:
+        super().__init__(spec, most_abi)
+        self._sockets: frozenset[str] = frozenset()
+        self._next_search = 0.0
+
+    def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
+        shared = ["/dev/shm", *(["/tmp"] if layout.has_private_tmp else [])]
+        writable = [*layout.writable, *shared, *(folder for folder, _ in layout.profile.stand_ins)]
+        grants: list[Grant] = [("/", "list"), ("/dev", "use"), ("/proc", "use")]
+        grants += [(path, "read") for path in layout.readable] + [(path, "write") for path in writable]
+        grants += [(path, "connect") for path in _connectable(layout)]
+        # Landlock's first version forbids every rename between folders, and adds little to the mounts.
+        abi = self.abi if self.abi > 1 else 0
+        return Rules(abi, grants, max_processes=self.spec.max_processes, max_memory=self.spec.max_memory)
+
+    def complete(self, masks: Masks) -> Masks:
+        """A read-only mount does not keep a socket from being connected to. Before ABI 9, only a mask does."""
+        if self.abi >= 9:
+            return masks
+        if time.monotonic() >= self._next_search:
+            allowed = (*self.normal.socket_folders(), *self.normal.sockets)
+            self._sockets = frozenset(path for path in _bound_sockets() if not under_any(path, allowed))
+            self._next_search = time.monotonic() + _SOCKET_SEARCH_SECONDS
+        return masks._replace(hidden=masks.hidden | self._sockets)
+
+    def fingerprint(self, masks: Masks) -> object:
+        # Inode numbers are reused at once, so only the change time tells a file from its second replacement.
+        # A pinned folder changes with every entry; but if it is replaced, so are the masked paths in it.
+        covered = (*masks.hidden, *masks.read_only)
+        stamps = [status and (status.st_ino, status.st_ctime_ns) for status in map(_status, covered)]
+        return (
+            masks,
+            stamps,
+            [status and status.st_ino for status in map(_status, (*masks.pinned, *self.spec.own))],
+        )
+
+    def exposed(self, masks: Masks) -> list[str]:
+        return []
+
+
+def _connectable(layout: Layout) -> list[str]:
+    """Sockets that a profile's own commands make need no grant. These are for the host's and other profiles'."""
+    if layout.profile.offline:
+        return []
+    places = [*layout.socket_folders(), *layout.sockets, "/dev/shm"]
+    trees = (*layout.readable, *layout.writable)
+    if any(is_within(tree, "/tmp") and not under_any(tree, (*places, *layout.private)) for tree in trees):
+        # A grant on /tmp would extend to the host's folders that are mounted in it.
+        places.remove(layout.spec.private_tmp)
+    return places
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def _bound_sockets() -> set[str]:
+    with open("/proc/net/unix", "rb") as table:
+        names = {line.rstrip(b"\n").split(None, 7)[-1] for line in table}
+    return {os.path.realpath(os.fsdecode(name)) for name in names if name.startswith(b"/")}
