@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from handrail.core.context import Context
 from handrail.core.effects import Write
 from handrail.core.result import Result
+from handrail.core.wording import clipped, encodable, listed
 
 MayRead = Callable[[str], bool]
 """Given an absolute path, whether its content may be shown."""
@@ -26,6 +27,9 @@ class StepKind(StrEnum):
     REDO = "redo"
 
 
+DELIBERATE_KINDS = (StepKind.CALL, StepKind.UNDO, StepKind.REDO)
+
+
 class StepSummary(NamedTuple):
     id: int
     time: float
@@ -33,6 +37,14 @@ class StepSummary(NamedTuple):
     title: str
     undone: bool
     changed: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, object]:
+        return self._asdict() | {"kind": self.kind.value, "changed": list(map(encodable, self.changed))}
+
+    def __str__(self) -> str:
+        marks = [self.kind.value] * (self.kind not in DELIBERATE_KINDS) + ["undone"] * self.undone
+        title = clipped(" ".join(self.title.split()), 80) + "".join(f" ({mark})" for mark in marks)
+        return f"{title}  [{listed(self.changed, 4)}]" if self.changed else title
 
 
 class Reversal(Protocol):

@@ -27,8 +27,9 @@ def uncovered_note(uncovered: Mapping[str, int]) -> str:
 def too_large_note(largest: list[tuple[str, Row]], max_bytes: int) -> str:
     names = listed([f"{key} ({size(row.size)})" for key, row in largest])
     return (
-        f"The workspace is too large for its history, whose limit is {size(max_bytes)}. Undo does not cover "
-        f"what commands do to some files, such as {names}. Raise history.max_bytes, or add them to .gitignore."
+        f"The workspace is too large for its history, whose limit is {size(max_bytes)}. "
+        f"Undo does not cover what commands do to some files, such as {names}. "
+        "Raise history.max_bytes, or add them to .gitignore."
     )
 
 

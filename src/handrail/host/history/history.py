@@ -104,8 +104,8 @@ class History:
                 return self._vault.tracker.begin(title, call_id, jobs_running)
         except (OSError, sqlite3.Error) as error:
             raise Failed(
-                f"Not run: the checkpoint for undo failed: {reason(error)} Check the space and the permissions "
-                "in Handrail's state folder, or set history.enabled = false to work without undo."
+                f"Not run: the checkpoint for undo failed: {reason(error)} Check the space and the "
+                "permissions in Handrail's state folder, or set history.enabled = false to work without undo."
             ) from error
 
     def finish(self, checkpoint: Checkpoint) -> Step:
@@ -165,7 +165,7 @@ class History:
             return  # The first `begin` tries again, and reports the failure.
 
     def _survey(self) -> None:
-        """Look at the whole workspace once, in slices, so that file tools and other sessions get their turn."""
+        """Look at the whole workspace once, in slices, so that file tools get their turn meanwhile."""
         vault = self._vault
         if vault.is_surveyed:
             return

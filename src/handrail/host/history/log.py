@@ -47,7 +47,7 @@ class Log:
         """
         write = self._database.write
         step = draft.id
-        if not deltas and not draft.flips:
+        if not deltas and draft.kind not in (StepKind.UNDO, StepKind.REDO):
             return step
         if step is not None and write("UPDATE steps SET token = ? WHERE id = ?", (token, step)).rowcount:
             deltas = self._merged(step, deltas)

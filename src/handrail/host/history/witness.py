@@ -25,6 +25,10 @@ class Witness:
         if path not in self._before:
             self._before[path] = self.node(path)
 
+    def still_sees(self, path: str, node: Node | None) -> bool:
+        self.see(path)
+        return same(self._before[path], node)
+
     def node(self, path: str) -> Node | None:
         """What is at a path now. Its content is stored."""
         try:

@@ -1,0 +1,134 @@
+"""Chooses the steps to reverse, and lists them."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+from handrail.core.errors import Failed, Invalid
+from handrail.core.paths import shown_from
+from handrail.core.ports.history import DELIBERATE_KINDS, MayRead, StepKind, StepSummary
+from handrail.core.wording import clipped, listed
+from handrail.host.history import git
+from handrail.host.history.conflicts import Comparison
+from handrail.host.history.diffs import describe
+from handrail.host.history.log import Draft, Entry, Log
+from handrail.host.history.names import changed_names, shown
+from handrail.host.history.nodes import Deltas, extend, same
+from handrail.host.history.reversal import PlannedReversal
+from handrail.host.history.vault import Vault, reason
+
+
+class Undoing:
+    """An undo is a step too. It notes which steps it turned off, so reversing it turns them on again."""
+
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+
+    def plan_undo(self, step: int | None, back_to: int | None, force: bool) -> PlannedReversal:
+        if step is not None and back_to is not None:
+            raise Invalid("Give step or back_to, not both.")
+        with self._log() as log:
+            if back_to is not None:
+                return self._plan_going_back(log, back_to, force)
+            entry = self._first_reachable(log.calls_in_force()) if step is None else log.entry(step)
+            if entry is None:
+                raise Failed("There is nothing to undo.")
+            if entry.undone:
+                raise Failed(f"Step {entry.id} is undone already. `history` lists the steps.")
+            return self._plan_one(entry, force)
+
+    def plan_redo(self, force: bool) -> PlannedReversal:
+        with self._log() as log:
+            if entry := self._first_reachable(log.undos_in_force()):
+                return self._plan_one(entry, force)
+        raise Failed("There is nothing to redo: nothing has been undone since the last change.")
+
+    def steps(self, limit: int) -> list[StepSummary]:
+        with self._log() as log:
+            return [_summary(log, entry) for entry in islice(log.newest_first(), limit)]
+
+    def step(self, step: int) -> StepSummary:
+        with self._log() as log:
+            return _summary(log, log.entry(step))
+
+    def diff(self, step: int, may_read: MayRead) -> str:
+        with self._log() as log:
+            return describe(self._vault.archive, self._reachable(log.entry(step)), may_read)
+
+    @contextmanager
+    def _log(self) -> Iterator[Log]:
+        try:
+            with self._vault, self._vault.archive.database:
+                yield self._vault.archive.log
+        except (OSError, sqlite3.Error) as error:
+            name = getattr(error, "filename", None)
+            what = shown_from(self._vault.names.workspace, name) if isinstance(name, str) else "the history"
+            raise Failed(f"Nothing was changed. Cannot use {what}: {reason(error)}") from error
+
+    def _plan_one(self, entry: Entry, force: bool) -> PlannedReversal:
+        if entry.kind is not StepKind.UNDO:
+            subject = f"step {entry.id}: {clipped(entry.title, 120)}"
+            return self._plan([entry], StepKind.UNDO, f"Undo {subject}", f"Undid {subject}", force)
+        undone = entry.title.removeprefix("Undo ")
+        subject = undone if undone != entry.title else f"what step {entry.id} undid"
+        return self._plan([entry], StepKind.REDO, f"Redo {subject}", f"Redid {subject}", force)
+
+    def _plan_going_back(self, log: Log, step: int, force: bool) -> PlannedReversal:
+        if step != 0:
+            log.entry(step)
+        elif log.span()[0] > 1:
+            raise Failed(f"The first steps have been pruned. The oldest to go back to is {log.span()[0]}.")
+        later = [entry for entry in log.newest_first(after=step) if entry.kind in DELIBERATE_KINDS]
+        if not later:
+            raise Failed(f"There is nothing to undo after step {step}.")
+        where = f"step {step}" if step else "the start"
+        return self._plan(later[::-1], StepKind.UNDO, f"Go back to {where}", f"Went back to {where}.", force)
+
+    def _plan(
+        self, entries: list[Entry], kind: StepKind, title: str, summary: str, force: bool
+    ) -> PlannedReversal:
+        archive = self._vault.archive
+        recorded, gaps = self._combined(entries)
+        comparison = Comparison(archive, recorded, gaps, is_undo=kind is StepKind.UNDO)
+        if comparison.conflicts and not force:
+            names = listed(sorted(map(shown, comparison.conflicts)), 20)
+            raise Failed(
+                f"Nothing was changed. These have changed since, and that work would be lost: {names}.\n"
+                f"Undo the later steps first, or overwrite them with `handrail {kind} --force`."
+            )
+        flips: frozenset[int] = frozenset()
+        for entry in entries:
+            flips ^= entry.flips | {entry.id}
+
+        def check() -> None:
+            if any(archive.log.entry(entry.id) != entry for entry in entries):
+                raise Failed("Nothing was changed. Another session has just reversed this step.")
+
+        return PlannedReversal(self._vault, Draft(kind, title, flips=flips), summary, comparison, check)
+
+    def _first_reachable(self, entries: Iterable[Entry]) -> Entry | None:
+        """Passes over steps in the /tmp of an earlier session, and those that came to nothing."""
+        return next((entry for entry in entries if entry.flips or self._reachable(entry)), None)
+
+    def _reachable(self, entry: Entry) -> Deltas:
+        deltas = self._vault.archive.log.deltas(entry.id)
+        return {key: delta for key, delta in deltas.items() if self._vault.names.is_reachable(key)}
+
+    def _combined(self, entries: list[Entry]) -> tuple[Deltas, set[str]]:
+        """The sum of steps, the oldest first, and the paths that someone changed between two of them."""
+        total: Deltas = {}
+        gaps = set()
+        for deltas in map(self._reachable, entries):
+            for key in deltas.keys() & total.keys():
+                left, found = total[key].after, deltas[key].before
+                if not (
+                    same(left, found) or git.only_refreshed(key, left, found, self._vault.archive.store.read)
+                ):
+                    gaps.add(key)
+            extend(total, deltas.items())
+        return total, gaps
+
+
+def _summary(log: Log, entry: Entry) -> StepSummary:
+    return StepSummary(*entry[:5], changed_names(log.deltas(entry.id)))

@@ -1,0 +1,6 @@
+"""Tools that list the steps of the history, and reverse them."""
+
+from handrail.tools.history.history import history
+from handrail.tools.history.undo import redo, undo
+
+TOOLS = (undo, redo, history)

@@ -1,0 +1,28 @@
+from pydantic import Field
+
+from handrail.core.effects import Read
+from handrail.core.offload import offload
+from handrail.core.plan import Plan
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.ports.history import Undoer
+from handrail.core.result import Result
+from handrail.core.tool import Kind, ToolInput, tool
+
+
+class HistoryInput(ToolInput):
+    step: int | None = Field(None, ge=1, description="Show this step's diff.")
+    limit: int = Field(20, ge=1, le=500, description="How many steps to list.")
+
+
+@tool(kind=Kind.READ, deferred=True)
+async def history(args: HistoryInput, undoer: Undoer, view: WorkspaceView) -> Plan:
+    def answer() -> Result:
+        if args.step is not None:
+            return Result(
+                f"Step {args.step}: {undoer.step(args.step)}\n{undoer.diff(args.step, view.may_read)}"
+            )
+        steps = undoer.steps(args.limit)
+        text = "\n".join(f"{step.id}  {step}" for step in steps) or "No call has changed a file yet."
+        return Result(text, {"steps": [step.to_dict() for step in steps]})
+
+    return Plan.answering("Show the history", await offload(answer), Read(view.resolve("."), recursive=True))
