@@ -4,10 +4,10 @@ import asyncio
 import os
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from handrail import HandrailError, Result, Toolbox
@@ -29,7 +29,7 @@ print("1 test passed")
     ".env": "PAYMENT_KEY=a-secret-that-stays-hidden\n",
 }
 
-console = Console()
+console = Console(highlight=False)
 
 
 def chapter(title: str) -> None:
@@ -40,7 +40,9 @@ def show(action: str, result: Result) -> None:
     console.print(
         Text.assemble("\n", (action, "cyan"), "  ", (result.status, "green" if result.ok else "red"))
     )
-    console.print(Padding(Text(result.text.strip(), "dim"), (0, 0, 0, 4), expand=False))
+    console.print(
+        textwrap.indent(result.text.strip(), "    ").expandtabs(), style="dim", markup=False, soft_wrap=True
+    )
 
 
 async def tour(box: Toolbox) -> None:

@@ -44,7 +44,8 @@ def mcp(
         async with options.toolbox() as box:
             server = ToolboxServer(box, deferring=defer_tools)
             if not http:
-                return await _until_signalled(transports.serve_stdio(server), box)
+                await _until_signalled(transports.serve_stdio(server), box)
+                return
             listener = transports.listen(host, port)
             name = f"[{host}]" if ":" in host else host
             token = _announce(f"http://{name}:{listener.getsockname()[1]}{transports.PATH}")

@@ -22,6 +22,8 @@ class Context(Protocol):
     turn_id: str
     call_id: str
     confinement: Confinement
+    by_person: bool
+    """A person made this call, not a model."""
 
     @property
     def workspace(self) -> Path: ...

@@ -25,6 +25,7 @@ class CallContext:
         self.turn_id = call.agent.turn_id
         self.call_id = call.id
         self.confinement = call.confinement
+        self.by_person = call.by_person
         self._call = call
         self._turn = turn
         self._approved = set(map(_key, call.plan.effects))

@@ -13,7 +13,7 @@ from handrail.pipeline.call import Call
 from handrail.pipeline.context import CallContext
 from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.schedule import Turn
-from handrail.pipeline.steps import checkpointed, commit
+from handrail.pipeline.steps import checkpointed, commit, swept_afterwards
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,10 @@ async def run_plan(call: Call, turn: Turn) -> Result:
     if reviewer:
         await _reviewing(reviewer.before_change(changes))
     direct = changes_by_itself(call)
+    writes = any(isinstance(effect, Write) for effect in call.plan.effects) and not call.by_person
     # What a formatting hook does to an edited file belongs to the edit's step.
-    async with checkpointed(call, list_changes=direct) if direct or (hooks and changes) else nullcontext():
+    step = checkpointed(call, list_changes=direct) if direct or (hooks and changes) else nullcontext()
+    async with step, swept_afterwards(call) if writes else nullcontext():
         if changes:
             call.notes += await commit(call, changes)
         result = await _run(call, turn)

@@ -10,6 +10,7 @@ from handrail.core.events import Listener
 from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.review import Reviewer
 from handrail.core.settings import Settings
+from handrail.host.enclosure.enclosure import Enclosure
 from handrail.host.history.history import History
 from handrail.pipeline.approvals import Approvals
 from handrail.pipeline.audit.log import AuditLog
@@ -48,6 +49,7 @@ class Session:
     settings: Settings
     audit: AuditLog
     history: History
+    enclosure: Enclosure
     hooks: Hooks
     approvals: Approvals
     notices: deque[str]

@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 from handrail.core.changes import ChangeSet, Link, MakeFolder, Put, Remove
 from handrail.core.offload import QUICK_BYTES, offload
+from handrail.core.wording import count, listed, visible
 from handrail.host.history.history import Checkpoint, Step
 from handrail.pipeline.call import Call
-from handrail.pipeline.reporting import changed_files_note
 
 QUICK_CHANGES = 8
 
@@ -24,7 +24,7 @@ async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[None]
     def finish() -> None:
         step = history.finish(opened[0])
         if list_changes and step.changed:
-            call.notes.append(changed_files_note(step.changed))
+            call.notes.append(_changed_note(step.changed))
         call.notes += step.notes
         _note_step(call, step)
 
@@ -34,6 +34,24 @@ async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[None]
     finally:
         if opened:
             await offload(finish, slow=history.would_block())
+
+
+@asynccontextmanager
+async def swept_afterwards(call: Call) -> AsyncIterator[None]:
+    """What file tools put together piece by piece, such as a bare repository, is swept as a command's is."""
+    enclosure = call.session.enclosure
+    visits: list[object] = []
+
+    def sweep() -> None:
+        enclosure.leave(visits[0])
+        call.notes += enclosure.sweep()
+
+    try:
+        await offload(lambda: visits.append(enclosure.enter()), slow=enclosure.would_block())
+        yield
+    finally:
+        if visits:
+            await offload(sweep, slow=enclosure.would_block())
 
 
 async def commit(call: Call, changes: ChangeSet) -> list[str]:
@@ -47,6 +65,11 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
         return list(step.notes)
 
     return await offload(write, slow=history.would_block() or not _is_small(changes))
+
+
+def _changed_note(changed: tuple[str, ...]) -> str:
+    names = visible(listed(changed, 20)).replace("\n", "\\n")
+    return f"Changed {count(len(changed), 'path')}: {names}."
 
 
 def _note_step(call: Call, step: Step) -> None:

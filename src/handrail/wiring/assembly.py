@@ -62,6 +62,7 @@ class Assembly:
         self.pipeline = Pipeline(self.hosts)
         self.programs = SandboxedPrograms(boundary.enclosure, workspace)
         self.shell = SandboxedShell(settings, boundary.enclosure, folders, boundary.notify, workspace)
+        boundary.has_jobs = self.shell.has_jobs
         self.web = WebClient(settings, self.hosts, folders.scratch)
         self.skills = SkillFolders(boundary.view, f"{config_folder()}/skills")
         self.session = Session(
@@ -71,7 +72,8 @@ class Assembly:
             settings,
             boundary.audit,
             boundary.history,
-            Hooks((*script_hooks(settings, self.programs, boundary.judge), *hooks)),
+            boundary.enclosure,
+            Hooks((*script_hooks(settings, boundary.enclosure, self.programs, boundary.judge), *hooks)),
             Approvals(classifier),
             boundary.notices,
             self.shell.has_jobs,

@@ -23,6 +23,7 @@ from handrail.pipeline.direct import Direct
 from handrail.pipeline.hooks.files import hook_scripts
 from handrail.pipeline.host_rules import HostRules
 from handrail.pipeline.judge import Judge, LivePolicy
+from handrail.policy.decide import is_hidden
 from handrail.policy.policy import Policy
 
 if TYPE_CHECKING:
@@ -85,9 +86,17 @@ class Boundary:
             )
             live = LivePolicy(Policy(settings, self.places, grants.load()), grants.add)
 
-            self.view = Workspace(workspace, settings.limits, self.may_read, self._private_tmp)
+            self.view = Workspace(
+                workspace,
+                settings.limits,
+                self.may_read,
+                self._private_tmp,
+                self._is_hidden,
+                self._hidden_under,
+            )
             self.history = History(workspace, settings.history, watcher, self.notify, progress)
-            closed_later(self.history)
+            self.has_jobs: Callable[[], bool] = lambda: False
+            closing.callback(lambda: self.history.close(jobs_running=self.has_jobs()))
             self.enclosure = Enclosure(
                 settings,
                 folders,
@@ -131,6 +140,12 @@ class Boundary:
 
     def _network(self, sandbox: Sandbox, host_ports: tuple[int, ...]) -> Network:
         return Gateway(sandbox, host_ports, self.settings.network, self.host_judge, self.notify)
+
+    def _is_hidden(self, path: str, is_folder: bool) -> bool:
+        return is_hidden(self.policy, self.enclosure.facts, path, is_folder)
+
+    def _hidden_under(self, folder: str) -> list[str]:
+        return self.enclosure.facts.hidden_under(folder)
 
     def _private_tmp(self, path: str) -> str | None:
         shared = self.enclosure.backend.private_tmp and not self.policy.names_path(path)

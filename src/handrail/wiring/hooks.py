@@ -16,8 +16,10 @@ from handrail.pipeline.hooks.scripts import script_hook
 from handrail.pipeline.judge import Judge
 
 
-def script_hooks(settings: Settings, programs: Programs, judge: Judge) -> list[Hook]:
-    return [script_hook(hook, programs, judge.may_read) for hook in settings.hooks]
+def script_hooks(settings: Settings, enclosure: Enclosure, programs: Programs, judge: Judge) -> list[Hook]:
+    return [
+        script_hook(hook, programs, judge.may_read, lambda: enclosure.pristine) for hook in settings.hooks
+    ]
 
 
 def ask_pre_hooks(
@@ -38,7 +40,7 @@ def ask_pre_hooks(
 
     async def ask() -> Finding | None:
         programs = SandboxedPrograms(enclosure, workspace)
-        hooks = Hooks(script_hooks(settings, programs, judge)).matching("pre_tool", "bash", 0)
+        hooks = Hooks(script_hooks(settings, enclosure, programs, judge)).matching("pre_tool", "bash", 0)
         given = HookInput("pre_tool", "bash", arguments, workspace, judge.policy.mode, session_id, call_id)
         try:
             return (await run_before(hooks, given, keep)).finding

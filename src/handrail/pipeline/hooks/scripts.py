@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from handrail.core.decision import Confinement, Verdict
@@ -22,7 +22,13 @@ _EVENT_NAMES = {"pre_tool": "PreToolUse", "post_tool": "PostToolUse", "post_deci
 _OLDER_VERDICTS = {"approve": Verdict.ALLOW, "block": Verdict.DENY}
 
 
-def script_hook(settings: HookSettings, programs: Programs, may_read: Callable[[str], bool]) -> Hook:
+def script_hook(
+    settings: HookSettings,
+    programs: Programs,
+    may_read: Callable[[str], bool],
+    pristine: Callable[[], Mapping[str, str]],
+) -> Hook:
+    """`pristine` gives the variables that keep dotfiles, which the agent can plant, from bearing on it."""
     imported = settings.dialect == "claude"
 
     async def run(given: HookInput) -> HookReply | None:
@@ -34,7 +40,10 @@ def script_hook(settings: HookSettings, programs: Programs, may_read: Callable[[
             finished = await programs.run(
                 ("bash", "-c", _with_real_home(settings.command)),
                 stdin=json.dumps(payload, default=str).encode(),
-                env=dict.fromkeys(PROJECT_VARIABLES, given.workspace),
+                env={
+                    **(pristine() if settings.sandbox else {}),
+                    **dict.fromkeys(PROJECT_VARIABLES, given.workspace),
+                },
                 confinement=_confinement(settings, given.workspace, may_read),
                 timeout=settings.timeout + 1,
             )

@@ -69,7 +69,7 @@ class ToolboxServer(Server[Any]):
     ) -> types.CallToolResult | types.InputRequiredResult:
         exchange = self._begin(context, params) if params.request_state is None else self._resume(params)
         if not exchange:
-            stale = "Denied. This approval was used already, has expired, or is for another call. Call the tool anew."
+            stale = "Denied. This approval is used up, expired, or for another call. Call the tool anew."
             return _for_client(Denied(stale).to_result())
         steps = count(1)
         outcome = await exchange.next(lambda text: context.session.report_progress(next(steps), message=text))

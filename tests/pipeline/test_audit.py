@@ -1,0 +1,110 @@
+import json
+import os
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from handrail import Result, Toolbox
+from handrail.core.settings.pipeline import AuditSettings
+from handrail.pipeline.audit.log import AuditLog, Caller
+from handrail.pipeline.audit.masking import masked
+from support import Answers, bash, run_cli, snapshot
+
+
+def open_log(ws, **settings):
+    return closing(AuditLog(str(ws), AuditSettings(**settings)))
+
+
+def fill(log, calls, name="call"):
+    for number in range(calls):
+        caller = Caller(f"{name}-{number}", "session")
+        log.record_decision(caller, "read", {"path": "x" * 200}, None)
+        log.record_outcome(caller, Result(), 0)
+
+
+async def test_every_call_is_recorded_with_each_layers_decision(ws):
+    async with Toolbox(ws, approver=Answers("once", "deny")) as box:
+        await bash(box, "touch a; exit 3")
+        await box.call("write", {"path": "b", "content": ""})
+        await box.call("nonesuch", "{")
+        await box.prepare("write", {"path": "c", "content": ""})
+    calls = [json.loads(line) for line in run_cli("audit", "--json", cwd=ws).stdout.splitlines()]
+    assert [call["status"] for call in calls] == ["ok", "denied", "invalid", "cancelled"]
+    assert calls[0]["exit_code"] == 3 and calls[0]["duration"] > 0
+    assert [(each["layer"], each["verdict"]) for each in calls[1]["decisions"]][-2:] == [
+        ("mode", "ask"),
+        ("approver", "deny"),
+    ]
+    filtered = run_cli("audit", "--tool", "w*", "--status", "denied", "--since", "1h", cwd=ws).stdout
+    assert "write b" in filtered and "bash" not in filtered and "write c" not in filtered
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "API_TOKEN=hunter2 make",
+        "export db_password='hunter2 and more'",
+        "curl -H 'Authorization: Bearer hunter2'",
+        "curl -H 'Authorization: Basic hunter2'",
+        "login --password hunter2",
+        "git clone https://me:hunter2@example.invalid/x",
+        '{"apiKey": "hunter2"}',
+        "echo ghp_hunter2aaaaaaaaaaaaaaaaaaaaaaaaa",
+        "-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
+        {"headers": {"X-Api-Key": "hunter2"}},
+    ],
+)
+def test_secrets_are_masked(given):
+    assert "hunter2" not in json.dumps(masked(given)) and "[masked]" in json.dumps(masked(given))
+
+
+def test_ordinary_input_is_kept_and_long_input_is_cut():
+    assert masked({"command": "grep -rn token src/"}) == {"command": "grep -rn token src/"}
+    assert len(json.dumps(masked({"content": "x" * 10**6, "edits": [[]] * 10**5}))) < 3000
+
+
+@pytest.mark.parametrize(
+    "tampering",
+    [
+        "UPDATE entries SET body = replace(body, 'read', 'ls') WHERE number = 3",
+        "DELETE FROM entries WHERE number = 3",
+        "DELETE FROM entries WHERE number < 3",
+    ],
+)
+def test_tampering_breaks_the_chain(ws, tampering):
+    with open_log(ws) as log:
+        fill(log, 4)
+    assert run_cli("audit", "--verify", cwd=ws).returncode == 0
+    with closing(sqlite3.connect(log.path, isolation_level=None)) as database:
+        database.execute(tampering)
+    verified = run_cli("audit", "--verify", cwd=ws)
+    assert verified.returncode == 1 and "chain breaks" in verified.stderr
+
+
+def test_several_writers_keep_one_chain(ws):
+    def write(name):
+        with open_log(ws) as log:
+            fill(log, 50, name)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write, "abcd"))
+    with open_log(ws) as log:
+        assert log.verify()[::2] == (400, None) and len(list(log.calls())) == 200
+
+
+def test_the_log_is_bounded_and_still_verifies(ws):
+    with open_log(ws, max_bytes=200_000) as log:
+        fill(log, 2000)
+        assert log.verify().broken_at is None
+        assert list(log.calls())[-1]["call_id"] == "call-1999"
+    assert 100_000 < os.path.getsize(log.path) <= 200_000
+
+
+async def test_a_call_that_cannot_be_recorded_does_not_run(ws):
+    async with Toolbox(ws, mode="bypass", sandbox="off") as box:
+        with open_log(ws) as log, closing(sqlite3.connect(log.path, isolation_level=None)) as database:
+            database.execute("DROP TABLE entries")
+        result = await box.call("write", {"path": "f", "content": ""})
+    assert result.status == "failed" and "audit log" in result.text and snapshot(ws) == {}

@@ -1,0 +1,95 @@
+import asyncio
+
+import pytest
+
+from handrail import Kind, Toolbox, tool
+from support import Answers, bash, processes_with, until, write_files
+
+
+def edit(old, new):
+    return {"path": "f", "old_string": old, "new_string": new}
+
+
+async def test_reads_overlap_and_a_write_runs_alone(ws):
+    timeline = []
+    both_reading = asyncio.Barrier(2)
+
+    @tool(effects=[], kind=Kind.READ)
+    async def look(name: str):
+        timeline.append(f"+{name}")
+        await both_reading.wait()
+        timeline.append(f"-{name}")
+
+    @tool
+    async def change():
+        timeline.append("+w")
+        await asyncio.sleep(0.01)
+        timeline.append("-w")
+
+    async with Toolbox(ws, mode="bypass", sandbox="off", tools=[look, change]) as box:
+        looks = [box.call("look", {"name": name}) for name in "abcd"]
+        await asyncio.gather(*looks[:2], box.call("change"), *looks[2:])
+    assert timeline[4:6] == ["+w", "-w"]
+    assert set(timeline[:4]) == {"+a", "+b", "-a", "-b"}
+
+
+@pytest.mark.parametrize("mode", ["accept_edits", "default"])
+async def test_calls_started_together_see_each_other_in_order(ws, mode):
+    async with Toolbox(ws, mode=mode, approver=Answers("once")) as box:
+        results = await asyncio.gather(
+            box.call("write", {"path": "f", "content": "one\n"}),
+            box.call("edit", edit("one", "two")),
+            box.call("read", {"path": "f"}),
+            box.call("edit", edit("two", "three")),
+            bash(box, "cat f"),
+        )
+    assert all(result.ok for result in results)
+    assert "two" in results[2].text and "three" in results[4].text
+
+
+async def test_no_lock_is_held_during_a_prompt(ws):
+    write_files(ws, {"f": "text"})
+    asked, answer = asyncio.Event(), asyncio.Future()
+
+    async def slow_person(request):
+        asked.set()
+        return await answer
+
+    async with Toolbox(ws, sandbox="off", allow=["write(free)"], approver=slow_person) as box:
+        waiting = asyncio.create_task(box.call("write", {"path": "asks", "content": ""}))
+        await asked.wait()
+        assert (await box.call("read", {"path": "f"})).ok
+        assert (await box.call("write", {"path": "free", "content": ""})).ok
+        answer.set_result("once")
+        assert (await waiting).ok
+
+
+async def test_a_tool_may_call_other_tools(ws):
+    @tool
+    async def both():
+        await box.call("write", {"path": "f", "content": "inner"})
+        return await box.call("read", {"path": "f"})
+
+    async with Toolbox(ws, mode="bypass", sandbox="off", tools=[both]) as box:
+        assert "inner" in (await box.call("both")).text
+
+
+async def test_a_cancelled_call_frees_the_line_whether_it_ran_or_waited(ws):
+    async with Toolbox(ws, mode="accept_edits") as box:
+        running = asyncio.create_task(bash(box, "touch began; sleep 61.5"))
+        queued = asyncio.create_task(box.call("write", {"path": "never", "content": ""}))
+        await until((ws / "began").exists)
+        queued.cancel()
+        running.cancel()
+        outcomes = await asyncio.gather(running, queued, return_exceptions=True)
+        assert [type(outcome) for outcome in outcomes] == [asyncio.CancelledError] * 2
+        assert (await box.call("write", {"path": "later", "content": ""})).ok
+    assert not (ws / "never").exists()
+
+
+async def test_closing_gives_each_call_its_result(ws):
+    async with Toolbox(ws, mode="accept_edits") as box:
+        calls = [asyncio.create_task(bash(box, "touch began; sleep 62.5")) for _ in range(3)]
+        await until((ws / "began").exists)
+    assert [result.status for result in await asyncio.gather(*calls)] == ["cancelled"] * 3
+    assert not processes_with("sleep\x0062.5")
