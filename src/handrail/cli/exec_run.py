@@ -50,7 +50,10 @@ def show_progress(done: int, total: int) -> None:
 def _run(boundary: Boundary, execute: Execute, confinement: Confinement, overlay: str | None) -> Result:
     enclosure = boundary.enclosure
     enclosure.start()
-    with Console() as console, closing(Invocation(execute, boundary.folders.outputs)) as invocation:
+    with (
+        Console(enclosure.open_terminal) as console,
+        closing(Invocation(execute, boundary.folders.outputs)) as invocation,
+    ):
         process = enclosure.spawn(
             invocation.argv(enclosure.bash),
             cwd=execute.cwd,

@@ -10,6 +10,8 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from handrail.core.ports.sandbox import Exit, Process
 
 CHUNK_BYTES = 64 * 1024
@@ -23,7 +25,8 @@ class Console:
     Anywhere else, as in a pipeline, it gets our three descriptors as they are.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, open_terminal: Callable[[], tuple[int, int]]) -> None:
+        self._new_terminal = open_terminal
         self.stdio = (0, 1, 2)
         self.is_terminal = os.isatty(1) and in_foreground()
         self.environment = {name: os.environ[name] for name in ("TERM", "COLORTERM") if name in os.environ}
@@ -85,7 +88,7 @@ class Console:
                 cleanup.callback(signal.signal, number, signal.signal(number, _noted))
 
     def _open_terminal(self, cleanup: ExitStack) -> None:
-        self._master, slave = os.openpty()
+        self._master, slave = self._new_terminal()
         cleanup.callback(os.close, self._master)
         cleanup.callback(os.close, slave)
         os.set_blocking(self._master, False)

@@ -16,15 +16,16 @@ END_OF_INPUT = b"\x04"
 class Channel:
     """Both outputs share one pipe or terminal, so that they keep their order."""
 
-    def __init__(self, *, terminal: bool, takes_input: bool) -> None:
+    def __init__(self, terminal: tuple[int, int] | None, takes_input: bool) -> None:
+        """It takes over both ends of `terminal`."""
         self._loop = asyncio.get_running_loop()
-        self._terminal = terminal
+        self._terminal = terminal is not None
         self._receive: Callable[[bytes], None] = lambda chunk: None
         self._unsent = bytearray()
         self._closing_input = False
         self._input: int | None = None
         self._output: int | None
-        self._output, sink = os.openpty() if terminal else os.pipe()
+        self._output, sink = terminal or os.pipe()
         try:
             self.stdio = (self._open_input(self._output, sink, takes_input), sink, sink)
         except OSError:

@@ -52,7 +52,8 @@ class Differences(NamedTuple):
         return tuple(f"{entry.action} {entry.target.shown}" for entry in self.entries)
 
     def diff(self) -> str:
-        pieces, length = [], 0
+        pieces: list[str] = []
+        length = 0
         for entry in self.entries:
             if length > LONGEST_DIFF:
                 return "".join(pieces) + "[The diffs of further files are left out.]\n"

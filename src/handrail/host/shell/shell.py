@@ -130,7 +130,9 @@ class SandboxedShell:
     ) -> Command:
         context.ensure(execute)
         enclosure, outputs = self._enclosure, self._folders.outputs
-        channel = Channel(terminal=options.pty, takes_input=options.background)
+        if options.pty:
+            await offload(enclosure.start, slow=enclosure.would_block())
+        channel = Channel(enclosure.open_terminal() if options.pty else None, takes_input=options.background)
         invocation = Invocation(execute, outputs)
 
         def start() -> Enclosed:
