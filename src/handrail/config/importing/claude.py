@@ -191,7 +191,7 @@ class _Importer:
 
     def _expect(self, kind: type, value: object, name: str) -> Any:
         if not isinstance(value, kind):
-            noun = {dict: "an object", list: "a list", str: "a string"}[kind]
+            noun = {"dict": "an object", "list": "a list", "str": "a string"}[kind.__name__]
             raise ConfigError(
                 f"In {self._path}, {name} must be {noun}, not {clipped(json.dumps(value), 60)}."
             )

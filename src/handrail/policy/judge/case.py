@@ -14,6 +14,7 @@ MOST_FINDINGS = 20
 """Of each verdict and layer. Moving a folder can have tens of thousands of effects."""
 MOST_RULES = 20
 
+_BY_APPROVAL = "have a person approve the call"
 NO_WAY = "No rule or mode allows this. If it is needed, ask the user to do it."
 
 
@@ -92,7 +93,7 @@ class Case:
         """`narrow` is the rule that would allow it, and `or_else` another way, such as `use the mode X`."""
         self.suggest(narrow)
         ways = ", or ".join(filter(None, (narrow and f"add the allow rule {narrow.brief}", or_else)))
-        self.add(Finding(Verdict.ASK, layer, subject, reason, f"To allow it, {ways}."))
+        self.add(Finding(Verdict.ASK, layer, subject, reason, f"To allow it, {ways or _BY_APPROVAL}."))
 
     def suggest(self, narrow: Rule | None) -> None:
         if narrow and len(self.narrow_rules) <= MOST_RULES:

@@ -3,6 +3,7 @@
 import os
 
 from handrail.core.decision import Layer, Mode, Verdict
+from handrail.core.errors import Failed, Invalid
 from handrail.core.paths import Target, is_within, join
 from handrail.core.wording import clipped
 from handrail.policy.compile import opens_sandbox
@@ -18,7 +19,7 @@ from handrail.policy.judge.files import (
 from handrail.policy.judge.surroundings import Surroundings
 from handrail.policy.judge.unmasked import Unmasked
 from handrail.policy.limits import ACCOUNTS, ENV_FILE, Limit, Zone
-from handrail.policy.shell import Command, PathUse
+from handrail.policy.shell.model import Access, Command, PathUse
 
 _DEVICES = frozenset(
     f"/dev/{name}"
@@ -47,10 +48,18 @@ class CommandPaths:
             if use.computed or (use.folders is None and not is_anchored):
                 self._judge_unknown(use)
             for folder in ("/",) if is_anchored else self._folders(use):
-                if use.glob:
-                    self._judge_pattern(use, folder, is_rm)
-                else:
-                    self._judge_path(use, self._absolute(use.path, folder), is_rm)
+                self._judge_in(folder, use, is_rm)
+
+    def _judge_in(self, folder: str, use: PathUse, is_rm: bool) -> None:
+        try:
+            if use.glob:
+                self._judge_pattern(use, folder, is_rm)
+            else:
+                self._judge_path(use, self._absolute(use.path, folder), is_rm)
+        except (Failed, Invalid):
+            # It cannot be resolved. Mostly it is no path at all, but a long message or program.
+            if use.certain:
+                self._judge_unknown(use)
 
     def _folders(self, use: PathUse) -> list[str]:
         folders = [self._absolute(folder, self._cwd) for folder in use.folders or ()]
@@ -147,7 +156,8 @@ class CommandPaths:
         """Judge the folder that the pattern starts in, and its matches where the sandbox would not."""
         fixed, wild = _split_pattern(use.path)
         start = self._absolute(fixed or ".", folder)
-        on_folder = use._replace(recursive=False, names_only=True)
+        access: Access = "read" if use.access == "read" else "write"
+        on_folder = use._replace(access=access, recursive=False, names_only=True)
         empties_it = use.access == "delete" and use.recursive and not use.computed and not wild.strip("*./")
         if empties_it and self._holds_home(self._resolve(f"{start}/", use)):
             self._case.floor(f"delete {use.path}", "that would empty the root or the home folder")

@@ -94,10 +94,10 @@ def _is_limited(case: Case, command: Command, script: str, subject: str) -> bool
 
 def _possible_match(rules: RuleSet, command: Command) -> Rule | None:
     """A rule whose fixed words an argument such as the one in `git $verb` could turn out to be."""
-    computed = {word.text for word in command.words if word.computed}
-    for spelling in command.spellings if computed and rules.commands else ():
-        known = next((spelling[:index] for index, word in enumerate(spelling) if word in computed), ())
-        if rule := rules.commands.find_possible(known):
+    unknown = {w.text: "*" if w.splits else w.pattern or w.text for w in command.words if not w.literal}
+    for spelling in command.spellings if unknown and rules.commands else ():
+        first = next((index for index, word in enumerate(spelling) if word in unknown), None)
+        if first and (rule := rules.commands.find_possible(spelling[:first], unknown[spelling[first]])):
             return rule
     return None
 

@@ -88,6 +88,8 @@ def report_limit(case: Case, limit: Limit, subject: str, target: Target, writes:
         case.cite(limit.rule, subject, rule_for(case, target, writes))
     else:
         reason = f"A built-in rule asks first, because {limit.why}: {subject}."
+        if is_plain(case.policy, target.path):
+            target = target._replace(path=target.named, real=target.named)
         case.ask(Layer.BUILT_IN, subject, reason, rule_for(case, target, writes))
 
 
@@ -102,18 +104,18 @@ def zone(case: Case, target: Target) -> Zone:
     return zone_of(case.policy.places, target.real)
 
 
-def rule_for(case: Case, target: Target, writes: bool) -> Rule:
-    """The narrowest rule on this path. One that was already suggested for a folder above it will do."""
-    shown = shown_from(case.policy.places.workspace, target.real)
-    pattern = exact_path_pattern(shown if shown.startswith("/") else f"./{shown}".removesuffix("/."))
+def rule_for(case: Case, target: Target, writes: bool) -> Rule | None:
+    """The narrowest rule on this path. There is none in the private /tmp: a rule would mean the host's."""
+    if target.real != target.path:
+        return None
+    shown = shown_from(case.policy.places.workspace, target.path)
+    pattern = exact_path_pattern(shown if shown.startswith("/") or shown == "." else f"./{shown}")
     kind = "write" if writes else "read"
-    for earlier in case.narrow_rules:
-        if (
-            earlier.kind == kind
-            and is_within(pattern, earlier.pattern)
-            and "/." not in pattern[len(earlier.pattern) :]
-        ):
-            return earlier
+    # A rule for a folder above it will do, unless a built-in ask wants the name spelled out.
+    if is_plain(case.policy, target.path):
+        for earlier in case.narrow_rules:
+            if earlier.kind == kind and is_within(pattern, earlier.pattern):
+                return earlier
     return narrowly(kind, pattern)
 
 

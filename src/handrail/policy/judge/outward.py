@@ -120,8 +120,7 @@ def _escalates_host(case: Case, spelled: str) -> bool:
     if case.policy.mode is Mode.BYPASS and not is_private(wanted.host):
         case.allow(subject, f"The bypass mode allows this: {subject}.")
         return False
-    way = "" if narrow else "have a person approve the call"
-    case.ask(Layer.BUILT_IN, subject, f"It needs an approval to {subject}.", narrow, way)
+    case.ask(Layer.BUILT_IN, subject, f"It needs an approval to {subject}.", narrow)
     return True
 
 

@@ -28,10 +28,14 @@ class CommandPattern:
     def matches(self, line: str) -> bool:
         return fits(self._pieces, line) or (self._shorter is not None and fits(self._shorter, line))
 
-    def may_follow(self, start: str) -> bool:
-        """Whether it spells out more than `start`, so that the words after `start` decide the match."""
-        head = (self._shorter or self._pieces)[0]
-        return head.startswith(start)
+    def may_follow(self, start: str, unknown: str) -> bool:
+        """Whether it spells out a word after `start`, and the shell pattern `unknown` could be that word."""
+        pieces = self._shorter or self._pieces
+        if not pieces[0].startswith(start):
+            return False
+        word, gap, _ = pieces[0][len(start) :].partition(GAP)
+        is_whole = bool(gap) or len(pieces) == 1
+        return not is_whole or "[" in unknown or fits(unknown.replace("?", "*").split("*"), word)
 
 
 class CommandIndex(Generic[T]):
@@ -50,10 +54,10 @@ class CommandIndex(Generic[T]):
         line = GAP.join(words)
         return next((value for pattern, value in self._candidates(words) if pattern.matches(line)), None)
 
-    def find_possible(self, known: Sequence[str]) -> T | None:
-        """One that could match a command of which only these first words are known."""
+    def find_possible(self, known: Sequence[str], unknown: str) -> T | None:
+        """One that could match these first words, followed by one that fits the shell pattern `unknown`."""
         start = GAP.join(known) + GAP
-        return next((value for pattern, value in self._candidates(known) if pattern.may_follow(start)), None)
+        return next((v for pattern, v in self._candidates(known) if pattern.may_follow(start, unknown)), None)
 
     def _candidates(self, words: Sequence[str]) -> Iterator[tuple[CommandPattern, T]]:
         if words:

@@ -1,0 +1,154 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from handrail.config.load import load_settings
+from handrail.config.schema import fields_of, overlay
+from handrail.core.errors import ConfigError
+from handrail.core.settings import Settings
+
+EXAMPLE = """version = 1
+mode = "accept_edits"
+[rules]
+deny = ["read(clés/**)"]
+[[hooks]]
+event = "pre_tool"
+command = '''
+./check.sh
+'''
+[mcp.notes]
+command = ["notes-server"]
+"""
+
+
+def test_with_no_files_there_are_the_defaults_and_nothing_is_made(load, base):
+    assert load() == (Settings(), (), ())
+    assert os.listdir(base) == ["ws"]
+
+
+def test_later_layers_win_but_rules_and_hooks_add_up(load, base):
+    user = EXAMPLE + "[limits]\nread_lines = 10\ntodos = 5\n[sandbox.env]\nA = '1'\n"
+    later = """mode = "plan"
+        hooks = [{event = "post_tool", command = "fmt"}]
+        limits.todos = 6
+        sandbox.env.B = "2"
+        mcp.notes.url = "https://notes.example"
+    """
+    settings, files, _ = load(user=user, given=later, mode="auto", rules={"deny": ["bash(rm *)"]})
+    assert settings.mode == "auto" and (settings.limits.read_lines, settings.limits.todos) == (10, 6)
+    assert [(rule.text, rule.source) for rule in settings.rules] == [
+        ("read(clés/**)", files[0]),
+        ("bash(rm *)", "the arguments"),
+    ]
+    assert [hook.event for hook in settings.hooks] == ["pre_tool", "post_tool"]
+    assert dict(settings.sandbox.env) == {"A": "1", "B": "2"} and settings.mcp["notes"].command == ()
+    assert files == (f"{base}/config/handrail/config.toml", f"{base}/given.toml")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_however_it_was_saved_it_reads_the_same(load, encoding, ending):
+    assert load(given=EXAMPLE.replace("\n", ending).encode(encoding)) == load(given=EXAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("[rules]\ndney = []", ["`rules.dney`", "`deny`"]),
+        ("[limit]\ntodos = 1", ["`limit`", "`limits`"]),
+        ("[limits]\nzzz = 1", ["`limits.zzz`", "read_lines"]),
+        ("deny = []", ["`rules.deny`"]),
+        ("auto_allow = true", ["`sandbox.auto_allow`"]),
+        ("[rules]\nmode = 'plan'", ["above the first [table]"]),
+        ("[[hooks]]\nevent = 'pre_tool'\ncomand = 'x'", ["`hooks[1].comand`", "`command`"]),
+        ("[[hooks]]\nevent = 'pre_tool'", ["needs `command`"]),
+        ("[hooks]\nevent = 'pre_tool'", ["[[hooks]]"]),
+        (
+            "hooks = [{event = 'pre_tool', command = 'x', dialect = 'claude', match = '('}]",
+            ["regular expression"],
+        ),
+        ("mode = 'acceptEdits'", ["`accept_edits`"]),
+        ("restricted = 'false'", ["true or false"]),
+        ("limits.todos = true", ["a whole number"]),
+        ("limits.todos = 0", ["above 0"]),
+        ("limits.search_seconds = nan", ["finite"]),
+        ("shell.background_after = -1", ["0 or more"]),
+        ("network.publish = [80, 70000]", ["`network.publish[2]`", "65535"]),
+        ("web_search.searxng_url = 'localhost:8888'", ["http://"]),
+        ("rules.deny = 'bash(rm *)'", ["must be a list"]),
+        ("rules.deny = ['rm *']", ["`rm *`", "brackets"]),
+        ("rules = ['bash(rm *)']", ["must be a table", "deny"]),
+        ("[mcp.notes]\ntimeout = 1", ["`command` or `url`"]),
+        ("version = 2", ["upgrade Handrail"]),
+        ("[rules\n", ["not valid TOML", "line 1"]),
+        ("a = " + "[" * 5000, ["not valid TOML"]),
+        ('{"permissions": {}}', ["handrail import"]),
+        ("mode = 'plan'\n# clé".encode("latin-1"), ["Line 2", "UTF-8"]),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+@pytest.mark.parametrize("layer", ["user", "project"])
+def test_a_mistake_names_the_file_the_key_and_the_fix(load, layer, content, said):
+    with pytest.raises(ConfigError) as raised:
+        load(**{layer: content})
+    assert all(part in str(raised.value) for part in ("config.toml", *said)), raised.value
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo, lambda path: os.symlink("gone", path)])
+def test_a_file_that_cannot_be_read_is_an_error(ws, make):
+    (ws / ".handrail").mkdir()
+    make(ws / ".handrail/config.toml")
+    with pytest.raises(ConfigError, match=r"config\.toml"):
+        load_settings(str(ws))
+
+
+def test_a_given_file_must_exist_and_end(ws):
+    with pytest.raises(ConfigError, match=r"Cannot read .*gone\.toml"):
+        load_settings(str(ws), str(ws / "gone.toml"))
+    with pytest.raises(ConfigError, match="larger than 8 MiB"):
+        load_settings(str(ws), "/dev/zero")
+
+
+KEYS = st.sampled_from(
+    sorted(
+        {*Settings._fields, "deny", "x"}.union(
+            *(getattr(k, "_fields", ()) for k in fields_of(Settings).values())
+        )
+    )
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=2),
+    max_leaves=5,
+)
+
+
+@given(st.sampled_from(Settings._fields), VALUES)
+def test_any_value_gives_settings_or_a_config_error(key, value):
+    try:
+        assert isinstance(overlay(Settings(), {key: value}, "a.toml"), Settings)
+    except ConfigError as error:
+        assert "a.toml" in str(error)
+
+
+def test_restricted_removes_whatever_executes(load):
+    servers = "[mcp.far]\nurl = 'https://a.example'\n[lsp.py]\ncommand = ['ty']\nextensions = ['.py']"
+    settings, _, notices = load(user=EXAMPLE + servers, restricted=True)
+    assert (settings.hooks, list(settings.lsp), list(settings.mcp)) == ((), [], ["far"])
+    assert not settings.features.shell and not settings.features.code and "1 hook" in notices[0]
+
+
+def test_loading_and_judging_import_nothing_heavy(ws):
+    script = f"""
+import sys
+import handrail.config.grants, handrail.config.load, handrail.policy.compile, handrail.policy.decide
+handrail.config.load.load_settings({str(ws)!r}, overrides={{"rules": {{"deny": ["read(*.pem)", "net(a.example)"]}}}})
+print(*sys.modules)
+"""
+    source = os.path.dirname(os.path.dirname(sys.modules["handrail"].__file__))
+    loaded = subprocess.check_output([sys.executable, "-S", "-c", script], text=True, cwd=source).split()
+    assert not {"tomllib", "pathlib", "dataclasses", "inspect", "json", "ipaddress", "asyncio"} & set(loaded)

@@ -1,0 +1,47 @@
+"""The policy as a user meets it: through `handrail check` and a real session."""
+
+import json
+
+from handrail import Toolbox
+from support import Answers, bash, commit_all, run_cli, write_files
+
+
+def test_it_explains_each_part_and_runs_nothing(base, ws):
+    write_files(base, {"team.toml": 'rules.deny = ["bash(git push *)"]'})
+    done = run_cli("check", "--config", base / "team.toml", "touch a > log; git push \x1b[2K", cwd=ws)
+    words = " ".join(done.stdout.split())
+    assert done.returncode == 0 and words.startswith("DENY") and "\x1b" not in words
+    assert all(part in words for part in ("ask run `touch a`", "write log", "bash(git push *)", "team.toml"))
+    assert list(ws.iterdir()) == []
+
+
+def test_it_judges_any_tool_call(ws):
+    arguments = json.dumps({"path": "a", "content": ""})
+    report = json.loads(run_cli("check", "--json", "--tool", "write", "-", cwd=ws, stdin=arguments).stdout)
+    assert report["verdict"] == "ask" and "create a" in report["reasons"][0]
+    assert "Give a command" in run_cli("check", cwd=ws).stderr
+
+
+async def test_always_and_never_outlast_the_session(ws):
+    async with Toolbox(ws, approver=(answers := Answers("always", "never"))) as box:
+        assert [(await bash(box, c)).status for c in ("touch a", "touch b")] == ["ok", "denied"]
+    assert answers.requests[0].grants == ("bash(touch a)",)
+    async with Toolbox(ws) as box:
+        found = [await box.check("bash", {"command": f"touch {name}"}) for name in "abc"]
+    assert [decision.verdict for decision in found] == ["allow", "deny", "ask"]
+
+
+async def test_an_env_file_is_free_only_while_it_equals_its_commit(ws):
+    write_files(ws, {".env": "PORT=1\n"})
+    commit_all(ws)
+    async with Toolbox(ws) as box:
+        assert "PORT=1" in (await bash(box, "cat .env")).text
+        write_files(ws, {".env": "TOKEN=2\n"})
+        assert (await box.call("read", {"path": ".env"})).status == "denied"
+
+
+async def test_a_yes_opens_a_path_for_one_command(ws, outside):
+    write_files(ws, {"job.sh": f"cat {outside}/private.txt"})
+    async with Toolbox(ws, mode="accept_edits", approver=Answers("once")) as box:
+        assert "not for the agent" in (await bash(box, f"cat {outside}/private.txt")).text
+        assert "not for the agent" not in (await bash(box, "bash job.sh")).text
