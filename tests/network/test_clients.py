@@ -1,16 +1,16 @@
-"""Real package managers and git, given nothing but a pass's variables, against registries on loopback."""
+"""Real package managers and git, against registries on loopback."""
 
 import io
 import json
-import shutil
 import tarfile
 import zipfile
 
 import pytest
 
+from handrail import Toolbox
 from handrail.core.effects import Escalate
 from loopback import Site, make_certificate
-from support import commit_all, git, need, write_files
+from support import Answers, bash, commit_all, git, need, write_files
 
 
 @pytest.fixture
@@ -28,7 +28,24 @@ def registry(stack, base):
     return site
 
 
-def test_pip_installs(start, registry, base, run, rules):
+@pytest.fixture
+def install(ws, registry, names, monkeypatch):
+    """Runs a script in the sandbox, where the registry's host is approved once and its authority inherited."""
+    monkeypatch.setattr("handrail.host.network.routing.system_resolver", names)
+    for name in ("PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"):
+        monkeypatch.setenv(name, registry.certificate)
+
+    async def install(script):
+        write_files(ws, {"install.sh": script})
+        approver, allow = Answers("once", "deny"), [f"net({registry.address})"]
+        async with Toolbox(ws, mode="accept_edits", allow=allow, approver=approver) as box:
+            result = await bash(box, "bash install.sh")
+        assert result.data["exit_code"] == 0 and len(approver.requests) == 1, result.text
+
+    return install
+
+
+async def test_pip_installs(registry, ws, install):
     need("pip")
     wheel, info = io.BytesIO(), "tiny-1.0.dist-info"
     with zipfile.ZipFile(wheel, "w") as archive:
@@ -38,29 +55,27 @@ def test_pip_installs(start, registry, base, run, rules):
         archive.writestr(f"{info}/RECORD", "")
     registry.files["/tiny-1.0-py3-none-any.whl"] = wheel.getvalue()
     registry.files["/simple/tiny/"] = b'<!DOCTYPE html><a href="/tiny-1.0-py3-none-any.whl">tiny</a>'
-    output = run(
-        start(private_network=False).admit(None),
-        f"PIP_CONFIG_FILE=/dev/null PIP_CERT={registry.certificate} {shutil.which('pip')} install "
-        f"--disable-pip-version-check --target lib --index-url {registry.url}/simple tiny",
+    await install(
+        "PIP_CONFIG_FILE=/dev/null PIP_EXTRA_INDEX_URL= pip install --disable-pip-version-check "
+        f"--target lib --index-url {registry.url}/simple tiny"
     )
-    assert (base / "lib/tiny.py").exists() and rules.asked == ["site.test"], output
+    assert (ws / "lib/tiny.py").exists()
 
 
-def test_npm_installs(start, registry, base, run, rules):
+async def test_npm_installs(registry, base, ws, install):
     need("npm")
     manifest, packed = {"name": "tiny", "version": "1.0.0"}, io.BytesIO()
-    write_files(base, {"package/package.json": json.dumps(manifest), "app/package.json": "{}"})
+    write_files(base, {"package/package.json": json.dumps(manifest)})
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         archive.add(base / "package", "package")
     versions = {"1.0.0": manifest | {"dist": {"tarball": f"{registry.url}/tiny.tgz"}}}
     registry.files["/tiny.tgz"] = packed.getvalue()
     registry.files["/tiny"] = json.dumps({"dist-tags": {"latest": "1.0.0"}, "versions": versions}).encode()
-    output = run(
-        start(private_network=False).admit(None),
-        f"cd app; NODE_EXTRA_CA_CERTS={registry.certificate} npm install --globalconfig none --no-audit "
-        f"--no-update-notifier --fetch-retries 0 --registry {registry.url} tiny",
+    await install(
+        "echo {} > package.json; npm install --globalconfig none --no-audit --no-update-notifier "
+        f"--fetch-retries 0 --registry {registry.url} tiny"
     )
-    assert (base / "app/node_modules/tiny/package.json").exists() and rules.asked == ["site.test"], output
+    assert (ws / "node_modules/tiny/package.json").exists()
 
 
 def test_git_clones_from_a_host_that_an_escalation_opened(gateway, registry, ws, base, run, rules):

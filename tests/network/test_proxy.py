@@ -157,13 +157,11 @@ def test_an_error_in_the_judge_lets_nothing_through(gateway, site, rules):
 
 def test_connections_wait_for_one_answer(gateway, site, rules):
     answered, judge, admitted = threading.Event(), rules.judge, gateway.admit(None)
-    screened, screen = [], rules.screen
-    rules.screen = lambda destination: screened.append(destination) or screen(destination)
     rules.judge = lambda destination: answered.wait(30) and judge(destination)
     request = get(f"http://site.test:{site.port}/", login(admitted))
     with ThreadPoolExecutor(5) as pool:
         answers = [pool.submit(talk, gateway, request) for _ in range(5)]
-        wait_until(lambda: len(screened) == 5)
+        wait_until(lambda: [thread.name for thread in threading.enumerate()].count("handrail-link") >= 5)
         assert site.seen == []
         answered.set()
     assert all("hello" in answer.result() for answer in answers) and rules.asked == ["site.test"]

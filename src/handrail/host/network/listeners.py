@@ -36,8 +36,9 @@ class Link:
         with self._lock:
             self._cut = True
             for held in self._sockets:
+                # A TLS socket's own `shutdown` would first switch it to plain text.
                 with suppress(OSError):
-                    held.shutdown(socket.SHUT_RDWR)
+                    socket.socket.shutdown(held, socket.SHUT_RDWR)
 
     def close(self) -> None:
         with self._lock:

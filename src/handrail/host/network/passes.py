@@ -59,11 +59,16 @@ class Pass:
 
     def permit(self, destination: Connect, link: Link) -> None:
         """Raise `Denied` unless this command may reach that host. May wait for a person."""
-        ruling = self._judge.screen(destination)
-        if ruling.allowed and not self._escalated(destination, link):
-            ruling = self._ask(destination)
+        ruling = HostRuling(True) if self._escalated(destination, link) else self._ask(destination)
+        if ruling.allowed:
+            # Neither an escalation nor an earlier yes outranks a deny rule.
+            ruling = self._judge.screen(destination)
         if not ruling.allowed:
-            raise Denied(ruling.reason)
+            # A person's no comes without a rule.
+            remedy = (
+                "" if "net(" in ruling.reason else f" The user can add the rule net({destination.address})."
+            )
+            raise Denied(ruling.reason + remedy)
 
     def names(self, destination: Connect) -> bool:
         """Whether the escalation spells out this very address."""
