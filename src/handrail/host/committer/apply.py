@@ -82,7 +82,7 @@ class _Applier:
             self._rewrite(change.target, fill, change.before if isinstance(change, Put) else None)
         else:
             self._transaction.make_parents(path)
-            self._transaction.place(path, new_file(fill, 0o666 if change.mode is None else 0o600))
+            self._transaction.place(path, new_file(fill, permissions=0o666 if change.mode is None else 0o600))
         if change.mode is not None:
             self._transaction.change_mode(path, stat.S_IMODE(change.mode))
 
@@ -101,7 +101,7 @@ class _Applier:
                 target.real, fill, lambda new: copy_identity(old, status, new), status, len(twins) + 1
             )
         finally:
-            os.close(old)
+            self._transaction.hold(old)
         if replaced:
             self._relink(target, status, twins)
 
@@ -181,9 +181,10 @@ class _Applier:
         elif stat.S_ISREG(mode):
             source, _ = beneath.open_regular(folder, name)
             try:
-                self._transaction.place(
-                    target, new_file(lambda file: (copy_content(source, file), os.fchmod(file, permissions)))
+                make = new_file(
+                    lambda file: copy_content(source, file), lambda file: os.fchmod(file, permissions)
                 )
+                self._transaction.place(target, make)
             finally:
                 os.close(source)
         else:

@@ -3,20 +3,27 @@
 Taking a move back needs no free space: what it displaced waits beside it under a temporary name.
 """
 
+import errno
 import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from handrail.core.errors import ConfigError
+from handrail.core.errors import ConfigError, Failed
 from handrail.core.paths import is_within
 from handrail.host.committer import beneath
 from handrail.host.committer.beneath import Parent, status_in
 from handrail.host.committer.content import chunks, write_all
 
+if TYPE_CHECKING:
+    from handrail.host.committer.closer import Closer
+
 FORMAT = "1"
 TEMPORARY_PREFIX = ".handrail-"
+
+_MOST_HELD = 8
+_PASSING = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class Record(NamedTuple):
@@ -42,8 +49,13 @@ class Journal:
         self.path = path
         self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         self._records: list[Record] = []
+        self._held: list[int] = []
+        self._closer: Closer | None = None
 
     def close(self) -> None:
+        self._let_go()
+        if self._closer:
+            self._closer.finish()
         os.close(self._file)
 
     def is_empty(self) -> bool:
@@ -56,6 +68,13 @@ class Journal:
     def note(self, record: Record) -> None:
         write_all(self._file, record.encoded())
         self._records.append(record)
+
+    def hold(self, file: int) -> None:
+        """Take over the descriptor of a file that is being replaced, to close it when no one waits."""
+        if len(self._held) < _MOST_HELD:
+            self._held.append(file)
+        else:
+            os.close(file)
 
     def settle(self, has_landed: Callable[[str], bool]) -> tuple[bool, list[str]]:
         """End a change that was cut short. Gives whether it was taken back, and what had to be left."""
@@ -80,6 +99,11 @@ class Journal:
             try:
                 _TAKE_BACK.get(record.kind, _nothing)(record)
             except OSError as error:
+                if error.errno in _PASSING:
+                    raise Failed(
+                        f"A change to the files was cut short, and {record.path} cannot be put back yet: "
+                        f"{error.strerror}. Mend that; the next call will then take the change back."
+                    ) from error
                 if error.errno not in beneath.ABSENT:
                     remarks.append(_left_behind(record, error))
             # A crash in here must not take the same move back twice, once an earlier one is undone too.
@@ -98,8 +122,19 @@ class Journal:
                 if error.errno not in beneath.ABSENT:
                     remarks.append(f"The leftover {path} could not be removed: {error.strerror}.")
         self._records = []
-        os.ftruncate(self._file, 0)
+        self._let_go()
+        # The change stands whatever happens here, and settling it again is harmless.
+        with suppress(OSError):
+            os.ftruncate(self._file, 0)
         return remarks
+
+    def _let_go(self) -> None:
+        while self._held:
+            if not self._closer:
+                from handrail.host.committer.closer import Closer
+
+                self._closer = Closer()
+            self._closer.close_later(self._held.pop())
 
     def _displaced(self) -> list[str]:
         paths: list[str] = []

@@ -26,11 +26,12 @@ class Stale(OSError):
         super().__init__(0, "it has changed since the call was planned", path)
 
 
-def new_file(fill: Fill, permissions: int = 0o600) -> Make:
+def new_file(*fills: Fill, permissions: int = 0o600) -> Make:
     def make(folder: int, name: str) -> None:
         file = os.open(name, _NEW_FILE, permissions, dir_fd=folder)
         try:
-            fill(file)
+            for fill in fills:
+                fill(file)
         finally:
             os.close(file)
 
@@ -66,6 +67,7 @@ class Transaction:
         self._witness = witness
         self._prefix = f"{TEMPORARY_PREFIX}{self.token}-"
         self._names = 0
+        self.hold = journal.hold
         journal.open(self.token)
 
     def place(self, path: str, make: Make, replacing: os.stat_result | None = None) -> None:
@@ -93,7 +95,7 @@ class Transaction:
         has more hard links than the `names` that may change with it.
         """
         try:
-            self.place(path, new_file(lambda file: (fill(file), dress(file))), replacing)
+            self.place(path, new_file(fill, dress), replacing)
         except OSError as error:
             if error.errno not in _CANNOT_REPLACE or replacing.st_nlink > names:
                 raise

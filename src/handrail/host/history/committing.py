@@ -12,10 +12,11 @@ from handrail.host.committer.apply import apply_changes, cannot_change
 from handrail.host.committer.journal import Record
 from handrail.host.committer.transaction import Transaction
 from handrail.host.history.coverage import uncovered_note
+from handrail.host.history.ignoring import folder_ruled_by
 from handrail.host.history.log import Draft
 from handrail.host.history.names import changed_names
 from handrail.host.history.nodes import Deltas, extend
-from handrail.host.history.vault import Vault, reason
+from handrail.host.history.vault import FAULTS, Vault, reason
 from handrail.host.history.witness import Witness
 
 Outcome = tuple[int | None, tuple[str, ...], tuple[str, ...]]
@@ -64,7 +65,9 @@ def transact(
             extend(checkpoint.deltas, deltas.items())
         return notes + [uncovered_note(witness.uncovered)] * bool(witness.uncovered)
 
-    notes = _all_or_nothing(vault, recorded, lambda: _follow(vault, deltas))
+    notes = _all_or_nothing(
+        vault, recorded, lambda: _follow(vault, deltas, jobs_running or draft.kind is not StepKind.CALL)
+    )
     return draft.id, changed_names(deltas), tuple(notes)
 
 
@@ -74,11 +77,12 @@ def _unrecorded(vault: Vault, work: Callable[[Transaction, None], list[str]]) ->
     return remarks
 
 
-def _follow(vault: Vault, deltas: Deltas) -> None:
-    """Put the change in the index, or the next look at the workspace would put it in a step again."""
-    if vault.is_surveyed or vault.tracker.is_busy():
-        # If this fails, the watcher's news of the same paths is still there.
-        with suppress(OSError, sqlite3.Error), vault.archive.database:
+def _follow(vault: Vault, deltas: Deltas, may_be_taken: bool) -> None:
+    """Put the change in the index now, if the next look would take it for a command's or a person's."""
+    # If this fails, the watcher's news of the same paths is still there.
+    with suppress(*FAULTS), vault.archive.database:
+        edits_rules = any(folder_ruled_by(key) is not None for key in deltas)
+        if vault.tracker.is_busy() or (vault.is_surveyed and (may_be_taken or edits_rules)):
             vault.tracker.absorb(deltas)
     vault.prune()
 

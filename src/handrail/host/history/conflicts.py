@@ -7,7 +7,6 @@ from handrail.host.committer import beneath
 from handrail.host.history import git
 from handrail.host.history.archive import Archive
 from handrail.host.history.ignoring import IgnoreRules
-from handrail.host.history.index import Cover
 from handrail.host.history.nodes import Delta, Deltas, Node, is_folder, same
 from handrail.host.history.witness import Witness
 
@@ -94,7 +93,7 @@ class Comparison:
         if key.startswith("/"):
             return False
         if row := self._archive.index.get(key):
-            return row.cover > Cover.LINKED
+            return row.is_uncovered
         return os.path.isdir(self._real(key)) and self._rules.ignores(key, True)
 
     def _provide_parents(self, key: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from handrail.core.changes import ChangeSet
-from handrail.core.errors import Failed, HandrailError
+from handrail.core.errors import Failed
 from handrail.core.events import Notify
 from handrail.core.ports.history import MayRead, Reversal, StepKind, StepSummary
 from handrail.core.ports.watching import Watcher
@@ -18,7 +18,7 @@ from handrail.host.history.log import Draft
 from handrail.host.history.names import changed_names
 from handrail.host.history.store import INLINE_BYTES
 from handrail.host.history.tracker import Checkpoint
-from handrail.host.history.vault import FAULTS, Closed, Vault, reason
+from handrail.host.history.vault import FAULTS, Vault, reason
 
 if TYPE_CHECKING:
     from handrail.host.history.undoing import Undoing
@@ -79,7 +79,7 @@ class History:
         self._vault.close()
 
     def would_block(self) -> bool:
-        """Whether `begin`, `finish` or a small `commit` would be slow now."""
+        """Whether `begin` or `finish` would be slow now."""
         vault = self._vault
         if (self._settings.enabled and not vault.is_surveyed) or not vault.try_lock():
             return True
@@ -92,6 +92,21 @@ class History:
             return True
         finally:
             vault.unlock()
+
+    def commit_would_block(self, changes: ChangeSet, jobs_running: bool = False) -> bool:
+        """Whether a `commit` that is small in itself would be slow now. It seldom needs to look around."""
+        if any(_has_other_links(change.target.real) for change in changes) or not self._vault.try_lock():
+            return True
+        try:
+            if not self._settings.enabled:
+                return False
+            if not self._vault.is_surveyed or self._vault.archive.may_need_pruning():
+                return True
+            return (jobs_running or self._vault.tracker.is_busy()) and self._vault.tracker.is_behind()
+        except FAULTS:
+            return True
+        finally:
+            self._vault.unlock()
 
     def begin(self, title: str, call_id: str, jobs_running: bool = False) -> Checkpoint:
         """Raises `Failed` rather than let a command run that could not be undone."""
@@ -117,6 +132,7 @@ class History:
                 self._vault.tracker.finish(checkpoint)
                 self._vault.prune()
         except FAULTS as error:
+            self._vault.release(checkpoint)
             note = (
                 f"What this command changed could not be recorded, so a plain undo skips it: {reason(error)}"
             )
@@ -156,12 +172,18 @@ class History:
 
         if not self._settings.enabled:
             raise Failed("History is off, so there are no steps. Set history.enabled = true to turn it on.")
+        with self._vault:
+            was_interrupted = self._vault.tracker.was_interrupted()
+        if was_interrupted:
+            self._survey()
+            with self._vault:
+                self._vault.tracker.catch_up(jobs_running=False)
         return Undoing(self._vault)
 
     def _survey_early(self) -> None:
         try:
             self._survey()
-        except (Closed, OSError, sqlite3.Error, HandrailError):
+        except FAULTS:
             return  # The first `begin` tries again, and reports the failure.
 
     def _survey(self) -> None:
@@ -175,21 +197,26 @@ class History:
             with vault:
                 is_long = vault.archive.index.is_empty()
                 scan = vault.tracker.survey()
-            while True:
+            finished = False
+            while not finished:
                 with vault:
-                    finished = vault.tracker.run_slice(scan, _SLICE_SECONDS)
+                    if finished := vault.tracker.run_slice(scan, _SLICE_SECONDS):
+                        self._conclude_survey()
                 is_long |= not finished
                 if self._progress and is_long and scan.done:
                     self._progress(scan.done, scan.done + scan.waiting)
-                if finished:
-                    break
-                time.sleep(0.001)  # The lock is not fair.
-            self._conclude_survey()
+                if not finished:
+                    time.sleep(0.001)  # The lock is not fair.
 
     def _conclude_survey(self) -> None:
-        with self._vault:
-            archive = self._vault.archive
-            if largest := archive.index.too_large():
-                self._notify(too_large_note(largest, self._settings.max_bytes))
-            self._vault.prune(expire=True)
-            self._vault.is_surveyed = True
+        if largest := self._vault.archive.index.too_large():
+            self._notify(too_large_note(largest, self._settings.max_bytes))
+        self._vault.prune(expire=True)
+
+
+def _has_other_links(path: str) -> bool:
+    """Finding them takes a walk."""
+    try:
+        return os.lstat(path).st_nlink > 1
+    except OSError:
+        return False

@@ -30,7 +30,10 @@ class Row(NamedTuple):
     size: int
     modified: int
     changed: int
-    """0 if the file was read so soon after a write that another could leave the same times."""
+    """0 if the file was read so soon after a write that another could leave the same times.
+
+    For a folder, 0 if it could not be listed.
+    """
     cover: int
     encoded: bytes
 
@@ -46,11 +49,15 @@ class Row(NamedTuple):
 
     @classmethod
     def of_folder(cls, status: os.stat_result, cover: Cover) -> "Row":
-        return cls(0, 0, 0, 0, cover, encode(Node.of(status)) or b"")
+        return cls(0, 0, 0, 1, cover, encode(Node.of(status)) or b"")
 
     @property
     def node(self) -> Node:
         return decode(self.encoded)
+
+    @property
+    def is_uncovered(self) -> bool:
+        return self.cover > Cover.LINKED
 
     @property
     def cost(self) -> int:

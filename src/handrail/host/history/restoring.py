@@ -89,22 +89,24 @@ class Restorer:
         def fill(file: int) -> None:
             self._archive.store.copy_to(wanted.content, file)
 
+        def dress(file: int) -> None:
+            if old:
+                copy_identity(*old, file)
+            # An ordinary user cannot give a file away, and is better served by having it back as their own.
+            with suppress(OSError):
+                os.fchown(file, wanted.uid, wanted.gid)
+            os.fchmod(file, wanted.mode & 0o777)
+
+        old: tuple[int, os.stat_result] | None = None
         if not (replacing and stat.S_ISREG(replacing.st_mode) and os.access(path, os.R_OK)):
-            self._transaction.place(
-                path, new_file(lambda file: (fill(file), _hand_back(file, wanted))), replacing
-            )
+            self._transaction.place(path, new_file(fill, dress), replacing)
             return
         with Parent(path) as (folder, name):
-            old, status = beneath.open_regular(folder, name)
+            old = beneath.open_regular(folder, name)
         try:
-            self._transaction.write(
-                path,
-                fill,
-                lambda file: (copy_identity(old, status, file), _hand_back(file, wanted)),
-                replacing,
-            )
+            self._transaction.write(path, fill, dress, replacing)
         finally:
-            os.close(old)
+            os.close(old[0])
 
     def _twin(self, wanted: Node) -> str | None:
         """Another name of the file that `wanted` was a hard link to."""
@@ -140,10 +142,3 @@ def _permissions(node: Node) -> int:
     """A program must not come back set-user-ID to someone who was not its owner."""
     is_foreign = node.is_file and os.geteuid() not in (0, node.uid)
     return node.mode & 0o777 if is_foreign else stat.S_IMODE(node.mode)
-
-
-def _hand_back(file: int, node: Node) -> None:
-    # An ordinary user cannot give a file away, and is better served by having it back as their own.
-    with suppress(OSError):
-        os.fchown(file, node.uid, node.gid)
-    os.fchmod(file, node.mode & 0o777)

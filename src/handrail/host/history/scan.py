@@ -40,6 +40,7 @@ class Scan:
         self._large: list[tuple[int, str]] = []
         self._named: set[str] = set()
         self._newly_covered: list[str] = []
+        """What is found under these may have been there all along, so it is no change."""
         self._parent: tuple[str, int] | None = None
         self.done = 0
         self._start_slice()
@@ -124,7 +125,7 @@ class Scan:
         try:
             found = self._statuses(key)
         except PermissionError:
-            self.uncovered[f"{key or '.'}/"] = Cover.UNREADABLE
+            self._mark_unlisted(key)
             return
         rows = self._index.children(key)
         prefix = key and f"{key}/"
@@ -138,6 +139,12 @@ class Scan:
                 self._archive.note_linked(child, row)
         for name, row in rows.items():
             self._settle(prefix + name, None, row)
+
+    def _mark_unlisted(self, key: str) -> None:
+        if key in self.deltas or key in self._named:
+            self.uncovered[f"{key}/"] = Cover.UNREADABLE
+        if row := self._index.get(key):
+            self._index.put(key, row._replace(changed=0), row)
 
     def _statuses(self, key: str) -> dict[str, os.stat_result]:
         found = {}
@@ -187,6 +194,8 @@ class Scan:
             self._covers[key] = cover
             if not was_folder:
                 self._new_folders.add(key)
+            elif old and not old.changed:
+                self._newly_covered.append(key)
             (self._folders if cover == Cover.KEPT else self.ignored_folders).append(key)
 
     def _read(self, key: str, folder: int, status: os.stat_result, old: Row | None) -> None:
@@ -231,18 +240,15 @@ class Scan:
             return
         if (folder := folder_ruled_by(key)) is not None:
             self._ruled.add(folder)
-        if self._newly_covered and any(is_within(key, top) for top in self._newly_covered):
+        if not old and self._newly_covered and any(is_within(key, top) for top in self._newly_covered):
             return
-        for row, node in ((old, before), (new, after)):
-            if row and node and row.cover > Cover.LINKED:
-                self.uncovered[key + "/" * node.is_folder] = row.cover
-        if old and before and old.cover > Cover.LINKED:
-            if not before.is_folder:
-                return
-            before = None
-        if new and after and new.cover > Cover.LINKED and (after.is_folder or not before):
-            after = None
-        extend(self.deltas, [(key, Delta(before, after))])
+        if old and new and old.cover == Cover.TOO_LARGE and old[:3] == new[:3]:
+            return
+        if old and old.is_uncovered:
+            self.uncovered[key + "/" * old.node.is_folder] = old.cover
+        if new and new.is_uncovered:
+            self.uncovered[key + "/" * new.node.is_folder] = new.cover
+        extend(self.deltas, [(key, _reversible_part(old, new))])
 
     def _follow_rules(self) -> None:
         """Judge afresh what lies under ignore rules that have changed. That is no change to the files."""
@@ -286,3 +292,13 @@ class Scan:
         if self._parent:
             os.close(self._parent[1])
             self._parent = None
+
+
+def _reversible_part(old: Row | None, new: Row | None) -> Delta:
+    """An ignored folder counts as nothing. A file that is not held can neither come back nor safely go."""
+    if old and old.is_uncovered and not old.node.is_folder:
+        return Delta(None, None)
+    before = None if not old or old.is_uncovered else old.node
+    if not new or (new.is_uncovered and (new.node.is_folder or not before)):
+        return Delta(before, None)
+    return Delta(before, new.node)

@@ -147,9 +147,8 @@ class Store:
             yield chunk
 
     def _row(self, digest: bytes) -> tuple[int, bytes] | None:
-        row: tuple[int, bytes] | None
         row = self._database.read("SELECT size, data FROM blobs WHERE digest = ?", (digest,)).fetchone()
-        return row
+        return (row[0], row[1]) if row else None
 
     def _has_file(self, digest: bytes) -> bool:
         return self._row(digest) is not None and os.path.exists(self._path(digest))

@@ -4,7 +4,9 @@ import os
 import stat
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
+from handrail.core.events import Notify
 from handrail.core.paths import join
 from handrail.core.ports.history import StepKind
 from handrail.core.ports.watching import Feed
@@ -37,13 +39,17 @@ class Checkpoint(Draft):
 class Tracker:
     """The caller holds the workspace's lock."""
 
-    def __init__(self, archive: Archive, feed: Feed, presence: Presence) -> None:
+    def __init__(self, archive: Archive, feed: Feed, presence: Presence, notify: Notify) -> None:
         self._archive = archive
         self._feed = feed
         self._presence = presence
+        self._notify = notify
         self._waiting: set[str] | None = set()
         self._interrupted: Draft | None = None
         self.checkpoint: Checkpoint | None = None
+        self.is_surveyed = False
+        """Whether this session has looked at the whole workspace."""
+        archive.index.count()
 
     def is_behind(self) -> bool:
         """Whether catching up would take more than a moment."""
@@ -58,10 +64,12 @@ class Tracker:
         """Whether changes are now owed to some command's step."""
         return bool(self.checkpoint or self._presence.last_title())
 
+    def was_interrupted(self) -> bool:
+        return not self.checkpoint and self.is_busy() and not self._presence.others_running()
+
     def survey(self) -> Scan:
         """The scan of everything that a session starts with."""
         self._take()
-        self._archive.index.count()
         scan = Scan(self._archive, by_agent=False)
         scan.add(None)
         return scan
@@ -70,6 +78,7 @@ class Tracker:
         draft = self._owner(jobs_running=False)
         finished = self._run(scan, draft, seconds)
         if finished:
+            self.is_surveyed = True
             self._forget_interruption()
         return finished
 
@@ -80,10 +89,10 @@ class Tracker:
             scan = Scan(self._archive, by_agent=self.checkpoint is not None or jobs_running)
             scan.add(keys)
             self._run(scan, self._owner(jobs_running))
-            if self.checkpoint and self._may_have_used_a_link(scan):
+            if keys and self.checkpoint and self._may_have_used_a_link(scan):
                 self._waiting = None
                 self.catch_up(jobs_running)
-        if not self.checkpoint:
+        if self.is_surveyed and not self.checkpoint:
             self._forget_interruption()
 
     def absorb(self, keys: Iterable[str]) -> None:
@@ -91,9 +100,6 @@ class Tracker:
         scan = Scan(self._archive, by_agent=True)
         scan.add(key for key in keys if not key.startswith("/"))
         scan.run()
-
-    def lose_track(self) -> None:
-        self._waiting = None
 
     def begin(self, title: str, call_id: str, jobs_running: bool) -> Checkpoint:
         self.catch_up(jobs_running)
@@ -107,24 +113,27 @@ class Tracker:
         return checkpoint
 
     def finish(self, checkpoint: Checkpoint) -> None:
-        """If this fails, the title stays, and the next catch-up records the command as interrupted."""
-        try:
-            self.catch_up(jobs_running=False)
+        self.catch_up(jobs_running=False)
+        with self._archive.database:
             if claimed := self._archive.log.claim_overlaps(checkpoint.began):
                 checkpoint.met_others = True
                 self._put_first(checkpoint, claimed)
-            self._archive.database.connection.commit()
-        finally:
-            self._archive.database.connection.rollback()
-            checkpoint.depth -= 1
-            if not checkpoint.depth:
-                self.checkpoint = None
-                self._presence.leave()
-        if not self.checkpoint:
-            if self._presence.others_running():
-                checkpoint.met_others = True
-            else:
+        self.release(checkpoint)
+        if self.checkpoint:
+            return
+        if self._presence.others_running():
+            checkpoint.met_others = True
+        else:
+            # The step is safe. A title left behind costs no more than a needless step later.
+            with suppress(OSError):
                 self._presence.clear()
+
+    def release(self, checkpoint: Checkpoint) -> None:
+        """Without `finish`, the title stays, and the next catch-up records the command as interrupted."""
+        checkpoint.depth -= 1
+        if not checkpoint.depth:
+            self.checkpoint = None
+            self._presence.leave()
 
     def _put_first(self, checkpoint: Checkpoint, earlier: Deltas) -> None:
         log = self._archive.log
@@ -140,7 +149,7 @@ class Tracker:
                 deltas = self._without_churn(scan.deltas) if draft else {}
                 step = self._archive.log.record(draft, deltas) if draft else None
         except BaseException:
-            self.lose_track()
+            self._waiting = None
             raise
         if draft:
             draft.id = step
@@ -160,6 +169,11 @@ class Tracker:
         return Draft(StepKind.JOB, "Changes while a job ran") if jobs_running else None
 
     def _forget_interruption(self) -> None:
+        if self._interrupted and (step := self._interrupted.id):
+            self._notify(
+                f"The end of an earlier command ({self._interrupted.title}) was not recorded. What has changed "
+                f"since it began is step {step}, which is undone only when named."
+            )
         self._interrupted = None
         if self._presence.last_title() and not self._presence.others_running():
             self._presence.clear()

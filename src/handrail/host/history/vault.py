@@ -12,7 +12,7 @@ from handrail.host.committer.journal import Journal
 from handrail.host.history.archive import DATABASE_NAME, Archive
 from handrail.host.history.names import Names
 from handrail.host.history.presence import Presence, WorkspaceLock
-from handrail.host.history.tracker import Tracker
+from handrail.host.history.tracker import Checkpoint, Tracker
 from handrail.host.state import private_folder, workspace_state
 
 FAULTS = (OSError, sqlite3.Error, HandrailError)
@@ -37,7 +37,6 @@ class Vault:
 
     def __init__(self, workspace: str, settings: HistorySettings, watcher: Watcher, notify: Notify) -> None:
         self.settings = settings
-        self.is_surveyed = False
         self._session = os.urandom(6).hex()
         self.names = Names(workspace, self._session)
         self._watcher = watcher
@@ -57,8 +56,12 @@ class Vault:
     @property
     def tracker(self) -> Tracker:
         if not self._tracker:
-            self._tracker = Tracker(self.archive, self._watcher.subscribe(), self._presence)
+            self._tracker = Tracker(self.archive, self._watcher.subscribe(), self._presence, self._notify)
         return self._tracker
+
+    @property
+    def is_surveyed(self) -> bool:
+        return self._tracker is not None and self._tracker.is_surveyed
 
     def __enter__(self) -> None:
         self._open()
@@ -103,8 +106,17 @@ class Vault:
                 self.archive.expire()
             if expire or self.archive.may_need_pruning():
                 self.archive.prune()
-        except (OSError, sqlite3.Error) as error:
+        except FAULTS as error:
             self._notify(f"Old steps could not be dropped from the history: {reason(error)}")
+
+    def release(self, checkpoint: Checkpoint) -> None:
+        """End a checkpoint that could not be finished. It needs no journal and no database."""
+        if self._tracker and not self._is_closing:
+            self._lock.acquire()
+            try:
+                self._tracker.release(checkpoint)
+            finally:
+                self._lock.release()
 
     def interrupt(self) -> None:
         self._is_closing = True

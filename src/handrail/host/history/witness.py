@@ -70,7 +70,7 @@ class Witness:
         key = self._archive.names.key(path)
         needs_index = status.st_size > INLINE_BYTES or not status.st_mode & stat.S_IRUSR
         old = self._archive.index.get(key) if needs_index else None
-        if old and old.cover <= Cover.LINKED and old.vouches_for(status):
+        if old and not old.is_uncovered and old.vouches_for(status):
             return old.node
         added = self._archive.store.added_bytes
         row = self._archive.reader.row(key, folder, status, old, self._room)
