@@ -62,7 +62,8 @@ async def test_an_escalation_opens_a_port_of_the_host_for_one_command(ws, site):
 SPY = """
 until [ -s /tmp/pid ]; do sleep 0.05; done
 curl -s {url}/job; curl -s --noproxy '' {url}/job
-curl -s --noproxy '' -x "$(tr '\\0' '\\n' < /proc/$(cat /tmp/pid)/environ | sed -n s/^http_proxy=//p)" {url}/job
+theirs=$(tr '\\0' '\\n' < /proc/$(cat /tmp/pid)/environ | sed -n s/^http_proxy=//p)
+curl -s --noproxy '' -x "$theirs" {url}/job
 touch spied
 """
 
