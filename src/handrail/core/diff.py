@@ -95,7 +95,7 @@ def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
         depth = bisect_left(tops, value)
         tops[depth : depth + 1] = [value]
         depths.append(depth)
-    run = []
+    run: list[tuple[int, int]] = []
     for pair, depth in zip(reversed(pairs), reversed(depths), strict=True):
         if depth == len(tops) - len(run) - 1:
             run.append(pair)

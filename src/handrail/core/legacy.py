@@ -45,13 +45,14 @@ def _ideograph_price(standard: str, first: int, last: int, character: str) -> fl
         return _IDEOGRAPH
     if not first <= int.from_bytes(character.encode(standard, "ignore")) <= last:
         return _RARE_IDEOGRAPH
-    if standard == "big5" or standard == "gb2312":
-        return _IDEOGRAPH
-    return _IDEOGRAPH - 0.7
+    # Hangul has fewer syllables than Chinese has characters, and Japanese seldom goes without kana.
+    return _IDEOGRAPH + {"euc_kr": -0.7, "shift_jis": 0.5}.get(standard, 0)
 
 
 def _unicode_price(character: str) -> float:
     """Legacy text forms valid UTF-8 only by accident, and then mostly in two bytes of a rare script."""
+    if character <= "\xff":
+        return -_FREQUENT
     return _IDEOGRAPH if "\u0180" <= character < "\u0800" and not "\u0391" <= character <= "\u045f" else 1
 
 
@@ -85,6 +86,7 @@ def _languages() -> list[_Language]:
         script("cp1251", 2, *cyrillic),
         script("koi8-r", 5, *cyrillic),
         script("cp866", 5, *cyrillic),
+        script("iso8859-5", 8, *cyrillic),
         script("cp1253", 5, *greek),
         script("iso8859-7", 6, *greek),
         script("cp1255", 6, "יוהלארתבמשם", "\u05b0", "ת"),
@@ -150,7 +152,7 @@ def _price(sample: bytes, language: _Language) -> float:
         text = sample.decode(language.encoding, "surrogateescape")
     except UnicodeDecodeError:
         return float("inf")
-    stray = _IDEOGRAPH + 1 if language.encoding == "utf-8" else _STRAY
+    stray = _IDEOGRAPH + 2 if language.encoding == "utf-8" else _ODD if language.latin else _STRAY
     total = language.handicap
     for character, times in Counter(text).items():
         if "\udc80" <= character <= "\udcff":
@@ -159,7 +161,10 @@ def _price(sample: bytes, language: _Language) -> float:
             total += times * (_ASCII if character.isascii() else language.price(character))
     if language.encoding == "utf-8":
         return total
-    return total + 7 * sum(_unusual_pair(*pair, language.latin) for pair in _letter_pairs(text))
+    pairs = _letter_pairs(text)
+    if not language.latin and not pairs and len(text) == len(sample):
+        total += _ODD  # no word of this script at all
+    return total + 7 * sum(_unusual_pair(*pair, language.latin) for pair in pairs)
 
 
 def _letter_pairs(text: str) -> list[tuple[str, str]]:

@@ -56,7 +56,7 @@ class _Patching:
                 "Not applied: the patch would leave every file as it is. Check its `-` and `+` lines."
             )
         files = list(self._files.values())
-        paths = [each.target.shown for each in (*files, *self._unread_removals)]
+        paths = [file.target.shown for file in files] + [gone.target.shown for gone in self._unread_removals]
         return Plan.changing(
             *changes,
             title=f"Patch {listed(paths, 3)}",

@@ -76,9 +76,14 @@ def _spare_workspace(view: WorkspaceView, target: Target) -> None:
 def _free_place(view: WorkspaceView, source: Target, destination: str) -> Target:
     target = view.resolve(destination, follow=False)
     found = view.stat(target)
-    if found and stat.S_ISDIR(found.st_mode) and target.path != source.path:
+    is_folder = (
+        stat.S_ISDIR(found.st_mode) if found else destination.endswith("/") and not _is_folder(view, source)
+    )
+    if is_folder and target.path != source.path:
         inside = target.child(source.path.rpartition("/")[2]).shown
-        raise Failed(f"Not changed: {target.shown} is a folder. Give the whole new path, such as {inside}.")
+        raise Failed(
+            f"Not changed: {target.shown} names a folder. Give the whole new path, such as {inside}."
+        )
     if found:
         raise Failed(f"Not changed: {target.shown} exists. Delete it first, or choose another name.")
     if is_within(target.path, source.path):
@@ -86,11 +91,15 @@ def _free_place(view: WorkspaceView, source: Target, destination: str) -> Target
     return target
 
 
-async def _contents(view: WorkspaceView, target: Target) -> tuple[str, ...]:
+def _is_folder(view: WorkspaceView, target: Target) -> bool:
     found = view.stat(target)
     if found is None:
         raise view.missing(target)
-    return await offload(lambda: _walk(view, target)) if stat.S_ISDIR(found.st_mode) else ()
+    return stat.S_ISDIR(found.st_mode)
+
+
+async def _contents(view: WorkspaceView, target: Target) -> tuple[str, ...]:
+    return await offload(lambda: _walk(view, target)) if _is_folder(view, target) else ()
 
 
 def _walk(view: WorkspaceView, folder: Target) -> tuple[str, ...]:

@@ -20,18 +20,18 @@ def places(name: str, line_numbers: Sequence[int]) -> str:
     return f"{number} places in {name} (line{'s' * (len(lines) > 1)} {listed(lines, MOST_PLACES)})"
 
 
-def why_missed(text: str, wanted: str) -> str:
-    """Lines to append to the refusal."""
+def why_missed(text: str, wanted: str, unit: str = "character") -> str:
+    """Lines to append to the refusal. `unit` is what a match may not split."""
     text = with_line_feeds(text[:_SEARCHED_CHARACTERS])
     wanted = with_line_feeds(wanted[:_SEARCHED_CHARACTERS])
-    return _invisible_cause(text, wanted) + _closest(text.split("\n")[:_SEARCHED_LINES], wanted)
+    return _invisible_cause(text, wanted, unit) + _closest(text.split("\n")[:_SEARCHED_LINES], wanted)
 
 
-def _invisible_cause(text: str, wanted: str) -> str:
+def _invisible_cause(text: str, wanted: str, unit: str) -> str:
     if "\ufffd" in wanted and "\ufffd" not in text:
         return "\nU+FFFD stands for a byte that is not valid text. Match the text on one side of it."
     if wanted in text:
-        return "\nThere it begins or ends inside a character. Include the whole character."
+        return f"\nThe text is there, but begins or ends inside a {unit}. Include the whole {unit}."
     if unicodedata.normalize("NFC", wanted) in unicodedata.normalize("NFC", text):
         return "\nThe file composes its accents differently (NFC or NFD). Match the text beside them."
     if all(line.partition("\t")[0].strip().isdigit() and "\t" in line for line in wanted.splitlines()):

@@ -33,7 +33,7 @@ class Query(NamedTuple):
     literal: bool = False
     ignore_case: bool = False
     context: int = 0
-    count: bool = False
+    counting: bool = False
     """Print each file's number of matching lines, not the lines."""
     most: int | None = None
     """Matching lines in one file."""
@@ -108,7 +108,7 @@ class Ripgrep:
         site = self._site
         argv = [self._program, *_RIPGREP_FLAGS, f"--context={query.context}", f"--regexp={query.pattern}"]
         argv += ["--fixed-strings"] * query.literal + ["--ignore-case"] * query.ignore_case
-        argv += ["--count"] * query.count + [f"--max-count={query.most}"] * (query.most is not None)
+        argv += ["--count"] * query.counting + [f"--max-count={query.most}"] * (query.most is not None)
         argv += ["--crlf"] * ("$" in query.pattern)
         if files is not None:
             return await site.run([*argv, "--threads=1", "--", *map(site.named, files)], b"", max_output)

@@ -1,3 +1,4 @@
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -39,7 +40,7 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
     _check(args)
     top = view.resolve(args.path or ".")
     limit = hit_limit(args.limit, view.limits)
-    query = Query(args.pattern, args.literal, args.ignore_case, args.context, count=args.output != "lines")
+    query = Query(args.pattern, args.literal, args.ignore_case, args.context, counting=args.output != "lines")
 
     async def run(context: Context) -> Result:
         scope = Scope(context, top, args.include_ignored)
@@ -47,7 +48,7 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
         site = Site(scope, programs, is_folder, args.glob)
         hits = await (_in_folder if is_folder else _in_file)(site, query, limit)
         notes = [_not_searched(args)] if is_folder and not hits.counts else []
-        if query.count:
+        if query.counting:
             return files_result(scope, hits, limit, notes, with_counts=args.output == "count")
         return lines_result(scope, hits, limit, notes, args.context)
 
@@ -55,7 +56,13 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
 
 
 def _check(args: GrepInput) -> None:
-    if "\n" in args.pattern or "\0" in args.pattern or encodable(args.pattern) != args.pattern:
+    tokens = () if args.literal else re.findall(r"\[(?:\\.|[^\]\\])*\]|\\.", args.pattern)
+    if (
+        "\\n" in tokens
+        or "\n" in args.pattern
+        or "\0" in args.pattern
+        or encodable(args.pattern) != args.pattern
+    ):
         raise Invalid(
             "The pattern holds a newline, a NUL or half a character. Search for the text of one line."
         )
@@ -78,12 +85,14 @@ async def _in_file(site: Site, query: Query, limit: int) -> Hits:
 async def _in_folder(site: Site, query: Query, limit: int) -> Hits:
     scope = site.scope
     for path in await offload(lambda: scope.view.hidden_under(scope.top)):
-        if hidden := scope.first_hidden(path.removeprefix(scope.top.path).lstrip("/")):
-            scope.withheld.add(hidden)
+        scope.withhold(path.removeprefix(scope.top.path).lstrip("/"))
     hits = await _with_either_engine(site, query, limit)
     if query.pattern.isascii() or not (encodings := await legacy_files(site)):
         return hits
-    again = await Collector(site, Matcher(site, encodings)).hits(query, limit)
+    try:
+        again = await Collector(site, Matcher(site, encodings)).hits(query, limit)
+    except Invalid:
+        return hits  # Only ripgrep knows this syntax.
     counts = {path: number for path, number in hits.counts.items() if path not in encodings}
     return Hits(counts | again.counts, hits.rows | again.rows)
 

@@ -44,14 +44,14 @@ class Collector:
 
     async def hits(self, query: Query, limit: int) -> Hits:
         """Few hits take one pass. Many are counted first, since an engine's order is not to be relied on."""
-        if not query.count:
+        if not query.counting:
             finished = await self._search(query, self._files, _ONE_PASS_BYTES)
             if not finished.truncated:
                 rows = self._rows(finished.stdout)
                 return Hits({path: sum(row.is_match for row in rows[path]) for path in rows}, rows)
         counts = await self.counts(query)
         first, covered = [], 0
-        for path in () if query.count else in_order(counts):
+        for path in () if query.counting else in_order(counts):
             if covered < limit:
                 first.append(path)
                 covered += counts[path]
@@ -61,7 +61,7 @@ class Collector:
         return Hits(counts, self._rows(finished.stdout))
 
     async def counts(self, query: Query) -> dict[str, int]:
-        finished = await self._search(query._replace(count=True, context=0), self._files, _MOST_BYTES)
+        finished = await self._search(query._replace(counting=True, context=0), self._files, _MOST_BYTES)
         if finished.truncated:
             raise Failed("Too many files match to put them in order. Narrow the path or the pattern.")
         found = ((self._site.relative(path), int(number)) for path, number in _COUNT.findall(finished.stdout))
@@ -88,9 +88,7 @@ class Collector:
         finished = await self._engine.search(query, files, max_output)
         unreadable = _UNREADABLE.findall(finished.stderr)
         for path in map(self._site.relative, unreadable):
-            if hidden := path and self._site.scope.first_hidden(path):
-                self._site.scope.withheld.add(hidden)
-            else:
+            if not (path and self._site.scope.withhold(path)):
                 self._site.scope.unreadable.add(path)
         stopped = finished.timed_out or finished.truncated
         if finished.code in (0, 1) and not finished.stderr.startswith(b"Traceback"):

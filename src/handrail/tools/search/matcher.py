@@ -82,7 +82,7 @@ def report(path: str, encoding: str | None, regex: re.Pattern[str], job: dict[st
     with open_text(path, encoding) as file:
         if not may_match(file, regex):
             return
-        if not job["count"]:
+        if not job["counting"]:
             for number, mark, line in rows(file, regex, job["context"], job["most"]):
                 yield f"{path}\0{number}{mark}{line[: job['columns']]}\n"
         elif hits := sum(1 for _ in rows(file, regex, 0, None)):

@@ -64,6 +64,13 @@ class Scope:
                 return part
         return None
 
+    def withhold(self, relative: str) -> bool:
+        """Count an entry that a walk did not find, and whose kind is not known, if it is hidden."""
+        hidden = self.first_hidden(relative) or self.first_hidden(relative, is_folder=True)
+        if hidden:
+            self.withheld.add(hidden)
+        return bool(hidden)
+
     def walk(self, enter: Callable[[str], bool] = lambda folder: True) -> Iterator[Entry]:
         """Entries by relative path, in order. Links are not followed, and `.git` is left out."""
         above = Ignores() if self.include_ignored else Ignores.above(self.view, self.top)
@@ -123,15 +130,15 @@ class Scope:
 
     def _omissions(self) -> Iterator[str]:
         if self.withheld:
-            yield f"{count(len(self.withheld), 'entry', 'entries')} withheld by the policy, and not looked into."
+            yield f"{count(len(self.withheld), 'entry', 'entries')} withheld by the policy."
         if self.unreadable:
             yield f"Could not be read: {self._few(sorted(self.unreadable))}."
         if self.ignored:
             yield f"Skipped as ignored: {self._few(self.ignored)}. Set include_ignored to see them."
         if self.timed_out:
             yield (
-                f"Stopped after {self.view.limits.search_seconds:g} s (limits.search_seconds), so this is not all. "
-                "Narrow the path, or simplify the pattern."
+                f"Stopped after {self.view.limits.search_seconds:g} s (limits.search_seconds), "
+                "so this is not all. Narrow the path, or simplify the pattern."
             )
 
     def _few(self, paths: list[str]) -> str:

@@ -52,6 +52,12 @@ def _section(action: str, path: str, lines: list[str], start: int, stop: int) ->
     return Operation("add", path, chunks=[Chunk(lines=[("+", line[1:]) for line in lines[start:stop]])])
 
 
+def _is_blank_context(lines: list[str], index: int, stop: int) -> bool:
+    """An empty line is context that lost its space, unless it only parts two chunks."""
+    following = next((line for line in lines[index : min(index + 100, stop)] if line), " ")
+    return not following.startswith("@@") and not lines[index - 1].startswith("***")
+
+
 def _update(path: str, lines: list[str], start: int, stop: int) -> Operation:
     operation = Operation("update", path)
     if start < stop and lines[start].strip().startswith(_MOVE):
@@ -70,7 +76,7 @@ def _update(path: str, lines: list[str], start: int, stop: int) -> Operation:
             chunks[-1].at_end = True
         elif line[:1] not in " +-":
             raise bad_line(index, line, "`@@`, or a line that starts with a space, `-` or `+`")
-        elif line or (chunks[-1].lines and not chunks[-1].at_end):
+        elif line or _is_blank_context(lines, index, stop):
             chunks[-1].lines.append((line[:1] or " ", line[1:]))
     operation.chunks = [chunk for chunk in chunks if chunk.lines]
     if not operation.chunks and operation.move_to is None:

@@ -42,7 +42,8 @@ class Locator:
         subject = f"chunk {number}"
         anchor = self._anchor(chunk.anchors, subject) if chunk.anchors else None
         place = self._matching(chunk, anchor, subject) if chunk.old else self._adding(chunk, anchor, subject)
-        self._cursor = place.line + len(chunk.old)
+        if chunk.old or place.line < len(self._lines):
+            self._cursor = place.line + len(chunk.old)
         return place
 
     def _adding(self, chunk: Chunk, anchor: int | None, subject: str) -> Place:
@@ -82,7 +83,7 @@ class Locator:
                 f"Not applied: the lines of {subject} are in {self._name}, but not after its anchor and the "
                 "chunk before it, or not at the end as marked. Put the chunks in the order of the file."
             )
-        hint = why_missed("\n".join(self._lines), "\n".join(old))
+        hint = why_missed("\n".join(self._lines), "\n".join(old), unit="line")
         raise Failed(f"Not applied: the context and `-` lines of {subject} are not in {self._name}.{hint}")
 
     def _places(self, old: list[str], step: str, start: int) -> Iterator[Place]:
