@@ -110,8 +110,9 @@ def test_work_is_linear(make):
         "eval " * 5000 + "ls",
         "xargs " * 5000 + "ls",
         "( " * 50_000,
+        "$(a) " * 11_000,
     ],
-    ids=["loops", "functions", "eval", "xargs", "subshells"],
+    ids=["loops", "functions", "eval", "xargs", "subshells", "substitutions"],
 )
 def test_explosions_are_cut_short_and_the_floor_is_still_found(command):
     found = analyse(command + "\nsudo ls")

@@ -58,6 +58,7 @@ def test_deny_rules_see_every_spelling(command):
         "env $x a", "timeout $x a", "env -S 'a b'", "eval a", "a | sh", "a | env bash -s x", "bash <(a)",
         "source <(a)", 'bash -c "$x"', "a | xargs sh -c", "coproc a", "cat <<E\nx", "f() { f; }; f",
         "git -c alias.p=push p", "alias ls=rm", "x='a[$(b)]'; echo $((x))", "ls\0", "echo $[x]",
+        "echo $(cat <<E\nx\nE\nsort a; echo -of)",
     ],
 )  # fmt: skip
 def test_opaque(command):

@@ -86,3 +86,8 @@ def test_paths(command, wanted):
 def test_folders(command, wanted):
     (use,) = [use for use in analyse(command).paths if use.path == "f"]
     assert (use.folders and set(use.folders)) == wanted
+
+
+def test_a_repeated_command_is_judged_again_in_a_new_folder():
+    found = analyse("cat f; cat f; cd a || exit; cat f; ls")
+    assert [use.folders for use in found.paths if use.path == "f"] == [(".",), ("a",)]

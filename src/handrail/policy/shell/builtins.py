@@ -14,29 +14,10 @@ _FILE_TESTS = {f"-{letter}" for letter in "bcdefghkprsuwxGLNOS"}
 _COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
 _HARMLESS_SETTINGS = r"([-+]([euxvE]+|[euxvE]*o (errexit|nounset|pipefail|xtrace|verbose|errtrace)) )+"
 _READ = "-rs -dnNptu= -a="
-_MAY_SET_ANYTHING = frozenset(
-    [
-        "declare",
-        "typeset",
-        "local",
-        "readonly",
-        "export",
-        "unset",
-        "mapfile",
-        "readarray",
-        "getopts",
-        "let",
-        "source",
-        ".",
-        "eval",
-        "shift",
-        "set",
-        "wait",
-        "printf",
-        "read",
-        "trap",
-    ]
-)
+_MAY_SET_ANYTHING = {
+    "declare", "typeset", "local", "readonly", "export", "unset", "mapfile", "readarray", "getopts", "let",
+    "source", ".", "eval", "shift", "set", "wait", "printf", "read", "trap",
+}  # fmt: skip
 
 
 def _prints(words: Sequence[Word]) -> Usage:

@@ -4,36 +4,12 @@ import re
 
 from handrail.policy.shell.model import Word
 
-_COSMETIC = frozenset(
-    [
-        "LANG",
-        "LANGUAGE",
-        "LC_ALL",
-        "LC_COLLATE",
-        "LC_CTYPE",
-        "LC_MESSAGES",
-        "LC_NUMERIC",
-        "LC_TIME",
-        "TZ",
-        "TERM",
-        "COLUMNS",
-        "LINES",
-        "NO_COLOR",
-        "FORCE_COLOR",
-        "CLICOLOR",
-        "CLICOLOR_FORCE",
-        "CI",
-        "GIT_OPTIONAL_LOCKS",
-        "GIT_TERMINAL_PROMPT",
-        "PYTHONUNBUFFERED",
-        "PYTHONDONTWRITEBYTECODE",
-        "PYTHONHASHSEED",
-        "PYTHONUTF8",
-        "RUST_BACKTRACE",
-        "RUST_LOG",
-        "NODE_ENV",
-    ]
-)
+_COSMETIC = {
+    "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_NUMERIC", "LC_TIME", "TZ",
+    "TERM", "COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "CI",
+    "GIT_OPTIONAL_LOCKS", "GIT_TERMINAL_PROMPT", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE",
+    "PYTHONHASHSEED", "PYTHONUTF8", "RUST_BACKTRACE", "RUST_LOG", "NODE_ENV",
+}  # fmt: skip
 # Bash's own variables, and names of the kind that programs take from the environment.
 _MEANINGFUL = (
     r"_|IFS|ENV|PS\d|(OLD)?PWD|S?RANDOM|SECONDS|LINENO|OPT(IND|ARG|ERR)|E?UID|PPID|GROUPS|REPLY|MAPFILE|SHLVL"

@@ -8,70 +8,16 @@ from handrail.policy.shell.model import PathUse, Word
 from handrail.policy.shell.options import may_be_option
 from handrail.policy.shell.usage import HERE, UNKNOWN, Launch, Usage, below, paths
 
-_PLAIN = frozenset(
-    [
-        "(",
-        ")",
-        "!",
-        ",",
-        "-a",
-        "-and",
-        "-o",
-        "-or",
-        "-not",
-        "-true",
-        "-false",
-        "-print",
-        "-print0",
-        "-ls",
-        "-prune",
-        "-quit",
-        "-empty",
-        "-readable",
-        "-writable",
-        "-executable",
-        "-nouser",
-        "-nogroup",
-        "-depth",
-        "-xdev",
-        "-mount",
-        "-daystart",
-        "-noleaf",
-        "-follow",
-        "-ignore_readdir_race",
-    ]
-)
-_NARROWING = frozenset(
-    [
-        "-name",
-        "-iname",
-        "-path",
-        "-ipath",
-        "-wholename",
-        "-iwholename",
-        "-regex",
-        "-iregex",
-        "-lname",
-        "-ilname",
-        "-size",
-        "-perm",
-        "-user",
-        "-group",
-        "-uid",
-        "-gid",
-        "-links",
-        "-inum",
-        "-mtime",
-        "-atime",
-        "-ctime",
-        "-mmin",
-        "-amin",
-        "-cmin",
-        "-newermt",
-        "-newerat",
-        "-newerct",
-    ]
-)
+_PLAIN = {
+    "(", ")", "!", ",", "-a", "-and", "-o", "-or", "-not", "-true", "-false", "-print", "-print0", "-ls",
+    "-prune", "-quit", "-empty", "-readable", "-writable", "-executable", "-nouser", "-nogroup", "-depth",
+    "-xdev", "-mount", "-daystart", "-noleaf", "-follow", "-ignore_readdir_race",
+}  # fmt: skip
+_NARROWING = {
+    "-name", "-iname", "-path", "-ipath", "-wholename", "-iwholename", "-regex", "-iregex", "-lname",
+    "-ilname", "-size", "-perm", "-user", "-group", "-uid", "-gid", "-links", "-inum", "-mtime", "-atime",
+    "-ctime", "-mmin", "-amin", "-cmin", "-newermt", "-newerat", "-newerct",
+}  # fmt: skip
 _WITH_VALUE = _NARROWING | {"-type", "-xtype", "-maxdepth", "-mindepth", "-regextype", "-fstype", "-printf"}
 _COMPARING = frozenset(("-newer", "-anewer", "-cnewer", "-samefile"))
 _WRITING = frozenset(("-fprint", "-fprint0", "-fprintf", "-fls"))

@@ -45,11 +45,10 @@ Shape = tuple["int | Shape", ...]
 
 
 def parse(tokens: list[Token]) -> Script:
-    if len(tokens) > MAX_TOKENS:
-        raise Unclear(f"One statement has more than {MAX_TOKENS} parts.")
     texts = tuple(token.text for token in tokens)
-    shape = (0,) if texts in ((COMMAND,), (COMMAND, ";")) else _shape(texts)
-    return _script(shape, tokens)
+    if texts in ((COMMAND,), (COMMAND, ";")):
+        return [AndOr([Pipeline([_statement(0, tokens)], negated=tokens[0].negated)])]
+    return _script(_shape(texts), tokens)
 
 
 @cache

@@ -11,33 +11,10 @@ from handrail.policy.shell.programs import family_of, name_of
 DOWNLOAD_TO_SHELL = Hazard("floor", "download_to_shell", "It runs a download as a shell script.")
 SOCKET_REDIRECT = Hazard("strict", "network_client", "A redirect opens a network connection.")
 
-DOWNLOADERS = frozenset(
-    [
-        "curl",
-        "curlie",
-        "wget",
-        "wget2",
-        "aria2c",
-        "axel",
-        "fetch",
-        "http",
-        "https",
-        "httpie",
-        "xh",
-        "lynx",
-        "w3m",
-        "links",
-        "elinks",
-        "nc",
-        "ncat",
-        "netcat",
-        "socat",
-        "telnet",
-        "ftp",
-        "tftp",
-        "lftp",
-    ]
-)
+DOWNLOADERS = {
+    "curl", "curlie", "wget", "wget2", "aria2c", "axel", "fetch", "http", "https", "httpie", "xh", "lynx",
+    "w3m", "links", "elinks", "nc", "ncat", "netcat", "socat", "telnet", "ftp", "tftp", "lftp",
+}  # fmt: skip
 _CLASSES = (
     (
         Hazard("floor", "privilege", "{} runs commands as another user."),

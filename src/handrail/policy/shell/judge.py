@@ -19,7 +19,7 @@ from handrail.policy.shell.programs import INTERPRETERS, family_of, name_of, usa
 from handrail.policy.shell.redirects import Redirects, is_stream
 from handrail.policy.shell.shells import Code, code_in_wrapper, code_of
 from handrail.policy.shell.state import Folders, Outcome, State, enter
-from handrail.policy.shell.syntax import MAX_DEPTH, TOO_DEEP, Unclear
+from handrail.policy.shell.syntax import MAX_COMMANDS, MAX_DEPTH, TOO_DEEP, TOO_MANY, Unclear
 from handrail.policy.shell.usage import Usage, paths, possible_paths
 from handrail.policy.shell.wrappers import Unwrapped
 
@@ -48,6 +48,7 @@ class Judge(ABC):
         self.budget = budget
         """The work that is left, in characters. It keeps loops and functions to linear time."""
         self.depth = 0
+        self.statements = 0
         self.commands: dict[Command, None] = {}
         self.hazards: dict[Hazard, None] = {}
         self.opaque: dict[str, None] = {}
@@ -68,8 +69,11 @@ class Judge(ABC):
         if reason:
             self.opaque[reason] = None
 
-    def spend(self, amount: int) -> None:
+    def spend(self, amount: int, statements: int = 0) -> None:
         self.budget -= amount
+        self.statements += statements
+        if self.statements > MAX_COMMANDS:
+            raise Unclear(TOO_MANY)
         if self.budget < 0:
             raise Unclear("It expands to too much to follow.")
         if self.depth > MAX_DEPTH:

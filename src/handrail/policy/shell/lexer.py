@@ -5,7 +5,8 @@ read here, every byte in turn, and the grammar is shown a placeholder for each s
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 
 from handrail.policy.shell import grammar
 from handrail.policy.shell.scanner import Scanner
@@ -33,6 +34,7 @@ ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\+?)=")
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
 _OPERATOR = re.compile(r"&&|\|[|&]?|;;&?|;&?|&(?!>)|\)")
 _REDIRECT = re.compile(r"&>>?|<<[<-]?|[<>]&|<>|>[>|]|[<>](?!\()")
+_PLAIN_COMMAND = re.compile(r"[\w./=-]++(?: [\w./=-]++){0,8}+(?= ?(?:[;|\n]|&&))")
 _SYNONYMS = {"|&": "|", ";&": ";;", ";;&": ";;"}
 _OPENERS = {"(", "{", "if", "while", "until", FOR, CASE}
 _CLOSERS = {")", "}", "fi", "done", "esac"}
@@ -44,12 +46,17 @@ class Lexer(Scanner):
         super().__init__(text, depth)
         self.documents: list[Redirect] = []
         self.in_substitution = False
+        self.plain_commands: dict[str, Token] = {}
+        """A command that is repeated is read once, and then judged once."""
 
     def script(self, closed: bool) -> Script:
         outer = self.documents, self.in_substitution
         start = self.at
         self.documents, self.in_substitution = [], closed
-        script = [item for tokens in self._statements() for item in grammar.parse(tokens)]
+        statements = list(self._statements())
+        if closed and _continues_after_document(token for tokens in statements for token in tokens):
+            raise Unclear("Commands follow a here-document inside a substitution.")
+        script = [item for tokens in statements for item in grammar.parse(tokens)]
         if self.documents or (outer[0] and self.text.find("\n", start, self.at) >= 0):
             raise Unclear("A here-document has no clear body.")
         self.documents, self.in_substitution = outer
@@ -64,6 +71,8 @@ class Lexer(Scanner):
             if level + self.depth > MAX_DEPTH:
                 raise Unclear(TOO_DEEP)
             tokens.append(token)
+            if len(tokens) > grammar.MAX_TOKENS:
+                raise Unclear(f"One statement has more than {grammar.MAX_TOKENS:,} parts.")
             if level == 0 and token.text in (";", "&"):
                 yield tokens
                 tokens = []
@@ -87,7 +96,15 @@ class Lexer(Scanner):
             return None if self.in_substitution and level == 0 else self._closer(")", start)
         if operator:
             return Token(_SYNONYMS.get(operator, operator))
-        return self._command(piped=previous == "|")
+        plain = self.match(_PLAIN_COMMAND)
+        if plain in self.plain_commands:
+            return self.plain_commands[plain]
+        self.at = start
+        self.count_command()
+        token = self._command(piped=previous == "|")
+        if token.text == COMMAND and token.content and token.content.source == plain:
+            self.plain_commands[plain] = token
+        return token
 
     def _command(self, piped: bool) -> Token:
         negated = False
@@ -169,7 +186,7 @@ class Lexer(Scanner):
         # The dash that closes a descriptor is a word of its own, whatever follows it.
         closes = operator in ("<&", ">&") and self.take("-")
         redirect = Redirect(descriptor, operator, bare_word("-") if closes else self._required_word())
-        if operator in ("<<", "<<-"):
+        if _is_document(redirect):
             self.documents.append(redirect)
         return redirect
 
@@ -306,6 +323,19 @@ class Lexer(Scanner):
                 break
             lines.append(line)
         raise Unclear("A here-document has no clear end.")
+
+
+def _continues_after_document(tokens: Iterable[Token]) -> bool:
+    """Bash 5.2 runs a reprinted copy of each substitution, which loses a `;` after a here-document."""
+    after = dropwhile(
+        lambda token: not (token.content and any(map(_is_document, token.content.redirects))), tokens
+    )
+    texts = [token.text for token in after]
+    return any(text not in (COMMAND, "|", "&&", "||") for text in texts[:-1])
+
+
+def _is_document(redirect: Redirect) -> bool:
+    return redirect.operator in ("<<", "<<-")
 
 
 def parse(text: str, depth: int = 0) -> Script:

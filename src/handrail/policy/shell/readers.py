@@ -186,42 +186,14 @@ READERS = {
     ),
 }
 
+_LONG_VERSION_ONLY = (
+    "bash", "zsh", "git", "gcc", "g++", "cc", "c++", "clang", "clang++", "clangd", "ld", "make", "cmake",
+    "ninja", "curl", "wget", "tar", "gzip", "find", "xargs", "docker", "gh", "sqlite3", "psql", "deno",
+    "tmux", "pandoc", "protoc", "javac",
+)  # fmt: skip
 # Programs that do nothing else when the only argument is `--version`, with other spellings that they take.
 VERSION_FLAGS = {
-    **dict.fromkeys(
-        [
-            "bash",
-            "zsh",
-            "git",
-            "gcc",
-            "g++",
-            "cc",
-            "c++",
-            "clang",
-            "clang++",
-            "clangd",
-            "ld",
-            "make",
-            "cmake",
-            "ninja",
-            "curl",
-            "wget",
-            "tar",
-            "gzip",
-            "find",
-            "xargs",
-            "docker",
-            "gh",
-            "sqlite3",
-            "psql",
-            "deno",
-            "tmux",
-            "pandoc",
-            "protoc",
-            "javac",
-        ],
-        "",
-    ),
+    **dict.fromkeys(_LONG_VERSION_ONLY, ""),
     **dict.fromkeys(("python", "pip", "uv", "ruff", "cargo", "rustc", "nvcc"), "-V"),
     **dict.fromkeys(("node", "npm", "bun", "ruby", "perl", "php"), "-v"),
     "java": "-version",

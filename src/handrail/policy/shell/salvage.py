@@ -3,8 +3,15 @@
 import re
 
 from handrail.policy.shell.lexer import ASSIGNMENT
-from handrail.policy.shell.syntax import AndOr, Part, Pipeline, RawWord, Script, Simple, Statement, bare_word
+from handrail.policy.shell.syntax import AndOr, Part, Pipeline, RawWord, Script, Simple, bare_word
 
+_MAX_PIECES = 2000
+_MAX_STAGES = 8
+# In a long text, only the commands with one of these words are looked at.
+_RELEVANT = (
+    r"\b(sudo|su|doas|pkexec|rm|find|chmod|shutdown|reboot|halt|poweroff|systemctl|init|curl|wget|[a-z]{0,2}sh"
+    r"|shadow|passwd)\b|\bcd [/~]"
+)
 _LEADING = {"{", "!", "if", "then", "elif", "else", "while", "until", "do", "coproc", "eval", "-c", "-lc"}
 
 
@@ -12,8 +19,12 @@ def salvage(text: str) -> Script:
     """Take every separator at face value, and ignore quotes. Each distinct pipeline is given once."""
     text = re.sub(r"""\\\n|['"\\\0]""", "", text).replace("${HOME}", "~").replace("$HOME", "~")
     pieces = dict.fromkeys(re.split(r"\|\||[;&\n()`]", text.replace("|&", "|")))
-    pipelines: list[list[Statement]] = [list(map(_command, dict.fromkeys(p.split("|")))) for p in pieces]
-    return [AndOr([Pipeline(stages)]) for stages in pipelines]
+    pipelines = [list(dict.fromkeys(piece.split("|"))) for piece in pieces]
+    if sum(map(len, pipelines)) > _MAX_PIECES:
+        relevant = re.compile(_RELEVANT).search
+        pipelines = [kept for stages in pipelines if (kept := list(filter(relevant, stages))[:_MAX_STAGES])]
+        pipelines = pipelines[:_MAX_PIECES]
+    return [AndOr([Pipeline([_command(stage) for stage in stages])]) for stages in pipelines]
 
 
 def _command(source: str) -> Simple:

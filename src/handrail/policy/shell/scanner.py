@@ -5,8 +5,10 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 from handrail.policy.shell.syntax import (
+    MAX_COMMANDS,
     MAX_DEPTH,
     TOO_DEEP,
+    TOO_MANY,
     Evaluation,
     Part,
     RawWord,
@@ -31,6 +33,7 @@ class Scanner(ABC):
         self.text = text
         self.at = 0
         self.depth = depth
+        self.commands = 0
         self.nested: list[Substitution | Evaluation] = []
 
     @abstractmethod
@@ -90,6 +93,15 @@ class Scanner(ABC):
         expression = self.text[start : self.at - 2]
         return Evaluation(f"(({expression}))", expression)
 
+    def count_command(self) -> None:
+        self.commands += 1
+        if self.commands > MAX_COMMANDS:
+            raise Unclear(TOO_MANY)
+
+    def _substitute(self, script: Script, fed: bool = False) -> None:
+        self.count_command()
+        self.nested.append(Substitution(script, fed))
+
     def _within(self, text: str) -> Self:
         return type(self)(text, self.depth)
 
@@ -120,7 +132,7 @@ class Scanner(ABC):
         if char == "$":
             return self._dollar(quoted)
         self.at += 1
-        self.nested.append(Substitution(self.script(closed=True), fed=char == ">"))
+        self._substitute(self.script(closed=True), fed=char == ">")
         return [Part("pipe", self.text[start : self.at])]
 
     def _until(self, pattern: str) -> str:
@@ -156,7 +168,7 @@ class Scanner(ABC):
     def _backticks(self, quoted: bool) -> Part:
         body = self._until(r"(?:[^\\`]|\\.)*+`")
         escape = r'\\(?:([\\$`"])|\n)' if quoted else r"\\(?:([\\$`])|\n)"
-        self.nested.append(Substitution(self._within(re.sub(escape, r"\1", body)).script(closed=False)))
+        self._substitute(self._within(re.sub(escape, r"\1", body)).script(closed=False))
         return _output(f"`{body}`", quoted)
 
     def _dollar(self, quoted: bool) -> list[Part]:
@@ -165,7 +177,7 @@ class Scanner(ABC):
             self.nested.append(self.arithmetic())
             return [Part("computed", self.text[start : self.at], True)]
         if self.take("("):
-            self.nested.append(Substitution(self.script(closed=True)))
+            self._substitute(self.script(closed=True))
             return [_output(self.text[start : self.at], quoted)]
         if self.take("{"):
             return [self._braced(quoted)]

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 MAX_DEPTH = 24
+MAX_COMMANDS = 10_000
 INVALID = "It is not valid bash, or uses syntax that is not understood."
+TOO_MANY = f"It has more than {MAX_COMMANDS:,} commands."
 TOO_DEEP = "It is nested too deeply to follow."
 
 

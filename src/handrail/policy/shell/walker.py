@@ -48,14 +48,21 @@ class Walker(SimpleWalker):
         except Unclear as unclear:
             self.doubt(str(unclear))
             script = salvage(text)
+        judged: set[int] = set()
         for item in script:
+            first = item.pipelines[0]
+            alone = len(item.pipelines) == len(first.stages) == 1 and not item.background
+            if alone and id(first.stages[0]) in judged:
+                continue
             outcome = self.script([item], state)
             # Only here, outside any condition, is `set -e` sure to apply.
-            checked = len(item.pipelines) == 1 and not item.pipelines[0].negated
-            stops = checked and isinstance(item.pipelines[0].stages[0], Simple)
-            state = (
-                outcome.success if stops and EXITS_ON_ERROR in outcome.failure.variables else outcome.either
-            )
+            checked = alone and isinstance(first.stages[0], Simple) and not first.negated
+            stops = checked and EXITS_ON_ERROR in outcome.failure.variables
+            before, state = state, outcome.success if stops else outcome.either
+            if checked and state == before:
+                judged.add(id(first.stages[0]))
+            else:
+                judged.clear()
 
     def search_roughly(self, text: str, state: State) -> None:
         """Look for the floor in text that was too much to follow. No part can use up another's share."""
@@ -63,7 +70,7 @@ class Walker(SimpleWalker):
         for item in salvage(text):
             stages = item.pipelines[0].stages
             self.budget = sum(allowance(stage.source) for stage in stages if isinstance(stage, Simple))
-            self.depth, self.input = 0, Input()
+            self.depth, self.statements, self.input = 0, 0, Input()
             with suppress(Unclear, RecursionError):
                 state = self.script([item], state).either
 
@@ -111,7 +118,7 @@ class Walker(SimpleWalker):
         return Outcome(state, state)
 
     def _statement(self, statement: Statement, state: State) -> Outcome:
-        self.spend(1)
+        self.spend(1, statements=1)
         self.listed = ()
         if isinstance(statement, Simple):
             return self.simple(statement, state)
