@@ -112,6 +112,6 @@ class Shell(Protocol):
         """Report on a job once it has ended, has printed `until`, or `wait` is over."""
 
     async def send(self, context: Context, job: str, text: str, close: bool, wait: float) -> Report:
-        """Type into a job, and give it up to `wait` to answer. `close` then ends its input."""
+        """Type into a job; `close` then ends its input. Without `wait`, its output is left unread."""
 
     async def kill(self, job: str) -> Report: ...

@@ -112,6 +112,8 @@ class SandboxedShell:
             command.channel.send(text.encode(errors="replace"), close)
             unfinished = _LINE_END.split(entry.job.unfinished_input + text)[-1]
             entry.job = entry.job._replace(unfinished_input=unfinished)
+            if not wait:
+                return Report(command.state, job=entry.job.id)
             await _answered(command, wait)
             return await self._report_on(entry, Window())
 

@@ -40,7 +40,7 @@ class BashInput(ToolInput):
     escalate: EscalateInput | None = None
 
 
-@tool(kind=Kind.EXECUTE, executes=True)
+@tool(kind=Kind.EXECUTE, executes=True, feature="shell")
 async def bash(args: BashInput, view: WorkspaceView, shell: Shell, settings: Settings) -> Plan:
     if not args.command.strip():
         raise Invalid("`command` is empty. Give the bash script to run.")

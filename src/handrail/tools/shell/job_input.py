@@ -18,7 +18,7 @@ class JobInputInput(ToolInput):
     wait: Seconds = Field(0, le=60, description="Seconds to wait for its answer.")
 
 
-@tool(kind=Kind.EXECUTE, deferred=True, executes=True)
+@tool(kind=Kind.EXECUTE, deferred=True, executes=True, feature="shell")
 async def job_input(args: JobInputInput, shell: Shell, settings: Settings) -> Plan:
     check_script(args.text, "text", settings.limits)
     job = shell.job(args.job)
@@ -27,7 +27,9 @@ async def job_input(args: JobInputInput, shell: Shell, settings: Settings) -> Pl
         # Input that arrived since the plan would make this a different line from the one that was judged.
         for effect in effects_of_typing(shell.job(job.id), args.text):
             context.ensure(effect)
-        return job_result(await shell.send(context, job.id, args.text, args.close, args.wait))
+        report = await shell.send(context, job.id, args.text, args.close, args.wait)
+        result = job_result(report)
+        return result if args.wait else Result(f"Sent to {job.id}. Read on with job_output.", result.data)
 
     title = f"Type into {job.id} ({one_line(job.execute.command)}): {one_line(args.text)}"
     return Plan.running(title, run, *effects_of_typing(job, args.text))

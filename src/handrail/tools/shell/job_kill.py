@@ -11,7 +11,7 @@ class JobKillInput(ToolInput):
     job: JobId
 
 
-@tool(kind=Kind.SESSION, executes=True)
+@tool(kind=Kind.SESSION, executes=True, feature="shell")
 async def job_kill(args: JobKillInput, shell: Shell) -> Plan:
     job = shell.job(args.job)
 

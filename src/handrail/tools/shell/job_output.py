@@ -19,7 +19,7 @@ class JobOutputInput(ToolInput):
     tail_lines: Lines | None = None
 
 
-@tool(kind=Kind.SESSION, executes=True)
+@tool(kind=Kind.SESSION, executes=True, feature="shell")
 async def job_output(args: JobOutputInput, shell: Shell) -> Plan:
     job = shell.job(args.job)
     wait = USUAL_WAIT_FOR_TEXT if args.until and args.wait is None else args.wait or 0

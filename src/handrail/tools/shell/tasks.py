@@ -23,12 +23,12 @@ class TaskInput(ToolInput):
     timeout: Timeout | None = Field(None, description="Seconds until it is killed.")
 
 
-@tool(kind=Kind.EXECUTE, deferred=True, executes=True)
+@tool(kind=Kind.EXECUTE, deferred=True, executes=True, feature="shell")
 async def build(args: TaskInput, view: WorkspaceView, shell: Shell, settings: Settings) -> Plan:
     return _plan(shell, _execute("build", settings.shell.build_command, args, view), args.timeout)
 
 
-@tool(kind=Kind.EXECUTE, deferred=True, executes=True)
+@tool(kind=Kind.EXECUTE, deferred=True, executes=True, feature="shell")
 async def test(args: TaskInput, view: WorkspaceView, shell: Shell, settings: Settings) -> Plan:
     return _plan(shell, _execute("test", settings.shell.test_command, args, view), args.timeout)
 

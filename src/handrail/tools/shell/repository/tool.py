@@ -36,7 +36,7 @@ class GitInput(ToolInput):
     cwd: str | None = Field(None, description="A folder of another repository.")
 
 
-@tool(kind=Kind.READ, deferred=True, executes=True)
+@tool(kind=Kind.READ, deferred=True, executes=True, feature="shell")
 async def git(args: GitInput, view: WorkspaceView, programs: Programs) -> Plan:
     folder = working_folder(view, args.cwd)
     effects = [Read(view.resolve(folder), recursive=True)]
