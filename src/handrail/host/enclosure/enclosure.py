@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Enclosed", "Enclosure"]
 
-_QUICK_NEWS = 50
 _PLAIN = Confinement()
 _READ_ONLY = Confinement(read_only=True)
 
@@ -125,8 +124,8 @@ class Enclosure:
     def would_block(self) -> bool:
         if not self._started or self._policy() is not self._warden.policy:
             return True
-        pending = self._feed.pending()
-        return pending is None or pending > _QUICK_NEWS or not self._launcher.sandbox.alive()
+        needs_new_sandbox = not (self._running or self._launcher.fits(self._warden.reach))
+        return needs_new_sandbox or self._warden.is_slow() or not self._launcher.sandbox.alive()
 
     def spawn(
         self,
@@ -211,7 +210,8 @@ class Enclosure:
         workspace = self._folders.workspace
         hidden = sorted(path for path in self.masks().hidden if is_within(path, workspace))
         with self._lock:
-            return gaps(backend, workspace, unmasked, list(filter(self._committed.has_copy, hidden[:50])))
+            committed = list(filter(self._committed.has_copy, hidden[:50]))
+            return gaps(backend, workspace, unmasked, committed, self._warden.searched_in_part())
 
     def close(self) -> None:
         self._patrol.stop()
@@ -251,8 +251,6 @@ class Enclosure:
         warden, launcher = self._warden, self._launcher
         if not launcher.sandbox.alive():
             self._restart()
-        if confinement.widen:
-            warden.include(confinement.widen)
         self._catch_up()
         if not launcher.fits(warden.reach) and not (self._running and launcher.stretch(warden.reach)):
             if self._running:
@@ -260,6 +258,9 @@ class Enclosure:
                     "The rules on paths have narrowed, so what was running in the sandbox was ended."
                 )
             self._restart()
+        if confinement.widen:
+            warden.include(confinement.widen)
+            self._remask()
 
     def _restart(self) -> None:
         self._launcher.stop()
@@ -276,14 +277,17 @@ class Enclosure:
             warden.follow(policy)
             self._environments.distrust(warden.reach.writable)
         warden.catch_up()
-        if (masks := warden.new_masks()) is None:
+        self._remask()
+
+    def _remask(self) -> None:
+        if (masks := self._warden.new_masks()) is None:
             return
         try:
             self._tell_git(masks)
             if self._launcher.sandbox.alive():
                 self._launcher.sandbox.remask(masks)
         except BaseException:
-            warden.survey.changed = True
+            self._warden.survey.changed = True
             raise
 
     def _settle(self) -> None:

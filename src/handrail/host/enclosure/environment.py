@@ -49,6 +49,8 @@ def sandbox_environment(settings: SandboxSettings, places: Places, own: dict[str
     """`own` holds what the enclosure adds. The user's settings have the last word."""
     found = {name: _resolved(value) for name in CERTIFICATE_VARIABLES if (value := os.environ.get(name))}
     found |= {"HOME": places.private_home, "PATH": _path(places), "HANDRAIL_SANDBOX": "1"}
+    # A repository above the workspace lies beyond a mount point.
+    found["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
     if os.geteuid() == 0:
         # Root's tar restores owners, which takes a capability that no command has.
         found["TAR_OPTIONS"] = "--no-same-owner"

@@ -5,7 +5,9 @@ from handrail.core.ports.sandbox import Backend
 from handrail.core.wording import listed, visible
 
 
-def gaps(backend: Backend, workspace: str, unmasked: list[str], committed: list[str]) -> list[str]:
+def gaps(
+    backend: Backend, workspace: str, unmasked: list[str], committed: list[str], too_large: list[str]
+) -> list[str]:
     def shown(paths: list[str]) -> str:
         return visible(listed([shown_from(workspace, path) for path in paths], 5))
 
@@ -19,5 +21,10 @@ def gaps(backend: Backend, workspace: str, unmasked: list[str], committed: list[
         found.append(
             f"Git holds a copy of {shown(committed)}, which commands can read though the file is hidden. "
             "Remove it from the repository and its history."
+        )
+    if too_large:
+        found.append(
+            f"There are too many folders in {shown(too_large)} to search them all for files to mask. "
+            "Allow a narrower folder."
         )
     return found

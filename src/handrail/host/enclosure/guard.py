@@ -12,7 +12,15 @@ from functools import partial
 
 from handrail.core.places import Places
 from handrail.host.enclosure import ledger, ordinary, quarantine
-from handrail.host.enclosure.disk import holder_in, is_folder, look, name_of, parent_of, remove_tree
+from handrail.host.enclosure.disk import (
+    holder_in,
+    is_folder,
+    look,
+    name_of,
+    parent_of,
+    remove_tree,
+    within_any,
+)
 from handrail.host.enclosure.ledger import Kept, Ledger
 from handrail.host.enclosure.remedies import BARE_PARTS, Remedies
 from handrail.host.enclosure.repository import CONFIG_NAMES
@@ -33,6 +41,8 @@ class Guard:
         self._remedies = Remedies(places, folders.quarantine)
         self.ledger = Ledger(os.stat(folders.scratch).st_ctime_ns, True, {}, set())
         self._unsaved = True
+        self.writable: tuple[str, ...] = (places.workspace,)
+        """Elsewhere, no change can be a command's."""
         self.notes: list[str] = []
         self.stuck: set[str] = set()
         """What should have been put right and could not be."""
@@ -74,6 +84,8 @@ class Guard:
         for path in paths:
             self._survey.touched.discard(path)
             self._keep(path, self._record(path))
+            if parent_of(path) in self._survey.git_folders and self._survey.is_bare(parent_of(path)):
+                self.ledger.bare.add(parent_of(path))
 
     def set_masked(self, masked: bool) -> None:
         if masked != self.ledger.masked:
@@ -124,7 +136,7 @@ class Guard:
     def _open_up_folders(self) -> None:
         """A folder that cannot be listed could shelter anything."""
         while folders := self._survey.unlistable - self.closed:
-            for folder in folders:
+            for folder in (folder for folder in folders if within_any(folder, self.writable)):
                 with suppress(OSError):
                     quarantine.open_up(folder)
             self._survey.update(folders)
@@ -134,6 +146,8 @@ class Guard:
         before, now = self.ledger.kept.get(path), self._record(path)
         if now == before:
             self._made.pop(path, None)
+        elif not within_any(path, self.writable):
+            self._keep(path, now)
         elif before and self._needs_restoring(path, before, now):
             if now is None or self._is_suspect(now):
                 self._apply(path, partial(self._remedies.restore, path, before, not self.ledger.masked))
@@ -162,7 +176,7 @@ class Guard:
             return
         config = self._record(f"{folder}/config")
         origin = next((parent_of(path) for path, kept in self.ledger.kept.items() if kept == config), "")
-        if origin in self.ledger.bare:
+        if origin in self.ledger.bare or not within_any(folder, self.writable):
             self.ledger.bare.add(folder)
         elif origin.endswith("/.git") and look(origin) is None and is_folder(parent_of(origin)):
             self._apply(folder, partial(self._remedies.move_back, folder, origin))

@@ -1,6 +1,7 @@
 """Turns what the survey found into the masks of the sandbox."""
 
 import os
+from collections.abc import Iterable
 
 from handrail.core.paths import is_within
 from handrail.core.places import Places
@@ -10,6 +11,7 @@ from handrail.host.enclosure.disk import (
     entries,
     holder_in,
     lineage,
+    look,
     name_of,
     outermost,
     parent_of,
@@ -36,7 +38,7 @@ def compose(places: Places, survey: Survey, guard: Guard, single_paths: dict[str
     for path, is_hidden in single_paths.items():
         if os.path.exists(path) and not (is_hidden and is_within(places.workspace, path)):
             (hidden if is_hidden else read_only).add(os.path.realpath(path))
-    hidden |= guard.closed & survey.unlistable
+    hidden.update(filter(_can_be_opened_up, guard.closed & survey.unlistable))
     hidden = set(outermost(hidden))
     read_only = {path for path in outermost(read_only) if holder_in(hidden, path) is None}
     masked = hidden | read_only
@@ -47,18 +49,34 @@ def compose(places: Places, survey: Survey, guard: Guard, single_paths: dict[str
 
 def sources_of(places: Places, survey: Survey, guard: Guard) -> frozenset[str]:
     """What the user's protected paths lead to: hooks and included files of any repository, and links."""
-    found: set[str] = set()
-    user_configs = gitconfig.user_files(places.home)
+    sources: set[str] = set()
     for path in guard.ledger.kept:
-        name, folder = name_of(path), parent_of(path)
-        if name == "config" and folder.endswith("/.git") and parent_of(folder) != places.workspace:
-            found |= code_sources(folder, parent_of(folder), user_configs)
-        elif name == ".git" and "/modules/" in (target := pointer_target(path) or ""):
-            found |= code_sources(os.path.realpath(target), folder, user_configs)
-        elif name != ".git" and (name == "hooks" or "/.git/" not in path):
-            links = [entry.path for entry in entries(path) if entry.is_symlink() and entry.is_file()]
-            found.update(map(os.path.realpath, [*links, path] if path in survey.links else links))
-    return frozenset(path for path in found if is_within(parent_of(path), places.workspace))
+        if not is_within(path, places.workspace) or path in survey.approaches:
+            continue
+        led_to = {
+            found for found in _leads(path, places, survey) if is_within(parent_of(found), places.workspace)
+        }
+        if led_to:
+            # As a source it is held in place, from where its relative paths keep their meaning.
+            sources |= {path, *led_to}
+    return frozenset(sources)
+
+
+def _leads(path: str, places: Places, survey: Survey) -> Iterable[str]:
+    name, folder = name_of(path), parent_of(path)
+    if name == "config" and folder.endswith("/.git"):
+        return code_sources(folder, parent_of(folder), gitconfig.user_files(places.home))
+    if name == ".git" and "/modules/" in (target := pointer_target(path) or ""):
+        return code_sources(os.path.realpath(target), folder, gitconfig.user_files(places.home))
+    if name != "hooks" and "/.git/" in f"{path}/":
+        return ()
+    links = [entry.path for entry in entries(path) if entry.is_symlink() and os.path.isfile(entry.path)]
+    return map(os.path.realpath, [*links, path] if path in survey.links else links)
+
+
+def _can_be_opened_up(folder: str) -> bool:
+    found = look(folder)
+    return found is not None and found.st_uid == os.geteuid()
 
 
 def _replace_link(link: str, workspace: str, masked: set[str], targets: set[str]) -> None:

@@ -30,6 +30,7 @@ _SYSTEM_SECRETS = (
     "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/mysql/debian.cnf", "/etc/kubernetes", "/etc/rancher",
     "/etc/docker/key.json", "/etc/credstore", "/etc/credstore.encrypted", "/Library/Keychains",
 )  # fmt: skip
+_SETTINGS_FOLDERS = ("/etc", "/etc/ssh")
 _HOME_SECRETS = (
     ".ssh", ".gnupg", ".aws", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".cargo/credentials",
     ".cargo/credentials.toml",
@@ -83,7 +84,7 @@ def _certificates(home: str, workspace: str) -> Iterator[str]:
 
 
 def _secrets(home: str, readable: tuple[str, ...], toolchains: tuple[str, ...]) -> tuple[str, ...]:
-    found = [*_SYSTEM_SECRETS, *_private_to_owner("/etc"), *_private_to_owner("/etc/ssh")]
+    found = [*_SYSTEM_SECRETS, *(path for folder in _SETTINGS_FOLDERS for path in _private_to_owner(folder))]
     found += [f"{folder}/{name}" for folder in toolchains for name in _TOOLCHAIN_SECRETS]
     found += [path for name in _HOME_SECRETS if within_any(path := f"{home}/{name}", readable)]
     resolved = {os.path.realpath(path) for path in found if os.path.exists(path)}

@@ -74,7 +74,11 @@ def _paths_in(line: str, scene: Scene) -> Iterator[str]:
         # Git names its files from the top of the working tree, wherever it was started.
         for folder in (scene.cwd, scene.policy.places.workspace):
             path = os.path.normpath(os.path.join(folder, name))
-            if "/" in name or os.path.lexists(path) or (scene.confinement.read_only and name in names):
+            if (
+                "/" in name
+                or os.path.lexists(path)
+                or (scene.confinement.read_only and name in (*names, *fields[-2:-1]))
+            ):
                 yield path
 
 

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import deque
 from collections.abc import Callable, Iterable
 
 from handrail.core.paths import is_within, join
@@ -35,6 +36,8 @@ class Survey:
         self.unlistable: set[str] = set()
         self.sources: frozenset[str] = frozenset()
         """Paths to guard because git or a protected link leads to them."""
+        self.approaches = _folders_above(places.protected)
+        """A link in the place of one of these would lead a guarded path elsewhere."""
         self.changed = False
         self.touched: set[str] = set()
         """The guarded paths that may have changed."""
@@ -55,9 +58,12 @@ class Survey:
             self._seek_twins = False
             self._walk(self._places.workspace, None)
 
-    def guard_also(self, sources: frozenset[str]) -> None:
+    def guard_also(self, sources: frozenset[str]) -> frozenset[str]:
+        """Make these the sources, and give those that came or went."""
         differing, self.sources = sources ^ self.sources, sources
-        self.update(path for path in differing if is_within(path, self._places.workspace))
+        self.approaches = _folders_above([*self._places.protected, *sources])
+        self.update(differing)
+        return differing
 
     def is_bare(self, git_folder: str) -> bool:
         return "/.git/" not in f"{git_folder}/" and git_folder not in self._places.git_folders
@@ -90,10 +96,10 @@ class Survey:
         self._holders = {path for path in self._holders if not is_within(path, top)}
 
     def _walk(self, top: str, visit: Callable[[str], bool] | None) -> None:
-        judge, sources, inodes = self._judge, self.sources, self._inodes
-        waiting = [top]
+        judge, sources, inodes = self._judge, self.sources | self.approaches, self._inodes
+        waiting = deque([top])
         while waiting:
-            folder = waiting.pop()
+            folder = waiting.popleft()
             if folder in self._places.own or (visit and not visit(folder)):
                 continue
             listing = self._list(folder)
@@ -123,10 +129,11 @@ class Survey:
 
     def _note(self, path: str, is_folder: bool, inode: int) -> None:
         shield = self._judge(path, is_folder)
-        by_name = shield is not None and is_protected(self._places, path)
+        by_name = shield is not None and (is_protected(self._places, path) or name_of(path) == ".git")
         in_git = "/.git/" in f"{path}/"
         # Inside .git a name does not tell: a submodule may be called `hooks`.
         guarded = path in self.sources or (by_name and not in_git) or self._controls_git(path, is_folder)
+        guarded = guarded or (path in self.approaches and os.path.islink(path))
         if guarded and holder_in(self.guarded, parent_of(path)) is None:
             self.guarded.add(path)
             self.touched.add(path)
@@ -166,6 +173,10 @@ def absolute(workspace: str, relative_paths: set[str] | None) -> list[str]:
     if relative_paths is None or not relative_paths.isdisjoint(("", ".")):
         return [workspace]
     return [join(workspace, path) for path in relative_paths]
+
+
+def _folders_above(paths: Iterable[str]) -> frozenset[str]:
+    return frozenset(folder for path in paths for folder in lineage(parent_of(path)))
 
 
 def _is_git_folder(folder: str) -> bool:

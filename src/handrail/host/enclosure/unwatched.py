@@ -3,11 +3,14 @@
 import time
 from collections.abc import Iterable
 
+from handrail.core.paths import is_within
 from handrail.host.enclosure.disk import Signature, outermost, parent_of, signature
 from handrail.host.enclosure.survey import Survey
 
+MOST_FOLDERS = 20_000
 _MOST_POLLED_EACH_TIME = 300
 _SLOW_POLL_SECONDS = 2
+_KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 
 
 class Unwatched:
@@ -17,43 +20,53 @@ class Unwatched:
         self._survey = survey
         self._workspace = workspace
         self.trees: tuple[str, ...] = ()
+        self.cut_short: set[str] = set()
+        """The trees that have too many folders to search to the end."""
         self._signatures: dict[str, Signature | None] = {}
         self._holders: dict[str, Signature | None] = {}
         self._polled_at = 0.0
+        self._room = 0
 
-    def cover(self, trees: Iterable[str], single_paths: Iterable[str]) -> None:
-        self.trees = outermost(trees)
-        self._signatures = {}
+    def cover(self, trees: Iterable[str], single_paths: Iterable[str], afresh: bool) -> None:
+        before, self.trees = () if afresh else self.trees, outermost(trees)
+        if afresh:
+            self._signatures, self.cut_short = {}, set()
         self._holders = {folder: signature(folder) for folder in set(map(parent_of, single_paths))}
-        self._look_at(self.trees)
+        self._look_at([tree for tree in self.trees if tree not in before])
 
-    def poll(self) -> None:
+    def is_slow(self) -> bool:
+        """Whether the next poll has many folders to look at."""
+        is_due = time.monotonic() - self._polled_at > _SLOW_POLL_SECONDS
+        return is_due and len(self._signatures) > _MOST_POLLED_EACH_TIME
+
+    def poll(self, thorough: bool) -> None:
         for folder, before in self._holders.items():
             if (now := signature(folder)) != before:
                 self._holders[folder] = now
                 self._survey.changed = True
-        if len(self._signatures) > _MOST_POLLED_EACH_TIME and not self._is_due():
+        if not thorough and len(self._signatures) > _MOST_POLLED_EACH_TIME and not self.is_slow():
             return
+        self._polled_at = time.monotonic()
         if changed := [path for path, before in self._signatures.items() if signature(path) != before]:
             self._look_at(changed)
 
-    def _is_due(self) -> bool:
-        if time.monotonic() - self._polled_at < _SLOW_POLL_SECONDS:
-            return False
-        self._polled_at = time.monotonic()
-        return True
-
-    def _look_at(self, paths: Iterable[str]) -> None:
+    def _look_at(self, paths: list[str]) -> None:
         self._signatures.update((path, signature(path)) for path in paths)
-        self._survey.update(paths, self._visit)
+        for path in outermost(paths):
+            self._room = MOST_FOLDERS
+            self._survey.update([path], self._visit)
+            if self._room < 0:
+                self.cut_short.add(path)
         # A file that is changed in place leaves its folder's signature as it was.
         for path in self._survey.touched:
             if parent_of(path) in self._signatures:
                 self._signatures[path] = signature(path)
 
     def _visit(self, folder: str) -> bool:
-        if folder in ("/proc", "/sys", "/dev"):
+        if is_within(folder, self._workspace):
+            return True
+        self._room -= 1
+        if self._room < 0 or folder in _KERNEL_FOLDERS:
             return False
-        if not f"{folder}/".startswith(f"{self._workspace}/"):
-            self._signatures[folder] = signature(folder)
+        self._signatures[folder] = signature(folder)
         return True

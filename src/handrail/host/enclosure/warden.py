@@ -18,6 +18,8 @@ from handrail.policy.compile import Reach, Shield, reach, shield, shield_roots
 from handrail.policy.facts import Facts
 from handrail.policy.policy import Policy
 
+_QUICK_NEWS = 50
+
 
 class Warden:
     def __init__(
@@ -41,23 +43,33 @@ class Warden:
 
     def open(self) -> None:
         self._feed.drain()
-        self._survey_everything()
+        self.survey.update([self._places.workspace])
+        self._cover_outside(afresh=True)
         self.guard.recover()
         self.guard.adopt()
 
     def follow(self, policy: Policy) -> None:
+        self.catch_up()
         before, self.policy, self.reach = self.policy, policy, reach(policy)
         if _path_rules(before) != _path_rules(policy):
-            self._survey_everything()
+            self.survey.update([self._places.workspace])
+            self._take_in_outside(afresh=True)
 
     def include(self, widen: Escalate) -> None:
-        """Rules hold in a folder that an escalation opens, too."""
-        known = (self._places.workspace, *self._unwatched.trees, *self._places.readable)
-        if new := {path for path in widen.read + widen.write if not within_any(path, known)}:
+        """Rules hold in what an escalation opens, too."""
+        self.catch_up(thorough=True)
+        known = (self._places.workspace, *self._unwatched.trees)
+        opened = (*widen.read, *widen.write, *(self._ruled_places() if widen.write_all else ()))
+        if new := {path for path in opened if not within_any(path, known)} - self._opened:
             self._opened |= new
-            self._cover_outside()
+            self._take_in_outside(afresh=False)
+        self.guard.writable = tuple({*self.guard.writable, *widen.write})
 
-    def catch_up(self, final: bool = False) -> None:
+    def is_slow(self) -> bool:
+        pending = self._feed.pending()
+        return pending is None or pending > _QUICK_NEWS or self._unwatched.is_slow()
+
+    def catch_up(self, final: bool = False, thorough: bool = False) -> None:
         """Take in what has changed. With `final`, a command has just ended."""
         survey, news = self.survey, self._feed.drain()
         if news is None or news:
@@ -65,8 +77,8 @@ class Warden:
             if news and any(name_of(path) == "HEAD" for path in news):
                 paths += self._committed.forget()
             survey.update(paths)
-        if not final or len(self.reach.writable) > 1:
-            self._unwatched.poll()
+        if not final or len(self.guard.writable) > 1:
+            self._unwatched.poll(thorough or final)
         if not self.busy:
             if survey.changed or survey.touched:
                 self.guard.adopt()
@@ -78,9 +90,7 @@ class Warden:
         survey = self.survey
         if not survey.changed:
             return None
-        before = survey.sources
-        survey.guard_also(masks.sources_of(self._places, survey, self.guard))
-        self.guard.adopt_only(survey.sources ^ before)
+        self.guard.adopt_only(survey.guard_also(masks.sources_of(self._places, survey, self.guard)))
         survey.changed = False
         self.masks = masks.compose(self._places, survey, self.guard, self._single_paths)
         return self.masks
@@ -95,6 +105,11 @@ class Warden:
         if busy != self.busy:
             self.busy = busy
             self._folders.mark(busy)
+            if not busy:
+                self.guard.writable = self.reach.writable
+
+    def searched_in_part(self) -> list[str]:
+        return sorted(self._unwatched.cut_short)
 
     def read_only_by_rule(self) -> list[str]:
         """What only a mask keeps from being written. A protected path can be restored instead."""
@@ -112,25 +127,34 @@ class Warden:
     def _shield(self, path: str, is_folder: bool) -> Shield | None:
         return shield(self.policy, self._facts, path, is_folder)
 
-    def _survey_everything(self) -> None:
-        self.survey.update([self._places.workspace])
-        self._cover_outside()
+    def _take_in_outside(self, afresh: bool) -> None:
+        """What is found in a place that no command could reach before is the user's."""
+        known = (self._places.workspace, *self._unwatched.trees)
+        self._cover_outside(afresh)
+        survey = self.survey
+        self.guard.adopt_only([path for path in survey.touched if not within_any(path, known)])
+        self.guard.ledger.bare.update(
+            path for path in survey.git_folders if survey.is_bare(path) and not within_any(path, known)
+        )
 
-    def _cover_outside(self) -> None:
+    def _cover_outside(self, afresh: bool) -> None:
         places = self._places
         shown = (*self.reach.readable, *self.reach.writable, *self._opened)
         singles = dict.fromkeys(places.protected, False) | dict.fromkeys(places.secrets, True)
-        trees = {*places.git_folders, *self._opened}
-        for root in set(shield_roots(self.policy)).difference(singles, places.own):
-            trees.update([root] if within_any(root, shown) else (p for p in shown if is_within(p, root)))
-            if found := self._shield(root, os.path.isdir(root)):
-                singles[root] = found.hidden
-                trees = {tree for tree in trees if not (found.hidden and is_within(tree, root))}
-        outside = {path: hidden for path, hidden in singles.items() if not is_within(path, places.workspace)}
-        self._single_paths = outside
-        trees = {tree for tree in trees if not is_within(tree, places.workspace)}
-        self._unwatched.cover(trees, [path for path in outside if within_any(path, shown)])
+        for path in (*singles, *self._ruled_places(), f"{places.home}/.ssh"):
+            singles.pop(path, None)
+            if not is_within(path, places.workspace) and (found := self._shield(path, os.path.isdir(path))):
+                singles[path] = found.hidden
+        closed = [*places.own, places.workspace, *(path for path in singles if singles[path])]
+        roots = {*shield_roots(self.policy), *self._opened}.difference(places.protected)
+        trees = [root for root in roots if not within_any(root, closed)]
+        self._single_paths = singles
+        self._unwatched.cover(trees, [path for path in singles if within_any(path, shown)], afresh)
+        self.guard.writable = tuple({*self.guard.writable, *self.reach.writable})
         self.survey.changed = True
+
+    def _ruled_places(self) -> list[str]:
+        return [placed.base for rules in self.policy.limiting for placed in rules.paths]
 
 
 def _path_rules(policy: Policy) -> set[tuple[str, str]]:

@@ -1,0 +1,71 @@
+"""A result says which paths the sandbox closed, and how to open them."""
+
+import re
+
+import pytest
+
+from support import commit_all, write_files
+
+pytestmark = pytest.mark.usefixtures("home")
+
+
+@pytest.mark.parametrize(
+    "script, rule",
+    [
+        ("echo x > {outside}/new", "write({outside}/**)"),
+        ("echo x >> {outside}/private.txt", "write({outside}/**)"),
+        ("mkdir -p {outside}/a/b", "write({outside}"),
+        ("python3 -c \"open('{outside}/new', 'w')\"", "write({outside}/**)"),
+        ("cat {outside}/private.txt", "read({outside}/private.txt)"),
+        ("cat ../outside/private.txt", "read({outside}/private.txt)"),
+        ("cat '{outside}/two words'", "read({outside}/two words)"),
+        ("ls {outside}", "read({outside}/**)"),
+        ("cat app/.env", "read(app/.env)"),
+        ("source app/.env", "read(app/.env)"),
+    ],
+)
+async def test_the_rule_that_is_named_lets_the_command_through(script, rule, ws, outside, session):
+    write_files(ws, {"app/.env": "A=1"})
+    write_files(outside, {"two words": "text"})
+    script = script.format(outside=outside)
+    async with session() as shell:
+        text = (await shell.run(script)).text
+    assert rule.format(outside=outside) in text
+    async with session(allow=re.findall(r"add the rule (\w+\(.*\))", text)) as shell:
+        await shell.ok(script)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cat missing.txt /no/such/place /usr/no-such-file {outside}/missing",
+        "touch mine; chmod 0 mine; cat mine",
+        "echo 'error: Permission denied'; echo 'see: {outside}/private.txt'",
+        "/usr/bin/env no-such-program",
+    ],
+)
+async def test_other_failures_are_not_blamed_on_the_sandbox(script, outside, session):
+    async with session() as shell:
+        assert "sandbox" not in (await shell.run(script.format(outside=outside))).text
+
+
+async def test_a_deny_rule_is_named_and_no_allow_rule_offered(ws, session):
+    write_files(ws, {"secrets/key": "k", "frozen/a": "a"})
+    async with session(deny=["read(secrets/**)", "write(frozen/**)"]) as shell:
+        text = (await shell.run("cat secrets/key; touch frozen/a")).text
+    assert "read(secrets/**)" in text and "write(frozen/**)" in text and "add the rule" not in text
+
+
+@pytest.mark.parametrize("command", ["git remote add origin ../x", "cd sub; git config user.name Other"])
+async def test_git_commands_that_need_the_config_are_explained(command, ws, session):
+    write_files(ws, {"sub/a": "a"})
+    commit_all(ws)
+    async with session() as shell:
+        text = (await shell.run(command)).text
+    assert "refused a write to .git/config" in text and "git -c" in text
+
+
+async def test_the_read_only_sandbox_is_named(ws, session):
+    write_files(ws, {"job.sh": "echo x > new.txt"})
+    async with session(mode="plan") as shell:
+        assert "read-only sandbox" in (await shell.box.call("bash", {"command": "bash job.sh"})).text
