@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
+from handrail.agent.model import Model
 from handrail.core.approval import Answer, Approver, Classifier
 from handrail.core.decision import Decision, Mode
 from handrail.core.errors import ConfigError, HandrailError
@@ -23,6 +24,7 @@ from handrail.pipeline.catalog import schema_for
 from handrail.pipeline.drafts import Draft
 from handrail.pipeline.pipeline import Prepared
 from handrail.pipeline.session import Agent
+from handrail.wiring.agents import add_agents
 from handrail.wiring.assembly import Assembly
 from handrail.wiring.boundary import Boundary, find_workspace, load
 from handrail.wiring.overrides import overrides_from
@@ -52,6 +54,7 @@ class Toolbox:
         settings: Mapping[str, Any] | None = None,
         tools: Iterable[Tool] = (),
         hooks: Iterable[Hook] = (),
+        model: Model | str | None = None,
         classifier: Classifier | None = None,
         on_event: Listener | None = None,
         on_progress: Callable[[int, int], None] | None = None,
@@ -64,6 +67,7 @@ class Toolbox:
         )
         self._tools, self._hooks, self._classifier = tuple(tools), tuple(hooks), classifier
         self._approver, self._listener, self._progress = approver, on_event, on_progress
+        self._model = model
         self._ids = count(1)
         self._open: list[Assembly] = []
         self._agent: Agent
@@ -78,6 +82,7 @@ class Toolbox:
             boundary.close()
             raise
         try:
+            add_agents(assembly, self._model, self._acting_as)
             self._agent = await assembly.start()
         except BaseException:
             await assembly.close()
@@ -221,9 +226,12 @@ class Toolbox:
 
     def child(self, profile: ProfileSettings, label: str) -> Self:
         """The tools of a sub-agent: this session under a ceiling, with its own record of reads."""
-        child = copy(self)
-        child._agent = self._assembly.child(self._agent, profile, label)
-        return child
+        return self._acting_as(self._assembly.child(self._agent, profile, label))
+
+    def _acting_as(self, agent: Agent) -> Self:
+        box = copy(self)
+        box._agent = agent
+        return box
 
     @property
     def _assembly(self) -> Assembly:

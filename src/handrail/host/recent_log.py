@@ -16,10 +16,7 @@ class RecentLog(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.INFO)
         self.lines: deque[str] = deque(maxlen=KEPT_LINES)
-        logger = logging.getLogger("handrail")
-        logger.addHandler(self)
-        if logger.level == logging.NOTSET:
-            logger.setLevel(logging.INFO)
+        logging.getLogger("handrail").addHandler(self)
 
     def claim(self) -> None:
         _session.set(self)
@@ -27,8 +24,10 @@ class RecentLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if _session.get() is self:
             cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
-            clock = time.strftime("%H:%M:%S", time.localtime(record.created))
-            self.lines.append(f"{clock} {record.levelname.lower()} {record.getMessage()[:2000]}{cause}")
+            self.note(f"{record.levelname.lower()}: {record.getMessage()[:2000]}{cause}")
+
+    def note(self, line: str) -> None:
+        self.lines.append(f"{time.strftime('%H:%M:%S')} {line}")
 
     def close(self) -> None:
         logging.getLogger("handrail").removeHandler(self)

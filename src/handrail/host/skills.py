@@ -52,7 +52,7 @@ def _skills_in(folder: str, read: Callable[[str], bytes]) -> Iterator[Skill]:
         path = os.path.join(folder, name, "SKILL.md")
         try:
             if os.path.isfile(path):
-                yield _parse(Document(read(path)).text, os.path.join(folder, name))
+                yield _parse(Document(read(path), path).text, os.path.join(folder, name))
         except (HandrailError, OSError) as error:
             log.warning("The skill %s was left out: %s", path, error)
 

@@ -77,12 +77,12 @@ class Catalog:
         return tools
 
     def _why_withheld(self, tool: Tool) -> str:
-        if tool.feature and not getattr(self._settings.features, tool.feature):
-            return f"it is switched off. Set features.{tool.feature} = true to have it."
         if self._settings.restricted and (tool.executes or tool.kind is Kind.EXECUTE):
             return (
                 "this workspace is restricted, so nothing in it is executed. Unset `restricted` to have it."
             )
+        if tool.feature and not getattr(self._settings.features, tool.feature):
+            return f"it is switched off. Set features.{tool.feature} = true to have it."
         if not tool.available(self._settings):
             return f"it is not set up. See its settings, under [{tool.name}], in the configuration page."
         if not all(_profile_has(profile, tool) for profile in self._judge.profiles):

@@ -69,10 +69,10 @@ class Turn:
     """One call's place in line, taken on entering."""
 
     def __init__(self, scheduler: Scheduler, access: Access) -> None:
+        self._scheduler: Scheduler = scheduler
         outer = _running.get()
         # A call made by a running tool or hook would wait for its own caller for ever.
         self._nested = bool(outer and outer._scheduler is scheduler and outer._holding)
-        self._scheduler = scheduler
         self._access = access
         self._order: _Place | None = None
         self._lock: _Place | None = None

@@ -1,7 +1,6 @@
 """Puts the tools and the pipeline on top of a boundary."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 
@@ -36,10 +35,10 @@ from handrail.pipeline.session import Agent, Ports, Session
 from handrail.tools import files, history, search, session, shell, web
 from handrail.tools.session.skill import listing
 from handrail.wiring.boundary import Boundary
+from handrail.wiring.code import add_language_servers
 from handrail.wiring.hooks import script_hooks
 from handrail.wiring.introspection import SessionFacts, boundary_briefing
-
-log = logging.getLogger(__name__)
+from handrail.wiring.mcp import add_mcp_servers
 
 BUILT_IN_TOOLS = (*files.TOOLS, *search.TOOLS, *shell.TOOLS, *history.TOOLS, *web.TOOLS, *session.TOOLS)
 
@@ -52,11 +51,14 @@ class Assembly:
     ) -> None:
         self.boundary = boundary
         settings, folders, workspace = boundary.settings, boundary.folders, boundary.workspace
-        self._tools = _with_custom(tools)
-        self._sources: list[ToolSource] = []
-        self._reports: dict[str, Callable[[], list[str]]] = {}
+        self.tools = _with_custom(tools)
+        self.sources: list[ToolSource] = []
+        self.reports: dict[str, Callable[[], list[str]]] = {}
+        self.briefings: list[Callable[[], str]] = [lambda: boundary_briefing(boundary)]
+        self.equip: list[Callable[[Agent], None]] = []
+        """Each is given every new agent, to add ports or a reviewer."""
         self.catalog_listeners: list[Callable[[], object]] = []
-        self._closing = AsyncExitStack()
+        self.closing = AsyncExitStack()
 
         self.hosts = boundary.host_judge = HostGate(boundary.host_rules, self._call_for_a_job)
         self.pipeline = Pipeline(self.hosts)
@@ -86,18 +88,22 @@ class Assembly:
         self.ports.provide(Undoer, lambda: boundary.history)
         self.ports.provide(Skills, lambda: self.skills)
         self.log = RecentLog()
-        for part in (self.programs, self.web, self.shell, self.pipeline):
-            self._closing.push_async_callback(part.close)
+        for part in (self.programs, self.web, self.shell):
+            self.closing.push_async_callback(part.close)
 
     async def start(self) -> Agent:
         """Start the sandbox and the servers, and give the main agent."""
         self.log.claim()
         await offload(self.boundary.enclosure.start)
         self.boundary.history.start()
-        log.info("The session began in the %s sandbox.", self.boundary.enclosure.backend.name)
+        self.log.note(
+            f"The session began, with the sandbox backend `{self.boundary.enclosure.backend.name}`."
+        )
         if self.boundary.settings.features.skills:
             skill = listing((await offload(self.skills.all)).values())
-            self._tools = [skill if tool.name == skill.name else tool for tool in self._tools]
+            self.tools = [skill if tool.name == skill.name else tool for tool in self.tools]
+        add_language_servers(self)
+        await add_mcp_servers(self)
         self.main = self._agent(self.boundary.judge, self.boundary.view, "")
         return self.main
 
@@ -108,27 +114,30 @@ class Assembly:
         return agent
 
     def introspection(self, agent: Agent) -> Introspection:
-        return SessionFacts(self.boundary, agent.judge, self.log, self._reports)
+        return SessionFacts(self.boundary, agent.judge, self.log, self.reports)
 
     def instructions(self) -> str:
-        return boundary_briefing(self.boundary)
+        return "\n\n".join(filter(None, (briefing() for briefing in self.briefings)))
 
     async def close(self) -> None:
         try:
-            await self._closing.aclose()
+            await self.pipeline.close()
+            await self.closing.aclose()
         finally:
             self.log.close()
             await asyncio.shield(offload(self.boundary.close))
 
     def _agent(self, judge: Judge, view: WorkspaceView, label: str) -> Agent:
-        catalog = Catalog(self._tools, self._sources, self.boundary.settings, judge, self._catalog_changed)
+        catalog = Catalog(self.tools, self.sources, self.boundary.settings, judge, self.catalog_changed)
         ports = Ports(self.ports)
         ports.provide(ToolIndex, lambda: catalog)
         ports.provide(Introspection, lambda: self.introspection(agent))
         agent = Agent(judge, view, catalog, ports, label=label)
+        for equip in self.equip:
+            equip(agent)
         return agent
 
-    def _catalog_changed(self) -> None:
+    def catalog_changed(self) -> None:
         for listener in self.catalog_listeners:
             listener()
 

@@ -11,21 +11,14 @@ LONGEST_TEXT = 2000
 MOST_ITEMS = 40
 DEEPEST = 6
 
-_SECRET_WORDS = ("secret", "token", "passw", "passphrase", "apikey", "api_key", "api-key", "credential")
-_SECRET_WORDS += ("authorization", "cookie", "private_key", "access_key")
+_SECRET_WORDS = (
+    "secret", "token", "passw", "passphrase", "apikey", "api_key", "api-key", "credential", "authorization",
+    "cookie", "private_key", "access_key",
+)  # fmt: skip
 _TOKEN_PREFIXES = (
-    "sk-",
-    "sk_live_",
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "xoxb-",
-    "xoxp-",
-)
-_TOKEN_PREFIXES += ("npm_", "pypi-", "hf_", "AKIA", "ASIA", "AIza", "eyJ")
+    "sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_",
+    "pypi-", "hf_", "AKIA", "ASIA", "AIza", "eyJ",
+)  # fmt: skip
 _SIGNS = (*_SECRET_WORDS, *map(str.lower, _TOKEN_PREFIXES), "bearer", "://", "private key", "_key")
 
 

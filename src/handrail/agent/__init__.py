@@ -1,0 +1,1 @@
+"""A small agent loop over a Toolbox, and sub-agents."""
