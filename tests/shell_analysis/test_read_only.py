@@ -59,6 +59,9 @@ ls | while IFS= read -r name; do echo "$name"; done
 case $x in a|b) ls;; *) pwd;; esac
 show() { cat a; }; show
 ls src/{a,b}.py
+for f in *; do [ -f "$f" ] && wc -l "$f"; done
+awk '/x/ {getline; if ($1 > 3) print ($1 + $2) / 3}' a
+tar -tzf a.tgz; unzip -l a.zip; git submodule
 git status --short --branch; git --no-pager log --oneline -5 --graph
 git -C sub diff --stat HEAD~1 -- a
 git log -p --follow --since='1 week ago' --format='%h %s' -- a
@@ -273,6 +276,13 @@ python3 x.py --version
 ./python3 --version
 unknown --version
 ps e
+[ * ]
+awk '{getline < ".env"; print}' a
+tar -xf a.tar
+tar -tf host:a.tar
+tar -tf a.tar --to-command=x
+git submodule update
+git notes add -m x
 xxd -ps a b
 xxd a -p
 uniq a -c

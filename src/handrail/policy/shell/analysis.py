@@ -1,23 +1,28 @@
 """The entry points. Neither raises: what cannot be followed comes back as opaque."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
-from handrail.policy.shell.judge import Call
+from handrail.policy.shell.judge import Call, Judge, allowance
 from handrail.policy.shell.model import Analysis, Word
 from handrail.policy.shell.redirects import Redirects
-from handrail.policy.shell.state import State
+from handrail.policy.shell.state import START, State
 from handrail.policy.shell.syntax import TOO_DEEP, Unclear
-from handrail.policy.shell.walker import Walker, allowance
 
-_START = State((".",), {})
 _MAX_CACHED_LENGTH = 2048
 _LOOP_ALLOWANCE = 30_000
 
 
+class _WithoutParser(Judge):
+    """Enough for most argument lists, and quicker to load."""
+
+    def text(self, text: str, state: State) -> None:
+        raise Unclear("It holds shell code.")
+
+
 def analyse(command: str) -> Analysis:
     """Analyse a bash command line."""
-    return _remembered(command) if len(command) <= _MAX_CACHED_LENGTH else _analyse(command)
+    return _remembered(command) if len(command) <= _MAX_CACHED_LENGTH else _follow(command)
 
 
 def analyse_argv(argv: Sequence[str]) -> Analysis:
@@ -25,21 +30,27 @@ def analyse_argv(argv: Sequence[str]) -> Analysis:
     if not argv:
         return Analysis()
     call = Call(" ".join(argv), [Word(text) for text in argv], Redirects())
-    return _follow(call.source, lambda walker: walker.call(call, _START))
+    judge = _WithoutParser(allowance(call.source))
+    try:
+        judge.call(call, START)
+    except (Unclear, RecursionError):
+        return _follow(call.source, call)
+    return judge.analysis()
 
 
-def _analyse(command: str) -> Analysis:
-    return _follow(command, lambda walker: walker.text(command, _START))
+def _follow(text: str, call: Call | None = None) -> Analysis:
+    from handrail.policy.shell.walker import Walker
 
-
-_remembered = lru_cache(maxsize=512)(_analyse)
-
-
-def _follow(text: str, walk: Callable[[Walker], object]) -> Analysis:
     walker = Walker(allowance(text) + _LOOP_ALLOWANCE)
     try:
-        walk(walker)
+        if call:
+            walker.call(call, START)
+        else:
+            walker.text(text, START)
     except (Unclear, RecursionError) as error:
         walker.doubt(str(error) if isinstance(error, Unclear) else TOO_DEEP)
-        walker.search_roughly(text, _START)
+        walker.search_roughly(text, START)
     return walker.analysis()
+
+
+_remembered = lru_cache(maxsize=512)(_follow)

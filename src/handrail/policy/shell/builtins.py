@@ -50,13 +50,12 @@ def _tested_files(words: Sequence[Word]) -> Usage:
 
 def _test(words: Sequence[Word]) -> Usage:
     """`-v` evaluates a subscript, and a word that we cannot see could be `-v`."""
-    unseen = any(word.splits or (word.glob and word.text.startswith("-")) for word in words)
+    # A pattern can even become both the `-v` and its operand.
+    unseen = any(word.splits or (word.glob and not word.single) for word in words if may_be_option(word))
     evaluates = any(
         (before.text == "-v" or may_be_option(before)) and (not word.literal or "[" in word.text)
         for before, word in pairwise(words)
     )
-    # A pattern can become both the `-v` and its operand.
-    unseen |= any(word.glob and may_be_option(word) for word in words)
     return _tested_files(words)._replace(read_only=not (unseen or evaluates))
 
 

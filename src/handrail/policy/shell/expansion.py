@@ -100,16 +100,15 @@ def _join(parts: Parts) -> Word:
     text = "".join(part.text for part in parts)
     computed = any(part.kind not in ("text", "match") for part in parts)
     bare = "".join(part.text for part in parts if _is_bare(part))
-    glob = (
-        "*" in bare or "?" in bare or "]" in bare.partition("[")[2] or any(p.kind == "match" for p in parts)
-    )
+    wild = "*" in bare or "?" in bare or "]" in bare.partition("[")[2]
+    glob = wild or any(part.kind == "match" for part in parts)
     if not (computed or glob):
         return Word(text, home=anchor == "HOME", pattern=text if anchor == "PWD" else "")
     pattern = re.sub(r"\*\*+", "*", "".join(map(_as_pattern, parts))).replace("[^", "[!")
     if "[" in pattern:
         pattern = "/".join(map(_without_classes, pattern.split("/")))
     splits = any(part.kind != "text" and (not part.quoted or part.name == "@") for part in parts)
-    return Word(text, computed, glob, anchor == "HOME", pattern, splits)
+    return Word(text, computed, glob, anchor == "HOME", pattern, splits, single=glob and not wild)
 
 
 def _without_classes(name: str) -> str:

@@ -17,7 +17,7 @@ _DIFF = (
     "--abbrev? --find-renames? --find-copies? --find-copies-harder --no-renames --diff-filter= --relative? "
     "--pickaxe-all --pickaxe-regex --text --ignore-space-at-eol --ignore-cr-at-eol --ignore-space-change "
     "--ignore-all-space --ignore-blank-lines --function-context --exit-code --quiet --no-ext-diff "
-    "--no-textconv --ignore-submodules? --submodule? --no-prefix --src-prefix= --dst-prefix= --minimal "
+    "--stat-count= --no-textconv --ignore-submodules? --submodule? --no-prefix --src-prefix= --dst-prefix= --minimal "
     "--patience --histogram --diff-algorithm= --inter-hunk-context= --cached --staged --merge-base "
 )
 _LOG = _DIFF + (
@@ -29,7 +29,7 @@ _LOG = _DIFF + (
     "--simplify-by-decoration --simplify-merges --ancestry-path? --cherry --cherry-pick --cherry-mark --not "
     "--left-only --right-only --boundary --parents --children --source --walk-reflogs --no-walk? --count "
     "--max-parents= --min-parents= --no-notes --cc --diff-merges= --exclude= --objects --root --no-commit-id "
-    "--full-diff --reflog"
+    "--full-diff --reflog --notes? --show-notes? --use-mailmap --remove-empty --bisect"
 )
 _REFS = (
     "--list --contains --no-contains --merged --no-merged --points-at= --sort= --format= --color? --no-color "
@@ -69,6 +69,7 @@ _READING = {
     "check-attr": "-a --all --cached",
     "count-objects": "-vH --verbose --human-readable",
     "cherry": "-v",
+    **dict.fromkeys(("submodule", "notes", "notes list", "notes show", "sparse-checkout list"), ""),
     "version": "",
     "branch": _REFS + "-arvli --all --remotes --verbose --show-current --abbrev? --no-abbrev",
     "tag": _REFS + "-li -n?",
@@ -83,6 +84,7 @@ _READING = {
 }
 _LISTING = "-l --list --contains --no-contains --merged --no-merged --points-at"
 _COSMETIC_SETTINGS = ("color.", "core.quotepath=", "core.abbrev=", "diff.renames=", "log.date=")
+_RUNNING = ("bisect", "submodule", "rebase", "filter-branch")
 _MESSAGES = "-m= -aqsnv -F< --message= --file< --author= --grep="
 
 
@@ -120,14 +122,15 @@ def _subcommand(words: Sequence[Word]) -> Usage:
     if name not in _READING or " " in texts[0]:
         found = read_arguments(words[1:], _MESSAGES)
         uses = possible_paths([*found.operands, *dict.fromkeys(found.unknown)]) + paths(found.reads)
-        return Usage(False, uses, runs_code=name in ("bisect", "submodule", "rebase", "filter-branch"))
+        return Usage(False, uses, runs_code=name in _RUNNING)
     found = read_arguments(words[count:], _READING[name] + " --output>", stop_at_operand=name == "config")
     safe = not (found.unknown or found.shifty or found.writes) and _only_lists(name, found)
     # `%G?` and its kin make git run the program that checks signatures.
     safe &= not any("%G" in w.text or "signature" in w.text for w in found.values("--format --pretty --sort"))
     lists = name == "ls-files" and not any(".." in w.text or w.text[:1] in "/:~" for w in found.operands)
     uses = _operands(name, found) + paths(found.reads) + paths(found.writes, "write")
-    return Usage(safe, uses, lists=below([HERE]) if lists and not found.has("--full-name") else ())
+    files = below([HERE]) if lists and not found.has("--full-name") else []
+    return Usage(safe, uses, runs_code=name in _RUNNING, lists=files)
 
 
 def _only_lists(name: str, found: Arguments) -> bool:
@@ -138,7 +141,7 @@ def _only_lists(name: str, found: Arguments) -> bool:
     match name:
         case "branch" | "tag":
             return found.has(_LISTING) or (values and not operands)
-        case "remote":
+        case "remote" | "submodule" | "notes":
             return not operands
         case "symbolic-ref":
             return single

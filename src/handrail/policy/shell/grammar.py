@@ -124,7 +124,9 @@ def _statement(item: int | Shape, tokens: list[Token]) -> Statement:
             raise Unclear(INVALID)
         return first.content
     if first.text == FUNCTION:
-        return Function(first.name, _statement(item[-1], tokens))
+        if isinstance(body := _statement(item[-1], tokens), Function):
+            raise Unclear(INVALID)
+        return Function(first.name, body)
     blocks: list[tuple[str, list[int | Shape]]] = []
     words: list[RawWord] = []
     for inner in item[:-1]:
@@ -138,5 +140,5 @@ def _statement(item: int | Shape, tokens: list[Token]) -> Statement:
     if not isinstance(closer, Simple) or closer.words:
         raise Unclear(INVALID)
     return Compound(
-        [(text, _script(tuple(body), tokens)) for text, body in blocks], first.name, words, closer
+        [(text, _script(tuple(items), tokens)) for text, items in blocks], first.name, words, closer
     )

@@ -163,6 +163,11 @@ class Judge(ABC):
         self.text(text.text, with_arguments(state, code.arguments, first=0))
 
 
+def allowance(text: str) -> int:
+    """Enough work to go through `text` once, with room to spare."""
+    return 100 + 6 * len(text)
+
+
 def with_arguments(state: State, arguments: Sequence[Word], first: int) -> State:
     """Set `$1` and the like, up to the first word that may not be exactly one argument."""
     state = state._replace(variables={k: v for k, v in state.variables.items() if not k.isdigit()})

@@ -20,6 +20,8 @@ class Word(NamedTuple):
     """The path that it stands for, where that is not `text`: a pattern has `*` for each computed part."""
     splits: bool = False
     """An unquoted expansion may turn it into any number of words."""
+    single: bool = False
+    """It is one of the pattern's matches, as `"$f"` is in `for f in *`."""
     found: Literal["", "some", "all"] = ""
     """It stands for some or all of the files below `pattern`, as the `{}` of `find -exec` does."""
 

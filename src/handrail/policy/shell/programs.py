@@ -75,6 +75,8 @@ def _by_name(program: Word, arguments: Sequence[Word], listed: Sequence[Word]) -
             return use_git(arguments)
         case "find":
             return use_find(arguments)
+        case "tar" | "unzip" if _lists_archive(name, arguments):
+            return Usage(True, paths(arguments[1:]))
         case "xargs":
             return _xargs(arguments, listed)
         # These wrappers get here only when they start nothing.
@@ -83,6 +85,13 @@ def _by_name(program: Word, arguments: Sequence[Word], listed: Sequence[Word]) -
         case "env":
             return Usage(not arguments)
     return Usage(False, possible_paths(arguments), runs_code=family_of(program) in INTERPRETERS)
+
+
+def _lists_archive(name: str, words: Sequence[Word]) -> bool:
+    """Just `tar -tf FILE` and `unzip -l FILE`. To tar, a name with a colon is on another machine."""
+    if len(words) != 2 or not words[1].literal or words[1].text.startswith("-") or ":" in words[1].text:
+        return False
+    return bool(re.fullmatch(r"-?[vzjJ]*t[vzjJ]*f" if name == "tar" else "-l", words[0].text))
 
 
 def _xargs(words: Sequence[Word], listed: Sequence[Word]) -> Usage:

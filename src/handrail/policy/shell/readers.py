@@ -177,6 +177,8 @@ READERS = {
     "id": Reader("-gGnru", "text"),
     "uname": Reader("-asnrvmpio --all --machine --kernel-name --kernel-release", "none"),
     "hostname": Reader("-s --short", "none", tame=False),
+    "lsb_release": Reader("-acdirs", "none"),
+    "zipinfo": Reader("-12hlmstv"),
     "nproc": Reader("--all", "none"),
     "free": Reader("-bkmghtw --human --mega --giga", "none"),
     "ps": Reader("-AaefFHlwx -opuUC= --sort= --forest --no-headers --pid= --ppid=", "text"),
@@ -195,7 +197,7 @@ _LONG_VERSION_ONLY = (
 VERSION_FLAGS = {
     **dict.fromkeys(_LONG_VERSION_ONLY, ""),
     **dict.fromkeys(("python", "pip", "uv", "ruff", "cargo", "rustc", "nvcc"), "-V"),
-    **dict.fromkeys(("node", "npm", "bun", "ruby", "perl", "php"), "-v"),
+    **dict.fromkeys(("node", "tsc", "npm", "bun", "ruby", "perl", "php"), "-v"),
     "java": "-version",
     "go": "version",
 }

@@ -77,7 +77,8 @@ def awk_only_prints(program: str) -> bool:
     """Whether it has no redirect, pipe or call that reaches beyond its input and output."""
     if len(program) > _MAX_LENGTH or "\\\n" in program or "\r" in program:
         return False
-    tokens = _awk_tokens(program)
+    # A `getline` that nothing follows only moves on to the next line.
+    tokens = _awk_tokens(re.sub(r"\bgetline(?= ?[;}])", "0", program))
     if tokens is None:
         return False
     level, printing_at = 0, None
@@ -99,6 +100,7 @@ def _awk_tokens(program: str) -> list[str] | None:
     """The tokens, with `0` for each regular expression. None where awks disagree about a `/`."""
     text = _Text(program)
     tokens = ["\n"]
+    before_parentheses: list[str] = []
     while token := text.take(_AWK_TOKEN):
         previous = tokens[-1]
         if token == "/" and previous in _AWK_BEFORE_REGEX:
@@ -108,8 +110,14 @@ def _awk_tokens(program: str) -> list[str] | None:
             token = "0"
         elif token == "/" and not _is_operand(previous) and _could_hide_code(program):
             return None
+        if token == "(":
+            before_parentheses.append(previous)
+        closed = before_parentheses.pop() if token == ")" and before_parentheses else None
         if token[0] not in " \t#":
             tokens.append(token)
+        # What follows the condition of a statement may be a regular expression. Any other `)` ends a value.
+        if closed is not None and not closed.endswith(("if", "while", "for", "switch")):
+            tokens.append("0")
     return tokens
 
 

@@ -42,6 +42,9 @@ class State(NamedTuple):
         return self._replace(variables=variables)
 
 
+START = State((".",), {})
+
+
 class Outcome(NamedTuple):
     """The state after a command, by whether it succeeded."""
 

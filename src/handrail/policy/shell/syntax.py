@@ -1,7 +1,5 @@
 """The syntax tree of a command line."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 MAX_DEPTH = 24
@@ -9,6 +7,8 @@ MAX_COMMANDS = 10_000
 INVALID = "It is not valid bash, or uses syntax that is not understood."
 TOO_MANY = f"It has more than {MAX_COMMANDS:,} commands."
 TOO_DEEP = "It is nested too deeply to follow."
+
+Script = list["AndOr"]
 
 
 class Unclear(Exception):
@@ -84,7 +84,7 @@ class Compound(NamedTuple):
 
 class Function(NamedTuple):
     name: str
-    body: Statement
+    body: Simple | Compound
 
 
 Statement = Simple | Compound | Function
@@ -100,9 +100,6 @@ class Pipeline(NamedTuple):
 class AndOr(NamedTuple):
     pipelines: list[Pipeline]
     background: bool = False
-
-
-Script = list[AndOr]
 
 
 class Token(NamedTuple):

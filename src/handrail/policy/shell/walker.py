@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from handrail.policy.shell.environment import is_ordinary
 from handrail.policy.shell.expansion import value_of
-from handrail.policy.shell.judge import Call, Input, located, with_arguments
+from handrail.policy.shell.judge import Call, Input, allowance, located, with_arguments
 from handrail.policy.shell.lexer import parse
 from handrail.policy.shell.salvage import salvage
 from handrail.policy.shell.simple import SimpleWalker
@@ -26,11 +26,6 @@ from handrail.policy.shell.usage import patterns
 
 _MAX_UNROLLED = 32
 _MAY_JUMP = ("break", "continue", "return", "command", "builtin")
-
-
-def allowance(text: str) -> int:
-    """Enough work to go through `text` once, with room to spare."""
-    return 100 + 6 * len(text)
 
 
 class Walker(SimpleWalker):
