@@ -64,6 +64,7 @@ def test_quarantine_and_refused_hosts_are_told_on_stderr(ws):
     write_files(ws, {"job.sh": f'echo {{}} > .mcp.json; python3 -c "{fetch}" 2> /dev/null'})
     done = run_cli("exec", "--", "bash", "job.sh", cwd=ws)
     assert done.stdout == "" and ".mcp.json" in done.stderr and "net(refused.invalid" in done.stderr
+    assert "escalate" not in done.stderr
 
 
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "USR1"])
@@ -146,6 +147,11 @@ def test_an_interactive_shell_has_job_control_and_the_windows_size(ws):
         terminal.type("echo code $?\r", expect="code 130")
         terminal.type("kill -9 %1; wait; stty -echo; exec sh -c 'exit 9'\r")
         assert terminal.process.wait(30) == 9 and termios.tcgetattr(terminal.slave) == terminal.modes
+
+
+def test_on_a_terminal_a_refused_path_names_its_rule(ws, outside):
+    with Terminal(ws, "-c", f"cat {outside}/private.txt") as terminal:
+        terminal.type("", expect=f"add the rule read({outside}/private.txt).")
 
 
 @pytest.mark.parametrize("answer, applied", [("y\n", True), ("\n", False)])

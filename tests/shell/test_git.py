@@ -1,3 +1,5 @@
+from subprocess import CalledProcessError
+
 import pytest
 
 from handrail import Toolbox
@@ -87,6 +89,25 @@ async def test_a_workspace_inside_a_repository_sees_only_itself(ws):
     async with Toolbox(ws / "app") as box:
         text = (await box.call("git", {"subcommand": "show"})).text
     assert "+mine" in text and "HIDDEN" not in text
+
+
+async def test_a_conflict_shows_only_in_files_that_may_be_read(ws):
+    def commit(word):
+        write_files(ws, {"a b.txt": f"{word}\n", "app/key": f"HIDDEN {word}\n"})
+        git(ws, "add", "-A")
+        git(ws, "commit", "-qm", word)
+
+    commit_all(ws)
+    commit("base")
+    commit("ours")
+    git(ws, "checkout", "-qb", "side", "HEAD~1")
+    commit("theirs")
+    with pytest.raises(CalledProcessError):
+        git(ws, "merge", "main")
+    async with Toolbox(ws, deny=["read(app/key)"]) as box:
+        for staged, expected in ((False, "<<<<<<<"), (True, "Unmerged path a b.txt")):
+            text = (await box.call("git", {"subcommand": "diff", "staged": staged})).text
+            assert expected in text and "HIDDEN" not in text and "app/key" not in text
 
 
 async def test_a_folder_without_a_repository_says_so(box):

@@ -39,10 +39,11 @@ async def test_job_output_gives_only_what_is_new(box, ws):
 
 
 async def test_an_ampersand_makes_a_job_whose_later_output_is_kept(box, ws):
-    result = await bash(box, f"({AWAIT_GO}; echo later) & echo now")
+    result = await bash(box, f"({AWAIT_GO}; echo later; exit 1) & echo now")
     assert result.text.startswith("now") and result.data["exit_code"] == 0
     (ws / "go").touch()
-    assert (await output(box, result.data["job"], wait=30)).text.startswith("later\n")
+    text = (await output(box, result.data["job"], wait=30)).text
+    assert text.startswith("later\n") and "exited with code 0" not in text
 
 
 async def test_a_daemon_is_a_job_too(box, nap):

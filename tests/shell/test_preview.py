@@ -71,6 +71,11 @@ def test_without_a_terminal_or_yes_exec_only_shows_the_diff(ws):
     assert "+new\\x1b[2J" in done.stdout and "--yes" in done.stderr and not os.listdir(ws)
 
 
+def test_a_failed_command_is_not_applied_unasked(ws):
+    done = run_cli("exec", "--preview", "--yes", "-c", "touch half; exit 3", cwd=ws)
+    assert done.returncode == 3 and not os.listdir(ws)
+
+
 def test_protected_paths_are_not_applied(ws):
     write_files(
         ws, {"plant.sh": "mkdir .handrail; echo > .handrail/config.toml; echo {} > .mcp.json; echo > fine"}

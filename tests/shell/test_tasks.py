@@ -57,7 +57,7 @@ async def test_a_real_build_fails_and_then_succeeds(box, ws):
 @pytest.mark.parametrize(
     "failure",
     [
-        "E   assert 1 == 2",
+        "E       assert 1 == 2",
         "FAIL: test_sum (tests.Sums)",
         "error[E0425]: cannot find value `x`\n --> src/main.rs:1:13",
         "test sums ... FAILED",

@@ -1,9 +1,8 @@
 """`handrail exec --preview`: show what a command would change, and apply just that."""
 
-import os
 import sys
 import termios
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 
 from rich.console import Console
@@ -15,6 +14,7 @@ from handrail.cli.terminal import in_foreground
 from handrail.core.changes import Remove, effects_of
 from handrail.core.effects import Effect, Execute
 from handrail.core.wording import clipped, count, listed, visible
+from handrail.host.enclosure.disk import lineage
 from handrail.host.shell.overlay import Differences, Overlay, require_overlays
 from handrail.wiring.boundary import Boundary
 
@@ -43,22 +43,16 @@ def _split(found: Differences, allows: Callable[[Effect], bool]) -> tuple[Differ
     occupied: set[str] = set()
     for entry in found.entries:
         path = entry.target.path
-        blocked = not untouched.isdisjoint(_lineage(path)) or (
+        blocked = not untouched.isdisjoint(lineage(path)) or (
             isinstance(entry.change, Remove) and path in occupied
         )
         if blocked or (entry.change and not all(map(allows, effects_of(entry.change)))):
             refused.append(entry)
             untouched.add(path)
-            occupied.update(_lineage(path))
+            occupied.update(lineage(path))
         else:
             allowed.append(entry)
     return Differences(tuple(allowed)), Differences(tuple(refused))
-
-
-def _lineage(path: str) -> Iterator[str]:
-    while path != "/":
-        yield path
-        path = os.path.dirname(path)
 
 
 def _show(found: Differences) -> None:

@@ -45,6 +45,8 @@ class State(NamedTuple):
     """Of the shell itself. What it put in the background may be running still."""
     signal: int | None = None
     timeout: float | None = None
+    outlived: bool = False
+    """Something ran on after the shell, and how that ended is not known."""
 
     @property
     def signal_name(self) -> str:
@@ -55,6 +57,8 @@ class State(NamedTuple):
         match self.ending:
             case Ending.RUNNING:
                 return "is still running"
+            case Ending.EXIT if self.outlived:
+                return f"has ended (its shell gave code {self.exit_code}; that of what ran on is not known)"
             case Ending.EXIT:
                 return f"exited with code {self.exit_code}"
             case Ending.SIGNAL:

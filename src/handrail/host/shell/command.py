@@ -50,7 +50,9 @@ class Command:
             return self._stopped_as
         if not exit:
             return State(Ending.LOST)
-        return State(Ending.SIGNAL if exit.signal else Ending.EXIT, exit.code, exit.signal)
+        return State(
+            Ending.SIGNAL if exit.signal else Ending.EXIT, exit.code, exit.signal, outlived=exit.left_running
+        )
 
     async def wait(self, condition: Callable[[], bool], seconds: float | None) -> bool:
         """Whether the condition came true in time. It is tried whenever the command does something."""

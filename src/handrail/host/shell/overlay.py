@@ -13,6 +13,7 @@ from handrail.core.changes import Change, ChangeSet, Link, MakeFolder, Put, PutF
 from handrail.core.diff import unified_diff
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
+from handrail.host.enclosure.disk import remove_tree
 
 if TYPE_CHECKING:
     from handrail.host.enclosure.enclosure import Enclosure
@@ -79,15 +80,7 @@ class Overlay:
         return Differences(tuple(_Comparison(may_read).folder(upper, self._root, exists=True, opaque=False)))
 
     def close(self) -> None:
-        import shutil
-
-        # Overlayfs leaves a work folder without permissions, and a command may leave others.
-        for parent, folders, _ in os.walk(self.folder):
-            for path in (os.path.join(parent, name) for name in folders):
-                if not os.path.islink(path):
-                    with suppress(OSError):
-                        os.chmod(path, 0o700)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove_tree(self.folder)
 
 
 class _Comparison:

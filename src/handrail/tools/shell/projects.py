@@ -14,7 +14,7 @@ Task = Literal["build", "test"]
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _PYTEST_FILE = re.compile(r"pytest\.(ini|toml)|conftest\.py|test_.*\.py|.*_test\.py")
 _FAILURE_OPENINGS = (
-    r"(FAILED|ERROR) \S|E {3}\S",  # pytest
+    r"(FAILED|ERROR) \S|E {3,}\S",  # pytest
     r"(FAIL|ERROR): ",  # unittest
     r"error(\[\w+\])?: (.*\n *--> )?|test .* FAILED$|thread .* panicked at (.*:\n)?",  # cargo
     r" *--- FAIL: |FAIL\b|panic: | *\S+\.go:\d+(:\d+)?: ",  # go

@@ -45,9 +45,7 @@ class Reading:
 
     async def diff(self, revision: str | None, staged: bool, stat: bool) -> bytes:
         span = (await self._repository.span(revision),) if revision else ()
-        # Git gives up on the whole diff if the sandbox keeps it from opening one file.
-        touched = [] if staged else await self._repository.names("diff-files", "--name-only", "-z")
-        skipped = [f":(top,literal,exclude){path}" for path in touched if not self._permits(path)]
+        skipped = [] if staged or ".." in "".join(span) else await self._unreadable_in_working_tree()
         arguments = (
             "diff",
             *_PATCH,
@@ -82,6 +80,20 @@ class Reading:
         commit = (await self._repository.commit(revision),) if revision else ()
         arguments = ("--no-textconv", "--date=short", f"-L{offset},+{limit}", *commit, "--", self._named)
         return await self._repository.output("blame", *arguments)
+
+    async def _unreadable_in_working_tree(self) -> list[str]:
+        """Pathspecs to exclude: git gives up on a whole diff if the sandbox keeps it from opening one file."""
+        touched = await self._repository.names("diff-files", "--name-only", "-z")
+        closed = {self._outermost_closed(name) for name in touched if not self._permits(name)}
+        return [f":(top,literal,exclude){name}" for name in sorted(closed)]
+
+    def _outermost_closed(self, name: str) -> str:
+        """The folder that hides this file with its neighbours, since arguments have a limit."""
+        while (folder := posixpath.dirname(name)) and not self._may_read(f"{folder}/"):
+            if is_within(self._context.files.root, join(self._top, folder)):
+                break
+            name = folder
+        return name
 
     async def _content(self, revision: str, name: str) -> bytes:
         base = self._repository.folder if name.startswith(("./", "../")) else self._top
