@@ -15,7 +15,8 @@ OF_SEATBELT = (
     "Commands cannot connect to their own servers unless a rule such as net(localhost:3000) opens the port.",
     "There is no private /tmp: only programs that heed TMPDIR can make temporary files.",
     "Commands can see other processes' shared memory and your terminals, and can signal their spawner.",
-    "A process that leaves its process group is not ended with its command. Processes and memory are not capped.",
+    "A process that leaves its process group is not ended with its command.",
+    "Processes and memory are not capped.",
 )
 
 
@@ -28,7 +29,7 @@ def of_native(spec: SandboxSpec, abi: int, caps_root: bool) -> tuple[str, ...]:
         (
             abi < 9,
             "The host's Unix sockets in readable folders are masked as they are found, so a new one can be "
-            "reached for a while, and read-only commands reach those in the workspace. Linux 7.1 closes them.",
+            "reached for a while, and read-only commands reach the workspace's. Linux 7.1 mends both.",
         ),
         (abi < 6, "A command can end another profile's spawner, and so the sandbox. Linux 6.12 prevents it."),
         (spec.max_processes and os.geteuid() == 0 and not caps_root, _ROOT_UNCAPPED),
@@ -49,26 +50,27 @@ def of_bubblewrap(spec: SandboxSpec, abi: int) -> tuple[str, ...]:
     )
 
 
-def of_landlock(spec: SandboxSpec, abi: int) -> tuple[str, ...]:
+def of_landlock(spec: SandboxSpec, abi: int, brokers: bool) -> tuple[str, ...]:
     return _those(
         (
             True,
-            "Hidden files in writable folders can be read, and protected ones changed until they are restored "
-            "after the command. Allow user namespaces to get the native backend, which has none of these gaps.",
+            "Hidden files in writable folders can be read, and protected ones changed until they are "
+            "restored after the command. Allow user namespaces to get the native backend.",
         ),
         (True, "Commands can see which files exist anywhere, and change the modes and times of yours."),
         (True, "The process list, /dev/shm, System V IPC and your terminals are shared with the host."),
         (True, "There is no private /tmp: only programs that heed TMPDIR can make temporary files."),
+        (abi >= 4, "Programs outside can connect to a command's server. UDP does not work."),
         (
-            abi >= 4,
-            "TCP is limited by port and not by address: the proxy's port and those that rules open are open "
-            "on every host, and others can connect to a command's server. Commands reach their own servers "
-            "only if a rule such as net(localhost:3000) opens the port.",
+            abi >= 4 and not brokers,
+            "TCP is limited by port and not by address, so the proxy's port and those that rules open are "
+            "open on every host, and commands reach their own servers only by a rule. That is because "
+            "kernel.yama.ptrace_scope is over 1, or another supervisor listens to seccomp.",
         ),
         (abi < 4, "TCP cannot be limited, so there is no network at all, nor a proxy. Linux 6.7 mends that."),
         (
             abi < 9 and not spec.sockets,
-            "Unix sockets cannot be told apart, so commands can open none of their own. Linux 7.1 mends that.",
+            "Unix sockets cannot be told apart, so commands can open none. Linux 7.1 mends that.",
         ),
         (
             abi < 9 and spec.sockets,

@@ -15,6 +15,14 @@ Mask = tuple[str, tuple[str, ...]]
 """Its kind, named as in `Masks`, and the paths under it that stay as they are."""
 
 
+class StandIn(NamedTuple):
+    """A folder in which a path may be created, and the host folder that takes its place."""
+
+    folder: str
+    source: str
+    was_hidden: bool
+
+
 class Profile(NamedTuple):
     """How one spawner differs from the spec. The default is the normal profile."""
 
@@ -23,8 +31,7 @@ class Profile(NamedTuple):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     write_all: bool = False
-    stand_ins: tuple[tuple[str, str], ...] = ()
-    """Folders in which a path may be created, each with the host folder that takes its place."""
+    stand_ins: tuple[StandIn, ...] = ()
 
     @property
     def offline(self) -> bool:
@@ -38,7 +45,7 @@ def under_any(path: str, folders: Iterable[str]) -> bool:
 def ancestors(path: str) -> Iterator[str]:
     """From the parent up to the root."""
     while path != "/":
-        path = os.path.dirname(path)
+        path = path.rpartition("/")[0] or "/"
         yield path
 
 
@@ -69,10 +76,10 @@ class Layout:
         self.private = (spec.private_tmp, spec.private_home, spec.outputs)
         self.links: dict[str, str] = {}
         self._opened_to_read = self._resolve(profile.read)
-        self._opened_to_write = self._resolve(profile.write)
+        self.opened_to_write = self._resolve(profile.write)
         self.sockets = [] if profile.offline else self._resolve(spec.sockets)
         everything = ["/"] if profile.write_all else []
-        changeable = [spec.workspace, *self._resolve(spec.writable), *self._opened_to_write, *everything]
+        changeable = [spec.workspace, *self._resolve(spec.writable), *self.opened_to_write, *everything]
         self.readable = [*self._resolve(spec.readable), *self._opened_to_read, *self.sockets, *self.private]
         self.writable = [spec.private_tmp] if profile.read_only else [spec.private_tmp, spec.private_home]
         (self.readable if profile.offline else self.writable).extend(changeable)
@@ -105,31 +112,37 @@ class Layout:
 
     def masks(self, masks: Masks) -> dict[str, Mask]:
         """Those that matter to this profile, less what it lifts."""
-        trees = [tree for tree in (*self.readable, *self.writable) if tree not in self.private]
-        opened = {*self._opened_to_read, *self._opened_to_write}
-        drives = windows_drives() if self.profile.write_all else []
-        hidden = {
-            path
-            for path in (*(masks.hidden.union(drives) - opened), *self.own)
-            if path not in self.private and any(is_within(path, t) or is_within(t, path) for t in trees)
-        }
+        writes = {*self.opened_to_write, *(each.folder for each in self.profile.stand_ins)}
+        opened = {*self._opened_to_read, *writes}
         uncovered = {path for path in self._opened_to_read if under_any(path, masks.hidden)}
-        read_only = (masks.read_only | uncovered) - set(self._opened_to_write)
-        pinned = masks.pinned | {above for path in self.own for above in ancestors(path) if above != "/"}
-        spared = {*self.private, self.spec.workspace}
+        read_only = [
+            path for path in (masks.read_only | uncovered) - writes if under_any(path, self.writable)
+        ]
+        pinned = masks.pinned.union(*map(ancestors, self.own))
         found: dict[str, Mask] = {}
-        for kind, paths, keep in (
-            ("pinned", [path for path in pinned if self._may_rename(path)], set()),
-            ("read_only", [p for p in read_only if under_any(p, self.writable)], set(self._opened_to_write)),
-            ("hidden", hidden, spared | opened),
+        for kind, paths, spared in (
+            ("pinned", filter(self._may_rename, pinned), ()),
+            ("read_only", read_only, writes),
+            ("hidden", self._hidden(masks, opened), {*opened, *self.private, self.spec.workspace}),
         ):
             for path in paths:
-                found[path] = (kind, _outermost(at for at in keep if at != path and is_within(at, path)))
-        return {path: mask for path, mask in found.items() if not _is_buried(path, found)}
+                found[path] = (kind, _outermost(at for at in spared if at != path and is_within(at, path)))
+        return {path: mask for path, mask in found.items() if not is_masked(path, found, "hidden")}
+
+    def _hidden(self, masks: Masks, opened: set[str]) -> Iterator[str]:
+        trees = {*self.readable, *self.writable}.difference(self.private)
+        above_trees = {folder for tree in trees for folder in ancestors(tree)}
+        drives = windows_drives() if self.profile.write_all else ()
+        sockets = self.spec.sockets if self.profile.offline else ()
+        for path in (*(masks.hidden.union(drives, sockets) - opened), *self.own):
+            is_in_view = path in trees or path in above_trees or not trees.isdisjoint(ancestors(path))
+            if is_in_view and path not in self.private:
+                yield path
 
     def _may_rename(self, path: str) -> bool:
-        parent = os.path.dirname(path)
-        return under_any(parent, self.writable) and not self._is_replaced(path)
+        stood_in = under_any(path, (each.folder for each in self.profile.stand_ins))
+        is_in_writable = path != "/" and under_any(os.path.dirname(path), self.writable)
+        return is_in_writable and not stood_in and not self._is_replaced(path)
 
     def _is_replaced(self, path: str) -> bool:
         """Whether it lies where commands see the private /tmp, and not the host's."""
@@ -145,6 +158,7 @@ def _outermost(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def _is_buried(path: str, masks: dict[str, Mask]) -> bool:
+def is_masked(path: str, masks: dict[str, Mask], *kinds: str) -> bool:
+    """Whether a folder above it has a mask of such a kind, which does not spare it."""
     covers = (masks[above] for above in ancestors(path) if above in masks)
-    return any(kind == "hidden" and not under_any(path, spared) for kind, spared in covers)
+    return any(kind in kinds and not under_any(path, spared) for kind, spared in covers)

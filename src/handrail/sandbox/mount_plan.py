@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from handrail.core.paths import is_within
-from handrail.sandbox.layout import DEVICES, Layout, ancestors
+from handrail.sandbox.layout import DEVICES, Layout, StandIn, ancestors
 
 Mount = tuple[str, str, str]
 """A target, a kind and a source. The kinds are `read`, `write` and `device`, which bind the source;
@@ -35,8 +35,8 @@ def plan_mounts(layout: Layout) -> list[Mount]:
             table[path] = ("device" if is_device else kind, path)
     if layout.profile.overlay:
         table[spec.workspace] = ("overlay", layout.profile.overlay)
-    for folder, stand_in in layout.profile.stand_ins:
-        _stand_in(folder, stand_in, table)
+    for stand_in in sorted(layout.profile.stand_ins):
+        _stand_in(stand_in, layout, table)
     for link, destination in (_root_links() | layout.links).items():
         if link not in table and _enclosing(link, table)[1][0] == "empty":
             table[link] = ("link", destination)
@@ -77,13 +77,15 @@ def _enclosing(path: str, table: _Table) -> tuple[str, tuple[str, str]]:
     return above, table[above]
 
 
-def _stand_in(folder: str, stand_in: str, table: _Table) -> None:
-    """Put a writable folder in its place, which shows of its entries what was shown before."""
-    was_shown = _enclosing(folder, table)[1][0] == "read"
-    table[folder] = ("write", stand_in)
-    for name in os.listdir(folder) if was_shown else ():
-        path = os.path.join(folder, name)
+def _stand_in(stand_in: StandIn, layout: Layout, table: _Table) -> None:
+    """Put a writable folder in its place, which shows, read-only, the entries that were shown before."""
+    folder = stand_in.folder
+    above, (_, source) = _enclosing(folder, table)
+    was_shown = source == above and not stand_in.was_hidden
+    table[folder] = ("write", stand_in.source)
+    for path in [os.path.join(folder, name) for name in os.listdir(folder)] if was_shown else ():
         table.setdefault(path, ("link", os.readlink(path)) if os.path.islink(path) else ("read", path))
+    table |= {path: ("write", path) for path in layout.opened_to_write if is_within(path, folder)}
     if folder == "/":
         table |= {link: ("link", destination) for link, destination in _root_links().items()}
 

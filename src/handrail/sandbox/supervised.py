@@ -42,7 +42,9 @@ class SupervisedSandbox:
         self._keeper.ask()
         driver.found_landlock(wire.receive(keeper.control)[0])
         driver.prepare(self._keeper)
-        self.backend = driver.describe()
+        self._confines = driver.describe().confines
+        if self._confines:
+            self._keeper.ask("mark_end", f"{driver.spec.scratch}/ended")
         self._lock = _thread.RLock()
         self._keys = count(1)
         self._resident: dict[Profile, Spawner] = {}
@@ -52,6 +54,7 @@ class SupervisedSandbox:
         self._masks = driver.complete(driver.spec.masks)
         self._fingerprint = driver.fingerprint(self._masks)
         self._resident[_NORMAL] = self._start_spawner(self._driver.normal)
+        self.backend = driver.describe()
 
     def alive(self) -> bool:
         return self._keeper.is_open() and all(each.link.is_open() for each in list(self._resident.values()))
@@ -107,7 +110,7 @@ class SupervisedSandbox:
         return SupervisedProcess(key, ours, spawner.link, finish)
 
     def _spawner_for(self, launch: Launch) -> tuple[Spawner, Callable[[], None] | None]:
-        if not self.backend.confines:
+        if not self._confines:
             return self._resident_for(_NORMAL), None
         widen = launch.confinement.widen
         profile = _READ_ONLY if launch.confinement.read_only else _NORMAL
@@ -117,7 +120,7 @@ class SupervisedSandbox:
             return self._resident_for(profile), None
         from handrail.sandbox.widening import short_lived_layout
 
-        layout, finish = short_lived_layout(self._driver, launch)
+        layout, finish = short_lived_layout(self._driver, launch, self._masks)
         if finish:
             self._unfinished.append(finish)
         return self._start_spawner(layout, files), finish
@@ -150,7 +153,7 @@ class SupervisedSandbox:
         return Spawner(key, layout, link)
 
     def _confine(self, link: Link, layout: Layout, files: Sequence[int]) -> None:
-        canary = self._driver.canary if self.backend.confines else None
+        canary = self._driver.canary if self._confines else None
         rules = self._driver.rules(layout, self._masks, self._ports)
         if rules is None:
             link.ask(None, canary)
@@ -162,9 +165,18 @@ class SupervisedSandbox:
         ]
         try:
             rules = rules._replace(grants=[*rules.grants, (0, "use"), *handed])
-            link.ask(rules._asdict(), canary, fds=(terminals, *files))
+            listeners = link.ask(rules._asdict(), canary, fds=(terminals, *files))
         finally:
             os.close(terminals)
+        if listeners:
+            self._driver.brokers = True
+            self._tell_broker(listeners)
+
+    def _tell_broker(self, listeners: Sequence[int] = ()) -> None:
+        try:
+            self._keeper.ask("broker", [*self._ports, *self._driver.spec.host_ports], fds=listeners)
+        finally:
+            wire.close_all(listeners)
 
     def _retire(self, spawner: Spawner) -> None:
         """It takes no more commands, and ends with the last that it has."""
@@ -194,10 +206,13 @@ class SupervisedSandbox:
         except OSError:
             listener.close()
             raise
-        if self.backend.confines and not self.backend.private_network:
+        if self._confines and not self.backend.private_network:
             with self._lock:
                 self._ports.append(listener.getsockname()[1])
-                self._retire_residents()
+                if self._driver.brokers:
+                    self._tell_broker()
+                else:
+                    self._retire_residents()
         return listener
 
     def connect(self, port: int) -> socket:

@@ -7,12 +7,14 @@ from collections.abc import Callable
 
 from handrail.core.effects import Escalate
 from handrail.core.paths import is_within
-from handrail.core.ports.sandbox import Launch
+from handrail.core.ports.sandbox import Launch, Masks
 from handrail.sandbox.backends.base import Driver
-from handrail.sandbox.layout import Layout, Profile, under_any
+from handrail.sandbox.layout import Layout, Profile, StandIn, under_any
 
 
-def short_lived_layout(driver: Driver, launch: Launch) -> tuple[Layout, Callable[[], None] | None]:
+def short_lived_layout(
+    driver: Driver, launch: Launch, masks: Masks
+) -> tuple[Layout, Callable[[], None] | None]:
     """The layout, and what to call when all of the command has ended."""
     widen = launch.confinement.widen or Escalate()
     if launch.overlay:
@@ -26,21 +28,25 @@ def short_lived_layout(driver: Driver, launch: Launch) -> tuple[Layout, Callable
         # What does not exist cannot be masked, and the command could make it, with a config of its choosing.
         if (widen.write_all or under_any(folder, widen.write)) and not os.path.lexists(folder):
             os.makedirs(folder, 0o700)
-    missing = [path for path in widen.write if _needs_making(path, layout)]
+    closed = [path for path, (kind, _) in layout.masks(masks).items() if kind != "pinned" and driver.mounts]
+    missing = [path for path in widen.write if _needs_making(path, layout, closed)]
     if not missing:
         return layout, None
     from handrail.sandbox.stand_ins import Placeholders, StandIns
 
     made = StandIns(missing, driver.spec.scratch) if driver.mounts else Placeholders(missing)
-    return Layout(driver.spec, profile._replace(stand_ins=tuple(made.folders.items()))), made.land
+    stand_ins = (StandIn(at, source, under_any(at, masks.hidden)) for at, source in made.folders.items())
+    return Layout(driver.spec, profile._replace(stand_ins=tuple(stand_ins))), made.land
 
 
-def _needs_making(path: str, layout: Layout) -> bool:
-    if os.path.lexists(path) or under_any(path, (*layout.writable, *layout.own)):
+def _needs_making(path: str, layout: Layout, closed: list[str]) -> bool:
+    if os.path.lexists(path) or any(is_within(path, own) or is_within(own, path) for own in layout.own):
         return False
-    if any(is_within(folder, path) for folder in layout.own):
-        return False
-    return not (is_within(path, "/tmp") and not os.path.lexists("/".join(path.split("/")[:3])))
+    if under_any(path, layout.writable):
+        return under_any(path, closed)
+    # A new name directly in /tmp means the private one.
+    is_in_tmp = is_within(path, "/tmp") and not os.path.lexists("/".join(path.split("/")[:3]))
+    return not is_in_tmp
 
 
 def _prepare_overlay(folder: str, workspace: str) -> None:

@@ -33,7 +33,8 @@ class SandboxSpec(NamedTuple):
     outputs: str
     """These three lie in Handrail's state, and are reachable even where that is masked."""
     scratch: str
-    """A folder for the backend's own files. Commands never reach it."""
+    """A folder for the backend's own files. Commands never reach it. When a sandbox that confines has
+    ended, even with a killed owner, it leaves the file `ended` there."""
     sockets: tuple[str, ...] = ()
     """Unix sockets of the host that may be connected to."""
     host_ports: tuple[int, ...] = ()

@@ -27,6 +27,8 @@ class Rules(NamedTuple):
     """Names in `supervisor.seccomp.EXTRAS`."""
     max_processes: int | None = None
     max_memory: int | None = None
+    brokered: bool = False
+    """Let the keeper judge connections, if the kernel agrees. Then `ports` do not apply."""
 
 
 class Driver:
@@ -36,6 +38,8 @@ class Driver:
     """Commands see a file system made of mounts."""
     remounts = False
     """The keeper changes masks under running commands. Otherwise new masks need a new spawner."""
+    brokers = False
+    """The keeper judges connections to the loopback. Known once a spawner has started."""
 
     def __init__(self, spec: SandboxSpec, most_abi: int | None = None) -> None:
         self.spec = spec

@@ -7,7 +7,7 @@ spawner its view of the files.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from handrail.core.errors import SandboxError
 from handrail.core.paths import is_within
@@ -16,7 +16,7 @@ from handrail.sandbox import gaps
 from handrail.sandbox.backends.base import with_interpreter
 from handrail.sandbox.backends.namespaced import Namespaced
 from handrail.sandbox.launch import supervisor_argv
-from handrail.sandbox.layout import DEVICES, Layout, Mask, under_any
+from handrail.sandbox.layout import DEVICES, Layout, Mask, is_masked, under_any
 from handrail.sandbox.mount_plan import Mount, plan_mounts
 
 _BINDS = {"read": "--ro-bind", "write": "--bind", "device": "--dev-bind"}
@@ -55,45 +55,56 @@ class Bubblewrap(Namespaced):
 
     def keeper_argv(self) -> list[str]:
         namespaces = [f"--unshare-{name}" for name in ("user", "pid", "net", "ipc", "uts")]
-        files = ["--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", f"{self.spec.scratch}/shm"]
+        files = ["--dev-bind", "/", "/", "--proc", "/proc"]
         return [self._bwrap, *namespaces, *files, "--as-pid-1", "--new-session", *supervisor_argv("keeper")]
 
     def start_request(
         self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]
     ) -> tuple[object, ...]:
         argv = [self._bwrap, "--unshare-user", *(["--unshare-net"] if layout.profile.offline else [])]
-        mounts = plan_mounts(layout)
-        for mount in mounts:
-            argv += _mount_options(mount, layout)
-        for path, mask in sorted(layout.masks(masks).items()):
-            if os.path.realpath(path) == path and os.path.exists(path):
-                argv += self._mask_options(path, mask, layout)
-        for target in [target for target, kind, _ in mounts if kind == "empty"]:
-            argv += ["--remount-ro", target]
+        mounts = {mount[0]: mount for mount in plan_mounts(layout)}
+        holes = {path: mask for path, mask in layout.masks(masks).items() if _is_plainly_there(path)}
+        spared = {inner for _, inners in holes.values() for inner in inners}
+        # Each bind comes from the host and buries what was mounted there, so all go in one order, outer first.
+        for path in sorted({*mounts, *holes, *spared}):
+            if path in mounts and not is_masked(path, holes, "hidden", "read_only"):
+                argv += _mount_options(mounts[path], layout)
+            elif path in spared:
+                argv += _show_again(path, layout)
+            if path in holes:
+                argv += self._mask_options(path, holes, layout)
+        covers = [path for path, (kind, _) in holes.items() if kind == "hidden" and os.path.isdir(path)]
+        for path in (*covers, *(target for target, kind, _ in mounts.values() if kind == "empty")):
+            argv += ["--remount-ro", path]
         return ("exec", key, [*argv, "--cap-drop", "ALL", "--chdir", "/", *supervisor_argv("spawner")])
 
-    def _mask_options(self, path: str, mask: Mask, layout: Layout) -> Iterator[str]:
-        kind, spared = mask
-        is_cover = kind == "hidden" and os.path.isdir(path)
-        if is_cover:
-            yield from ("--perms", "0111" if spared else "0000", "--tmpfs", path)
-        elif kind == "hidden":
-            yield from ("--ro-bind", self._denied, path)
-        elif kind == "read_only":
-            yield from ("--ro-bind", path, path)
-        elif not (layout.profile.overlay and is_within(path, layout.spec.workspace)):
-            yield from ("--bind", path, path)
-            spared = (layout.spec.outputs,) if is_within(layout.spec.outputs, path) else ()
-        for inner in spared:
-            yield from _show_again(inner, layout)
-        if is_cover:
-            yield from ("--remount-ro", path)
+    def _mask_options(self, path: str, holes: dict[str, Mask], layout: Layout) -> list[str]:
+        kind, spared = holes[path]
+        if kind == "hidden" and os.path.isdir(path):
+            return ["--perms", "0111" if spared else "0000", "--tmpfs", path]
+        if kind == "hidden":
+            return ["--ro-bind", self._denied, path]
+        if kind == "read_only":
+            return ["--ro-bind", path, path]
+        return (
+            []
+            if _is_overlaid(path, layout) or is_masked(path, holes, "read_only")
+            else ["--bind", path, path]
+        )
+
+
+def _is_plainly_there(path: str) -> bool:
+    return os.path.realpath(path) == path and os.path.exists(path)
+
+
+def _is_overlaid(path: str, layout: Layout) -> bool:
+    """A writable bind there would go past the overlay, to the real workspace."""
+    is_own = under_any(path, layout.private)
+    return layout.profile.overlay is not None and is_within(path, layout.spec.workspace) and not is_own
 
 
 def _show_again(path: str, layout: Layout) -> list[str]:
-    if layout.profile.overlay and is_within(path, layout.spec.workspace) and path not in layout.private:
-        return ["--ro-bind", path, path]  # A bind comes from the host, and would go past the overlay.
-    writable = under_any(path, layout.writable) and path != layout.spec.outputs
+    writable = under_any(path, layout.writable) and not _is_overlaid(path, layout)
     return ["--bind" if writable else "--ro-bind", path, path]
 
 

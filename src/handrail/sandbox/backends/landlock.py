@@ -20,7 +20,9 @@ class Landlock(Driver):
             raise SandboxError("this kernel has no Landlock (it needs Linux 5.13, with landlock in `lsm=`)")
 
     def describe(self) -> Backend:
-        return Backend("landlock", True, False, False, False, False, gaps.of_landlock(self.spec, self.abi))
+        return Backend(
+            "landlock", True, False, False, False, False, gaps.of_landlock(self.spec, self.abi, self.brokers)
+        )
 
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
         offline = layout.profile.offline
@@ -34,8 +36,10 @@ class Landlock(Driver):
             grants += [grant for tree in trees for grant in _around(tree, access, holes)]
         grants += [(path, "connect") for path in (*layout.socket_folders(), *layout.sockets)]
         reachable = [] if offline else [*ports, *self.spec.host_ports]
+        refusals = self._refusals(layout)
+        brokered = "internet" not in refusals and _keeper_can_read_commands()
         return Rules(
-            self.abi, grants, reachable, self._refusals(layout), self._process_cap(), self.spec.max_memory
+            self.abi, grants, reachable, refusals, self._process_cap(), self.spec.max_memory, brokered
         )
 
     def _refusals(self, layout: Layout) -> tuple[str, ...]:
@@ -64,6 +68,14 @@ class Landlock(Driver):
 
     def fingerprint(self, masks: Masks) -> object:
         return masks.hidden.difference(self.exposed(masks))
+
+
+def _keeper_can_read_commands() -> bool:
+    try:
+        with open("/proc/sys/kernel/yama/ptrace_scope") as scope:
+            return int(scope.read()) <= 1
+    except FileNotFoundError:
+        return True
 
 
 def _around(tree: str, access: str, holes: dict[str, Mask]) -> Iterator[Grant]:

@@ -24,7 +24,7 @@ class Namespaced(Driver):
 
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
         shared = ["/dev/shm", *(["/tmp"] if layout.has_private_tmp else [])]
-        writable = [*layout.writable, *shared, *(folder for folder, _ in layout.profile.stand_ins)]
+        writable = [*layout.writable, *shared, *(each.folder for each in layout.profile.stand_ins)]
         grants: list[Grant] = [("/", "list"), ("/dev", "use"), ("/proc", "use")]
         grants += [(path, "read") for path in layout.readable] + [(path, "write") for path in writable]
         grants += [(path, "connect") for path in _connectable(layout)]
@@ -33,7 +33,7 @@ class Namespaced(Driver):
         return Rules(abi, grants, max_processes=self.spec.max_processes, max_memory=self.spec.max_memory)
 
     def complete(self, masks: Masks) -> Masks:
-        """A read-only mount does not keep a socket from being connected to. Before ABI 9, only a mask does."""
+        """A socket on a read-only mount can be connected to. Before ABI 9, only a mask stops that."""
         if self.abi >= 9:
             return masks
         if time.monotonic() >= self._next_search:
@@ -58,7 +58,7 @@ class Namespaced(Driver):
 
 
 def _connectable(layout: Layout) -> list[str]:
-    """Sockets that a profile's own commands make need no grant. These are for the host's and other profiles'."""
+    """Where the host's and other profiles' sockets are open. A profile's own need no grant."""
     if layout.profile.offline:
         return []
     places = [*layout.socket_folders(), *layout.sockets, "/dev/shm"]

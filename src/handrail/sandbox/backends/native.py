@@ -37,6 +37,6 @@ class Native(Namespaced):
 
 
 def _needs_and_has_pid_cap() -> bool:
-    """RLIMIT_NPROC does not bind root. Before Linux 6.14, setting `pid_max` would change the whole machine's."""
+    """RLIMIT_NPROC does not bind root. Before Linux 6.14, `pid_max` is the whole machine's."""
     numbers = os.uname().release.replace("-", ".").split(".")[:2]
     return os.geteuid() == 0 and tuple(int(number) for number in numbers if number.isdigit()) >= (6, 14)

@@ -14,20 +14,29 @@ if TYPE_CHECKING:
 _CAPABILITIES_V3 = 0x20080522
 
 
-def confine(rules: dict[str, Any], fds: list[int], password: int) -> None:
-    """`rules` are the fields of the host's `Rules`. A grant on a number means that one of `fds`."""
+def confine(rules: dict[str, Any], fds: list[int], password: int) -> list[int]:
+    """Apply the fields of the host's `Rules`. Returns the descriptor for a broker, if one is to be had."""
     _cap(resource.RLIMIT_NPROC, rules["max_processes"])
     _cap(resource.RLIMIT_DATA, rules["max_memory"])
     kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
+    listeners = _refer_connections() if rules["brokered"] else []
     if rules["abi"]:
         grants = [(fds[at] if isinstance(at, int) else at, access) for at, access in rules["grants"]]
-        landlock.restrict(rules["abi"], grants, rules["ports"])
+        landlock.restrict(rules["abi"], grants, [] if listeners else rules["ports"])
     _drop_capabilities()
     # Closes ptrace, and /proc/PID/fd and mem, to commands. They become dumpable again when they exec.
     kernel.prctl(kernel.SET_DUMPABLE, 0)
     supervisors = [pid for pid in {os.getpid(), os.getppid(), os.getpgrp()} if pid > 0]
     extras = [refusal for name in rules["refuse"] for refusal in seccomp.EXTRAS[name]]
     seccomp.install(seccomp.escapes() + seccomp.interference(supervisors, password) + extras)
+    return listeners
+
+
+def _refer_connections() -> list[int]:
+    try:
+        return [seccomp.refer_connections()]
+    except OSError:
+        return []  # Only one may listen, and the container around this one does.
 
 
 def _cap(limit: int, most: int | None) -> None:

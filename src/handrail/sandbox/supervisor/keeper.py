@@ -17,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+    from .broker import Broker
     from .masks import Mask
     from .views import Mount
 
@@ -26,21 +27,31 @@ class Keeper:
         self._control = control
         self._spawners: dict[int, int] = {}
         self._views: Views | None = None
+        self._broker: Broker | None = None
+        self._end_mark = ""
+        self._poller = select.poll()
         # Never written to. Spawners see it close when this process ends, however that happens.
         self._lifeline, self._held_end = os.pipe()
 
     def serve(self) -> None:
         children = signals.watch_children()
+        for fd in (wire.LIFELINE_FD, children, wire.CONTROL_FD):
+            self._poller.register(fd, select.POLLIN)
         while True:
-            ready = select.select([wire.CONTROL_FD, wire.LIFELINE_FD, children], [], [])[0]
-            if wire.LIFELINE_FD in ready:
-                return
-            if children in ready:
-                os.read(children, 4096)
-                if not self._reap():
+            for fd, events in self._poller.poll():
+                if fd == wire.LIFELINE_FD or (fd == children and os.read(fd, 4096) and not self._reap()):
                     return
-            if wire.CONTROL_FD in ready:
-                self._handle_request()
+                if fd == wire.CONTROL_FD:
+                    self._handle_request()
+                elif fd != children:
+                    self._handle_connect(fd, events)
+
+    def _handle_connect(self, listener: int, events: int) -> None:
+        if self._broker and events & select.POLLIN:
+            self._broker.serve(listener)
+        elif events & select.POLLHUP:
+            self._poller.unregister(listener)
+            os.close(listener)
 
     def _handle_request(self) -> None:
         (request, *arguments), fds = wire.receive(self._control)
@@ -57,6 +68,12 @@ class Keeper:
                 if not 0 <= os.waitstatus_to_exitcode(status) < 128:
                     return False
         return True
+
+    def on_mark_end(self, path: str) -> None:
+        """Create this file once all commands are gone: what changes after it is not their doing."""
+        self._end_mark = path
+        if os.path.lexists(path):
+            os.unlink(path)
 
     def on_mount(self, scratch: str, most_pids: int | None) -> None:
         self._views = Views(scratch)
@@ -106,14 +123,24 @@ class Keeper:
         finally:
             os._exit(1)
 
+    def on_broker(self, open_ports: list[int], *listeners: int) -> None:
+        """Answer for the connections of more spawners. Besides their own servers, they reach these ports."""
+        from .broker import Broker
+
+        self._broker = self._broker or Broker()
+        self._broker.open_ports = set(open_ports)
+        for listener in listeners:
+            self._poller.register(os.dup(listener), select.POLLIN)
+
     def on_socket(self, family: int) -> list[int]:
         """A socket stays in the network that it was made in, whoever then binds or connects it."""
         return [_socket.socket(family).detach()]
 
     def end(self) -> None:
-        if os.getpid() != 1:  # With PID 1, the kernel ends the rest.
-            os.close(self._held_end)
-            trees.kill_descendants()
+        os.close(self._held_end)
+        trees.kill_descendants()
+        if self._end_mark:
+            os.close(os.open(self._end_mark, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
 
 
 def _prepare(with_namespaces: bool) -> None:
@@ -140,6 +167,8 @@ def main() -> NoReturn:
     except Exception as error:
         os.write(2, repr(error).encode())
     finally:
-        if keeper:
-            keeper.end()
-        os._exit(0)
+        try:
+            if keeper:
+                keeper.end()
+        finally:
+            os._exit(0)

@@ -10,7 +10,7 @@ MACHINE = os.uname().machine
 NEW_MOUNTS, NEW_CGROUP, NEW_UTS, NEW_IPC = 0x20000, 0x2000000, 0x4000000, 0x8000000
 NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
 
-SET_PDEATHSIG, SET_DUMPABLE, SET_NAME, SET_SECCOMP = 1, 4, 15, 22
+SET_PDEATHSIG, SET_DUMPABLE, SET_NAME = 1, 4, 15
 CAPBSET_DROP, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVS = 24, 36, 38
 
 # Each call's number on x86-64 and on arm64, which lacks some old calls.
@@ -23,6 +23,7 @@ _OLDER_CALLS = {
     "chown": (92, None),
     "chroot": (161, 51),
     "clone": (56, 220),
+    "connect": (42, 203),
     "delete_module": (176, 106),
     "fchmod": (91, 52),
     "fchmodat": (268, 53),
@@ -52,6 +53,7 @@ _OLDER_CALLS = {
     "request_key": (249, 218),
     "rt_sigqueueinfo": (129, 138),
     "rt_tgsigqueueinfo": (297, 240),
+    "seccomp": (317, 277),
     "sendmmsg": (307, 269),
     "sendmsg": (46, 211),
     "sendto": (44, 206),
@@ -87,6 +89,7 @@ _NEWER_CALLS = {
     "fspick": 433,
     "clone3": 435,
     "openat2": 437,
+    "pidfd_getfd": 438,
     "mount_setattr": 442,
     "landlock_create_ruleset": 444,
     "landlock_add_rule": 445,
@@ -118,8 +121,8 @@ def call(name: str, *arguments: int | str | bytes | None, about: str = "") -> in
     if name not in _NUMBERS:
         raise OSError(f"the sandbox supports x86-64 and arm64, not {MACHINE}")
     values = [
-        ctypes.c_long(value) if isinstance(value, int) else value and os.fsencode(value)
-        for value in (_NUMBERS[name], *(b"" if argument == "" else argument for argument in arguments))
+        os.fsencode(value) if isinstance(value, str | bytes) else ctypes.c_long(value or 0)
+        for value in (_NUMBERS[name], *arguments)
     ]
     result: int = _syscall(*values)
     if result < 0:

@@ -27,6 +27,7 @@ class Masker:
         self._unmasked_points = mounts.points()
         self._cover_devices = {os.stat(_DENIED_FILE).st_dev}
         self._made: dict[str, Mask] = {}
+        self._names: set[str] = set()
 
     def apply(self, wanted: dict[str, Mask]) -> None:
         # New masks come first, so that a running job finds no gap.
@@ -75,15 +76,21 @@ class Masker:
 
     def _remove_unwanted(self, wanted: dict[str, Mask]) -> bool:
         """Take off one layer of what is not wanted, and say whether there was any."""
-        spared = {inner for _, inners in wanted.values() for inner in inners}
         points = mounts.points()
-        changed = {path for path, mask in self._made.items() if wanted.get(path) != mask}
-        strays = points - self._unmasked_points - wanted.keys() - spared
         removed = False
-        for path in sorted(changed | strays, reverse=True):
-            self._made.pop(path, None)
-            removed |= path in points and self._remove(path, wanted)
+        for path in sorted(self._renamed_by_host(points, wanted) | self._made.keys(), reverse=True):
+            if path not in wanted or wanted[path] != self._made[path]:
+                # Otherwise it is kept in mind, since a copy of its mount may lie under that of a folder.
+                if path not in points or path in wanted or path in self._unmasked_points:
+                    self._made.pop(path, None)
+                removed |= path in points and self._remove(path, wanted)
         return removed
+
+    def _renamed_by_host(self, points: set[str], wanted: dict[str, Mask]) -> set[str]:
+        """A command can rename the folder of a masked file, which must keep its mask, but not the file."""
+        for path, (_, spared) in wanted.items():
+            self._names.update(os.path.basename(each) for each in (path, *spared))
+        return {path for path in points - self._unmasked_points if os.path.basename(path) not in self._names}
 
     def _remove(self, path: str, wanted: dict[str, Mask]) -> bool:
         try:

@@ -13,7 +13,8 @@ Refusal = tuple[str, int, list[Test]]
 """A call, the error that it gets, and the tests that must all hold for that."""
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_ALLOW, _ERROR = 0x7FFF0000, 0x50000
+_ALLOW, _ERROR, _NOTIFY = 0x7FFF0000, 0x50000, 0x7FC00000
+_FILTER_MODE, _WITH_LISTENER = 1, 8
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _X32_CALLS = 0x40000000
@@ -47,6 +48,10 @@ def _is_not(argument: int, value: int, mask: int = _WORD) -> Test:
     return (_ARGUMENTS + 8 * argument, mask, value & _WORD, False)
 
 
+def _has_high_word(argument: int) -> Test:
+    return (_ARGUMENTS + 8 * argument + 4, _WORD, 0, False)
+
+
 def _always(names: str, error: int) -> list[Refusal]:
     return [(name, error, []) for name in names.split()]
 
@@ -64,7 +69,10 @@ def escapes() -> list[Refusal]:
 
 
 def interference(supervisors: list[int], password: int) -> list[Refusal]:
-    """Keeps commands from signalling the supervisor, and from shedding the mark of their tree."""
+    """Keeps commands from signalling the supervisor, and from shedding the mark of their tree.
+
+    The spawner sets marks under this same filter, so it gives a password in an argument that is unused.
+    """
     groups = {-1, *(-pid for pid in supervisors)}
     return [
         *((name, EPERM, [_is(0, pid)]) for name in _AIMED_AT_A_PROCESS.split() for pid in supervisors),
@@ -73,7 +81,7 @@ def interference(supervisors: list[int], password: int) -> list[Refusal]:
         *(("fcntl", EPERM, [_is(1, _F_SETSIG), _is(2, number)]) for number in (_SIGKILL, _SIGSTOP)),
         ("setrlimit", EPERM, [_is(0, MARK_LIMIT)]),
         ("prlimit64", EPERM, [_is(1, MARK_LIMIT), _is_not(2, 0), _is_not(4, password)]),
-        ("prlimit64", EPERM, [_is(1, MARK_LIMIT), (_ARGUMENTS + 20, _WORD, 0, False), _is_not(4, password)]),
+        ("prlimit64", EPERM, [_is(1, MARK_LIMIT), _has_high_word(2), _is_not(4, password)]),
     ]
 
 
@@ -130,6 +138,16 @@ def _step(code: int, value: int, yes: int = 0, no: int = 0) -> bytes:
 
 
 def install(refusals: list[Refusal]) -> None:
-    program = assemble(refusals, kernel.MACHINE)
-    filter_mode = 2
-    kernel.prctl(kernel.SET_SECCOMP, filter_mode, kernel.words(len(program) // 8, kernel.address_of(program)))
+    _load(assemble(refusals, kernel.MACHINE), 0)
+
+
+def refer_connections() -> int:
+    """Make each `connect` wait for an answer through the descriptor that this returns."""
+    is_connect = _step(_IF_EQUAL, kernel.call_numbers(kernel.MACHINE)["connect"], no=1)
+    steps = [_step(_LOAD, _NUMBER), is_connect, _step(_RETURN, _NOTIFY), _step(_RETURN, _ALLOW)]
+    return _load(b"".join(steps), _WITH_LISTENER)
+
+
+def _load(program: bytes, flags: int) -> int:
+    description = kernel.words(len(program) // 8, kernel.address_of(program))
+    return kernel.call("seccomp", _FILTER_MODE, flags, description)

@@ -45,13 +45,13 @@ class Spawner:
         # Random, since sessions without a PID namespace see each other's processes.
         self._first_mark = 1 << 62 | int.from_bytes(os.urandom(7))
 
-    def prepare(self, rules: dict[str, Any] | None, canary: str | None, fds: list[int]) -> None:
+    def prepare(self, rules: dict[str, Any] | None, canary: str | None, fds: list[int]) -> list[int]:
         trees.adopt_orphans()
-        if rules and sys.platform == "linux":
-            confine(rules, fds, self._password)
+        for_keeper = confine(rules, fds, self._password) if rules else []
         wire.close_all(fds)
         if canary:
             _check_unreachable(canary)
+        return for_keeper
 
     def serve(self) -> None:
         children = signals.watch_children()

@@ -42,6 +42,8 @@ if sys.platform == "linux":
 
     def kill_descendants() -> None:
         """Each round's orphans are this process's children in the next."""
+        if os.getpid() == 1:
+            signal_quietly(-1, SIGKILL)  # All of the PID namespace at one stroke, which no fork outruns.
         while reap()[1]:
             for pid in _pids():
                 if _is_child(pid) and not signal_quietly(pid, SIGKILL):
