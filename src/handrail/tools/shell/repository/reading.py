@@ -82,7 +82,7 @@ class Reading:
         return await self._repository.output("blame", *arguments)
 
     async def _unreadable_in_working_tree(self) -> list[str]:
-        """Pathspecs to exclude: git gives up on a whole diff if the sandbox keeps it from opening one file."""
+        """Pathspecs to exclude: git gives up on a whole diff if it cannot open one file."""
         touched = await self._repository.names("diff-files", "--name-only", "-z")
         closed = {self._outermost_closed(name) for name in touched if not self._permits(name)}
         return [f":(top,literal,exclude){name}" for name in sorted(closed)]
