@@ -84,6 +84,8 @@ def test_however_it_was_saved_it_reads_the_same(load, encoding, ending):
         ("rules = ['bash(rm *)']", ["must be a table", "deny"]),
         ("[mcp.notes]\ntimeout = 1", ["`command` or `url`"]),
         ("version = 2", ["upgrade Handrail"]),
+        ("mode =\u00a0'plan'", ["line 1", "no-break space"]),
+        ("\nmode = “plan”", ["line 2", "quotation mark"]),
         ("[rules\n", ["not valid TOML", "line 1"]),
         ("a = " + "[" * 5000, ["not valid TOML"]),
         ('{"permissions": {}}', ["handrail import"]),
@@ -146,7 +148,8 @@ def test_loading_and_judging_import_nothing_heavy(ws):
     script = f"""
 import sys
 import handrail.config.grants, handrail.config.load, handrail.policy.compile, handrail.policy.decide
-handrail.config.load.load_settings({str(ws)!r}, overrides={{"rules": {{"deny": ["read(*.pem)", "net(a.example)"]}}}})
+rules = {{"deny": ["read(*.pem)", "net(a.example)"]}}
+handrail.config.load.load_settings({str(ws)!r}, overrides={{"rules": rules}})
 print(*sys.modules)
 """
     source = os.path.dirname(os.path.dirname(sys.modules["handrail"].__file__))

@@ -44,8 +44,8 @@ def test_what_waits_for_trust(load, line):
     "line",
     [
         "mode = 'dont_ask'", "preset = 'strict'", "allow_changes = false", "allow_execution = false",
-        "restricted = true", "sandbox.auto_allow = false", "sandbox.max_memory = 1000000", "features.web = false",
-        "limits.command_bytes = 100",
+        "restricted = true", "sandbox.auto_allow = false", "sandbox.max_memory = 1000000",
+        "features.web = false", "limits.command_bytes = 100",
     ],
 )  # fmt: skip
 def test_what_applies_at_once(load, line):
@@ -54,7 +54,8 @@ def test_what_applies_at_once(load, line):
 
 
 def test_tightening_is_measured_against_the_users_own_settings(load):
-    user = "mode = 'plan'\npreset = 'strict'\nlimits.edit_bytes = 10\nhooks = [{event = 'pre_tool', command = 'x'}]"
+    user = "mode = 'plan'\npreset = 'strict'\nlimits.edit_bytes = 10\n"
+    user += "hooks = [{event = 'pre_tool', command = 'x'}]"
     project = "mode = 'dont_ask'\npreset = 'standard'\nlimits.edit_bytes = 20\nrestricted = true"
     assert load(user=user, project=project).settings == load(user=user, project="").settings
 

@@ -11,13 +11,18 @@ def test_it_explains_each_part_and_runs_nothing(base, ws):
     done = run_cli("check", "--config", base / "team.toml", "touch a > log; git push \x1b[2K", cwd=ws)
     words = " ".join(done.stdout.split())
     assert done.returncode == 0 and words.startswith("DENY") and "\x1b" not in words
-    assert all(part in words for part in ("ask run `touch a`", "write log", "bash(git push *)", "team.toml"))
+    assert all(
+        part in words for part in ("ask run `touch a > log`", "write log", "bash(git push *)", "team.toml")
+    )
     assert list(ws.iterdir()) == []
 
 
 def test_it_judges_any_tool_call(ws):
     arguments = json.dumps({"path": "a", "content": ""})
-    report = json.loads(run_cli("check", "--json", "--tool", "write", "-", cwd=ws, stdin=arguments).stdout)
+    write_files(ws, {".handrail/config.toml": 'rules.allow = ["write(a)"]'})
+    done = run_cli("check", "--json", "--tool", "write", "-", cwd=ws, stdin=arguments)
+    report = json.loads(done.stdout)
+    assert "handrail trust" in done.stderr
     assert report["verdict"] == "ask" and "create a" in report["reasons"][0]
     assert "Give a command" in run_cli("check", cwd=ws).stderr
 

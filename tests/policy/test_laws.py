@@ -25,8 +25,9 @@ PATHS = [
     "../outside/private.txt",
     "new/c",
 ]
+PATTERNS = ["**", "a", "src/**", "*.pem", ".env", "../outside"]
 RULES = [
-    *(f"{kind}({path})" for kind in ("read", "write") for path in ("**", "a", "src/**", "*.pem", ".env", "../outside")),
+    *(f"{kind}({path})" for kind in ("read", "write") for path in PATTERNS),
     *(f"bash({words})" for words in ("*", "cat *", "rm *", "touch a", "git push *")),
     "net(*)", "net(*.example.com)", "net(127.0.0.1:80)", "mcp(notes:*)", "tool(some_tool)", "script($x)",
 ]  # fmt: skip
@@ -42,8 +43,9 @@ COMMANDS = [
     "cat *",
 ]
 OTHERS = [
-    Connect("a.example.com", 443), Connect("127.0.0.1", 80), External("notes", "add"), Undeclared("some_tool"),
-    Spawn("worker", False), Escalate(hosts=("a.example.com",)), Escalate(unsandboxed=True),
+    Connect("a.example.com", 443), Connect("127.0.0.1", 80), External("notes", "add"),
+    Undeclared("some_tool"), Spawn("worker", False), Escalate(hosts=("a.example.com",)),
+    Escalate(unsandboxed=True),
 ]  # fmt: skip
 
 paths = st.sampled_from(PATHS)

@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from handrail.core.decision import Verdict
@@ -69,7 +69,8 @@ def test_any_text_is_a_working_rule_or_a_config_error(bench, kind, pattern):
 
 
 FILES = [
-    "a", "ab", "b.txt", "d/a", "d/b.txt", "d/e/a", "d/e/c.md", "e/d/x", "e/a/y", "x y/z", "d.txt/q", "[a]", "A1",
+    "a", "ab", "b.txt", "d/a", "d/b.txt", "d/e/a", "d/e/c.md", "e/d/x", "e/a/y", "x y/z",
+    "d.txt/q", "[a]", "A1",
 ]  # fmt: skip
 NAMES = [
     "a",
@@ -90,6 +91,8 @@ NAMES = [
 
 
 @given(st.lists(st.sampled_from(NAMES), min_size=1, max_size=4), st.booleans())
+@example(["**", "d", "**", "a"], False)
+@example(["**", "?", "**", "e", "**", "*.md"], False)
 @settings(max_examples=150)
 def test_path_patterns_agree_with_git(bench, ws, names, folders_only):
     if not (ws / ".git").exists():
@@ -124,6 +127,7 @@ def test_the_exact_pattern_of_an_odd_name_matches_only_that_name(bench, name):
 
 def test_many_stars_do_not_blow_up(bench):
     judge = bench(deny=["read(" + "*a" * 40 + "b)", "bash(echo " + "*a" * 40 + "b)"])
+    assert bench(deny=["read(" + "**/a/" * 20 + "?b)"]).read("a/" * 60 + "c").verdict == "allow"
     assert judge.read("a" * 200).verdict == judge.run("echo " + "a" * 5000).verdict == "allow"
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -12,13 +13,15 @@ import click
 
 from handrail.cli.flags import Options
 from handrail.cli.options import json_option, session_options
+from handrail.config.load import load_settings
+from handrail.config.trust import project_path
 from handrail.core.decision import Decision, Finding, Verdict
 from handrail.core.wording import visible
 
 COLOURS = {Verdict.ALLOW: "green", Verdict.ASK: "yellow", Verdict.DENY: "red"}
 _OUTCOMES = {
     Verdict.ALLOW: "it would run without a prompt",
-    Verdict.ASK: "it needs an approval",
+    Verdict.ASK: "it needs approval",
     Verdict.DENY: "it would be refused",
 }
 _INDENT = " " * 9
@@ -42,6 +45,7 @@ def check(options: Options, as_json: bool, tool: str | None, words: tuple[str, .
         raise click.UsageError("Give a command in quotes, or --tool NAME and its arguments.")
     text = sys.stdin.read() if words == ("-",) else words[0] if len(words) == 1 else shlex.join(words)
     decision = asyncio.run(_decide(options, tool or "bash", (text or {}) if tool else {"command": text}))
+    _mention_trust(options)
     click.echo(json.dumps(decision.to_dict()) if as_json else _explained(decision))
 
 
@@ -50,11 +54,20 @@ async def _decide(options: Options, tool: str, arguments: str | dict[str, Any]) 
         return await box.check(tool, arguments)
 
 
+def _mention_trust(options: Options) -> None:
+    """An allow rule that waits for trust is the likeliest cause of an ask that surprises."""
+    if options.config is None or os.path.realpath(options.config) != project_path(options.workspace):
+        for notice in load_settings(options.workspace).notices:
+            click.echo(f"handrail: {visible(notice)}", err=True)
+
+
 def _explained(decision: Decision) -> str:
-    outcome = _OUTCOMES[decision.verdict] + ", in the read-only sandbox" * decision.read_only
-    lines = [f"{click.style(decision.verdict.upper(), COLOURS[decision.verdict], bold=True)}: {outcome}.", ""]
+    verdict = click.style(decision.verdict.upper(), COLOURS[decision.verdict], bold=True)
+    lines = [f"{verdict}: {_OUTCOMES[decision.verdict]}.", ""]
     for finding in decision.findings:
         lines += _part(finding, is_deciding=finding.verdict is decision.verdict)
+    if decision.read_only:
+        lines += ["", "It would get the read-only sandbox."]
     if decision.opens:
         lines += ["", *_wrapped(f"A person's yes would {decision.opens}.", "")]
     return "\n".join(lines)

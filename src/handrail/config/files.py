@@ -30,13 +30,11 @@ def read_config(path: str) -> ConfigFile:
     import tomllib
 
     content = read_bytes(path)
+    text = decode(content, path)
     try:
-        table = tomllib.loads(decode(content, path))
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = " To use JSON settings, convert them with `handrail import`." * content.lstrip().startswith(
-            b"{"
-        )
-        raise ConfigError(f"{path} is not valid TOML: {error}. Mend the file.{hint}") from None
+        raise ConfigError(f"{path} is not valid TOML: {error}. {_syntax_hint(text, str(error))}") from None
     version = table.pop("version", FORMAT_VERSION)
     if type(version) is not int or version != FORMAT_VERSION:
         raise ConfigError(
@@ -92,6 +90,20 @@ def _encoding(content: bytes) -> str:
     if content[:2].count(0) == 1:
         return "utf-16-be" if content[0] == 0 else "utf-16-le"
     return "utf-8"
+
+
+def _syntax_hint(text: str, message: str) -> str:
+    import re
+    import unicodedata
+
+    if text.lstrip().startswith("{"):
+        return "To use JSON settings, convert them with `handrail import`."
+    place = re.search(r"line (\d+), column (\d+)", message)
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    # Text that was pasted from a page brings spaces and quotes that only look right.
+    if not found.isascii():
+        return f"Replace the {unicodedata.name(found, 'character').lower()} there."
+    return "Remove the Markdown fence." if found == "`" else "Mend the file."
 
 
 def _unreadable(path: str, error: OSError) -> ConfigError:

@@ -51,7 +51,7 @@ def judged(policy: Policy, query: Query, facts: Facts) -> Case:
             case.cite(rule, f"call {query.tool}", None if query.effects else narrowly("tool", query.tool))
     _judge_effects(case)
     if not case.findings:
-        case.allow(f"call {query.tool}", f"This call of {query.tool} does nothing that needs an approval.")
+        case.allow(f"call {query.tool}", f"This call of {query.tool} does nothing that needs approval.")
     return case
 
 

@@ -51,13 +51,13 @@ def is_plain(policy: Policy, path: str) -> bool:
     if path.startswith(policy.special):
         return False
     workspace = policy.places.workspace
-    tail = path[len(workspace) - 1 :] if path.startswith(workspace) else path
+    tail = path[len(workspace) - 1 :] if is_within(path, workspace) else path
     if "/." in tail:
-        tail = tail.lower()
+        tail = tail.lower().replace("/.git/objects/", "/")
         for name in _TELLING_NAMES:
             if name in tail:
                 return False
-    return not policy.limiting or not any(rules.writes.find(path, True) for rules in policy.limiting)
+    return not (policy.deny.writes.find(path, True) or policy.ask.writes.find(path, True))
 
 
 def limit_on(policy: Policy, facts: Facts, path: str, writes: bool, is_folder: bool | None) -> Limit | None:

@@ -8,7 +8,7 @@ from handrail.core.effects import Connect
 from handrail.core.places import Places
 from handrail.core.settings import Settings
 from handrail.core.settings.agent import ProfileSettings
-from handrail.policy.patterns.hosts import canonical_host
+from handrail.policy.patterns.hosts import comparable
 from handrail.policy.patterns.paths import PathIndex
 from handrail.policy.protected import SYSTEM_ACCOUNTS
 from handrail.policy.rules import Rule, parse_rule
@@ -60,9 +60,7 @@ class Policy:
 
     def names_host(self, destination: Connect) -> bool:
         """Whether an allow rule names this very host, as a private address requires."""
-        return (
-            self.allow.for_host(canonical_host(destination.host), destination.port, by_name=True) is not None
-        )
+        return self.allow.for_host(comparable(destination.host), destination.port, by_name=True) is not None
 
     @property
     def prompts(self) -> bool:

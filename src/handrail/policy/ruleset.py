@@ -45,7 +45,7 @@ class RuleSet:
         self._tools = [(ToolPattern(rule.pattern), rule) for rule in by_kind.get("tool", ())]
 
     def for_host(self, host: str, port: int | None, *, by_name: bool = False) -> Rule | None:
-        """`host` is canonical. With `by_name`, wildcards do not count."""
+        """`host` is comparable. With `by_name`, wildcards do not count."""
         for pattern, rule in self.hosts:
             if pattern.matches(host, port) and not (by_name and pattern.host != host):
                 return rule

@@ -148,7 +148,7 @@ class CommandPaths:
         elif not case.is_vouched_for(subject, by_tool_rule=False):
             # With no sandbox to keep the path closed, the classifier's yes would open it.
             layer = Layer.MODE if confined else Layer.BUILT_IN
-            reason = f"It needs an approval to {subject}, which is outside the workspace."
+            reason = f"It needs approval to {subject}, which is outside the workspace."
             case.ask(layer, subject, reason, rule_for(case, target, writes))
             self._open(target, writes)
 

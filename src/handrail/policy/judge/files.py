@@ -126,14 +126,14 @@ def _judge_edit(case: Case, subject: str, target: Target) -> None:
     elif policy.mode in EDITING_MODES:
         case.allow(subject, f"The {policy.mode} mode allows this: {subject}.")
     elif not case.is_vouched_for(subject):
-        reason = f"The {policy.mode} mode needs an approval to {subject}."
+        reason = f"The {policy.mode} mode needs approval to {subject}."
         case.ask(Layer.MODE, subject, reason, rule_for(case, target, True), "use the mode accept_edits")
 
 
 def _ask_outside(case: Case, subject: str, target: Target, writes: bool) -> None:
     # Not a default ask: neither `bypass` nor the classifier opens a path.
     if not case.is_vouched_for(subject, by_tool_rule=False):
-        reason = f"It needs an approval to {subject}, which is outside the workspace."
+        reason = f"It needs approval to {subject}, which is outside the workspace."
         case.ask(Layer.BUILT_IN, subject, reason, rule_for(case, target, writes))
 
 

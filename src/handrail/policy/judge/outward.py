@@ -12,7 +12,7 @@ from handrail.policy.judge.files import (
     rule_for,
     zone,
 )
-from handrail.policy.patterns.hosts import canonical_host, is_private, parse_host_pattern
+from handrail.policy.patterns.hosts import comparable, is_private, parse_host_pattern
 from handrail.policy.patterns.wildcard import matches
 from handrail.policy.rules import Rule
 
@@ -20,7 +20,7 @@ _PROFILE = Ceiling("this agent's profile", "To allow it, add the server to the p
 
 
 def judge_connect(case: Case, effect: Connect) -> None:
-    subject, host = str(effect), canonical_host(effect.host)
+    subject, host = str(effect), comparable(effect.host)
     narrow = _host_rule(effect.host, effect.port)
     if _is_host_ruled(case, subject, host, effect.port, narrow):
         return
@@ -105,9 +105,7 @@ def _escalate_path(case: Case, path: str, writes: bool) -> None:
         if not opens_sandbox(case.policy, allowed):
             case.granted.add_path(target.path, writes)
     else:
-        case.ask(
-            Layer.BUILT_IN, subject, f"It needs an approval to {subject}.", rule_for(case, target, writes)
-        )
+        case.ask(Layer.BUILT_IN, subject, f"It needs approval to {subject}.", rule_for(case, target, writes))
         case.opens.add_path(target.path, writes)
 
 
@@ -120,7 +118,7 @@ def _escalates_host(case: Case, spelled: str) -> bool:
     if case.policy.mode is Mode.BYPASS and not is_private(wanted.host):
         case.allow(subject, f"The bypass mode allows this: {subject}.")
         return False
-    case.ask(Layer.BUILT_IN, subject, f"It needs an approval to {subject}.", narrow)
+    case.ask(Layer.BUILT_IN, subject, f"It needs approval to {subject}.", narrow)
     return True
 
 
@@ -146,5 +144,5 @@ def _ask_unless_bypassed(case: Case, subject: str, narrow: Rule | None, by_tool_
     if mode is Mode.BYPASS:
         case.allow(subject, f"The bypass mode allows this: {subject}.")
     elif not case.is_vouched_for(subject, by_tool_rule=by_tool_rule):
-        reason = f"The {mode} mode needs an approval to {subject}."
+        reason = f"The {mode} mode needs approval to {subject}."
         case.ask(Layer.MODE, subject, reason, narrow, "" if narrow else "use the mode bypass")

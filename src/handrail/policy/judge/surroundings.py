@@ -1,7 +1,5 @@
 """The sandbox around a command, and whether it takes the place of a prompt."""
 
-from functools import cached_property
-
 from handrail.core.decision import Layer, Mode
 from handrail.core.effects import Execute
 from handrail.core.paths import shown_from
@@ -19,8 +17,9 @@ class Surroundings:
         self._case = case
         self._effect = effect
         self._unsandboxed = unsandboxed
+        self._unmasked: list[str] | None = None
 
-    @cached_property
+    @property
     def backend(self) -> Backend:
         return _NO_SANDBOX if self._unsandboxed else self._case.facts.backend()
 
@@ -44,7 +43,7 @@ class Surroundings:
 
     def ask(self, subject: str, narrow: Rule | None) -> None:
         policy = self._case.policy
-        reason = f"The {policy.mode} mode needs an approval to {subject}"
+        reason = f"The {policy.mode} mode needs approval to {subject}"
         if not self.backend.confines:
             reason, other_way = f"{reason}, as no sandbox confines it", "use the mode bypass"
         elif policy.settings.sandbox.auto_allow is False:
@@ -63,6 +62,9 @@ class Surroundings:
         chosen = policy.settings.sandbox.auto_allow
         return (policy.mode in _LIFTING_MODES or self.is_preview) if chosen is None else chosen
 
-    @cached_property
+    @property
     def _gaps(self) -> list[str]:
-        return [] if self._case.policy.settings.sandbox.accept_weaker else self._case.facts.unmasked()
+        if self._unmasked is None:
+            is_accepted = self._case.policy.settings.sandbox.accept_weaker
+            self._unmasked = [] if is_accepted else self._case.facts.unmasked()
+        return self._unmasked

@@ -26,7 +26,7 @@ class Unmasked:
             and not self._around.backend.confines
             and self._case.policy.mode is not Mode.BYPASS
         ):
-            reason = f"It needs an approval to {subject}: it follows links, and no sandbox confines it."
+            reason = f"It needs approval to {subject}: it follows links, and no sandbox confines it."
             self._case.ask(Layer.MODE, subject, reason, None, "drop the option that follows links")
 
     def judge_read(self, subject: str, folder: str) -> None:
@@ -42,7 +42,7 @@ class Unmasked:
         backend = self._around.backend
         names = listed([shown_from(self._case.policy.places.workspace, path) for path in covered], 3)
         gap = f"the {backend.name} backend cannot mask" if backend.confines else "no sandbox masks"
-        reason = f"It needs an approval to {subject}: that covers {names}, which {gap}."
+        reason = f"It needs approval to {subject}: that covers {names}, which {gap}."
         self._case.ask(Layer.BUILT_IN, subject, reason, None, way)
 
     def _judge_removal(self, subject: str, target: Target) -> None:

@@ -1,6 +1,8 @@
-"""`net(...)` patterns, and the one spelling in which hosts are compared."""
+"""`net(...)` patterns. `core.addresses` is slow to import, so it is left alone for a plain name."""
 
 from typing import NamedTuple
+
+from handrail.core.errors import Invalid
 
 LOOPBACK = "127.0.0.1"
 _FORMS = "Write net(HOST), net(HOST:PORT), net(*.DOMAIN) or net(unix:/PATH)."
@@ -8,12 +10,12 @@ _FORMS = "Write net(HOST), net(HOST:PORT), net(*.DOMAIN) or net(unix:/PATH)."
 
 class HostPattern(NamedTuple):
     host: str
-    """A canonical host, `*.` and a domain, `*`, or empty for a socket."""
+    """A comparable host, `*.` and a domain, `*`, or empty for a socket."""
     port: int | None = None
     socket: str = ""
 
     def matches(self, host: str, port: int | None) -> bool:
-        """`host` is canonical. A `port` of None stands for any, and so meets only a pattern without one."""
+        """A `port` of None stands for all of them, and so meets only a pattern without one."""
         if self.port not in (None, port):
             return False
         return host.endswith(self.host[1:]) if self.host.startswith("*") else host == self.host != ""
@@ -30,30 +32,41 @@ def parse_host_pattern(pattern: str) -> HostPattern:
     host, port = _split_port(pattern)
     if host == "*":
         return HostPattern(host, port)
-    wildcard = "*." if host.startswith("*.") else ""
-    name = canonical_host(host.removeprefix(wildcard))
-    if not _is_address(name) and not _is_name(name):
-        raise ValueError(f"`{host}` is not a host. {_FORMS}")
-    return HostPattern(wildcard + ("localhost" if wildcard and name == LOOPBACK else name), port)
+    try:
+        if not host.startswith("*."):
+            return HostPattern(comparable(host), port)
+        if _is_plain_name(domain := _canonical(host[2:])):
+            return HostPattern(f"*.{domain}", port)
+    except Invalid:
+        pass
+    raise ValueError(f"`{host}` is not a host. {_FORMS}")
 
 
-def canonical_host(host: str) -> str:
-    """Lower-case ASCII with no final dot. An address has its usual form, and `localhost` is 127.0.0.1."""
-    if not host.isascii():
-        host = _punycode(host)
-    host = host.lower().rstrip(".").strip("[]")
-    if ":" in host or host.rpartition(".")[2][:1].isdigit():
-        host = _canonical_address(host)
+def comparable(host: str) -> str:
+    """The one spelling in which hosts are compared. The usual names of the loopback count as one."""
+    host = _canonical(host)
     return LOOPBACK if host in ("localhost", "::1") else host
 
 
 def is_private(host: str) -> bool:
-    """Whether a canonical host is plainly not public. The proxy checks what other names resolve to."""
-    if not _is_address(host):
-        return host.endswith(".localhost")
-    from ipaddress import ip_address
+    """Whether a comparable host is plainly not public. The proxy checks what other names resolve to."""
+    from handrail.core.addresses import as_address, classify, is_localhost
 
-    return not ip_address(host).is_global
+    address = as_address(host)
+    return classify(address) != "public" if address else is_localhost(host)
+
+
+def _canonical(host: str) -> str:
+    if host == LOOPBACK or _is_plain_name(host):
+        return host.lower()
+    from handrail.core.addresses import canonical_host
+
+    return canonical_host(host[1:-1] if host.startswith("[") and host.endswith("]") else host)
+
+
+def _is_plain_name(host: str) -> bool:
+    labels = host.replace("-", "a").replace("_", "a").split(".")
+    return host.isascii() and all(map(str.isalnum, labels)) and labels[-1][0].isalpha()
 
 
 def _split_port(pattern: str) -> tuple[str, int | None]:
@@ -62,46 +75,6 @@ def _split_port(pattern: str) -> tuple[str, int | None]:
         return pattern, None
     if port == "*":
         return host, None
-    if not (port.isascii() and port.isdigit() and 0 < int(port[:6]) < 65536):
+    if not (port.isascii() and port.isdigit() and len(port) <= 5 and 0 < int(port) < 65536):
         raise ValueError(f"`{port}` is not a port from 1 to 65535.")
     return host, int(port)
-
-
-def _is_name(host: str) -> bool:
-    return all(label.replace("-", "a").replace("_", "a").isalnum() for label in host.split("."))
-
-
-def _is_address(host: str) -> bool:
-    if ":" not in host and not host[-1:].isdigit():
-        return False
-    from ipaddress import ip_address
-
-    try:
-        ip_address(host)
-    except ValueError:
-        return False
-    return True
-
-
-def _canonical_address(host: str) -> str:
-    import socket
-    from ipaddress import IPv6Address
-
-    try:
-        if ":" not in host:
-            # As the resolver reads it, for which 0x7f.1 and 2130706433 are 127.0.0.1.
-            return socket.inet_ntoa(socket.inet_aton(host)) if _is_name(host) else host
-        address = IPv6Address(host.partition("%")[0])
-    except (OSError, ValueError):
-        return host
-    return str(address.ipv4_mapped or address)
-
-
-def _punycode(host: str) -> str:
-    # Python's own `idna` codec follows the 2003 standard, which takes faß.de for fass.de.
-    from unicodedata import normalize
-
-    labels = normalize("NFKC", host).lower().replace("。", ".").split(".")
-    return ".".join(
-        label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in labels
-    )

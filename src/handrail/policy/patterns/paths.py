@@ -1,11 +1,12 @@
 """`read(...)` and `write(...)` patterns, in gitignore's syntax.
 
-A pattern is split into a literal base and the wildcards below it. The sandbox needs the base, and most
-rules have no wildcard, so that nothing is compiled for them.
+A pattern is split into a literal base and the wildcards below it. The sandbox needs the base, and the
+wildcards are compiled only when a path comes close to matching.
 """
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -30,6 +31,8 @@ class PathPattern(NamedTuple):
     """The literal part, relative to `start`."""
     below: str
     """A regular expression for what follows the base, from its slash on. Empty if nothing does."""
+    clue: str
+    """Text that every match of `below` holds. Looking for it first spares most paths the expression."""
     folders_only: bool
     floats: bool
     """It matches at any depth, and so is not tied to a place."""
@@ -53,13 +56,13 @@ def parse_path_pattern(pattern: str) -> PathPattern:
         raise ValueError("`..` cannot follow a wildcard.")
     if names[-1:] == ["**"]:
         names[-1] = "*"
-    below = "".join(_ANY_FOLDERS if name == "**" else f"/{_name_expression(name)}" for name in names)
-    return PathPattern(start, "/".join(literals), below, folders_only, names[:1] == ["**"])
+    clue = max((run for name in names for run in _literal_runs(name)), key=len, default="")
+    return PathPattern(start, "/".join(literals), _expression(names), clue, folders_only, names[:1] == ["**"])
 
 
 def exact_path_pattern(path: str) -> str:
     """The pattern for this path and what is under it."""
-    escaped = re.sub(r"[\\*?[]", r"\\\g<0>", path)
+    escaped = path.replace("\\", "\\\\").replace("*", "\\*").replace("?", "\\?").replace("[", "\\[")
     return f"{escaped[:-1]}\\{escaped[-1]}" if escaped[-1].isspace() else escaped
 
 
@@ -83,7 +86,7 @@ class PathIndex(Generic[T]):
                 break
             if length == size or subject[length] == "/":
                 group = self._groups.get(subject[:length])
-                if group and (found := group.find(subject, length)) is not None:
+                if group and (found := group.find(subject[length:])) is not None:
                     return found
         return None
 
@@ -94,31 +97,30 @@ class _Group(Generic[T]):
     def __init__(self) -> None:
         self._whole: T | None = None
         self._as_folder: T | None = None
-        self._wild: dict[str, T] = {}
-        self._values: list[T] = []
-        self._expression: re.Pattern[str] | None = None
+        self._wild: list[tuple[str, str, T]] = []
 
     def add(self, pattern: PathPattern, value: T) -> None:
         if pattern.below:
-            self._wild.setdefault(pattern.below + ("/" if pattern.folders_only else r"(?:/|\Z)"), value)
+            ending = "/" if pattern.folders_only else r"(?:/|\Z)"
+            self._wild.append((pattern.clue, pattern.below + ending, value))
         elif pattern.folders_only:
             self._as_folder = self._as_folder or value
         else:
             self._whole = self._whole or value
 
-    def find(self, subject: str, start: int) -> T | None:
+    def find(self, rest: str) -> T | None:
+        """`rest` is what follows the base, with a final slash for a folder."""
         if self._whole is not None:
             return self._whole
-        if self._as_folder is not None and len(subject) > start:
+        if self._as_folder is not None and rest:
             return self._as_folder
-        if not self._wild:
-            return None
-        if self._expression is None:
-            # The empty group after each alternative tells which one matched.
-            self._values = list(self._wild.values())
-            self._expression = re.compile("|".join(f"{expression}()" for expression in self._wild))
-        match = self._expression.match(subject, start)
-        return self._values[match.lastindex - 1] if match and match.lastindex else None
+        for clue, expression, value in self._wild:
+            if clue in rest and _compiled(expression).match(rest):
+                return value
+        return None
+
+
+_compiled = lru_cache(maxsize=16_384)(re.compile)
 
 
 def _split(pattern: str) -> tuple[Literal["workspace", "home", "root"], list[str]]:
@@ -136,12 +138,20 @@ def _split(pattern: str) -> tuple[Literal["workspace", "home", "root"], list[str
 
 
 def _literal(name: str) -> str | None:
-    if not any(special in name for special in "\\*?["):
-        return name
-    tokens = _tokens(name)
-    if any(wildcard for _, wildcard, _ in tokens):
-        return None
-    return "".join(escaped or plain for escaped, _, plain in tokens)
+    first, *others = _literal_runs(name)
+    return None if others else first
+
+
+def _literal_runs(name: str) -> list[str]:
+    """The text between a name's wildcards."""
+    if not any(special in name for special in "\\?["):
+        return name.split("*")
+    runs = [""]
+    for escaped, wildcard, plain in _tokens(name):
+        if wildcard:
+            runs.append("")
+        runs[-1] += escaped or plain
+    return runs
 
 
 def _tokens(name: str) -> list[tuple[str, str, str]]:
@@ -152,7 +162,22 @@ def _tokens(name: str) -> list[tuple[str, str, str]]:
     return tokens
 
 
-def _name_expression(name: str) -> str:
+def _expression(names: list[str]) -> str:
+    runs = [""]
+    for name in names:
+        if name == "**":
+            runs.append("")
+        else:
+            runs[-1] += f"/{name_expression(name)}"
+    if len(runs) == 1:
+        return runs[0]
+    # As between two stars below: the first chance is taken and kept.
+    middle = "".join(f"(?>{_ANY_FOLDERS}?{run}(?=/))" for run in runs[1:-1])
+    return f"{runs[0]}{middle}{_ANY_FOLDERS}{runs[-1]}"
+
+
+def name_expression(name: str) -> str:
+    """A regular expression for one name of a pattern. Raises `ValueError` for an unfinished one."""
     runs = [""]
     for escaped, wildcard, plain in _tokens(name):
         if wildcard.startswith("*"):
