@@ -17,8 +17,9 @@ _DIFF = (
     "--abbrev? --find-renames? --find-copies? --find-copies-harder --no-renames --diff-filter= --relative? "
     "--pickaxe-all --pickaxe-regex --text --ignore-space-at-eol --ignore-cr-at-eol --ignore-space-change "
     "--ignore-all-space --ignore-blank-lines --function-context --exit-code --quiet --no-ext-diff "
-    "--stat-count= --no-textconv --ignore-submodules? --submodule? --no-prefix --src-prefix= --dst-prefix= --minimal "
+    "--no-textconv --ignore-submodules? --submodule? --no-prefix --src-prefix= --dst-prefix= --minimal "
     "--patience --histogram --diff-algorithm= --inter-hunk-context= --cached --staged --merge-base "
+    "--stat-count= "
 )
 _LOG = _DIFF + (
     "-#iEFPgmc -nL= --oneline --graph --all --branches? --tags? --remotes? --decorate? --no-decorate "
