@@ -1,7 +1,6 @@
 """`handrail call`: tool calls as JSON lines."""
 
 import asyncio
-import base64
 import codecs
 import io
 import json
@@ -89,7 +88,6 @@ def _print(result: Result, request: dict[str, Any]) -> None:
         reply["id"] = request["id"]
     if result.images:
         reply["images"] = [
-            {"media_type": image.media_type, "base64": base64.b64encode(image.content).decode()}
-            for image in result.images
+            {"media_type": image.media_type, "base64": image.base64} for image in result.images
         ]
     click.echo(json.dumps(reply, default=str))

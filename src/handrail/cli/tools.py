@@ -13,7 +13,10 @@ from handrail.cli.options import json_option, session_options
 @session_options
 @json_option
 @click.option(
-    "--format", "style", type=click.Choice(["mcp", "openai", "anthropic"]), help="The shape of the JSON."
+    "--format",
+    "style",
+    type=click.Choice(["mcp", "openai", "openai_responses", "anthropic"]),
+    help="The shape of the JSON.",
 )
 def tools(options: Options, as_json: bool, style: str | None) -> None:
     """List the tools that an agent has here."""

@@ -18,6 +18,16 @@ class Image(NamedTuple):
     media_type: str
     content: bytes
 
+    @property
+    def base64(self) -> str:
+        from base64 import b64encode
+
+        return b64encode(self.content).decode()
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
 
 class Result:
     """The one answer to a call: `text` and `images` are for the model, `data` is for programs."""

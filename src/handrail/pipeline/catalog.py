@@ -13,7 +13,7 @@ from handrail.core.wording import clipped, did_you_mean, listed
 from handrail.pipeline.judge import Judge
 
 SEARCH_TOOL = "tool_search"
-STYLES = ("openai", "anthropic", "mcp")
+STYLES = ("openai", "openai_responses", "anthropic", "mcp")
 
 ToolSource = Callable[[], Iterable[Tool]]
 """Tools that come and go, such as those of MCP servers."""
@@ -106,6 +106,8 @@ def schema_for(tool: Tool, style: str) -> dict[str, Any]:
     match style:
         case "openai":
             return {"type": "function", "function": head | {"parameters": schema}}
+        case "openai_responses":
+            return {"type": "function"} | head | {"parameters": schema, "strict": False}
         case "anthropic":
             return head | {"input_schema": schema}
         case "mcp":

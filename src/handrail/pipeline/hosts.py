@@ -1,11 +1,12 @@
 """Answers the proxy's questions about hosts, which come from its threads while a command runs."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 
-from handrail.core.decision import Verdict
+from handrail.core.decision import Decision, Layer, Verdict
 from handrail.core.effects import Connect
 from handrail.core.ports.network import HostRuling
 from handrail.pipeline.call import Call
@@ -18,11 +19,12 @@ class HostGate:
 
     def __init__(self, rules: HostRules, background_call: Callable[[], Call]) -> None:
         self.screen = rules.screen
-        self.names = rules.names
         self._rules = rules
         self._background_call = background_call
         self._loop = asyncio.get_running_loop()
         self._command: Call | None = None
+        self._approved: Counter[Connect] = Counter()
+        self._answered: set[Connect] = set()
         self._asked: dict[Connect, asyncio.Task[HostRuling]] = {}
 
     @contextmanager
@@ -36,10 +38,28 @@ class HostGate:
             self._command = None
             self.withdraw()
 
+    @contextmanager
+    def opened_by(self, call: Call) -> Iterator[None]:
+        """A person who approved this very address has named it, as a private one requires."""
+        approved = Counter(
+            e for e in call.plan.effects if isinstance(e, Connect) and _person_approved(call.decision)
+        )
+        self._approved += approved
+        try:
+            yield
+        finally:
+            self._approved -= approved
+
+    def names(self, destination: Connect) -> bool:
+        return (
+            destination in self._approved or destination in self._answered or self._rules.names(destination)
+        )
+
     def withdraw(self) -> None:
         for question in self._asked.values():
             question.cancel()
         self._asked.clear()
+        self._answered.clear()
 
     def judge(self, destination: Connect) -> HostRuling:
         asking: Future[HostRuling] = asyncio.run_coroutine_threadsafe(self._judge(destination), self._loop)
@@ -61,5 +81,11 @@ class HostGate:
         decision = await question.decide()
         ruling = await question.without_a_person(decision) or await question.ask(decision)
         self._rules.record(destination, ruling.decision)
+        if _person_approved(ruling.decision):
+            self._answered.add(destination)
         allowed = ruling.decision.verdict is Verdict.ALLOW
         return HostRuling(allowed, ruling.refusal.removeprefix("Denied. ").replace("\n", " "))
+
+
+def _person_approved(decision: Decision | None) -> bool:
+    return bool(decision and decision.findings[-1][:2] == (Verdict.ALLOW, Layer.APPROVER))

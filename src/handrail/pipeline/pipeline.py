@@ -4,10 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 
-from handrail.core.approval import Answer, ApprovalRequest
+from handrail.core.approval import Answer, ApprovalRequest, Choice
 from handrail.core.decision import Decision, Finding, Layer, Verdict
 from handrail.core.effects import Execute, Write
 from handrail.core.errors import Denied, Failed, HandrailError
@@ -46,6 +45,7 @@ class Prepared:
     result: Result | None = None
     """Set once the call is over, which for an invalid or denied one is from the start."""
     ruling: Ruling | None = field(default=None, repr=False)
+    executing: asyncio.Lock = field(default_factory=asyncio.Lock, repr=False)
 
     @property
     def decision(self) -> Decision | None:
@@ -97,20 +97,24 @@ class Pipeline:
         """Without an answer, an open question goes to the approvers."""
         call = prepared.call
         if prepared not in self._prepared:
-            return prepared.result or Failed("This call is being executed already.").to_result()
+            async with prepared.executing:
+                return prepared.result or _cancelled(call)
         del self._prepared[prepared]
 
         async def steps() -> Result:
             assert call.decision
             with _turn_for(call) as turn:
-                question, ruling = _question(call), prepared.ruling
-                if answer and (not ruling or answer.choice in ("deny", "never")):
-                    ruling = await question.answered(call.decision, answer)
-                ruling = ruling or await question.ask(call.decision, turn)
+                if answer and (prepared.request or not Choice(answer.choice).approves):
+                    ruling = await _question(call).answered(call.decision, answer)
+                elif prepared.ruling:
+                    ruling = await _plan_again(call, turn, prepared.ruling)
+                else:
+                    ruling = await _question(call).ask(call.decision, turn)
                 await turn.wait()
                 return await self._carry_out(call, turn, ruling, stale=True)
 
-        prepared.result = self._conclude(call, await self._attempt(call, steps))
+        async with prepared.executing:
+            prepared.result = self._conclude(call, await self._attempt(call, steps))
         return prepared.result
 
     def discard(self, prepared: Prepared) -> Result:
@@ -161,7 +165,7 @@ class Pipeline:
                 call.confinement = ruling.confinement
         await _announce(call, ruling)
         runs_command = direct and any(isinstance(effect, Execute) for effect in call.plan.effects)
-        with self._hosts.serving(call) if runs_command else nullcontext():
+        with self._hosts.serving(call) if runs_command else self._hosts.opened_by(call):
             return await run_plan(call, turn)
 
     async def _attempt(self, call: Call, steps: Callable[[], Awaitable[Result | None]]) -> Result | None:
@@ -229,6 +233,17 @@ async def _plan_and_decide(call: Call, turn: Turn) -> Decision:
     if call.watched and call.plan.diff and call.decision.verdict is not Verdict.DENY:
         call.emit(EventKind.DIFF, await offload(call.plan.diff))
     return call.decision
+
+
+async def _plan_again(call: Call, turn: Turn, ruling: Ruling) -> Ruling:
+    """No one was shown the prepared plan, so the call should act on the files as they are now."""
+    await turn.wait()
+    prepared, call.plan = call.plan, await make_plan(call)
+    if call.plan.effects == prepared.effects:
+        return ruling
+    question = _question(call)
+    decision = await question.decide()
+    return await question.without_a_person(decision) or await question.ask(decision, turn)
 
 
 async def _recheck(call: Call, ruling: Ruling) -> Ruling:

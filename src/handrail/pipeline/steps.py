@@ -58,13 +58,17 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
     """Gives the committer's remarks."""
     history = call.session.history
 
+    jobs_have_run = call.session.has_jobs()
+
     def write() -> list[str]:
-        step = history.commit(changes, call.plan.title, call.id, call.session.has_jobs())
+        step = history.commit(changes, call.plan.title, call.id, jobs_have_run)
         call.agent.view.note_committed(changes)
         _note_step(call, step)
         return list(step.notes)
 
-    return await offload(write, slow=history.would_block() or not _is_small(changes))
+    return await offload(
+        write, slow=not _is_small(changes) or history.commit_would_block(changes, jobs_have_run)
+    )
 
 
 def _changed_note(changed: tuple[str, ...]) -> str:

@@ -1,7 +1,6 @@
 """The MCP handlers: list the tools, call one, and ask for approval in the way of either protocol era."""
 
 import asyncio
-import base64
 import json
 import secrets
 from contextlib import suppress
@@ -129,10 +128,7 @@ async def _elicit(context: RequestContext, request: ApprovalRequest) -> Answer:
 
 def _for_client(result: Result) -> types.CallToolResult:
     content: list[types.ContentBlock] = [types.TextContent(text=result.text)]
-    content += [
-        types.ImageContent(data=base64.b64encode(image.content).decode(), mime_type=image.media_type)
-        for image in result.images
-    ]
+    content += [types.ImageContent(data=image.base64, mime_type=image.media_type) for image in result.images]
     # Not structuredContent: some clients would show the model that in place of the text.
     data = json.loads(encodable(json.dumps(result.data, ensure_ascii=False, default=str)))
     meta = {"handrail/status": result.status.value, "handrail/data": data}

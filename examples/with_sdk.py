@@ -1,0 +1,33 @@
+"""Handrail's tools in a loop of your own, on the OpenAI or the Anthropic SDK. A scripted reply stands in."""
+
+import asyncio
+
+from handrail import Toolbox
+from handrail.adapters.sdk import run_tool_calls
+
+
+async def complete(messages, tools):
+    """With a real model: (await client.chat.completions.create(...)).choices[0].message"""
+    if len(messages) > 1:
+        return {"role": "assistant", "content": messages[-1]["content"]}
+    write = {"name": "write", "arguments": '{"path": "hello.txt", "content": "hello\\n"}'}
+    return {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": write}]}
+
+
+def approver(request):
+    return "once" if input(f"{request.title}\n{request.diff}\nAllow? [y/n] ") == "y" else "deny"
+
+
+async def main():
+    messages = [{"role": "user", "content": "Say hello in a file."}]
+    async with Toolbox(".", approver=approver) as box:
+        while True:
+            reply = await complete(messages, tools=box.schemas("openai"))
+            results = await run_tool_calls(box, reply)
+            if not results:
+                break
+            messages += [reply, *results]
+    print(reply["content"])
+
+
+asyncio.run(main())

@@ -1,0 +1,49 @@
+"""What the adapters share: frameworks end a run to ask, and come back later with the answer."""
+
+import json
+from collections.abc import Hashable
+from hashlib import sha256
+from typing import Any
+
+from handrail.core.approval import ApprovalRequest
+from handrail.pipeline.pipeline import Prepared
+from handrail.toolbox import Toolbox
+
+MOST_KEPT = 1000
+
+
+def call_key(call_id: str | None, tool: str, arguments: object) -> Hashable:
+    """An answer holds for these very arguments. Models do repeat their ids."""
+    return call_id, tool, sha256(json.dumps(arguments, sort_keys=True, default=repr).encode()).digest()
+
+
+def request_to_dict(request: ApprovalRequest) -> dict[str, Any]:
+    """Plain data, since frameworks store it."""
+    return {
+        "call_id": request.call_id,
+        "tool": request.tool,
+        "title": request.title,
+        "diff": request.diff,
+        "effects": [str(effect) for effect in request.effects[:100]],
+        "reasons": list(request.reasons),
+        "grants": list(request.grants),
+    }
+
+
+class KeptCalls:
+    """Prepared calls by key. A framework never reports a refusal, so the oldest are given up."""
+
+    def __init__(self, box: Toolbox) -> None:
+        self._box = box
+        self._calls: dict[Hashable, Prepared] = {}
+
+    def get(self, key: Hashable) -> Prepared | None:
+        return self._calls.get(key)
+
+    def take(self, key: Hashable) -> Prepared | None:
+        return self._calls.pop(key, None)
+
+    def keep(self, key: Hashable, prepared: Prepared) -> None:
+        self._calls[key] = prepared
+        if len(self._calls) > MOST_KEPT:
+            self._box.discard(self._calls.pop(next(iter(self._calls))))

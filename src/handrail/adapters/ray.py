@@ -1,0 +1,108 @@
+"""One Ray actor per workspace, for running many episodes across machines. Ray does the scheduling."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from typing import Any, Self
+
+import ray
+from ray.exceptions import RayActorError
+
+from handrail.core.decision import Decision
+from handrail.core.errors import Failed, HandrailError
+from handrail.core.result import Result
+from handrail.toolbox import Arguments, Toolbox
+
+
+class _Host:
+    """Lives in the actor's process."""
+
+    async def open(self, root: str | None, options: dict[str, Any]) -> str:
+        async with AsyncExitStack() as closing:
+            if root is None:
+                scratch = closing.enter_context(
+                    tempfile.TemporaryDirectory(prefix="handrail-", dir="/var/tmp")
+                )
+                # The process is this actor's alone, and the history of a scratch workspace goes with it.
+                os.environ["XDG_STATE_HOME"] = f"{scratch}/state"
+                os.mkdir(root := f"{scratch}/workspace")
+            self._box = await closing.enter_async_context(Toolbox(root, **options))
+            self._closing = closing.pop_all()
+        return str(self._box.workspace)
+
+    async def run(self, method: str, *arguments: Any, **options: Any) -> Any:
+        return await getattr(self._box, method)(*arguments, **options)
+
+    async def schemas(self, style: str, everything: bool) -> list[dict[str, Any]]:
+        return self._box.schemas(style, everything=everything)
+
+    async def close(self) -> None:
+        await self._closing.aclose()
+
+
+class RemoteToolbox:
+    """A `Toolbox` in a Ray actor. Use it with `async with`, after `ray.init()`.
+
+    `root` is a folder on the node that gets the actor; without it, the actor has an empty one that ends with
+    it. `actor` holds Ray's options, such as `num_cpus`. The rest are the arguments of `Toolbox`.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str] | None = None,
+        *,
+        actor: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        self.workspace = None if root is None else os.fspath(root)
+        self._actor_options = {"num_cpus": 0.25, **(actor or {})}
+        self._options = options
+
+    async def __aenter__(self) -> Self:
+        if not ray.is_initialized():
+            raise HandrailError("Ray is not running. Call ray.init() first.")
+        self.actor: Any = ray.remote(_Host).options(**self._actor_options).remote()
+        try:
+            self.workspace = await self.actor.open.remote(self.workspace, self._options)
+        except BaseException:
+            ray.kill(self.actor)
+            raise
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        try:
+            await self.actor.close.remote()
+        except RayActorError:
+            pass  # Its sandbox ended with it.
+        finally:
+            ray.kill(self.actor)
+
+    async def schemas(self, style: str = "openai", *, everything: bool = False) -> list[dict[str, Any]]:
+        return list(await self.actor.schemas.remote(style, everything))
+
+    async def call(self, tool: str, arguments: Arguments = None, *, call_id: str | None = None) -> Result:
+        return await self._result("call", tool, arguments, call_id=call_id)
+
+    async def check(self, tool: str, arguments: Arguments = None) -> Decision:
+        return Decision(*await self.actor.run.remote("check", tool, arguments))
+
+    async def undo(self, step: int | None = None, **options: Any) -> Result:
+        return await self._result("undo", step, **options)
+
+    async def redo(self, **options: Any) -> Result:
+        return await self._result("redo", **options)
+
+    async def _result(self, method: str, *arguments: Any, **options: Any) -> Result:
+        running = self.actor.run.remote(method, *arguments, **options)
+        try:
+            result: Result = await running
+        except asyncio.CancelledError:
+            ray.cancel(running)
+            raise
+        except RayActorError:
+            return Failed(
+                "The actor that held this workspace has died. Open a new RemoteToolbox."
+            ).to_result()
+        return result

@@ -1,0 +1,62 @@
+import base64
+import json
+
+import pytest
+from anthropic.types import Message
+from openai.types.chat import ChatCompletion
+from openai.types.responses import Response
+
+from handrail import Toolbox
+from handrail.adapters.sdk import run_tool_calls
+from support import Answers, write_files
+
+PIXEL = "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="
+CALLS = {"a": ("read", {"path": "dot.gif"}), "b": ("write", {"path": "f", "content": "x"})}
+
+
+@pytest.fixture
+async def box(ws):
+    write_files(ws, {"dot.gif": base64.b64decode(PIXEL)})
+    async with Toolbox(ws, sandbox="off", approver=Answers("deny")) as box:
+        yield box
+
+
+async def test_chat_completions(box):
+    calls = [
+        {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for id_, (name, arguments) in CALLS.items()
+    ]
+    reply = ChatCompletion.construct(choices=[{"message": {"role": "assistant", "tool_calls": calls}}])
+    first, second, images = await run_tool_calls(box, reply)
+    assert (first["tool_call_id"], second["tool_call_id"], second["role"]) == ("a", "b", "tool")
+    assert images["content"][0]["image_url"]["url"] == f"data:image/gif;base64,{PIXEL}"
+    assert await run_tool_calls(box, {"role": "assistant", "content": "Done."}) == []
+
+
+async def test_responses(box):
+    calls = [
+        {"type": "function_call", "call_id": id_, "name": name, "arguments": json.dumps(arguments)}
+        for id_, (name, arguments) in CALLS.items()
+    ]
+    first, second = await run_tool_calls(box, Response.construct(output=calls))
+    assert first["output"][1]["type"] == "input_image"
+    assert second["call_id"] == "b" and "said no" in second["output"]
+    assert box.schemas("openai_responses")[0].keys() == {
+        "type",
+        "name",
+        "description",
+        "parameters",
+        "strict",
+    }
+
+
+async def test_anthropic_messages(box):
+    calls = [
+        {"type": "tool_use", "id": id_, "name": name, "input": given} for id_, (name, given) in CALLS.items()
+    ]
+    (message,) = await run_tool_calls(
+        box, Message.construct(content=[{"type": "text", "text": "So."}, *calls])
+    )
+    first, second = message["content"]
+    assert first["content"][1]["source"] == {"type": "base64", "media_type": "image/gif", "data": PIXEL}
+    assert (message["role"], first["is_error"], second["is_error"]) == ("user", False, True)
