@@ -3,6 +3,8 @@ import os
 import pytest
 
 from handrail import Toolbox
+from handrail.core.changes import Put
+from handrail.core.errors import Failed
 from handrail.core.settings.limits import Limits
 from handrail.host.files import reads
 from handrail.host.files.workspace import Workspace
@@ -85,6 +87,7 @@ async def test_multi_edit_builds_on_each_edit_or_makes_none(ws, box):
         (b"\xef\xbb\xbfa\r", "\ufeffb\nc\n", b"\xef\xbb\xbfb\rc\r"),
         (b"a\r\nb\nc\r\n", "new\na\nb\nc\n", b"new\r\na\r\nb\nc\r\n"),
         (b"d\xe9j\xe0\n", "été\r\n", b"\xe9t\xe9\n"),
+        (b"a\rb\nc\n", "a\rB\nc\n", b"a\rB\nc\n"),
         (b"", "a\r\nb\n", b"a\r\nb\n"),
         (b"d\xe9j\xe0\n", "😀", None),
         (b"\xc3\xa9 \xff\n", "é \ufffd\nmore\n", None),
@@ -140,11 +143,15 @@ def test_the_record_of_reads_is_bounded(monkeypatch):
 
 
 def test_a_sub_agent_has_read_nothing_and_a_formatter_keeps_a_read_current(ws):
-    write_files(ws, {"f": "formatted"})
+    write_files(ws, {"f": "formatted", "stale": "unseen"})
     view = Workspace(str(ws), Limits(), lambda path, is_folder: True, lambda path: None)
     target = view.resolve("f")
-    view.note_read(target, b"unformatted")
-    view.note_reformatted([target])
+    stale = view.resolve("stale")
+    view.note_read(stale, b"seen")
+    view.note_committed((Put(target, b"unformatted", None), Put(stale, b"unseen", b"changed")))
+    view.note_reformatted([target, stale])
     view.ensure_current(target, b"formatted")
-    with pytest.raises(Exception, match="have not read"):
+    with pytest.raises(Failed, match="changed since"):
+        view.ensure_current(stale, b"unseen")
+    with pytest.raises(Failed, match="have not read"):
         view.fork(view.may_read).ensure_current(target, b"formatted")

@@ -27,8 +27,8 @@ def patched(before, patch):
 
 
 APPLIED = {
-    "stacked anchors": (CLASSES, codex("@@ class B:\n@@ def run\n-    pass\n+    go"), CLASSES[:-5] + b"go\n"),
-    "an anchor's own block": (CLASSES, codex("@@ class A\n-    pass\n+    go"), CLASSES.replace(b"pass", b"go", 1)),
+    "stacked": (CLASSES, codex("@@ class B:\n@@ def run\n-    pass\n+    go"), CLASSES[:-5] + b"go\n"),
+    "its block": (CLASSES, codex("@@ class A\n-    pass\n+    go"), CLASSES.replace(b"pass", b"go", 1)),
     "an anchor used twice": (b"f:\n a\n b\n", codex("@@ f:\n- a\n+ A\n@@ f:\n- b\n+ B"), b"f:\n A\n B\n"),
     "an anchor repeated as context": (b"f:\n a\n", codex("@@ f:\n f:\n- a\n+ A"), b"f:\n A\n"),
     "adding at an anchor": (b"a\nb\n", codex("@@ a\n+x"), b"a\nx\nb\n"),
@@ -47,21 +47,21 @@ APPLIED = {
     "in a here-document": (b"a\n", "apply_patch <<'EOF'\n" + codex("-a\n+x") + "EOF", b"x\n"),
     "a patch with CRLF": (b"a\n", codex("-a\n+x").replace("\n", "\r\n"), b"x\n"),
     "line numbers pick among twins": (b"a\na\na\n", unified("@@ -2 +2 @@\n-a\n+x"), b"a\nx\na\n"),
-    "wrong numbers and counts": (b"a\nb\nc\n", unified("@@ -7,1 +7,1 @@\n a\n b\n-c\n+x\n+y"), b"a\nb\nx\ny\n"),
+    "wrong numbers": (b"a\nb\nc\n", unified("@@ -7,1 +7,1 @@\n a\n b\n-c\n+x\n+y"), b"a\nb\nx\ny\n"),
     "no numbers": (b"a\nb\n", unified("@@ ... @@\n a\n-b\n+x"), b"a\nx\n"),
     "no context": (b"a\nb\n", unified("@@ -1,0 +2 @@\n+x"), b"a\nx\nb\n"),
     "lines that look like headers": (b"-- a\n", unified("@@ -1 +1 @@\n--- a\n+++ b"), b"++ b\n"),
     "the newline goes": (b"a\n", unified("@@ -1 +1 @@\n-a\n+a\n\\ No newline at end of file"), b"a"),
     "the newline comes": (b"a", unified("@@ -1 +1 @@\n-a\n\\ No newline at end of file\n+a"), b"a\n"),
     "git shows the BOM": (b"\xef\xbb\xbfa\n", unified("@@ -1 +1 @@\n-\ufeffa\n+\ufeffx"), b"\xef\xbb\xbfx\n"),
-    "mailed": (b"a\n", "Subject: x\n---\n f | 2 +-\n\n" + unified("@@ -1 +1 @@\n-a\n+x\n-- \n2.39\n"), b"x\n"),
+    "mailed": (b"a\n", "Subject: x\n---\n f | 2\n\n" + unified("@@ -1 +1 @@\n-a\n+x\n-- \n2.39\n"), b"x\n"),
 }  # fmt: skip
 
 REFUSED = {
     "ambiguous": (CLASSES, codex("@@\n-    pass\n+    go"), "2 places in f (lines 3 and 6)"),
-    "an ambiguous anchor": (CLASSES, codex("@@ def run(self):\n+    go"), "anchor 'def run(self):' of chunk 1 matches"),
+    "an ambiguous anchor": (CLASSES, codex("@@ def run(self):\n+    go"), "of chunk 1 matches 2 places"),
     "a missing anchor": (CLASSES, codex("@@ class C\n+    go"), "is not in f"),
-    "an anchor of another class": (b"class A:\n  x\nclass B:\n  def run():\n", codex("@@ class A:\n@@ def go\n+y"), "is not in f"),
+    "an anchor that is part of a name": (CLASSES, codex("@@ class A:\n@@ def ru\n+y"), "is not in f"),
     "missing context": (b"alpha = 1\n", codex("@@\n-alpha = 2\n+x"), "The closest text:\n1\talpha = 1"),
     "out of order": (b"a\nb\n", codex("@@\n-b\n+B\n@@\n-a\n+A"), "order of the file"),
     "an uneven shift": (b"a\n    b\n", codex("@@\n a\n-b\n+x"), "are not in f"),

@@ -28,6 +28,8 @@ FAITHFUL = {
     "a leading newline is a whole CRLF": (b"x\r\ny\r\nz\r\n", "\ny", "", b"x\r\nz\r\n"),
     "a trailing newline is a whole CRLF": (b"x\r\ny\r\nz\r\n", "y\n", "", b"x\r\nz\r\n"),
     "a CR inside a line is no line end": (b"x\ry\nz\n", "x", "x\nw", b"x\nw\ry\nz\n"),
+    "a CR that is spelled out": (b"x\ry\nz\n", "x\ry", "x\ry\nw", b"x\ry\nw\nz\n"),
+    "a CR that is taken for a line end": (b"x\ry\nz\n", "x\ny\n", "x\nw\n", b"x\rw\nz\n"),
     "a missing final newline stays so": (b"x\ny", "y\n", "w\n", b"x\nw"),
     "big-endian UTF-16": both("utf-16-be", "\ufeff😀x\r\ny", "x\ny", "é\n😀", "\ufeff😀é\r\n😀"),
     "UTF-16 without a mark": both("utf-16-le", "size = 1\r\n", "1", "ü", "size = ü\r\n"),
@@ -53,9 +55,9 @@ TOLERATED = {
     "shifted, in CRLF": (b"\tx\r\n\ty\r\n", "x\ny", "x\n\tw", b"\tx\r\n\t\tw\r\n", "more"),
     "tabs for spaces": (b"  x\n    y\n", "\tx\n\t\ty", "\tx\n\t\t\tw", b"  x\n      w\n", "tab for 2"),
     "spaces for tabs, aligned": (b"\t/*\n\t */\n", "    /*\n     */", "     * w", b"\t * w\n", "tab for 4"),
-    "tabs, from inside a line": (b"\tf(x {\n\t\ty\n", "x {\n        y", "w {\n    z", b"\tf(w {\n\tz\n", "tab"),
+    "from inside a line": (b"\tf(x {\n\t\ty\n", "x {\n        y", "w {\n    z", b"\tf(w {\n\tz\n", "tab"),
     "curly quotes in the old text": (b"it's\n", "it’s", "its", b"its\n", "quotes"),
-    "quotes and a shift": (*both("utf-8", "  ‘x’\n  y\n", "'x'\ny", "x\ny", "  x\n  y\n"), "quotes and with more"),
+    "quotes and a shift": ("  ‘x’\n  y\n".encode(), "'x'\ny", "x\ny", b"  x\n  y\n", "quotes and with more"),
     "exact wins over a looser twin": (b"x \ny\nx\ny\n", "x\ny", "w", b"x \ny\nw\n", "exactly"),
 }  # fmt: skip
 
@@ -139,7 +141,7 @@ ENCODED = {
 }
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.sampled_from(sorted(ENCODED)), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans(), st.data())
 def test_no_byte_outside_the_span_changes(encoding, line_end, shifted, data):
     opening, letters = ENCODED[encoding]

@@ -27,7 +27,7 @@ async def test_options(ws, grep):
         assert lines(await grep(box, "two", path="a", glob="a/*.txt")) == ["a/c.txt:1:--two"]
         around = await grep(box, "two", path="b.py", ignore_case=True, context=1)
         assert lines(around) == ["b.py-1-one", "b.py:2:Two", "b.py-3-3", "--", "b.py-5-5", "b.py:6:two (2)"]
-        assert "Binary files, links and .git were not searched" in (await grep(box, "two", glob="*.rs")).text
+        assert "No matches.\n\n[Skipped, if any: binary files" in (await grep(box, "two", glob="*.rs")).text
 
 
 async def test_bad_input(ws, grep):

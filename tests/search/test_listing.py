@@ -89,7 +89,7 @@ async def test_ignore_files_hold_with_and_without_git(ws, grep, repository):
     async with Toolbox(ws) as box:
 
         async def found(**more):
-            return (await grep(box, "^hit$", output="files", **more)).text.split("\n")
+            return (await grep(box, "^hit$", output="files", **more)).text.split("\n\n")[0].split("\n")
 
         assert await found() == await paths(box, "[!.]*") == visible
         assert await found(glob="*.log") == visible[:2]
@@ -124,7 +124,7 @@ async def test_the_walk_agrees_with_ripgrep_on_random_ignore_files(ws, grep):
             write_files(ws / f"t{tree}", {name: "\n".join(lines)})
     async with Toolbox(ws) as box:
         found = await grep(box, "hit", output="files", limit=2000)
-        assert found.text.split("\n") == await paths(box, "{f,g.x}", limit=2000)
+        assert found.text.split("\n\n")[0].split("\n") == await paths(box, "{f,g.x}", limit=2000)
         assert 100 < found.data["files"] < 400
         for tree in range(8):
             await grep(box, "hit", output="files", path=f"t{tree}/a/b")

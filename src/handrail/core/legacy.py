@@ -15,6 +15,12 @@ from typing import NamedTuple
 _SAMPLE_BYTES = 4096
 _ASCII, _FREQUENT, _KANA, _PUNCTUATION, _IDEOGRAPH, _ODD, _RARE_IDEOGRAPH, _STRAY = 5, 4, 7, 8, 11, 16, 21, 30
 _MARKS = "\xa0–—‘’“”„«»…•·°€£§©®™±×µ²³½¿¡ºª№"
+# The same bytes are often everyday characters in GBK, EUC-JP and EUC-KR alike. These tip the balance.
+_COMMONEST = (
+    "的一是不了在有人这中大为上个我你好他们到时要出用以会可也能对下发成文件数名字行法无错误设置"
+    "這為個們時會對發數無錯誤設檔案日本語定値表示"
+    "이다는의에을를하가고지한로기서사은도리자수대정시니습인일어나해있없합입용파오안요세름설"
+)
 
 
 class _Language(NamedTuple):
@@ -45,8 +51,7 @@ def _ideograph_price(standard: str, first: int, last: int, character: str) -> fl
         return _IDEOGRAPH
     if not first <= int.from_bytes(character.encode(standard, "ignore")) <= last:
         return _RARE_IDEOGRAPH
-    # Hangul has fewer syllables than Chinese has characters, and Japanese seldom goes without kana.
-    return _IDEOGRAPH + {"euc_kr": -0.7, "shift_jis": 0.5}.get(standard, 0)
+    return _PUNCTUATION if character in _COMMONEST else _IDEOGRAPH + 0.5
 
 
 def _unicode_price(character: str) -> float:
@@ -80,7 +85,7 @@ def _languages() -> list[_Language]:
         *latin("cp1252", 5, "áðíóþ éúýæö"),
         *latin("cp1250", 3, *central),
         *latin("iso8859-2", 4, *central),
-        *latin("cp1254", 3, "çğıöşü âîi"),
+        *latin("cp1254", 2.5, "çğıöşü âîi"),
         *latin("cp1257", 6, "ąčėįšųūž ę", "āēīšū čģķļņž"),
         *latin("cp850", 8, "éèàç êâîôûùëïü", "äöüß é", "áéíóñ úü"),
         script("cp1251", 2, *cyrillic),

@@ -149,7 +149,7 @@ def detect_encoding(raw: bytes) -> Encoding | None:
     if b"\0" in head:
         if wide := _wide_without_mark(head):
             return Encoding(wide, guessed=True)
-        if _control_share(head) > 0.01:
+        if _control_share(head) > 0.03:
             return None
     if raw.isascii():
         return Encoding(_SHIFTING, guessed=True) if b"\x1b$B" in head and _shifts_cleanly(raw) else UTF8

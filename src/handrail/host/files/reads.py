@@ -20,6 +20,8 @@ class ReadRecord:
     """Bounded: the oldest copies are dropped first, then the oldest files."""
 
     def __init__(self) -> None:
+        self.just_written: set[str] = set()
+        """The files that the last commit left current."""
         self._digests: dict[str, bytes] = {}
         self._copies: dict[str, bytes] = {}
         self._copied_bytes = 0

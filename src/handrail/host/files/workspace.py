@@ -172,6 +172,7 @@ class Workspace:
         raise Failed(message)
 
     def note_committed(self, changes: ChangeSet) -> None:
+        self._reads.just_written.clear()
         for change in changes:
             if isinstance(change, Move | Copy):
                 self._reads.carry(change.source.path, change.target.path)
@@ -179,10 +180,11 @@ class Workspace:
                 change.before is None or self._reads.holds(change.target.path, change.before)
             ):
                 self._reads.note(change.target.path, change.content)
+                self._reads.just_written.add(change.target.path)
 
     def note_reformatted(self, targets: Sequence[Target]) -> None:
         for target in targets:
-            if self._reads.get(target.path):
+            if target.path in self._reads.just_written:
                 try:
                     self.note_read(target)
                 except (Failed, OSError):

@@ -13,7 +13,7 @@ from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Image, Result
 from handrail.core.text import UTF8, detect_encoding
 from handrail.core.tool import Kind, ToolInput, tool
-from handrail.core.wording import clipped, count, encodable, size
+from handrail.core.wording import count, encodable, size
 from handrail.tools.files.formats import Parts, image_type, notebook_cells, pdf_pages
 from handrail.tools.files.paging import CHUNK_BYTES, TextStream, page
 
@@ -106,7 +106,7 @@ class _Reading:
             text = encodable(parts.text_of(index))
             if self._cancelled() or (shown and len(text) > room):
                 break
-            shown.append(clipped(text, room))
+            shown.append(text if len(text) <= room else f"{text[:room]}… [A command can extract the rest.]")
             room -= len(text) + 1
         return self._paged(shown, parts.noun, parts.total)
 

@@ -1,12 +1,13 @@
 """One replacement in a file: find the old text, fit the new text to the place, and splice it in."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from handrail.core.diff import differences
 from handrail.core.errors import Failed
-from handrail.core.text import Document, Splice, split_lines, with_line_feeds
+from handrail.core.text import Document, Splice
 from handrail.core.wording import count
 from handrail.tools.files.hints import MOST_PLACES, places, why_missed
 from handrail.tools.files.matching import Match, steps
@@ -34,7 +35,7 @@ def replace(document: Document, old: str, new: str, everywhere: bool = False) ->
             "Give the text to replace, or use write."
         )
     step, matches = _find(document, old, everywhere)
-    splices = [Splice(match.start, match.end, _fitted(document, match, new)) for match in matches]
+    splices = [Splice(match.start, match.end, _fitted(document, match, old, new)) for match in matches]
     content = document.spliced(splices)
     if content == document.raw:
         raise Failed(
@@ -47,21 +48,19 @@ def replace(document: Document, old: str, new: str, everywhere: bool = False) ->
     return content, Replaced(len(matches), _line_of(document, first), step)
 
 
-def with_line_ends(new: str, old: str, local: str | None) -> str:
+def with_line_ends(new: str, old: str, local: str | None, lone_cr_ends_line: bool = False) -> str:
     """`new` with the line ends of the text that it replaces: each line's own, else the local one."""
     if local is None:
         return new
     new = new.replace("\r\n", "\n")
-    if "\r" not in old or old.count("\r\n") == old.count("\n") == old.count("\r"):
-        return new.replace("\n", "\r\n" if "\r\n" in old else "\n" if "\n" in old else local)
-    ends = [line[len(line.rstrip("\r\n")) :] for line in split_lines(old)]
+    parts = re.split(r"(\r\n?|\n)" if lone_cr_ends_line else r"(\r?\n)", old) if "\r" in old else [old]
+    ends = parts[1::2] or ["\n" if "\n" in old else local]
+    if len(set(ends)) == 1 and ends[0] != "\r":
+        return new.replace("\n", ends[0])
+    ends.append(local)
     *lines, last = new.split("\n")
-    origins = _origins(with_line_feeds(old).split("\n"), [*lines, last])
-    ended = (
-        line + ((ends[at] if at < len(ends) else "") or local)
-        for line, at in zip(lines, origins, strict=False)
-    )
-    return "".join(ended) + last
+    origins = _origins(parts[::2], [*lines, last])
+    return "".join(line + ends[at] for line, at in zip(lines, origins, strict=False)) + last
 
 
 def _origins(old: list[str], new: list[str]) -> Iterator[int]:
@@ -106,7 +105,7 @@ def _all_apart(found: Iterator[Match]) -> list[Match]:
     return matches
 
 
-def _fitted(document: Document, match: Match, new: str) -> str:
+def _fitted(document: Document, match: Match, old: str, new: str) -> str:
     if match.lacks_newline:
         new = new.replace("\r\n", "\n").removesuffix("\n")
     if match.reindent and any(match.reindent):
@@ -121,7 +120,10 @@ def _fitted(document: Document, match: Match, new: str) -> str:
         new = "\n".join(lines[:kept] + [line or "" for line in moved])
     if "\n" not in new:
         return new
-    return with_line_ends(new, document.text[match.start : match.end], document.line_end_at(match.start))
+    # A CR that the model spelled out is a character to it, and no line end.
+    spells_cr = "\r" in (old + new).replace("\r\n", "")
+    replaced = document.text[match.start : match.end]
+    return with_line_ends(new, replaced, document.line_end_at(match.start), lone_cr_ends_line=not spells_cr)
 
 
 def _line_of(document: Document, match: Match) -> int:

@@ -47,7 +47,7 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
         is_folder = scope.is_folder()
         site = Site(scope, programs, is_folder, args.glob)
         hits = await (_in_folder if is_folder else _in_file)(site, query, limit)
-        notes = [_not_searched(args)] if is_folder and not hits.counts else []
+        notes = [_not_searched(args)] if is_folder else []
         if query.counting:
             return files_result(scope, hits, limit, notes, with_counts=args.output == "count")
         return lines_result(scope, hits, limit, notes, args.context)
@@ -108,5 +108,5 @@ async def _with_either_engine(site: Site, query: Query, limit: int, files: list[
 
 
 def _not_searched(args: GrepInput) -> str:
-    ignored = "" if args.include_ignored else ", nor ignored files (set include_ignored)"
-    return f"Binary files, links and .git were not searched{ignored}."
+    ignored = "" if args.include_ignored else ", ignored files (set include_ignored)"
+    return f"Skipped, if any: binary files, links, .git{ignored}."

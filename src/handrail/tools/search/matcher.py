@@ -48,7 +48,7 @@ def open_text(path: str, encoding: str | None) -> TextIO:
 
 def may_match(file: TextIO, regex: re.Pattern[str]) -> bool:
     """One quick pass, which also rules out binary files."""
-    possible = bool(re.search(r"\\[AZB]|\(\?[<!>]|[*+?}]\+", regex.pattern))  # these differ across lines
+    possible = bool(re.search(r"\\[AZB]|\(\?(?:<?!|>)|[*+?}]\+", regex.pattern))  # these differ across lines
     while block := file.read(BLOCK) + file.readline():
         if "\0" in block:
             return False
