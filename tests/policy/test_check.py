@@ -1,6 +1,7 @@
 """The policy as a user meets it: through `handrail check` and a real session."""
 
 import json
+import socket
 
 from handrail import Toolbox
 from support import Answers, bash, commit_all, run_cli, write_files
@@ -50,3 +51,21 @@ async def test_a_yes_opens_a_path_for_one_command(ws, outside):
     async with Toolbox(ws, mode="accept_edits", approver=Answers("once")) as box:
         assert "not for the agent" in (await bash(box, f"cat {outside}/private.txt")).text
         assert "not for the agent" not in (await bash(box, "bash job.sh")).text
+
+
+async def test_the_delete_tool_removes_a_repository_after_a_yes(ws):
+    commit_all(ws)
+    async with Toolbox(ws, mode="bypass", approver=(answers := Answers("once"))) as box:
+        result = await box.call("delete", {"path": ".git"})
+    assert result.status == "ok" and len(answers.requests) == 1 and not (ws / ".git").exists(), result.text
+
+
+async def test_a_rule_opens_a_socket_of_the_host(ws, outside):
+    path = str(outside / "app.sock")
+    write_files(ws, {"call.py": f"import socket; socket.socket(socket.AF_UNIX).connect({path!r})"})
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path)
+        listener.listen()
+        for allow, exit_code in (([], 1), ([f"net(unix:{path})"], 0)):
+            async with Toolbox(ws, mode="accept_edits", allow=allow) as box:
+                assert (await bash(box, "python3 call.py")).data["exit_code"] == exit_code

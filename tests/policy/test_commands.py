@@ -104,6 +104,7 @@ def test_removing_a_repository_asks(bench, ws):
         "find . -name '*.o' -delete": "allow",
     }
     assert verdicts(bench("bypass"), wanted) == wanted
+    assert bench().run("rm -rf .git").opens is None
 
 
 def test_a_yes_opens_just_the_paths_that_are_named(bench, ws, outside):
@@ -161,6 +162,7 @@ def test_paths_follow_cd_and_links(bench, ws, outside):
         "grep -R x src": "ask",
         "cat < $file": "ask",
         "cd src && cat a": "allow",
+        "grep -R x src/a": "allow",
     }
     assert verdicts(bench(backend="off", deny=["read(secrets/**)"]), wanted) == wanted
 

@@ -9,6 +9,7 @@ from handrail.core.wording import clipped
 from handrail.policy.compile import opens_sandbox
 from handrail.policy.judge.case import Case
 from handrail.policy.judge.files import (
+    GIT_REMOVAL,
     find_allowance,
     find_limit,
     limit_on_removing_git,
@@ -26,6 +27,7 @@ _DEVICES = frozenset(
     for name in ("null", "zero", "full", "random", "urandom", "tty", "stdin", "stdout", "stderr")
 )
 _SANDBOX_OWN = ("/proc/", "/dev/shm/", "/dev/pts/", "/dev/tcp/", "/dev/udp/")
+_HOOKS_STAY = "(a command cannot remove its hooks and config; the delete tool removes all of it)"
 _MOST_MATCHES = 200
 """A pattern with more matches is also judged as a read of its whole folder, in case the list was cut."""
 
@@ -106,7 +108,7 @@ class CommandPaths:
                 case.granted.add_path(target.path, writes)
         else:
             self._judge_by_zone(use, target)
-        if use.recursive and not self._around.backend.hides_files:
+        if use.recursive and not self._around.backend.hides_files and case.facts.is_folder(target):
             self._unmasked.judge_tree(use, subject, target)
 
     def _limit(self, use: PathUse, target: Target, is_rm: bool) -> Limit | None:
@@ -122,6 +124,10 @@ class CommandPaths:
         is_masked = use.access != "delete" and self._around.backend.hides_files and case.facts.exists(target)
         if limit.layer is Layer.BUILT_IN and case.policy.mode is Mode.BYPASS and is_masked:
             case.allow(subject, f"The bypass mode opens no path, so the command will fail to {subject}.")
+            return
+        if limit is GIT_REMOVAL and self._around.backend.hides_files:
+            # Opening its hooks would let the same line plant one instead.
+            report_limit(case, limit._replace(why=f"{limit.why} {_HOOKS_STAY}"), subject, target, writes)
             return
         report_limit(case, limit, subject, target, writes)
         if limit.verdict is Verdict.ASK:
