@@ -16,8 +16,12 @@ LIST = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Passing through a folder must not need the right to list it.
 _PASS = LIST | getattr(os, "O_PATH", 0)
 
-_NO_REPLACE = 1
-_renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+_libc = ctypes.CDLL(None, use_errno=True)
+_renameat2 = getattr(_libc, "renameat2", None)
+_NO_REPLACE, _NO_SYMLINKS = 1, 4
+_OPENAT2, _HERE = ctypes.c_long(437), ctypes.c_long(-100)
+_HOW = (ctypes.c_uint64 * 3)(_PASS | os.O_CLOEXEC, 0, _NO_SYMLINKS)
+_HOW_BYTES = ctypes.c_size_t(ctypes.sizeof(_HOW))
 
 
 def open_folder(path: str) -> int:
@@ -25,6 +29,11 @@ def open_folder(path: str) -> int:
     names = path.split("/")
     if names[0] or ".." in names:
         raise ValueError(f"{path!r} is not an absolute, resolved path")
+    if sys.platform == "linux" and "\0" not in path:
+        # One call where the kernel can do it. Whatever fails here is tried, and reported, below.
+        folder: int = _libc.syscall(_OPENAT2, _HERE, os.fsencode(path or "/"), _HOW, _HOW_BYTES)
+        if folder >= 0:
+            return folder
     folder = os.open("/", _PASS)
     for name in filter(None, names):
         try:

@@ -88,7 +88,7 @@ class Journal:
             or self._records[-1].kind == "landed"
             or has_landed(self._records[0].detail)
         ):
-            return False, self.tidy_up()
+            return False, self._clear_up()
         return True, self._roll_back()
 
     def _roll_back(self) -> list[str]:
@@ -112,20 +112,22 @@ class Journal:
         os.ftruncate(self._file, 0)
         return remarks
 
-    def tidy_up(self) -> list[str]:
-        """The change has landed: drop what it displaced."""
+    def conclude(self) -> None:
+        """The change has landed. What cannot be cleared up now stays in the journal, for `settle`."""
+        with suppress(OSError):
+            for path in self._displaced():
+                _discard(path)
+            os.ftruncate(self._file, 0)
+        self._let_go()
+
+    def _clear_up(self) -> list[str]:
         remarks = []
         for path in self._displaced():
             try:
                 _discard(path)
             except OSError as error:
-                if error.errno not in beneath.ABSENT:
-                    remarks.append(f"The leftover {path} could not be removed: {error.strerror}.")
-        self._records = []
-        self._let_go()
-        # The change stands whatever happens here, and settling it again is harmless.
-        with suppress(OSError):
-            os.ftruncate(self._file, 0)
+                remarks.append(f"The leftover {path} could not be removed: {error.strerror}.")
+        os.ftruncate(self._file, 0)
         return remarks
 
     def _let_go(self) -> None:
@@ -158,6 +160,9 @@ def _discard(path: str) -> None:
                 beneath.remove_tree(path)
             finally:
                 beneath.change_mode(folder, name, mode)
+    except OSError as error:
+        if error.errno not in beneath.ABSENT:
+            raise
 
 
 def _left_behind(record: Record, error: OSError) -> str:

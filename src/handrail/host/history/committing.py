@@ -99,7 +99,7 @@ def _all_or_nothing(
                 if left := vault.abandon():
                     raise Failed(f"The change failed: {reason(error)} {' '.join(left)}") from error
                 raise
-            remarks += vault.journal.tidy_up()
+            vault.journal.conclude()
             afterwards()
             return remarks
     except (OSError, sqlite3.Error) as error:

@@ -16,8 +16,10 @@ from handrail.host.committer.transaction import (
     new_symlink,
 )
 from handrail.host.history.archive import Archive
-from handrail.host.history.nodes import Deltas, Node, is_folder, same
+from handrail.host.history.nodes import Delta, Deltas, Node, is_folder, same
 from handrail.host.history.witness import Witness
+
+_NO_EDIT = Delta(None, None)
 
 
 class Restorer:
@@ -40,6 +42,10 @@ class Restorer:
                     error.filename = path
                     raise
         for path in sorted(self._final_modes, reverse=True):
+            if not self._final_modes[path] & stat.S_IXUSR and is_folder(
+                self._edits.get(path, _NO_EDIT).after
+            ):
+                self._witness.look_last_under(path)
             self._transaction.change_mode(path, self._final_modes[path])
 
     def _recheck(self, path: str, current: Node | None, wanted: Node | None) -> None:

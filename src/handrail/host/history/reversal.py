@@ -90,9 +90,16 @@ class PlannedReversal:
         they were, and otherwise no `git init` or `git clone` could be undone.
         """
         names = self._vault.names
+        if key == git.repository_of(key):
+            parent = key.rpartition("/")[0]
+            return not self._edits[key].before and (self._is_whole(f"{key}/HEAD") or self._is_whole(parent))
         if not (git.repository_of(key) and is_protected(Places(names.workspace, ""), names.real(key))):
             return False
         while git.repository_of(key := key.rpartition("/")[0]):
-            if all(path in self._edits and None in self._edits[path] for path in (key, f"{key}/HEAD")):
+            if self._is_whole(key) and self._is_whole(f"{key}/HEAD"):
                 return True
         return False
+
+    def _is_whole(self, key: str) -> bool:
+        """Whether the path is made or removed, rather than altered."""
+        return key in self._edits and None in self._edits[key]

@@ -171,8 +171,8 @@ class Tracker:
     def _forget_interruption(self) -> None:
         if self._interrupted and (step := self._interrupted.id):
             self._notify(
-                f"The end of an earlier command ({self._interrupted.title}) was not recorded. What has changed "
-                f"since it began is step {step}, which is undone only when named."
+                f"The end of an earlier command ({self._interrupted.title}) was not recorded. "
+                f"What has changed since it began is step {step}, which is undone only when named."
             )
         self._interrupted = None
         if self._presence.last_title() and not self._presence.others_running():

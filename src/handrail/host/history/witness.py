@@ -19,6 +19,7 @@ class Witness:
         self._archive = archive
         self._room = max(archive.settings.max_bytes, _ALWAYS_KEPT_BYTES)
         self._before: dict[str, Node | None] = {}
+        self._after: dict[str, Node | None] = {}
         self.uncovered: dict[str, int] = {}
 
     def see(self, path: str) -> None:
@@ -28,6 +29,12 @@ class Witness:
     def still_sees(self, path: str, node: Node | None) -> bool:
         self.see(path)
         return same(self._before[path], node)
+
+    def look_last_under(self, folder: str) -> None:
+        """The folder is about to lose the permission to enter it."""
+        for path in self._before.keys() - self._after.keys():
+            if path.startswith(f"{folder}/"):
+                self._after[path] = self.node(path)
 
     def node(self, path: str) -> Node | None:
         """What is at a path now. Its content is stored."""
@@ -46,7 +53,8 @@ class Witness:
         """From each path as it was first seen to what it is now."""
         deltas = {}
         for path, before in self._before.items():
-            key, after = self._archive.names.key(path), self.node(path)
+            key = self._archive.names.key(path)
+            after = self._after[path] if path in self._after else self.node(path)
             if same(before, after):
                 continue
             if unkept := next((node for node in (before, after) if node and not node.is_restorable), None):

@@ -1,0 +1,218 @@
+"""The first copy, the limits, and several sessions on one workspace."""
+
+import os
+import sqlite3
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from handrail.core.errors import Failed, HandrailError
+from handrail.host.history import history, log, store
+from handrail.host.state import workspace_state
+from support import snapshot, write_files
+
+MIB = 1 << 20
+
+
+def folder_of(ws):
+    return Path(workspace_state(str(ws)), "history")
+
+
+def stored_bytes(ws):
+    return sum(file.stat().st_size for file in folder_of(ws).rglob("*") if file.is_file())
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The sizes of the files that are read into the store."""
+    sizes, add = [], store.Store.add
+
+    def counted(self, file, size, **options):
+        sizes.append(size)
+        return add(self, file, size, **options)
+
+    monkeypatch.setattr(store.Store, "add", counted)
+    return sizes
+
+
+def many_files(ws):
+    write_files(ws, {f"d{number % 10}/f{number}": f"{number}\n" * 300 for number in range(200)})
+    time.sleep(0.03)  # A file that was written within a tick of its reading is not trusted.
+
+
+def test_only_what_changed_is_read_again_even_by_the_next_session(ws, open_session, reads):
+    many_files(ws)
+    first = open_session()
+    first.sh("true")
+    assert len(reads) == 200 and not first.history.would_block()
+    first.close()
+    write_files(ws, {"d1/f1": "mine"})
+    time.sleep(0.03)
+    before = snapshot(ws)
+    second = open_session()
+    second.sh("rm -r d*; printf 12345 > new")
+    assert reads[200:] == [4, 5]
+    second.undo()
+    assert snapshot(ws) == before
+
+
+def test_the_first_copy_shows_progress_lets_edits_pass_and_resumes(ws, open_session, reads, monkeypatch):
+    monkeypatch.setattr(history, "_SLICE_SECONDS", 1e-9)
+    many_files(ws)
+    halfway, go_on, seen = threading.Event(), threading.Event(), []
+
+    def progress(done, total):
+        seen.append((done, total))
+        if done == 50:
+            halfway.set()
+            go_on.wait(60)
+
+    first = open_session(progress=progress)
+    assert halfway.wait(60) and seen[-1] == (50, 200) and first.history.would_block()
+    first.commit(first.put("edit", b""))
+    threading.Timer(0.05, go_on.set).start()
+    first.close()
+    assert seen[-1][0] < 200
+    assert open_session().sh("true").id is None and len(list(filter(None, reads))) == 200
+
+
+def test_the_store_is_private(ws, session):
+    session.sh("head -c 300000 /dev/urandom > big")
+    folder = folder_of(ws)
+    assert {path.stat().st_mode & 0o777 for path in (folder, folder.parent, folder / "blobs")} == {0o700}
+
+
+@pytest.mark.parametrize("size", [100_000, 400_000])
+def test_the_oldest_steps_go_when_the_store_is_full(ws, open_session, size):
+    session = open_session(max_bytes=2 * MIB)
+    for _ in range(5 * MIB // size):
+        previous = snapshot(ws)
+        session.act(lambda: write_files(ws, {"f": os.urandom(size)}))
+    with pytest.raises(Failed, match="pruned"):
+        session.undo(1)
+    session.undo()
+    assert snapshot(ws) == previous
+    session.close()
+    assert stored_bytes(ws) < 2.3 * MIB
+
+
+def test_old_steps_expire(ws, open_session):
+    first = open_session()
+    for number in "123":
+        first.sh(f"echo {number} > f")
+    first.close()
+    with sqlite3.connect(folder_of(ws) / "history.db") as database:
+        database.execute("UPDATE steps SET time = time - 40 * 86400 WHERE id = 1")
+    database.close()
+    second = open_session()
+    second.sh("true")
+    assert [step.id for step in second.history.steps(9)] == [3, 2]
+
+
+def test_a_workspace_that_is_too_large_says_so_and_loses_nothing(ws, open_session):
+    write_files(ws, {"huge": b"x" * 2 * MIB, "small": "1"})
+    session = open_session(max_bytes=MIB)
+    step = session.sh("mv huge moved; rm small")
+    assert "too large" in session.notices[0] and "huge (2 MiB)" in session.notices[0]
+    assert "huge and moved (too large for history.max_bytes)" in step.notes[0]
+    session.undo()
+    assert sorted(os.listdir(ws)) == ["moved", "small"]
+
+
+def test_a_failed_checkpoint_stops_the_command(ws, open_session, monkeypatch):
+    def full(*arguments, **options):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    session = open_session()
+    session.sh("true")
+    write_files(ws, {"mine": "1"})
+    with monkeypatch.context() as patch:
+        patch.setattr(store.Store, "add", full)
+        with pytest.raises(Failed, match=r"Not run.*disk is full"):
+            session.sh("rm mine")
+    with monkeypatch.context() as patch:
+        patch.setattr(log.Log, "record", full)
+        assert "could not be recorded" in session.sh("rm mine").notes[0]
+    assert session.kinds() == ["interrupted"] and "step 1" in session.notices[0]
+    session.undo(1)
+    assert (ws / "mine").read_text() == "1"
+
+
+def test_a_damaged_store_is_reported(ws, open_session):
+    write_files(folder_of(ws), {"history.db": "not a database" * 100})
+    session = open_session()
+    for act in (lambda: session.sh("echo 1 > f"), lambda: session.commit(session.put("f", b"1"))):
+        with pytest.raises(HandrailError, match="move the file away"):
+            act()
+    assert os.listdir(ws) == []
+
+
+def test_handrails_own_state_is_left_out(base, open_session):
+    session = open_session(base)
+    assert session.sh("echo 1 > ws/f").changed == ("ws/f",)
+    assert session.sh("true").id is None
+
+
+def test_each_session_undoes_its_own_steps_first(ws, open_session):
+    one, other = open_session(), open_session()
+    one.sh("echo 1 > a")
+    other.sh("echo 1 > b")
+    one.undo()
+    other.sh("echo 1 > c")
+    assert sorted(os.listdir(ws)) == ["b", "c"]
+    one.redo()
+    assert sorted(os.listdir(ws)) == ["a", "b", "c"] and one.kinds().count("call") == 3
+
+
+def test_a_running_commands_changes_stay_its_own_while_another_session_works(ws, open_session):
+    one, other = open_session(), open_session()
+
+    def long_command():
+        write_files(ws, {"early": "1"})
+        assert other.sh("echo 1 > theirs").changed == ("theirs",)
+        other.commit(other.put("edited", b"1"))
+        write_files(ws, {"late": "1"})
+
+    step = one.act(long_command)
+    assert step.changed == ("early", "late") and "Another session" in step.notes[0]
+    one.undo()
+    assert sorted(os.listdir(ws)) == ["edited", "theirs"]
+
+
+def test_sessions_that_work_at_once_lose_no_change(ws, open_session):
+    def work(session, name):
+        for number in range(15):
+            session.commit(session.put(f"{name}/edit{number}", b"1"))
+            session.act(lambda: subprocess.run(["mktemp", "-p", ws / name], capture_output=True))
+
+    sessions = {name: open_session() for name in "abc"}
+    threads = [threading.Thread(target=work, args=(session, name)) for name, session in sessions.items()]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(snapshot(ws)) == 93
+    sessions["a"].undo(back_to=0)
+    assert snapshot(ws) == {}
+
+
+def test_one_step_is_not_undone_twice(ws, open_session):
+    one, other = open_session(), open_session()
+    one.sh("echo 1 > a")
+    reversal = one.history.plan_undo()
+    other.undo()
+    with pytest.raises(Failed, match="Another session"):
+        one.apply(reversal)
+
+
+def test_closing_leaves_no_thread_or_descriptor(ws, open_session):
+    before = threading.active_count(), len(os.listdir("/proc/self/fd"))
+    session = open_session()
+    session.sh("echo 1 > f")
+    session.commit(session.put("f", b"2"))
+    session.undo()
+    session.close()
+    assert threading.active_count() <= before[0] and len(os.listdir("/proc/self/fd")) <= before[1]

@@ -1,0 +1,303 @@
+import mmap
+import os
+import shutil
+import socket
+
+import pytest
+
+from handrail.core.errors import Failed
+from support import snapshot, write_files
+
+TREE = {"src/a.py": "a\n", "src/deep/b.bin": bytes(range(256)), "big": b"x" * 300_000, "top": "top\n"}
+COMMANDS = [
+    "rm -rf src big",
+    "sed -i s/a/b/ src/a.py && chmod 600 src/a.py && chmod 700 src/deep",
+    "mv src lib && ln -s lib src",
+    "mkdir -p x/y/empty && seq 9 > x/y/z",
+    "rm top && mkdir top && echo inner > top/f",
+    "rm -r src && echo flat > src",
+    "mv src/a.py t && mv top src/a.py && mv t top",
+    "mv src/deep t && mv src t/src && mv t src",
+    "ln -s nowhere dangling && ln -sf /etc/hostname top",
+    "mkfifo -m 640 pipe && rm top && mkfifo top",
+    r"""echo 1 > $'new\nline' && mkdir $'\xff\xfe' && echo 2 > $'\xff\xfe/-\x80 *'""",
+    "cp -p top t && echo TOP > top && touch -r t top && rm t",
+    "echo more >> big && : > top",
+    "ln top twin && echo through >> twin && rm twin",
+]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_is_undone_and_redone_exactly(ws, either, command):
+    write_files(ws, TREE)
+    before = snapshot(ws)
+    assert either.sh(command).notes == ()
+    after = snapshot(ws)
+    assert after != before
+    for _ in range(2):
+        either.undo()
+        assert snapshot(ws) == before
+        either.redo()
+        assert snapshot(ws) == after
+
+
+def test_a_step_lists_what_changed(ws, either):
+    write_files(ws, TREE)
+    step = either.sh("rm -r src/deep; mkdir -p new/empty; echo 1 >> top; touch big")
+    assert step.changed == ("new/empty/", "src/deep/b.bin", "top")
+
+
+@pytest.mark.parametrize("command", ["true", "touch top", "cp top t && mv t top", "echo 1 > t; rm t"])
+def test_a_command_that_leaves_all_as_it_was_is_no_step(ws, either, command):
+    write_files(ws, TREE)
+    assert either.sh(command) == (None, (), ())
+    with pytest.raises(Failed, match="nothing to undo"):
+        either.undo()
+
+
+def test_a_write_through_a_mapping_is_undone(ws, either):
+    def scribble():
+        with open(ws / "big", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+            mapped[:3] = b"new"
+
+    write_files(ws, TREE)
+    assert either.act(scribble).changed == ("big",)
+    either.undo()
+    assert (ws / "big").read_bytes() == TREE["big"]
+
+
+@pytest.mark.parametrize("command", ["echo 2 >> a", "rm b", "rm a b", "sed -i s/1/2/ b", "chmod 600 a"])
+def test_hard_links_come_back_as_links(ws, either, command):
+    write_files(ws, {"a": "1\n"})
+    os.link(ws / "a", ws / "b")
+    before = snapshot(ws)
+    either.sh(command)
+    either.undo()
+    assert snapshot(ws) == before and (ws / "a").samefile(ws / "b")
+
+
+def test_a_persons_write_through_a_link_outside_is_kept(ws, outside, session):
+    os.link(outside / "private.txt", ws / "f")
+    session.sh("true")
+    (outside / "private.txt").write_text("mine\n")
+    session.sh("rm f")
+    session.undo()
+    assert (ws / "f").read_text() == "mine\n"
+
+
+def test_a_folder_swapped_for_a_link_brings_nothing_in(ws, outside, session):
+    write_files(ws, {"d/private.txt": "own\n"})
+    before = snapshot(ws), snapshot(outside)
+    step = session.sh(f"echo 1 > d/private.txt; rm -r d; ln -s {outside} d")
+    assert "not for the agent" not in session.history.diff(step.id, lambda path: True)
+    session.undo()
+    assert (snapshot(ws), snapshot(outside)) == before
+
+
+def test_the_owner_comes_back(ws, session):
+    write_files(ws, {"d/f": ""})
+    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    for name in ("d", "d/f"):
+        os.chown(ws / name, *owner)
+    session.sh("rm -r d")
+    session.undo()
+    assert {(status.st_uid, status.st_gid) for status in map(os.stat, (ws / "d", ws / "d/f"))} == {owner}
+
+
+def test_a_persons_work_between_calls_stays(ws, either):
+    write_files(ws, {"a": "1", "b": "1"})
+    either.sh("echo 2 > a")
+    write_files(ws, {"a": "mine", "b": "mine", "c": "mine"})
+    mine = snapshot(ws)
+    either.sh("rm a b c")
+    either.undo()
+    assert snapshot(ws) == mine
+
+
+CONFLICTS = {
+    "edited": ("echo 2 > a; echo 2 > d/b", lambda ws: (ws / "a").write_text("mine"), "a"),
+    "removed": ("echo 2 > a; echo 2 > d/b", lambda ws: (ws / "a").unlink(), "a"),
+    "made again": ("rm a d/b", lambda ws: (ws / "a").write_text("mine"), "a"),
+    "mode": ("echo 2 > a", lambda ws: (ws / "a").chmod(0o700), "a"),
+    "added to": ("mkdir new; echo 2 > a", lambda ws: write_files(ws, {"new/sub/mine": "x"}), "new/sub"),
+    "parent gone": ("rm d/b; echo 2 > a", lambda ws: (ws / "d").rmdir(), "d"),
+    "parent a link": ("rm d/b", lambda ws: ((ws / "d").rmdir(), (ws / "d").symlink_to("..")), "d"),
+}
+
+
+@pytest.mark.parametrize("case", CONFLICTS)
+def test_a_conflict_changes_nothing_unless_forced_and_then_loses_nothing(ws, session, case):
+    command, meddle, name = CONFLICTS[case]
+    write_files(ws, {"a": "1", "d/b": "1"})
+    before = snapshot(ws)
+    session.sh(command)
+    meddle(ws)
+    mine = snapshot(ws)
+    with pytest.raises(Failed, match=f"would be lost: {name}\\."):
+        session.undo()
+    assert snapshot(ws) == mine
+    assert "Overwritten by force" in session.undo(force=True).text and snapshot(ws) == before
+    session.redo()
+    assert snapshot(ws) == mine
+
+
+def test_what_a_forced_redo_overwrote_can_be_had_back(ws, session):
+    session.sh("echo 1 > a")
+    session.undo()
+    write_files(ws, {"a": "mine"})
+    with pytest.raises(Failed, match="redo --force"):
+        session.redo()
+    session.undo(session.redo(force=True).data["step"])
+    assert (ws / "a").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["d/a", "d/late"])
+def test_a_change_between_approval_and_undo_stops_it(ws, session, name):
+    session.sh("mkdir d; echo 1 > d/a; echo 1 > b")
+    reversal = session.history.plan_undo()
+    write_files(ws, {name: "mine"})
+    mine = snapshot(ws)
+    with pytest.raises(Failed, match="changed since"):
+        session.apply(reversal)
+    assert snapshot(ws) == mine
+
+
+def test_undo_and_redo_walk_the_steps_and_a_new_call_ends_redo(ws, session):
+    for number in "123":
+        session.sh(f"printf {number} > f")
+    seen = []
+    for move in (session.undo, session.undo, session.redo, session.undo, session.redo, session.redo):
+        move()
+        seen.append((ws / "f").read_text())
+    assert "".join(seen) == "212123"
+    session.undo()
+    session.sh("echo > other")
+    with pytest.raises(Failed, match="nothing to redo"):
+        session.redo()
+
+
+def test_a_step_is_undone_by_its_number(ws, session):
+    first = session.sh("echo 1 > a")
+    session.sh("echo 1 > b")
+    session.undo(first.id)
+    assert os.listdir(ws) == ["b"]
+    with pytest.raises(Failed, match="undone already"):
+        session.undo(first.id)
+    with pytest.raises(Failed, match="no step"):
+        session.undo(10**30)
+
+
+def test_going_back_to_a_step_and_forth_again(ws, session):
+    first = session.sh("echo 1 > a")
+    then = snapshot(ws)
+    session.sh("echo 2 > a; mkdir d")
+    session.sh("rm a")
+    session.undo()
+    session.sh("mv a d")
+    last = snapshot(ws)
+    session.undo(back_to=first.id)
+    assert snapshot(ws) == then
+    session.redo()
+    assert snapshot(ws) == last
+    session.undo(back_to=0)
+    assert snapshot(ws) == {}
+    with pytest.raises(Failed, match="nothing to undo"):
+        session.undo()
+
+
+def test_going_back_does_not_pass_over_a_persons_edit(ws, session):
+    session.sh("echo 1 > a")
+    write_files(ws, {"a": "mine\n"})
+    session.sh("echo 2 >> a")
+    with pytest.raises(Failed, match="would be lost: a"):
+        session.undo(back_to=0)
+
+
+def test_what_changes_while_a_job_runs_is_undone_only_when_named(ws, either):
+    either.sh("echo 1 > a")
+    write_files(ws, {"log": "by the job"})
+    either.commit(either.put("b", b"1"), jobs_running=True)
+    either.sh("true", jobs_running=True)
+    assert either.kinds() == ["call", "job", "call"]
+    either.undo()
+    either.undo()
+    either.sh("true", jobs_running=True)
+    assert os.listdir(ws) == ["log"] and either.kinds().count("job") == 1
+    either.undo(2)
+    assert os.listdir(ws) == []
+
+
+def test_a_jobs_last_changes_are_recorded_on_closing(ws, open_session):
+    session = open_session()
+    session.sh("true")
+    write_files(ws, {"log": "by the job"})
+    session.close(jobs_running=True)
+    assert open_session().kinds() == ["job"]
+
+
+def test_an_edit_inside_a_checkpoint_joins_its_step(ws, session):
+    def edit_and_format():
+        write_files(ws, {"a": "first"})
+        session.commit(session.put("a", b"edited"), session.put("b", b"edited"))
+        session.sh("echo formatted > b")
+
+    assert session.act(edit_and_format).changed == ("a", "b") and session.kinds() == ["call"]
+    session.undo()
+    assert os.listdir(ws) == []
+
+
+def test_a_workspace_that_a_command_removed_comes_back(ws, either):
+    write_files(ws, TREE)
+    before = snapshot(ws)
+    either.act(lambda: shutil.rmtree(ws))
+    either.undo()
+    assert snapshot(ws) == before
+    assert either.sh("rm top").changed == ("top",)
+
+
+def test_a_socket_is_named_as_not_covered(ws, session, monkeypatch):
+    monkeypatch.chdir(ws)
+    with socket.socket(socket.AF_UNIX) as server:
+        step = session.act(lambda: (write_files(ws, {"d/f": ""}), server.bind("d/socket")))
+    assert "d/socket (socket or device)" in step.notes[0]
+    assert "Left in place" in session.undo().text and os.listdir(ws / "d") == ["socket"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "chmod -R u+w locked && rm -r locked",
+        "chmod u+w locked && echo 1 > locked/new && rm -f locked/f && chmod u-w locked",
+        "mkdir -p m/n && echo 1 > m/n/f && chmod -R a-w m",
+        "chmod u+w locked/f && echo 2 > locked/f && chmod u-w locked/f",
+    ],
+)
+def test_read_only_files_and_folders_do_not_stop_an_ordinary_user(ordinary_user, ws, session, command):
+    session.sh("mkdir -p locked/sub && echo 1 | tee locked/f > locked/sub/g && chmod -R a-w locked")
+    before = snapshot(ws)
+    session.sh(command)
+    after = snapshot(ws)
+    session.undo()
+    assert snapshot(ws) == before
+    session.redo()
+    assert snapshot(ws) == after
+
+
+@pytest.mark.parametrize("name", ["src", "top"])
+def test_taking_all_permissions_away_is_undone(ordinary_user, ws, session, name):
+    write_files(ws, TREE)
+    before = snapshot(ws)
+    session.sh(f"chmod 0 {name}")
+    session.undo()
+    assert snapshot(ws) == before
+
+
+def test_what_was_in_an_unreadable_folder_is_not_taken_for_new(ordinary_user, ws, open_session):
+    write_files(ws, {"closed/mine": "1"})
+    (ws / "closed").chmod(0)
+    session = open_session()
+    assert session.sh("chmod 755 closed").changed == ("closed/",)
+    assert session.sh("rm closed/mine").changed == ("closed/mine",)
+    session.undo(back_to=0)
+    (ws / "closed").chmod(0o755)
+    assert (ws / "closed/mine").read_text() == "1"
