@@ -57,7 +57,9 @@ def parse_path_pattern(pattern: str) -> PathPattern:
     if names[-1:] == ["**"]:
         names[-1] = "*"
     clue = max((run for name in names for run in _literal_runs(name)), key=len, default="")
-    return PathPattern(start, "/".join(literals), _expression(names), clue, folders_only, names[:1] == ["**"])
+    return PathPattern(
+        start, "/".join(literals), path_expression(names), clue, folders_only, names[:1] == ["**"]
+    )
 
 
 def exact_path_pattern(path: str) -> str:
@@ -162,13 +164,14 @@ def _tokens(name: str) -> list[tuple[str, str, str]]:
     return tokens
 
 
-def _expression(names: list[str]) -> str:
+def path_expression(names: list[str]) -> str:
+    """A regular expression for these names, each after a slash. `**` stands for any number of folders."""
     runs = [""]
     for name in names:
         if name == "**":
             runs.append("")
         else:
-            runs[-1] += f"/{name_expression(name)}"
+            runs[-1] += f"/{_name_expression(name)}"
     if len(runs) == 1:
         return runs[0]
     # As between two stars below: the first chance is taken and kept.
@@ -176,7 +179,7 @@ def _expression(names: list[str]) -> str:
     return f"{runs[0]}{middle}{_ANY_FOLDERS}{runs[-1]}"
 
 
-def name_expression(name: str) -> str:
+def _name_expression(name: str) -> str:
     """A regular expression for one name of a pattern. Raises `ValueError` for an unfinished one."""
     runs = [""]
     for escaped, wildcard, plain in _tokens(name):
