@@ -110,13 +110,14 @@ def test_a_platform_without_that_backend_says_what_to_do(monkeypatch, platform, 
 def test_bwrap_is_never_taken_from_a_writable_folder(spec_for, ws, monkeypatch):
     write_files(ws, {"bwrap": "#!/bin/sh\n"})
     (ws / "bwrap").chmod(0o755)
-    monkeypatch.setenv("PATH", str(ws))
+    monkeypatch.setenv("PATH", str(ws), prepend=os.pathsep)
     with pytest.raises(SandboxError, match="commands can write"):
-        find_bwrap(spec_for(writable=["/usr"]))
+        find_bwrap(spec_for(writable=["/usr/bin", *os.get_exec_path()]))
 
 
 def test_under_wsl_the_interop_and_the_drives_are_closed(open_box, spec_for, base, outside, monkeypatch):
-    table = "C:\\134 /mnt/c 9p rw,aname=drvfs;path=C:\\ 0 0\nD: /mnt/my\\040disk drvfs rw 0 0\n/dev/sdc / ext4 rw 0 0"
+    table = "C:\\134 /mnt/c 9p rw,aname=drvfs;path=C:\\ 0 0\nD: /mnt/my\\040disk drvfs rw 0 0\n"
+    table += "/dev/sdc / ext4 rw 0 0\n"
     assert wsl.drives_in(table) == ["/mnt/c", "/mnt/my disk"]
     spec = wsl.without_windows(
         spec_for(readable=["/mnt/c/Windows", "/mnt/c/data"]), ["/mnt/c"], "/mnt/c/Windows/System32"
@@ -160,5 +161,8 @@ def test_remedies_name_the_switch_and_a_writable_installation(base):
     )
     [advice] = remedies.for_native(base)
     assert "AppArmor" in advice
-    assert remedies.for_installation([str(base)]) == []
+    assert remedies.for_installation([str(base)]) == remedies.for_workspace(str(base)) == []
+    if os.geteuid() == 0:
+        os.chown(base, 54321, -1)
+        assert "another user's" in remedies.for_workspace(str(base))[0]
     assert os.path.dirname(PACKAGE) in remedies.for_installation([os.path.dirname(PACKAGE)])[0]

@@ -158,7 +158,8 @@ def test_read_only_commands_write_only_temporary_files(open_box, backend, ws):
 @with_mounts
 def test_the_machines_settings_cannot_be_written(open_box, backend):
     box = open_box(backend, readable=["/sys"])
-    probe = "find /proc/sys/kernel /proc/sys/vm /proc/sysrq-trigger /sys/kernel /etc -maxdepth 1 -writable ! -type l"
+    places = "/proc/sys/kernel /proc/sys/vm /proc/sysrq-trigger /sys/kernel /etc"
+    probe = f"find {places} -maxdepth 1 -writable ! -type l"
     assert box.run(f"{probe} 2>/dev/null").text == ""
     assert box.run(f"{probe.replace('/etc', '')} 2>/dev/null", widen={"write_all": True}).text == ""
     assert box.run("find /dev -maxdepth 1 -type b; test ! -e /dev/kmsg -a ! -w /dev -a ! -w /") == (0, "")

@@ -10,8 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from handrail.core.decision import Confinement
 from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.sandbox import Exit
+from handrail.sandbox.launch import PYTHON
 from support import need, processes_with
 
 CONFINING = ["native", "bubblewrap", "landlock"]
@@ -195,14 +197,13 @@ def test_it_outlives_the_thread_that_started_it(open_box):
 
 
 @confining
-@pytest.mark.parametrize("named", [True, False])
-def test_a_terminal_becomes_the_controlling_one(open_box, backend, named):
+@pytest.mark.parametrize(("named", "read_only"), [(True, False), (True, True), (False, False)])
+def test_a_terminal_becomes_the_controlling_one(open_box, backend, named, read_only):
     box = open_box(backend)
     master, slave = box.sandbox.open_terminal() if named else os.openpty()
-    script = (
-        "echo one > /dev/tty && echo two > /dev/stdout" + " && tty > /dev/null" * named + " && exec sleep 600"
-    )
-    process = box.sandbox.spawn(box.launch("bash", "-c", script, stdio=(slave,) * 3)._replace(terminal=True))
+    script = f"{'tty > /dev/null &&' * named} echo one > /dev/tty && echo two > /dev/stdout"
+    launch = box.launch("bash", "-c", f"{script} && exec sleep 600", stdio=(slave,) * 3)
+    process = box.sandbox.spawn(launch._replace(terminal=True, confinement=Confinement(read_only)))
     os.close(slave)
     with open(master, "r+b", buffering=0) as screen:
         assert screen.readline() + screen.readline() == b"one\r\ntwo\r\n"
@@ -223,11 +224,19 @@ def test_the_hosts_files_can_be_reopened_only_as_they_were_handed_in(open_box, b
     assert run_argv(box, "bash", "-c", "echo piped > /dev/stderr") == (0, "piped\n")
 
 
+def test_the_hosts_null_device_is_not_handed_on(open_box):
+    with open(os.devnull) as null:
+        stdio = (null.fileno(),) * 3
+        code = "import os; raise SystemExit(7 if os.fstatvfs(0).f_flag & os.ST_RDONLY else 0)"
+        assert run_argv(open_box(), PYTHON, "-I", "-S", "-c", code, stdio=stdio)[0] == 7
+
+
 def test_processes_and_memory_are_capped(open_box):
     box = open_box(max_processes=20, max_memory=200 << 20)
     assert "MemoryError" in box.python("bytearray(300 << 20)").text
     if any("not capped" in gap for gap in box.sandbox.backend.unenforced):
         pytest.skip("this kernel cannot cap root's processes")
-    threads = "import _thread as t, time\nt.stack_size(1 << 16)\nfor _ in range(400): t.start_new_thread(time.sleep, (600,))"
+    threads = "import _thread as t, time\nt.stack_size(1 << 16)\n"
+    threads += "for _ in range(400): t.start_new_thread(time.sleep, (600,))"
     assert "can't start new thread" in box.python(threads).text
     assert box.run("true").code == 0

@@ -46,6 +46,7 @@ def allows(profile, operation, subject):
         )
         if named and (not conditions or any(matches(each, str(subject)) for each in conditions)):
             return verdict == "allow"
+    raise AssertionError("the profile has no default")
 
 
 def test_a_profile_says_what_the_spec_says(spec_for, base, outside):

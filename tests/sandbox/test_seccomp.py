@@ -79,5 +79,6 @@ def test_it_is_in_force_with_no_capabilities(open_box, backend):
     cases |= {(name,): errno.ENOSYS for name in ("clone3", "io_uring_setup", "pidfd_send_signal")}
     cases |= {("ioctl", -1, 0x5412): errno.EPERM, ("socket", 40, -1): errno.EAFNOSUPPORT}
     calls = [(NUMBERS[name], *arguments, 0, 0, 0, 0, 0)[:6] for name, *arguments in cases]
-    code = f"import ctypes\nc = ctypes.CDLL(None, use_errno=True)\nfor a in {calls}: print(c.syscall(*a) and ctypes.get_errno())"
+    code = "import ctypes\nlibc = ctypes.CDLL(None, use_errno=True)\n"
+    code += f"for call in {calls}: print(libc.syscall(*call) and ctypes.get_errno())"
     assert list(map(int, box.python(code).text.split())) == list(cases.values())

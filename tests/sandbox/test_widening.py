@@ -107,13 +107,16 @@ def test_an_overlay_takes_the_changes(open_box, backend, base, ws, outside, stat
     if not box.sandbox.backend.overlays:
         pytest.skip("this bwrap is older than 0.11")
     (overlay := base / state / "scratch/pre,vi:ew").mkdir()
-    script = f"sed -i s/old/new/ a && rm gone && echo > .git/index && cat a; cat .env || echo > .git/config || echo > {outside}/x"
+    script = "sed -i s/old/new/ a && rm gone && echo > .git/index && echo >> ~/cache && cat a;"
+    script += f"cat .env || echo > .git/config || echo > {outside}/x"
+    (cache := base / state / "home/cache").write_text("as it was")
     ran = box.run(script, overlay=str(overlay))
     assert ran.code != 0 and ran.text.startswith("newcat: .env: Permission denied")
     assert (ws / "a").read_text() == "old" and (ws / "gone").exists() and not (ws / ".git/index").exists()
     assert (overlay / "upper/a").read_text() == "new" and stat.S_ISCHR(
         (overlay / "upper/gone").lstat().st_mode
     )
+    assert cache.read_text() == "as it was"
     assert sorted(os.listdir(overlay / "upper")) == [".git", "a", "gone"]
 
 

@@ -51,6 +51,8 @@ def _examine(options: Options) -> Report:
             report.unenforced = report.unenforced or ["No sandbox works here, so no command will run."]
         writable = (boundary.workspace, *reach(boundary.policy).writable)
         report.warnings = [*boundary.notices, *remedies.for_installation(writable)]
+        if report.backend != "off":
+            report.warnings += remedies.for_workspace(boundary.workspace)
         wanted_native = boundary.settings.sandbox.backend in ("auto", "native") and sys.platform == "linux"
     if wanted_native and report.backend != "native":
         report.warnings += remedies.for_native()

@@ -9,8 +9,8 @@ from handrail.sandbox.layout import DEVICES, Layout, StandIn, ancestors
 
 Mount = tuple[str, str, str]
 """A target, a kind and a source. The kinds are `read`, `write` and `device`, which bind the source;
-`overlay`, whose source holds its upper layer; `link`; `empty`; and `pin`, which keeps a folder from being
-renamed, and has a source if that folder is the host's."""
+`overlay`, whose source holds its upper layer; `throwaway`, an overlay in memory; `link`; `empty`; and `pin`,
+which keeps a folder from being renamed, and has a source if that folder is the host's."""
 _Table = dict[str, tuple[str, str]]
 
 _DEVICE_LINKS = {
@@ -35,6 +35,7 @@ def plan_mounts(layout: Layout) -> list[Mount]:
             table[path] = ("device" if is_device else kind, path)
     if layout.profile.overlay:
         table[spec.workspace] = ("overlay", layout.profile.overlay)
+        table[spec.private_home] = ("throwaway", "")
     for stand_in in sorted(layout.profile.stand_ins):
         _stand_in(stand_in, layout, table)
     for link, destination in (_root_links() | layout.links).items():

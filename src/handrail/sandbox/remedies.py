@@ -57,3 +57,12 @@ def for_installation(writable: Sequence[str]) -> list[str]:
         for place in places
         if under_any(place, writable)
     ]
+
+
+def for_workspace(workspace: str) -> list[str]:
+    if os.geteuid() != 0 or os.stat(workspace).st_uid == 0:
+        return []
+    return [
+        "The workspace is another user's. Root has no capabilities in the sandbox, so commands may be unable "
+        "to write there. Run Handrail as that user."
+    ]

@@ -21,6 +21,8 @@ from handrail.sandbox.mount_plan import Mount, plan_mounts
 
 _BINDS = {"read": "--ro-bind", "write": "--bind", "device": "--dev-bind"}
 _MADE_BY_BWRAP = (*DEVICES, "/dev/pts")
+# bwrap makes terminals only as part of a /dev, so the outer one puts a spare /dev over the host's terminals.
+_SPARE_DEV = "/dev/pts"
 
 
 def find_bwrap(spec: SandboxSpec) -> str:
@@ -55,7 +57,7 @@ class Bubblewrap(Namespaced):
 
     def keeper_argv(self) -> list[str]:
         namespaces = [f"--unshare-{name}" for name in ("user", "pid", "net", "ipc", "uts")]
-        files = ["--dev-bind", "/", "/", "--proc", "/proc"]
+        files = ["--dev-bind", "/", "/", "--proc", "/proc", "--dev", _SPARE_DEV]
         return [self._bwrap, *namespaces, *files, "--as-pid-1", "--new-session", *supervisor_argv("keeper")]
 
     def start_request(
@@ -65,7 +67,7 @@ class Bubblewrap(Namespaced):
         mounts = {mount[0]: mount for mount in plan_mounts(layout)}
         holes = {path: mask for path, mask in layout.masks(masks).items() if _is_plainly_there(path)}
         spared = {inner for _, inners in holes.values() for inner in inners}
-        # Each bind comes from the host and buries what was mounted there, so all go in one order, outer first.
+        # Each bind comes from the host and buries what was mounted there, so outer ones go first.
         for path in sorted({*mounts, *holes, *spared}):
             if path in mounts and not is_masked(path, holes, "hidden", "read_only"):
                 argv += _mount_options(mounts[path], layout)
@@ -111,7 +113,7 @@ def _show_again(path: str, layout: Layout) -> list[str]:
 def _mount_options(mount: Mount, layout: Layout) -> list[str]:
     target, kind, source = mount
     if target == "/dev":
-        return ["--dev", target]
+        return ["--dev", target, "--dev-bind", f"{_SPARE_DEV}/pts", "/dev/pts"]
     if target in _MADE_BY_BWRAP or (kind == "link" and os.path.dirname(target) == "/dev"):
         return []
     if kind in _BINDS:
@@ -120,6 +122,8 @@ def _mount_options(mount: Mount, layout: Layout) -> list[str]:
         return ["--symlink", source, target]
     if kind == "overlay":
         return ["--overlay-src", target, "--overlay", f"{source}/upper", f"{source}/work", target]
+    if kind == "throwaway":
+        return ["--overlay-src", target, "--tmp-overlay", target]
     if kind == "pin" and source == target:
         return _show_again(target, layout)
     # What a command has made in its /tmp may be a link, and so is never the source of a bind.

@@ -25,7 +25,7 @@ class Namespaced(Driver):
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
         shared = ["/dev/shm", *(["/tmp"] if layout.has_private_tmp else [])]
         writable = [*layout.writable, *shared, *(each.folder for each in layout.profile.stand_ins)]
-        grants: list[Grant] = [("/", "list"), ("/dev", "use"), ("/proc", "use")]
+        grants: list[Grant] = [("/", "list"), *((path, "use") for path in ("/dev", "/dev/pts", "/proc"))]
         grants += [(path, "read") for path in layout.readable] + [(path, "write") for path in writable]
         grants += [(path, "connect") for path in _connectable(layout)]
         # Landlock's first version forbids every rename between folders, and adds little to the mounts.

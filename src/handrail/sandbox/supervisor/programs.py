@@ -11,6 +11,7 @@ from . import signals
 
 _TAKE_TERMINAL = 0x540E if sys.platform == "linux" else 0x20007461
 _IGNORED = signals.ignored()
+_NULL = os.stat(os.devnull)
 
 
 class NotStarted(Exception):
@@ -27,6 +28,7 @@ def start(argv: list[str], cwd: str, env: dict[str, str], stdio: list[int], term
         raise NotStarted(f"cannot enter {cwd}", _cause(error), 126) from None
     try:
         program = _find(argv[0], env.get("PATH", os.defpath))
+        _replace_null(stdio)
         begin = _fork_on_terminal if terminal else _spawn
         try:
             return begin(program, argv, env, stdio)
@@ -40,6 +42,15 @@ def start(argv: list[str], cwd: str, env: dict[str, str], stdio: list[int], term
         ) from None
     finally:
         os.chdir("/")
+
+
+def _replace_null(stdio: list[int]) -> None:
+    """Root could change the mode of the host's /dev/null through its descriptor. Ours is read-only."""
+    for fd in stdio:
+        if os.path.samestat(os.fstat(fd), _NULL):
+            ours = os.open(os.devnull, os.O_RDWR)
+            os.dup2(ours, fd, inheritable=False)
+            os.close(ours)
 
 
 def _cause(error: Exception) -> str:

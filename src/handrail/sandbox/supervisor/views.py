@@ -25,7 +25,7 @@ class Views:
         self._views: dict[int, tuple[int, Masker]] = {}
         kernel.call("mount", None, "/", None, mounts.RECURSIVE_PRIVATE, None, about="/")
         mounts.mount_new("proc", "/proc")
-        for name in ("root", "merged", "shm", "pts"):
+        for name in ("root", "merged", "layers", "shm", "pts"):
             os.makedirs(f"{scratch}/{name}", exist_ok=True)
         mounts.mount_new("tmpfs", f"{scratch}/shm", "mode=1777")
         mounts.mount_new("devpts", f"{scratch}/pts", "newinstance,ptmxmode=0666,mode=0620", mounts.NO_SUID)
@@ -63,6 +63,8 @@ class Views:
                     trees[target] = mounts.clone(source, _FLAGS[kind])
                 elif kind == "overlay":
                     trees[target] = self._overlay(target, source)
+                elif kind == "throwaway":
+                    trees[target] = self._overlay(target, self._layers_in_memory())
             root = f"{self._scratch}/root"
             if "/" in trees:
                 mounts.attach(trees.pop("/"), root)
@@ -73,6 +75,13 @@ class Views:
         finally:
             for tree in trees.values():
                 os.close(tree)
+
+    def _layers_in_memory(self) -> str:
+        folder = f"{self._scratch}/layers"
+        mounts.mount_new("tmpfs", folder)
+        for name in ("upper", "work"):
+            os.mkdir(f"{folder}/{name}", 0o700)
+        return folder
 
     def _overlay(self, lower: str, folder: str) -> int:
         merged = f"{self._scratch}/merged"
