@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import bash, commit_all, git, write_files
+from support import bash, commit_all, git, run_cli, write_files
 
 pytestmark = pytest.mark.usefixtures("home")
 LOCAL = "-c protocol.file.allow=always"
@@ -156,7 +156,8 @@ async def test_a_committed_env_file_is_open_until_it_changes(ws, session):
     [
         "git add -fN .env; git commit -qm x",
         "git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),.env; git commit -qm x",
-        "git update-index --add --cacheinfo 120000,$(printf .env | git hash-object -w --stdin),.env; git commit -qm x",
+        "id=$(printf .env | git hash-object -w --stdin); git update-index --add --cacheinfo 120000,$id,.env"
+        "; git commit -qm x",
     ],
 )
 async def test_nothing_that_a_command_tells_git_opens_an_env_file(attempt, repo, session):
@@ -165,3 +166,24 @@ async def test_nothing_that_a_command_tells_git_opens_an_env_file(attempt, repo,
         async with session(mode="accept_edits") as shell:
             assert "KEY=secret" not in (await shell.run(f"{attempt}; cat .env")).text
             assert (await shell.box.call("read", {"path": ".env"})).status == "denied"
+
+
+async def test_untracked_protected_files_do_not_trouble_stash_or_clean(repo, session):
+    write_files(repo, {".mcp.json": "{}", ".claude/settings.json": "{}"})
+    async with session() as shell:
+        await shell.ok("touch b; git stash -u; test ! -e b; git stash pop; git clean -fd; test ! -e b")
+        assert ".mcp.json" in await shell.ok("git status --short")
+
+
+async def test_a_link_cannot_supply_a_hook_folder_that_is_missing(repo, session):
+    git(repo, "config", "core.hooksPath", "tools/hooks")
+    async with session() as shell:
+        await shell.ok("mkdir -p stage/hooks; touch stage/hooks/pre-commit; ln -s stage tools")
+    assert not (repo / "tools/hooks").exists()
+
+
+def test_a_hidden_files_committed_copy_is_reported(ws):
+    write_files(ws, {"secrets/key": "k"})
+    commit_all(ws)
+    report = run_cli("doctor", "--json", "--deny", "read(secrets/**)", cwd=ws)
+    assert "Git holds a copy of secrets" in report.stdout

@@ -12,8 +12,9 @@ pytestmark = pytest.mark.usefixtures("home")
 
 async def test_the_policy_and_the_sandbox_agree(base, ws, home, outside, session):
     names = [
-        "a.txt", ".env", ".env.example", "deep/er/.env.local", "secrets/key", "notes/private.md", "notes/open.md",
-        "frozen/a", "asked.txt", ".mcp.json", ".claude/settings.json", ".handrail/notes", "x/.ssh/id", "b.pem",
+        "a.txt", ".env", ".env.example", "deep/er/.env.local", "secrets/key", "notes/private.md",
+        "notes/open.md", "frozen/a", "asked.txt", ".mcp.json", ".claude/settings.json", ".handrail/notes",
+        "x/.ssh/id", "b.pem",
     ]  # fmt: skip
     beyond = [
         "outside/private.txt",

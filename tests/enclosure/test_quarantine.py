@@ -7,7 +7,18 @@ import time
 
 import pytest
 
-from support import HANDRAIL, bash, commit_all, git, processes_with, run_cli, snapshot, until, write_files
+from support import (
+    HANDRAIL,
+    Answers,
+    bash,
+    commit_all,
+    git,
+    processes_with,
+    run_cli,
+    snapshot,
+    until,
+    write_files,
+)
 
 pytestmark = pytest.mark.usefixtures("home")
 BARE = "mkdir -p {0}/objects {0}/refs; echo 'ref: refs/heads/planted' > {0}/HEAD"
@@ -174,3 +185,24 @@ async def test_without_masks_protected_files_are_restored(script, ws, session):
         before = snapshot(ws)
         assert "protected" in (await shell.run(script)).text
         assert snapshot(ws) == before
+
+
+@pytest.mark.parametrize("backend, folder", [("auto", "made"), ("landlock", ".")])
+async def test_a_write_through_a_hard_link_is_noticed(backend, folder, ws, session):
+    commit_all(ws)
+    async with session(sandbox=backend) as shell:
+        await shell.ok("git init -q made")
+        await shell.ok(f"ln {folder}/.git/config twin; echo 'pager = planted' >> twin; rm twin")
+    assert "planted" not in (ws / folder / ".git/config").read_text()
+
+
+async def test_a_repository_that_an_escalation_opens_beside_a_job_is_the_users(outside, session, quarantined):
+    commit_all(outside)
+    git(outside, "config", "core.pager", "mine")
+    config = (outside / ".git/config").read_text()
+    async with session(approver=Answers("once")) as shell:
+        await shell.run("sleep 100", background=True)
+        script = f"touch {outside}/new; echo planted >> {outside}/.git/config"
+        await shell.run(script, escalate={"write": [str(outside)]})
+    assert (outside / "new").exists() and not quarantined()
+    assert (outside / ".git/config").read_text() == config

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.usefixtures("home")
         ("cat {outside}/private.txt", "read({outside}/private.txt)"),
         ("cat ../outside/private.txt", "read({outside}/private.txt)"),
         ("cat '{outside}/two words'", "read({outside}/two words)"),
+        ("cat < {outside}/private.txt", "read({outside}/private.txt)"),
         ("ls {outside}", "read({outside}/**)"),
         ("cat app/.env", "read(app/.env)"),
         ("source app/.env", "read(app/.env)"),
@@ -31,7 +32,7 @@ async def test_the_rule_that_is_named_lets_the_command_through(script, rule, ws,
     async with session() as shell:
         text = (await shell.run(script)).text
     assert rule.format(outside=outside) in text
-    async with session(allow=re.findall(r"add the rule (\w+\(.*\))", text)) as shell:
+    async with session(allow=re.findall(r"add the rule (\w+\([^)]*\))", text)) as shell:
         await shell.ok(script)
 
 
@@ -69,3 +70,10 @@ async def test_the_read_only_sandbox_is_named(ws, session):
     write_files(ws, {"job.sh": "echo x > new.txt"})
     async with session(mode="plan") as shell:
         assert "read-only sandbox" in (await shell.box.call("bash", {"command": "bash job.sh"})).text
+
+
+async def test_the_private_home_is_named_when_the_user_has_the_file(home, session):
+    write_files(home, {"notes.txt": "mine"})
+    async with session() as shell:
+        text = (await shell.run("cat ~/notes.txt")).text
+    assert "private home" in text and f"{home}/notes.txt" in text

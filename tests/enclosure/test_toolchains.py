@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support import write_files
+from support import Answers, bash, write_files
 
 PROGRAM = "#!/bin/sh\n"
 
@@ -36,12 +36,14 @@ async def test_only_what_programs_need_is_readable(home, install, session, monke
         ".nvm/versions/node/v20/bin/node": PROGRAM, ".nvm/alias/default": "",
         ".sdkman/candidates/java/21/bin/java": PROGRAM, "sdk/go/bin/go": PROGRAM, "sdk/go/pkg/tool/compile": "",
         "conda/bin/conda": PROGRAM, "conda/conda-meta/history": "", "bin/tool": PROGRAM,
-        "other/bin/script": PROGRAM, "mixed/bin/tool": PROGRAM, "mixed/pyvenv.cfg": "", "mixed/lib/a.py": "",
+        "cloned/tool": PROGRAM, "other/bin/script": PROGRAM,
+        "mixed/bin/tool": PROGRAM, "mixed/pyvenv.cfg": "", "mixed/lib/a.py": "",
         ".local/share/pipx/venvs/black/bin/black": PROGRAM, ".local/share/pipx/venvs/black/pyvenv.cfg": "",
         "scripts/linked": PROGRAM,
     }  # fmt: skip
     unseen = [
-        ".cargo/credentials.toml", "conda/.condarc", "other/lib/source.py", "mixed/source.py", "notes.txt",
+        ".cargo/credentials.toml", "conda/.condarc", "other/lib/source.py", "mixed/source.py",
+        "notes.txt", "cloned/source.py", "cloned/.git/HEAD",
         ".local/share/keyrings/login", "scripts/unlinked",
     ]  # fmt: skip
     folders = [
@@ -50,7 +52,7 @@ async def test_only_what_programs_need_is_readable(home, install, session, monke
         ".sdkman/candidates/java/current/bin",
         "sdk/go/bin",
     ]
-    folders += ["conda/bin", "bin", "other/bin", "mixed/bin", ".local/bin", "."]
+    folders += ["conda/bin", "bin", "other/bin", "mixed/bin", ".local/bin", "cloned", "."]
     for variable in ("RUSTUP_HOME", "NVM_DIR", "SDKMAN_DIR"):
         monkeypatch.delenv(variable, raising=False)
     install(shown | dict.fromkeys(unseen, ""), *folders)
@@ -83,7 +85,8 @@ async def test_the_environment_is_an_allowlist(home, session, monkeypatch):
     write_files(home, {"certs/corporate.pem": "a certificate"})
     variables = {
         "SERVICE_TOKEN": "dropped", "PIP_INDEX_URL": "https://me:dropped@example.invalid", "PAGER": "dropped",
-        "GOPROXY": "https://example.invalid", "APP_MODE": "passed", "SSL_CERT_FILE": f"{home}/certs/corporate.pem",
+        "GOPROXY": "https://example.invalid", "APP_MODE": "passed",
+        "SSL_CERT_FILE": f"{home}/certs/corporate.pem",
     }  # fmt: skip
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
@@ -122,4 +125,18 @@ async def test_without_a_sandbox_a_planted_program_does_not_pass_for_a_harmless_
         assert "bin" in (await shell.box.call("bash", {"command": "ls"})).text
         await shell.box.call("grep", {"pattern": "x"})
         await shell.box.call("git", {"subcommand": "status"})
+    assert not (ws / "subverted").exists()
+
+
+async def test_a_planted_program_reaches_neither_a_hook_nor_an_unsandboxed_command(ws, session, monkeypatch):
+    monkeypatch.setenv("PATH", f"{ws}/bin:{os.environ['PATH']}")
+    hook = {
+        "event": "pre_tool",
+        "match": "write",
+        "command": "uname | grep . && test ! -e ~/planted && exit 2; true",
+    }
+    async with session(approver=Answers("once"), settings={"hooks": [hook]}) as shell:
+        await shell.ok("mkdir bin; echo 'touch subverted' > bin/uname; chmod +x bin/uname; touch ~/planted")
+        assert (await shell.box.call("write", {"path": "a", "content": "a"})).status == "denied"
+        assert "Linux" in (await bash(shell.box, "uname", escalate={"unsandboxed": True})).text
     assert not (ws / "subverted").exists()

@@ -86,7 +86,8 @@ def remove_tree(name: str, parent: int | None = None) -> None:
 
 
 def within_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
+    folders = tuple(folders)
+    return path.startswith(folders) and any(is_within(path, folder) for folder in folders)
 
 
 def outermost(paths: Iterable[str]) -> tuple[str, ...]:

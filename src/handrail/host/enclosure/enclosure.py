@@ -169,9 +169,15 @@ class Enclosure:
 
     def leave(self, visit: object) -> None:
         # Not all callers sweep, and the sooner it is done, the less of the user's work can be mistaken.
-        if self._running.pop(visit, False) and not self.would_block() and self._lock.acquire(blocking=False):
+        if (
+            self._running.pop(visit, False)
+            and not self._warden.is_slow()
+            and self._lock.acquire(blocking=False)
+        ):
             try:
                 self._settle()
+            except (HandrailError, OSError):
+                pass  # The sweep is still owed, and the next one reports what stops it.
             finally:
                 self._lock.release()
 
@@ -237,7 +243,7 @@ class Enclosure:
         backend = launcher.sandbox.backend
         own_folder = f"{self._folders.outputs}/.sandbox"
         self._environments = environments = Environments(self._settings, places, backend, own_folder)
-        environments.distrust(warden.reach.writable)
+        environments.follow(warden.reach.writable)
         self._git, bash = environments.find("git", trusted=True), environments.find("bash", trusted=True)
         self._repository = find_repository(places.workspace, places.home, places.own)
         self._git_view = GitView(places, own_folder, warden.reach.readable, self._git, bash)
@@ -275,7 +281,7 @@ class Enclosure:
             self._settle()
         if (policy := self._policy()) is not warden.policy:
             warden.follow(policy)
-            self._environments.distrust(warden.reach.writable)
+            self._environments.follow(warden.reach.writable)
         warden.catch_up()
         self._remask()
 
@@ -308,7 +314,7 @@ class Enclosure:
                 if self._warden.busy:
                     self._warden.guard.save()
                     self._folders.mark(True)
-            except (HandrailError, OSError) as error:
+            except Exception as error:
                 if self._running and self._launcher.sandbox.alive():
                     self._notify(f"The sandbox was ended, because its masks could not be kept: {error}")
                     self._launcher.stop()
@@ -316,7 +322,7 @@ class Enclosure:
             return True
 
     def _tell_git(self, masks: Masks) -> None:
-        self._git_view.ignore(masks.hidden, self._warden.working_trees(self._repository))
+        self._git_view.update(masks, self._warden.working_trees(self._repository))
 
     def _pass_on_notes(self) -> None:
         notes, self._warden.guard.notes = self._warden.guard.notes, []
@@ -331,7 +337,7 @@ class Enclosure:
         return self._launcher.sandbox.spawn(launch)
 
     def _explain(self, confinement: Confinement, cwd: str, masks: Masks, output: str) -> list[str]:
-        if not self.backend.confines or not _may_tell_of_an_error(output):
+        if not self.backend.confines:
             return []
         from handrail.host.enclosure.refusals import Scene, explain
 
@@ -339,8 +345,3 @@ class Enclosure:
         return explain(
             output, Scene(warden.policy, self.facts, self.backend, warden.reach, masks, confinement, cwd)
         )
-
-
-def _may_tell_of_an_error(output: str) -> bool:
-    """Spares most commands the loading of the explainer."""
-    return ":" in output or "(" in output

@@ -1,7 +1,9 @@
 # Stands in for git while the sandbox hides files that git may track. Git would take those for changed or
 # deleted, and fail or commit their loss. So it works on a copy of the index that tells it to skip them.
 # The real index never carries that mark, which would hide the user's own changes from them.
-# Handrail puts `git`, the real program, and the function `unseen_in` above these lines.
+#
+# Above these lines Handrail puts `git`, the real program, and the function `masks_in TREE`. That sets
+# `unseen`, the pathspecs to skip, and `fixed`, an ignore file of the paths that cannot be removed.
 
 arguments=("$@")
 options=()
@@ -13,7 +15,7 @@ done
 pass_on() { exec "$git" "${arguments[@]}"; }
 
 case $1 in
-    status | diff | describe) writes= ;;
+    status | diff | describe | clean) writes= ;;
     add | am | checkout | cherry-pick | commit | merge | pull | rebase | reset | restore | revert | stash | switch) writes=1 ;;
     *) pass_on ;;
 esac
@@ -22,7 +24,11 @@ esac
 located=$("$git" "${options[@]}" rev-parse --path-format=absolute --show-toplevel --git-path index 2> /dev/null) || pass_on
 top=${located%%$'\n'*}
 index=${located#*$'\n'}
-unseen_in "$top" || pass_on
+unseen=() fixed=
+masks_in "$top"
+[[ -n $fixed && ($1 == stash || $1 == clean) ]] && arguments=(-c "core.excludesFile=$fixed" "${arguments[@]}")
+((${#unseen[@]})) || pass_on
+
 tracked() { "$git" -C "$top" -c core.quotePath=true ls-files -t -- "${unseen[@]}" | sed -n "s/^$1 //p"; }
 skipped=$(tracked H)
 [[ -n $skipped ]] && folder=$(mktemp -d) || pass_on

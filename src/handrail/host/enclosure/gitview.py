@@ -4,6 +4,7 @@ import os
 
 from handrail.core.paths import is_within, shown_from
 from handrail.core.places import Places
+from handrail.core.ports.sandbox import Masks
 from handrail.host.enclosure import gitconfig
 from handrail.host.enclosure.disk import (
     entries,
@@ -42,45 +43,43 @@ class GitView:
         self._carried = [s for path in gitconfig.user_files(places.home) for s in self._carry(path)]
         self._ignored = read_text(os.path.realpath(self._ignore_file))
 
-    def ignore(self, hidden: frozenset[str], trees: dict[str, str]) -> None:
+    def update(self, masks: Masks, trees: dict[str, str]) -> None:
         """`trees` has the top of each working tree, with its git folder."""
-        names: dict[str, list[str]] = {}
-        for path in sorted(hidden):
-            if is_within(path, self._places.workspace) and (top := holder_in(trees, parent_of(path))):
-                names.setdefault(top, []).append(shown_from(top, path))
+        hidden, frozen = self._by_tree(masks.hidden, trees), self._by_tree(masks.read_only, trees)
         settings = [Setting("include", None, "path", _SYSTEM_CONFIG)] * os.access(_SYSTEM_CONFIG, os.R_OK)
-        settings += [*self._carried, self._excluding("ignore", [])]
-        for number, top in enumerate(names):
-            excluding = self._excluding(f"ignore-{number}", [f"/{_literal(name)}\n" for name in names[top]])
-            config = self._write(f"tree-{number}", gitconfig.render([excluding]))
-            settings.append(Setting("includeif", f"gitdir:{_literal(trees[top])}", "path", config))
+        settings += [*self._carried, Setting("core", None, "excludesfile", self._ignoring("ignore", []))]
+        cases = []
+        for number, top in enumerate(sorted(trees)):
+            names = hidden.get(top, [])
+            if names:
+                excluding = Setting("core", None, "excludesfile", self._ignoring(f"hidden-{number}", names))
+                config = self._write(f"tree-{number}", gitconfig.render([excluding]))
+                settings.append(Setting("includeif", f"gitdir:{_literal(trees[top])}", "path", config))
+            beside = _beside(top, self._places.workspace) if self._sees_only_the_workspace_in(top) else []
+            if names or beside or top in frozen:
+                unseen = " ".join(_quoted(f":(literal){name}") for name in names + beside)
+                fixed = self._ignoring(f"fixed-{number}", names + frozen[top]) if top in frozen else ""
+                cases.append(f"        {_quoted(top)}) unseen=({unseen}) fixed={_quoted(fixed)} ;;\n")
         self._write("gitconfig", gitconfig.render(settings))
-        unseen = {top: [f":(literal){name}" for name in names[top]] for top in names}
-        for top in trees:
-            if self._sees_only_the_workspace_in(top):
-                # An exclusion would cover the hidden files too, so each part beside the way down is named.
-                unseen.setdefault(top, []).extend(_beside(top, self._places.workspace))
-        self._stand_in_for_git(unseen)
+        if self._git and self._bash and (cases or "bin/git" in self._written):
+            function = f"masks_in() {{\n    case $1 in\n{''.join(cases)}    esac\n}}\n"
+            body = read_text(os.path.realpath(f"{parent_of(__file__)}/git.sh"))
+            self._write("bin/git", f"#!{self._bash} -p\ngit={_quoted(self._git)}\n{function}\n{body}", 0o700)
+
+    def _by_tree(self, paths: frozenset[str], trees: dict[str, str]) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for path in sorted(paths):
+            is_worked_on = is_within(path, self._places.workspace) and "/.git/" not in f"{path}/"
+            if is_worked_on and (top := holder_in(trees, parent_of(path))):
+                names.setdefault(top, []).append(shown_from(top, path))
+        return names
 
     def _sees_only_the_workspace_in(self, top: str) -> bool:
         return not is_within(top, self._places.workspace) and not within_any(top, self._readable)
 
-    def _stand_in_for_git(self, unseen: dict[str, list[str]]) -> None:
-        if not self._git or not self._bash or not (unseen or "bin/git" in self._written):
-            return
-        cases = "".join(
-            f"        {_quoted(top)}) unseen=({' '.join(map(_quoted, pathspecs))}) ;;\n"
-            for top, pathspecs in unseen.items()
-            if pathspecs
-        )
-        function = f"unseen_in() {{\n    case $1 in\n{cases}        *) return 1 ;;\n    esac\n}}\n"
-        body = read_text(os.path.realpath(f"{parent_of(__file__)}/git.sh"))
-        self._write("bin/git", f"#!{self._bash} -p\ngit={_quoted(self._git)}\n{function}\n{body}", 0o700)
-
-    def _excluding(self, name: str, lines: list[str]) -> Setting:
-        return Setting(
-            "core", None, "excludesfile", self._write(name, "".join([self._ignored, "\n", *lines]))
-        )
+    def _ignoring(self, file: str, names: list[str]) -> str:
+        """Git reads one such file, so the user's own patterns come along."""
+        return self._write(file, "".join([self._ignored, "\n", *(f"/{_literal(name)}\n" for name in names)]))
 
     def _carry(self, config: str) -> list[Setting]:
         """An included file becomes a filtered copy, so that git itself still weighs the condition."""
@@ -108,7 +107,7 @@ class GitView:
 def _beside(top: str, workspace: str) -> list[str]:
     way_down = [folder for folder in lineage(workspace) if is_within(parent_of(folder), top)]
     beside = (entry.path for folder in way_down for entry in entries(parent_of(folder)))
-    return [f":(literal){shown_from(top, path)}" for path in beside if path not in (*way_down, f"{top}/.git")]
+    return [shown_from(top, path) for path in beside if path not in (*way_down, f"{top}/.git")]
 
 
 def _quoted(word: str) -> str:

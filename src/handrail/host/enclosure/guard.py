@@ -30,6 +30,7 @@ from handrail.host.enclosure.survey import Survey
 _GRACE_SECONDS = 0.5
 """Git makes a repository in several steps. A half-made one gets this long while its command runs."""
 _ROUNDS = 4
+_MOST_NOTES = 20
 _POINTERS = (".git", "commondir")
 
 
@@ -58,12 +59,20 @@ class Guard:
     def unsettled(self) -> bool:
         return bool(self._half_made or self.stuck)
 
+    def recheck(self) -> None:
+        """No watcher tells of a write through a hard link, so what has no mask is looked at each time."""
+        for records in (self._made, {} if self.ledger.masked else self.ledger.kept):
+            for path, kept in records.items():
+                if not ledger.is_intact(path, kept):
+                    self._survey.touched.add(path)
+
     def adopt(self) -> None:
         """Take the survey's news as the user's doing, unless another session's commands are running."""
         survey = self._survey
         touched, survey.touched = survey.touched, set()
         self.closed = set(survey.unlistable)
         news = {path: self._record(path) for path in touched if not self._is_still_as_made(path)}
+        self._made = {path: made for path, made in self._made.items() if path not in news}
         news = {path: kept for path, kept in news.items() if kept != self.ledger.kept.get(path)}
         bare = set(filter(survey.is_bare, survey.git_folders))
         if not news and bare == self.ledger.bare:
@@ -229,7 +238,7 @@ class Guard:
         except OSError as error:
             self.stuck.add(path)
             note = f"{self._remedies.shown(path)} could not be put right ({error.strerror}). Tell the user."
-        if note and note not in self.notes:
+        if note and note not in self.notes and len(self.notes) < _MOST_NOTES:
             self.notes.append(note)
         self._survey.update([path])
 

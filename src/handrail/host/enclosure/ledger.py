@@ -5,7 +5,7 @@ import os
 import stat
 from typing import NamedTuple
 
-from handrail.host.enclosure.disk import Signature, entries, look, parent_of, read_small, write_own
+from handrail.host.enclosure.disk import Signature, entries, look, parent_of, read_small, signature, write_own
 
 _FORMAT = 1
 _MOST_CONTENT = 32 * 1024 * 1024
@@ -50,6 +50,12 @@ def record(path: str, deep: bool, with_contents: bool) -> Kept | None:
             kept.contents[suffix] = content
             room -= len(content)
     return kept if kept.signatures else None
+
+
+def is_intact(path: str, kept: Kept) -> bool:
+    """Git never runs its sample hooks, which are most of what a repository has here."""
+    recorded = kept.signatures.items()
+    return all(suffix.endswith(".sample") or signature(path + suffix) == found for suffix, found in recorded)
 
 
 def save(ledger: Ledger, session: str) -> None:

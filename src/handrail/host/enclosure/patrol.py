@@ -1,6 +1,7 @@
 """The background thread that keeps masks current, and sweeps, while something runs in the sandbox."""
 
 import threading
+import time
 from collections.abc import Callable
 
 from handrail.core.ports.watching import Watcher
@@ -33,9 +34,16 @@ class Patrol:
     def _run(self) -> None:
         while self._wanted.wait() and not self._stopped.wait(_PAUSE_SECONDS):
             self._wanted.clear()
-            while self._look_around():
-                self._watcher.wait(_PULSE_SECONDS)
-                if self._stopped.wait(_PAUSE_SECONDS):
-                    return
+            self._make_rounds()
             if self._stopped.is_set():
                 return
+
+    def _make_rounds(self) -> None:
+        while not self._stopped.is_set():
+            began = time.thread_time()
+            if not self._look_around():
+                return
+            # Without inotify each round walks the whole tree, which must not take a whole core.
+            pause = max(_PAUSE_SECONDS, 3 * (time.thread_time() - began))
+            self._watcher.wait(_PULSE_SECONDS)
+            self._stopped.wait(pause)

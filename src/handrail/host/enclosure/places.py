@@ -75,12 +75,11 @@ def _system_folders() -> tuple[str, ...]:
 
 
 def _certificates(home: str, workspace: str) -> Iterator[str]:
-    for name in CERTIFICATE_VARIABLES:
-        for path in os.environ.get(name, "").split(os.pathsep):
-            if path.startswith("/") and not is_within(path, workspace) and os.path.exists(path):
-                path = os.path.realpath(path)
-                if not is_within(home, path):
-                    yield path
+    named = {path for name in CERTIFICATE_VARIABLES for path in os.environ.get(name, "").split(os.pathsep)}
+    for path in named:
+        is_usable = path.startswith("/") and not is_within(path, workspace) and os.path.exists(path)
+        if is_usable and not is_within(home, resolved := os.path.realpath(path)):
+            yield resolved
 
 
 def _secrets(home: str, readable: tuple[str, ...], toolchains: tuple[str, ...]) -> tuple[str, ...]:

@@ -24,7 +24,6 @@ MANAGERS = {
     "OPAMROOT": (".opam",),
     "PERLBREW_ROOT": ("perl5/perlbrew",),
 }
-_UV_PYTHONS = ".local/share/uv/python"
 _HOME_VARIABLES = ("JAVA_HOME", "GOROOT", "DOTNET_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV")
 _INSTALLATION_MARKS = (
     "conda-meta", "lib/node_modules", "lib/rustlib", "lib/ruby", "lib/perl5", "lib/gcc", "lib/clang",
@@ -53,6 +52,10 @@ def manager_folders(home: str) -> dict[str, str]:
     return found
 
 
+def uv_pythons(home: str) -> str:
+    return os.path.realpath(os.environ.get("UV_PYTHON_INSTALL_DIR") or f"{home}/.local/share/uv/python")
+
+
 class Toolchains:
     """Collects folders to make readable. It takes no more around a program than the program needs."""
 
@@ -61,8 +64,7 @@ class Toolchains:
         self._home = home
         self._system = system
         self._managers = manager_folders(home)
-        uv_pythons = os.environ.get("UV_PYTHON_INSTALL_DIR") or f"{home}/{_UV_PYTHONS}"
-        self._uv_pythons = os.path.realpath(uv_pythons)
+        self._uv_pythons = uv_pythons(home)
         self._found: set[str] = set()
         self._seen: set[str] = set()
 
@@ -92,9 +94,13 @@ class Toolchains:
     def _add_path_entry(self, folder: str) -> None:
         if self._is_open(folder) and folder not in _LINK_FARMS:
             return
-        self._add(folder)
+        is_project = os.path.lexists(f"{folder}/.git")
+        if not is_project:
+            self._add(folder)
         self._add_surroundings(folder)
         for entry in entries(folder):
+            if is_project and entry.is_file(follow_symlinks=False) and os.access(entry.path, os.X_OK):
+                self._add(entry.path)
             if entry.name in ("rustup", "cargo") and "RUSTUP_HOME" in self._managers:
                 self._add(self._managers["RUSTUP_HOME"])
             elif entry.name == "uv":

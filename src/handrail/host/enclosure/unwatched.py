@@ -1,5 +1,6 @@
 """Places outside the workspace that need masks. No watcher covers them, so they are polled."""
 
+import os
 import time
 from collections.abc import Iterable
 
@@ -23,7 +24,8 @@ class Unwatched:
         self.cut_short: set[str] = set()
         """The trees that have too many folders to search to the end."""
         self._signatures: dict[str, Signature | None] = {}
-        self._holders: dict[str, Signature | None] = {}
+        self._holders: list[str] = []
+        self._holder_times: list[int] = []
         self._polled_at = 0.0
         self._room = 0
 
@@ -31,7 +33,8 @@ class Unwatched:
         before, self.trees = () if afresh else self.trees, outermost(trees)
         if afresh:
             self._signatures, self.cut_short = {}, set()
-        self._holders = {folder: signature(folder) for folder in set(map(parent_of, single_paths))}
+        self._holders = list(set(map(parent_of, single_paths)))
+        self._holder_times = _change_times(self._holders)
         self._look_at([tree for tree in self.trees if tree not in before])
 
     def is_slow(self) -> bool:
@@ -40,10 +43,10 @@ class Unwatched:
         return is_due and len(self._signatures) > _MOST_POLLED_EACH_TIME
 
     def poll(self, thorough: bool) -> None:
-        for folder, before in self._holders.items():
-            if (now := signature(folder)) != before:
-                self._holders[folder] = now
-                self._survey.changed = True
+        if (times := _change_times(self._holders)) != self._holder_times:
+            self._holder_times, self._survey.changed = times, True
+        if not self._signatures:
+            return
         if not thorough and len(self._signatures) > _MOST_POLLED_EACH_TIME and not self.is_slow():
             return
         self._polled_at = time.monotonic()
@@ -70,3 +73,10 @@ class Unwatched:
             return False
         self._signatures[folder] = signature(folder)
         return True
+
+
+def _change_times(folders: list[str]) -> list[int]:
+    try:
+        return [os.stat(folder).st_ctime_ns for folder in folders]
+    except OSError:
+        return [found[3] if (found := signature(folder)) else 0 for folder in folders]

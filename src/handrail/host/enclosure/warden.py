@@ -38,6 +38,8 @@ class Warden:
         self.survey = Survey(self._places, self._shield)
         self.guard = Guard(self._places, folders, self.survey)
         self._unwatched = Unwatched(self.survey, self._places.workspace)
+        self._covered: frozenset[str] = frozenset()
+        self._lingering: set[str] = set()
         self._opened: set[str] = set()
         self._single_paths: dict[str, bool] = {}
 
@@ -52,6 +54,7 @@ class Warden:
         self.catch_up()
         before, self.policy, self.reach = self.policy, policy, reach(policy)
         if _path_rules(before) != _path_rules(policy):
+            self._covered = frozenset()
             self.survey.update([self._places.workspace])
             self._take_in_outside(afresh=True)
 
@@ -79,6 +82,7 @@ class Warden:
             survey.update(paths)
         if not final or len(self.guard.writable) > 1:
             self._unwatched.poll(thorough or final)
+        self.guard.recheck()
         if not self.busy:
             if survey.changed or survey.touched:
                 self.guard.adopt()
@@ -92,7 +96,12 @@ class Warden:
             return None
         self.guard.adopt_only(survey.guard_also(masks.sources_of(self._places, survey, self.guard)))
         survey.changed = False
-        self.masks = masks.compose(self._places, survey, self.guard, self._single_paths)
+        found = masks.compose(self._places, survey, self.guard, self._single_paths)
+        # A job can move a folder away and back around the survey, so no cover comes off while one runs.
+        gone = self._covered - found.hidden if self.busy else ()
+        self._lingering = {path for path in gone if not self._committed.matches(path)}
+        self._covered = found.hidden | self._lingering
+        self.masks = found._replace(hidden=self._covered)
         return self.masks
 
     def compare_with_commits(self) -> None:
@@ -107,6 +116,7 @@ class Warden:
             self._folders.mark(busy)
             if not busy:
                 self.guard.writable = self.reach.writable
+                self.survey.changed |= bool(self._lingering)
 
     def searched_in_part(self) -> list[str]:
         return sorted(self._unwatched.cut_short)
