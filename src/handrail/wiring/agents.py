@@ -1,15 +1,34 @@
-from __future__ import annotations
+"""Gives a session its loop, its sub-agents and the classifier of the `auto` mode."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-    from typing import Any as Model
+from handrail.agent.classifier import ModelClassifier
+from handrail.agent.model import Model
+from handrail.agent.office import Office
+from handrail.agent.team import Team
+from handrail.agent.tools import Tools
+from handrail.core.errors import ConfigError
+from handrail.core.ports.agents import Agents
+from handrail.pipeline.session import Agent
+from handrail.tools import agents
+from handrail.wiring.assembly import Assembly
 
-    from handrail.pipeline.session import Agent
-    from handrail.wiring.assembly import Assembly
 
+def add_agents(assembly: Assembly, model: Model | str | None, toolbox_of: Callable[[Agent], Tools]) -> None:
+    settings, approvals = assembly.boundary.settings, assembly.session.approvals
+    model = model or settings.agent.model
+    if not (model is None or isinstance(model, str) or hasattr(model, "reply")):
+        raise ConfigError(f"{model!r} is not a model. Give a name such as openai:NAME, or a handrail.Model.")
+    office = Office(assembly.boundary.workspace, settings, model, toolbox_of, assembly.child)
+    assembly.closing.push_async_callback(office.close)
 
-def add_agents(assembly: Assembly, model: Model | str | None, toolbox_of: Callable[[Agent], Any]) -> None:
-    pass
+    def equip(agent: Agent) -> None:
+        agent.ports.provide(Team, lambda: Team(office, agent))
+        agent.ports.provide(Agents, lambda: agent.ports.get(Team))
+
+    assembly.equip.append(equip)
+    if model:
+        taken = {tool.name for tool in assembly.tools}
+        assembly.tools += [tool for tool in agents.TOOLS if tool.name not in taken]
+    if not approvals.classifier and (model or settings.agent.classifier_model):
+        approvals.classifier = ModelClassifier(lambda: office.model(settings.agent.classifier_model))

@@ -2,9 +2,28 @@ from typing import NamedTuple
 
 
 class AgentSettings(NamedTuple):
+    """The limits hold for one request of the user's, together with its sub-agents."""
+
     model: str | None = None
     base_url: str | None = None
+    api_key_env: str | None = None
+    """The variable that holds the key. Without it, `base_url` is sent none."""
+    classifier_model: str | None = None
+    """For the `auto` mode. By default, `model`."""
+    context_tokens: int | None = None
+    """The model's window, where its provider does not tell."""
+    max_turns: int = 200
+    max_calls: int | None = None
+    max_tokens: int | None = None
+    max_seconds: float | None = None
+    max_failures: int = 5
+    """Turns in a row in which no call succeeded."""
+    fail_fast: bool = False
+    retries: int = 5
+    retry_seconds: float = 1
+    """The first wait before a retry. Each later one is twice as long."""
     max_depth: int = 1
+    max_parallel: int = 8
 
 
 class ProfileSettings(NamedTuple):

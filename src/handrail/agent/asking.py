@@ -1,0 +1,82 @@
+"""Gets one reply from a model, through rate limits, dropped streams and a full window."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from itertools import count
+
+from handrail.agent.budget import Run
+from handrail.agent.model import (
+    CallDelta,
+    ContextFull,
+    Model,
+    ModelError,
+    ModelUnavailable,
+    Reply,
+    Request,
+    TextDelta,
+)
+from handrail.agent.updates import UpdateKind
+from handrail.agent.window import Window
+from handrail.core import wording
+
+LONGEST_BACKOFF = 60
+LONGEST_WAIT = 600
+
+
+async def ask(
+    model: Model,
+    request: Request,
+    window: Window,
+    run: Run,
+    draft: Callable[[CallDelta | None], Awaitable[None]],
+) -> Reply:
+    """`draft` is given the pieces of calls, and None when those so far are void."""
+
+    async def stream(delta: TextDelta | CallDelta) -> None:
+        if isinstance(delta, CallDelta):
+            await draft(delta)
+        elif delta.text:
+            run.tell(UpdateKind.THINKING if delta.thinking else UpdateKind.TEXT, delta.text)
+
+    retries = count()
+    while True:
+        fitted, remark = window.fit(request)
+        if remark:
+            run.tell(UpdateKind.NOTICE, remark)
+        try:
+            reply = await model.reply(fitted, stream)
+        except ContextFull as error:
+            if not window.shrink(request):
+                raise ContextFull(f"{error} Nothing more can be cleared, so start a new thread.") from None
+        except ModelUnavailable as error:
+            await draft(None)
+            await _back_off(error, next(retries), run)
+        else:
+            window.calibrate(fitted, reply.usage.input_tokens)
+            run.spend(reply.usage)
+            return _with_distinct_ids(reply)
+
+
+async def _back_off(error: ModelUnavailable, retries: int, run: Run) -> None:
+    limits = run.budget.limits
+    if retries >= limits.retries:
+        raise ModelError(f"{error} Gave up after {wording.count(retries + 1, 'try', 'tries')}.")
+    if (error.retry_after or 0) > LONGEST_WAIT:
+        raise ModelError(f"{error} It asks for a wait of {error.retry_after:,.0f} s. Resume after that.")
+    # The spread keeps sub-agents that met a limit together from coming back together.
+    backoff = min(limits.retry_seconds * 2**retries, LONGEST_BACKOFF) * random.uniform(1, 1.25)
+    wait = max(backoff, error.retry_after or 0)
+    run.tell(UpdateKind.RETRY, f"{error} Trying again in {wait:.1f} s.", seconds=wait)
+    await asyncio.sleep(wait)
+
+
+def _with_distinct_ids(reply: Reply) -> Reply:
+    """Some local servers give every call the same id, or none."""
+    calls = {}
+    for number, call in enumerate(reply.calls):
+        name = call.id or f"call_{number}"
+        while name in calls:
+            name += f"_{number}"
+        calls[name] = call._replace(id=name)
+    return reply._replace(calls=tuple(calls.values()))

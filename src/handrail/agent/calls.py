@@ -1,0 +1,124 @@
+"""Runs the calls of one reply, and sees that each gets exactly one result."""
+
+import asyncio
+from collections.abc import Sequence
+
+from handrail.agent.budget import Run
+from handrail.agent.model import CallDelta, ToolCall, ToolMessage
+from handrail.agent.threads import Thread
+from handrail.agent.tools import Tools
+from handrail.agent.updates import Stop, Stopped, UpdateKind
+from handrail.core.events import Event, EventKind
+from handrail.core.offload import outlast
+from handrail.core.result import Result, Status
+from handrail.core.wording import clipped
+from handrail.pipeline.drafts import Draft
+
+HALTED = "A hook ended the turn: "
+
+_FATAL = (Status.DENIED, Status.FAILED, Status.TIMED_OUT)
+
+
+class Calls:
+    def __init__(self, tools: Tools, run: Run, thread: Thread) -> None:
+        self._tools = tools
+        self._run = run
+        self._thread = thread
+        self._fail_fast = run.budget.limits.fail_fast
+        self._drafts: dict[str, Draft] = {}
+        self._results: dict[str, Result] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+        self._stopped: Stopped | None = None
+
+    async def draft(self, delta: CallDelta | None) -> None:
+        """Show a call whose arguments are still arriving. None forgets all such calls."""
+        if delta is None:
+            self._drafts.clear()
+        elif self._run.watcher:
+            if delta.id not in self._drafts:
+                call_id = self._shown_id(delta.id)
+                self._drafts[delta.id] = self._tools.draft(
+                    delta.name, call_id=call_id, on_event=self._run.pass_on
+                )
+            await self._drafts[delta.id].feed(delta.arguments)
+
+    async def run(self, calls: Sequence[ToolCall]) -> list[Result]:
+        """They start together, and the pipeline keeps their order. Raises `Stopped` if the turn is to end."""
+        self._tasks = [asyncio.create_task(self._answer(call, place)) for place, call in enumerate(calls)]
+        try:
+            await asyncio.wait(self._tasks)
+        finally:
+            self._cancel_from(0)
+            for task in self._tasks:
+                await outlast(task)
+            for task in self._tasks:
+                if not task.cancelled():
+                    task.result()
+            for call in calls:
+                if call.id not in self._results:
+                    self._skip(call)
+            self._thread.settle()
+        if self._stopped:
+            raise self._stopped
+        return [self._results[call.id] for call in calls]
+
+    async def _answer(self, call: ToolCall, place: int) -> None:
+        if self._fail_fast and place:
+            await asyncio.wait(self._tasks[:place])
+        try:
+            self._run.budget.take_call()
+        except Stopped as stopped:
+            self._stop(stopped, place)
+            return
+        result = await self._call(call)
+        self._record(call, result)
+        if halt := result.data.get("halt"):
+            self._stop(Stopped(Stop.HALTED, f"{HALTED}{halt}"), place)
+        elif self._fail_fast and result.status in _FATAL:
+            reason = (
+                f"Stopped at the first failure (--fail-fast), in {call.name}: {clipped(result.text, 300)}"
+            )
+            self._stop(Stopped(Stop.FAIL_FAST, reason), place)
+
+    async def _call(self, call: ToolCall) -> Result:
+        call_id = self._shown_id(call.id)
+        announced: list[Result] = []
+
+        def listen(event: Event) -> None:
+            if event.kind is EventKind.RESULT:
+                announced.append(Result(event.text, event.data["data"], event.data["status"]))
+            self._run.pass_on(event)
+
+        self._run.tell(UpdateKind.CALL, call_id=call_id, tool=call.name, arguments=call.arguments)
+        try:
+            return await self._tools.call(call.name, call.arguments or {}, call_id=call_id, on_event=listen)
+        except asyncio.CancelledError:
+            # A cancelled call raises, and only its last event holds the output so far.
+            for result in announced:
+                self._record(call, result)
+            raise
+
+    def _skip(self, call: ToolCall) -> None:
+        result = Result(f"Not run. {self._stopped or 'The turn was stopped first.'}", status=Status.CANCELLED)
+        self._record(call, result)
+        data = {"status": result.status.value, "data": {}} | (
+            {"agent": self._run.label} if self._run.label else {}
+        )
+        self._run.pass_on(Event(EventKind.RESULT, self._shown_id(call.id), call.name, result.text, data))
+
+    def _record(self, call: ToolCall, result: Result) -> None:
+        self._results[call.id] = result
+        self._thread.add(ToolMessage(call.id, call.name, result.status, result.text, result.images))
+
+    def _stop(self, stopped: Stopped, place: int) -> None:
+        self._stopped = self._stopped or stopped
+        self._cancel_from(place + 1)
+
+    def _cancel_from(self, place: int) -> None:
+        for task in self._tasks[place:]:
+            if not task.cancelling():
+                task.cancel()
+
+    def _shown_id(self, call_id: str) -> str:
+        """Agents that run side by side may be given the same ids by their models."""
+        return f"{self._thread.id}/{call_id}" if self._run.label else call_id

@@ -1,0 +1,106 @@
+"""Keeps a request inside the model's window. The saved thread stays whole."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+
+from handrail.agent.model import Message, Reply, Request, ToolMessage, UserMessage
+from handrail.core.wording import count
+
+CLEARED = "[This output was cleared to make room. Call the tool again if you need it.]"
+CUT = "\n[The rest was cut to make room. Ask for less at a time.]"
+NEAR, ROOMY = 0.85, 0.6
+"""Clearing starts at one share of the window and goes down to the other, so that it seldom spoils a cache."""
+CHARACTERS_PER_TOKEN = 3.5
+IMAGE_CHARACTERS = 5000
+SHORTEST_CUT = 2000
+
+Shorter = tuple[int, Message | None]
+"""A message's place in the thread, and what to send instead, if anything."""
+
+
+class Window:
+    def __init__(self, size: Callable[[], int | None]) -> None:
+        self._size = size
+        self._learned_size: float | None = None
+        self._characters_per_token = CHARACTERS_PER_TOKEN
+        self._instead: dict[int, Message | None] = {}
+
+    def fit(self, request: Request) -> tuple[Request, str]:
+        """The request to send, and a remark if more had to be left out than before."""
+        size = self._learned_size or self._size()
+        before = dict(self._instead)
+        if size and _length(self._shortened(request)) > NEAR * size * self._characters_per_token:
+            self._make_room(request, size * self._characters_per_token)
+        changed = sum(
+            before.get(place, request.messages[place]) != new for place, new in self._instead.items()
+        )
+        remark = f"Shortened or left out {count(changed, 'message')} to stay within the model's context."
+        return self._shortened(request), remark if changed else ""
+
+    def shrink(self, request: Request) -> bool:
+        """The model has refused this request as too long. Gives whether a shorter one can be made."""
+        length = _length(self._shortened(request))
+        self._learned_size = length / self._characters_per_token
+        trial = Window(lambda: None)
+        trial._instead = dict(self._instead)
+        trial._make_room(request, length)
+        return _length(trial._shortened(request)) < length
+
+    def calibrate(self, sent: Request, input_tokens: int) -> None:
+        if input_tokens:
+            # A server that truncates silently reports too few tokens, so the ratio has a ceiling.
+            self._characters_per_token = min(_length(sent) / input_tokens, 5)
+
+    def _shortened(self, request: Request) -> Request:
+        kept = (self._instead.get(place, message) for place, message in enumerate(request.messages))
+        return request._replace(messages=[message for message in kept if message is not None])
+
+    def _make_room(self, request: Request, room: float) -> None:
+        messages, length = request.messages, _length(self._shortened(request))
+        latest = max((place for place, each in enumerate(messages) if isinstance(each, Reply)), default=0)
+        stages = (
+            (_old_outputs(messages, latest), ROOMY),
+            (_old_turns(messages, latest), NEAR),
+            (_latest_outputs(messages, latest), NEAR),
+        )
+        for steps, share in stages:
+            for step in steps:
+                if length <= share * room:
+                    break
+                for place, shorter in step:
+                    saved = _weight(self._instead.get(place, messages[place])) - _weight(shorter)
+                    if saved > 0:
+                        self._instead[place] = shorter
+                        length -= saved
+
+
+def _old_outputs(messages: Sequence[Message], latest: int) -> Iterator[list[Shorter]]:
+    for place, message in enumerate(messages[:latest]):
+        if isinstance(message, ToolMessage):
+            yield [(place, message._replace(text=CLEARED, images=()))]
+
+
+def _old_turns(messages: Sequence[Message], latest: int) -> Iterator[list[Shorter]]:
+    """A reply goes together with its results. What the user has said stays."""
+    for place, message in enumerate(messages[:latest]):
+        if isinstance(message, Reply):
+            yield [(place + offset, None) for offset in range(1 + len(message.calls))]
+
+
+def _latest_outputs(messages: Sequence[Message], latest: int) -> Iterator[list[Shorter]]:
+    outputs = {p: each for p, each in enumerate(messages) if p > latest and isinstance(each, ToolMessage)}
+    most = max((len(output.text) for output in outputs.values()), default=0)
+    while (most := most * 3 // 4) >= SHORTEST_CUT:
+        yield [(place, output._replace(text=output.text[:most] + CUT)) for place, output in outputs.items()]
+
+
+def _length(request: Request) -> int:
+    return len(request.system) + len(json.dumps(request.tools)) + sum(map(_weight, request.messages))
+
+
+def _weight(message: Message | None) -> int:
+    if message is None:
+        return 0
+    if isinstance(message, UserMessage | ToolMessage):
+        return 20 + len(message.text) + IMAGE_CHARACTERS * len(message.images)
+    return 20 + len(message.text) + sum(len(call.name) + len(call.arguments) for call in message.calls)

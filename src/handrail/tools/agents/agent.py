@@ -1,0 +1,32 @@
+from pydantic import Field
+
+from handrail.core.context import Context
+from handrail.core.plan import Plan
+from handrail.core.ports.agents import DEFAULT_PROFILE, Agents
+from handrail.core.result import Result
+from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.wording import clipped
+
+
+class TaskInput(ToolInput):
+    prompt: str = Field(pattern=r"\S")
+    profile: str = DEFAULT_PROFILE
+    label: str = Field("", description="A few words that the user sees.")
+
+    @property
+    def shown(self) -> str:
+        return clipped(" ".join((self.label.strip() or self.prompt[:200]).split()), 40)
+
+
+class AgentInput(TaskInput):
+    thread: str | None = Field(None, description="An earlier sub-agent's thread, to go on with.")
+
+
+@tool(kind=Kind.AGENT, feature="agents")
+async def agent(args: AgentInput, agents: Agents) -> Plan:
+    spawn = agents.spawn(args.profile)
+
+    async def run(context: Context) -> Result:
+        return await agents.delegate(context, spawn, args.prompt, args.shown, args.thread)
+
+    return Plan.running(f"Sub-agent: {args.shown}", run, spawn)
