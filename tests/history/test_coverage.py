@@ -78,7 +78,8 @@ def test_a_new_folder_stays_for_the_ignored_folder_in_it(ws, session):
 
 
 RULES = [
-    "build/", "/build", "*.log\n!keep.log", "a/**", "a/*\n!a/b", "**/b", "a/**/x.log", "*\n!*/", "b*d\n#x.log",
+    "build/", "/build", "*.log\n!keep.log", "a/**", "a/*\n!a/b", "**/b", "a/**/x.log", "*\n!*/",
+    "b*d\n#x.log", "**/a/**/b", "/", "x.log/",
     "[ab]\n[", "?.log  ", "\\#x", "a/b/\r\nkeep.log\r\n", "**", "/*/b", "{a,build}", "[[:alpha:]]",
 ]  # fmt: skip
 PATHS = ["build/", "a/", "a/b/", "a/build", "a/b/x.log", "a/x.log", "x.log", "keep.log", "#x", "b"]

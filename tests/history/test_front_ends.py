@@ -43,6 +43,16 @@ async def test_rules_hold_for_undo_and_for_diffs(ws):
         assert (await box.call("undo", {})).status == "denied"
 
 
+async def test_an_edit_does_not_reach_a_denied_file_through_a_hard_link(ws):
+    write_files(ws, {"locked": "1\n"})
+    os.link(ws / "locked", ws / "alias")
+    async with Toolbox(ws, mode="accept_edits", deny=["write(locked)"]) as box:
+        await box.call("read", {"path": "alias"})
+        result = await box.call("write", {"path": "alias", "content": "2\n"})
+    assert "guarded" in result.text
+    assert [(ws / name).read_text() for name in ("locked", "alias")] == ["1\n", "2\n"]
+
+
 async def test_git_init_is_undone_although_its_config_is_protected(ws):
     async with Toolbox(ws, mode="accept_edits") as box:
         await bash(box, "git init -q sub")

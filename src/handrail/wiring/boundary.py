@@ -23,6 +23,7 @@ from handrail.pipeline.direct import Direct
 from handrail.pipeline.hooks.files import hook_scripts
 from handrail.pipeline.host_rules import HostRules
 from handrail.pipeline.judge import Judge, LivePolicy
+from handrail.policy.compile import shield
 from handrail.policy.decide import is_hidden
 from handrail.policy.policy import Policy
 
@@ -94,7 +95,9 @@ class Boundary:
                 self._is_hidden,
                 self._hidden_under,
             )
-            self.history = History(workspace, settings.history, watcher, self.notify, progress)
+            self.history = History(
+                workspace, settings.history, watcher, self.notify, progress, self._is_guarded
+            )
             self.has_jobs: Callable[[], bool] = lambda: False
             closing.callback(lambda: self.history.close(jobs_running=self.has_jobs()))
             self.enclosure = Enclosure(
@@ -140,6 +143,9 @@ class Boundary:
 
     def _network(self, sandbox: Sandbox, host_ports: tuple[int, ...]) -> Network:
         return Gateway(sandbox, host_ports, self.settings.network, self.host_judge, self.notify)
+
+    def _is_guarded(self, path: str) -> bool:
+        return shield(self.policy, self.enclosure.facts, path, False) is not None
 
     def _is_hidden(self, path: str, is_folder: bool) -> bool:
         return is_hidden(self.policy, self.enclosure.facts, path, is_folder)

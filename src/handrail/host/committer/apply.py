@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 from collections import deque
+from collections.abc import Callable
 
 from handrail.core.changes import Change, ChangeSet, Copy, Link, MakeFolder, Move, Put, PutFrom, Remove
 from handrail.core.errors import Failed
@@ -38,9 +39,11 @@ def cannot_change(shown: str, error: OSError) -> Failed:
     return Failed(f"Nothing was changed. Cannot change {shown}: {error.strerror}. {advice}".rstrip())
 
 
-def apply_changes(transaction: Transaction, changes: ChangeSet, workspace: str) -> list[str]:
-    """Gives remarks for the result."""
-    applier = _Applier(transaction, workspace)
+def apply_changes(
+    transaction: Transaction, changes: ChangeSet, workspace: str, is_guarded: Callable[[str], bool]
+) -> list[str]:
+    """Gives remarks for the result. A path that `is_guarded` does not change along with a hard link to it."""
+    applier = _Applier(transaction, workspace, is_guarded)
     for change in changes:
         try:
             applier.apply(change)
@@ -52,8 +55,9 @@ def apply_changes(transaction: Transaction, changes: ChangeSet, workspace: str) 
 
 
 class _Applier:
-    def __init__(self, transaction: Transaction, workspace: str) -> None:
+    def __init__(self, transaction: Transaction, workspace: str, is_guarded: Callable[[str], bool]) -> None:
         self._transaction = transaction
+        self._is_guarded = is_guarded
         self._workspace = workspace
         self.remarks: list[str] = []
 
@@ -95,23 +99,21 @@ class _Applier:
             _check_content(target.real, old, status, before)
             if not is_writable:
                 raise OSError(errno.EACCES, "it is read-only")
-            twins = _other_names(self._workspace, target.real, status) if status.st_nlink > 1 else []
+            others = _other_names(self._workspace, target.real, status) if status.st_nlink > 1 else []
+            twins = [path for path in others if not self._is_guarded(path)]
             self._transaction.announce(twins)
             replaced = self._transaction.write(
                 target.real, fill, lambda new: copy_identity(old, status, new), status, len(twins) + 1
             )
         finally:
             self._transaction.hold(old)
-        if replaced:
-            self._relink(target, status, twins)
-
-    def _relink(self, target: Target, old: os.stat_result, twins: list[str]) -> None:
-        for twin in twins:
-            self._transaction.place(twin, new_hard_link(target.real), old)
-        if old.st_nlink > len(twins) + 1:
+        for twin in twins if replaced else ():
+            self._transaction.place(twin, new_hard_link(target.real), status)
+        if status.st_nlink > len(twins) + 1:
+            where = "outside the workspace" if others == twins else "at a path that is guarded"
             self.remarks.append(
-                f"{target.shown} had a hard link outside the workspace, so it was replaced by a new file. "
-                "The file outside is unchanged."
+                f"{target.shown} had a hard link {where}, so it was replaced by a new file. "
+                "The other is unchanged."
             )
 
     def _make_folder(self, path: str) -> None:

@@ -23,13 +23,15 @@ Outcome = tuple[int | None, tuple[str, ...], tuple[str, ...]]
 """The step, the names that changed, and notes."""
 
 
-def commit_changes(vault: Vault, changes: ChangeSet, draft: Draft, jobs_running: bool) -> Outcome:
+def commit_changes(
+    vault: Vault, changes: ChangeSet, draft: Draft, jobs_running: bool, is_guarded: Callable[[str], bool]
+) -> Outcome:
     for change in changes:
         vault.names.learn(change.source if isinstance(change, Move | Copy) else change.target)
         vault.names.learn(change.target)
 
     def work(transaction: Transaction, witness: Witness | None) -> list[str]:
-        remarks = apply_changes(transaction, changes, vault.names.workspace)
+        remarks = apply_changes(transaction, changes, vault.names.workspace, is_guarded)
         for change in changes:
             if witness and isinstance(change, Remove):
                 witness.refuse_loss(

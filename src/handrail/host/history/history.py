@@ -46,7 +46,10 @@ class History:
         watcher: Watcher,
         notify: Notify,
         progress: Callable[[int, int], None] | None = None,
+        is_guarded: Callable[[str], bool] = lambda path: False,
     ) -> None:
+        """`is_guarded` tells the files that a rule or the floor keeps from being changed."""
+        self._is_guarded = is_guarded
         self._workspace = workspace
         self._settings = settings
         self._notify = notify
@@ -150,7 +153,7 @@ class History:
 
         self._vault.require_workspace()
         draft = Draft(StepKind.CALL, title, call_id)
-        return Step(*commit_changes(self._vault, changes, draft, jobs_running))
+        return Step(*commit_changes(self._vault, changes, draft, jobs_running, self._is_guarded))
 
     def plan_undo(self, step: int | None = None, back_to: int | None = None, force: bool = False) -> Reversal:
         return self._undoing().plan_undo(step, back_to, force)

@@ -1,6 +1,7 @@
 """Which paths git ignores, by rules that may come from the history instead of the disk."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from handrail.core.paths import join
 from handrail.host.committer.beneath import Parent, open_regular
 from handrail.host.history import git
+from handrail.policy.patterns.paths import path_expression
 
 MOST_RULE_BYTES = 1024 * 1024
 _RULE_FILES = (".git/info/exclude", ".gitignore")
@@ -70,7 +72,7 @@ class IgnoreRules:
         chain = self._chains.get(folder, [])
         for folder in reversed(unknown):
             if text := b"\n".join(self._read(join(folder, name)) for name in _RULE_FILES).strip(b"\n"):
-                chain = [(join(folder, ""), _compile(text)), *chain]
+                chain = [(folder.rstrip("/"), _compile(text)), *chain]
             self._chains[folder] = chain
         return chain
 
@@ -93,14 +95,23 @@ class IgnoreRules:
 
 @lru_cache(maxsize=256)
 def _compile(text: bytes) -> tuple[_Pattern, ...]:
-    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
     patterns = []
     for line in os.fsdecode(text).removeprefix("\ufeff").replace("\r\n", "\n").split("\n"):
-        folders_only = line.rstrip(" ").endswith("/")
-        # Git passes over a line that it cannot read.
-        with suppress(Exception):
-            pattern = GitIgnoreSpecPattern(line.rstrip(" ")[:-1] if folders_only else line)
-            if pattern.include is not None:
-                patterns.append(_Pattern(pattern.match_file, pattern.include, folders_only))
+        line = line if line.endswith("\\ ") else line.rstrip(" ")
+        if line.strip("!/") and not line.startswith("#"):
+            # Git passes over a line that it cannot read.
+            with suppress(ValueError, re.error):
+                matches = _matcher(line.removeprefix("!").removesuffix("/"))
+                patterns.append(_Pattern(matches, not line.startswith("!"), line.endswith("/")))
     return tuple(patterns)
+
+
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """For a path that starts at the rules' folder, with its slash. Plain names need no compiling."""
+    is_anchored = "/" in pattern
+    pattern = pattern.removeprefix("/")
+    if not any(special in pattern for special in "\\*?["):
+        tail = f"/{pattern}"
+        return tail.__eq__ if is_anchored else lambda path: path.endswith(tail)
+    names = ["**"] * (not is_anchored) + pattern.split("/")
+    return re.compile(path_expression(names + ["*"] * (names[-1] == "**"))).fullmatch
