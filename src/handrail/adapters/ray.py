@@ -63,7 +63,8 @@ class RemoteToolbox:
     async def __aenter__(self) -> Self:
         if not ray.is_initialized():
             raise HandrailError("Ray is not running. Call ray.init() first.")
-        self.actor: Any = ray.remote(_Host).options(**self._actor_options).remote()
+        actor_class: Any = ray.remote(_Host)
+        self.actor = actor_class.options(**self._actor_options).remote()
         try:
             self.workspace = await self.actor.open.remote(self.workspace, self._options)
         except BaseException:
