@@ -17,8 +17,8 @@ FAMILIES = {
 OPENING = """\
 # Tools
 
-Each tool as a model sees it. `scripts/tools_doc.py` makes this page from the catalog. Times are seconds, and
-lines count from 1. Tools marked † are deferred: they are listed only after `tool_search`, but can be called by
+Each tool as a model sees it. `scripts/tools_doc.py` makes this page from the catalog. Times are seconds,
+and lines count from 1. Tools marked † are deferred: listed only after `tool_search`, but callable by
 name. The tools of [MCP servers](mcp.md) are named `mcp__SERVER__TOOL`."""
 
 
