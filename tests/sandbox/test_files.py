@@ -157,7 +157,7 @@ def test_read_only_commands_write_only_temporary_files(open_box, backend, ws):
 
 @with_mounts
 def test_the_machines_settings_cannot_be_written(open_box, backend):
-    box = open_box(backend, readable=["/sys"])
+    box = open_box(backend, readable=["/sys"], max_processes=1000)
     places = "/proc/sys/kernel /proc/sys/vm /proc/sysrq-trigger /sys/kernel /etc"
     probe = f"find {places} -maxdepth 1 -writable ! -type l"
     assert box.run(f"{probe} 2>/dev/null").text == ""
@@ -171,6 +171,15 @@ def test_devices_and_shared_memory_work(open_box, backend):
     assert box.run("head -c1 /dev/urandom > /dev/null && cat <(echo x)") == (0, "x\n")
     code = "import multiprocessing as m, os; m.Lock(); print(os.ttyname(os.openpty()[1])[:9])"
     assert box.python(code) == (0, "/dev/pts/\n")
+
+
+@pytest.mark.parametrize("backend", ["native", "landlock", "off"])
+def test_tmpdir_is_short_enough_for_sockets_and_leaves_no_trace(open_box, backend, base):
+    box = open_box(backend, state=base / ("long" * 30))
+    tmpdir = box.sandbox.backend.tmpdir
+    assert len(tmpdir) < 30 and box.run(f"echo > {tmpdir}/note").code == 0 and (box.tmp / "note").exists()
+    box.sandbox.close()
+    assert not os.path.islink(tmpdir) or tmpdir == "/tmp"
 
 
 def test_landlock_says_which_hidden_files_it_exposes(open_box, ws, outside):

@@ -51,20 +51,11 @@ def _basics(layout: Layout) -> _Table:
     table |= {device: ("device", device) for device in DEVICES if os.path.exists(device)}
     table |= {link: ("link", destination) for link, destination in _DEVICE_LINKS.items()}
     table |= {"/dev/pts": ("device", f"{scratch}/pts"), "/dev/shm": ("write", f"{scratch}/shm")}
-    table |= {path: ("read", path) for path in _kernel_settings()}
     if layout.profile.write_all:
         table["/sys"] = ("read", "/sys")
     if layout.has_private_tmp:
         table["/tmp"] = ("write", layout.spec.private_tmp)
     return table
-
-
-def _kernel_settings() -> list[str]:
-    """The parts of /proc that belong to the whole machine. Root could change them with no capability."""
-    if os.geteuid() != 0:
-        return ["/proc/sys"]
-    with os.scandir("/proc") as entries:
-        return [entry.path for entry in entries if not entry.name.isdigit() and not entry.is_symlink()]
 
 
 def _root_links() -> dict[str, str]:

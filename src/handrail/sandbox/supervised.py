@@ -54,7 +54,24 @@ class SupervisedSandbox:
         self._masks = driver.complete(driver.spec.masks)
         self._fingerprint = driver.fingerprint(self._masks)
         self._resident[_NORMAL] = self._start_spawner(self._driver.normal)
-        self.backend = driver.describe()
+        backend = driver.describe()
+        self.backend = backend._replace(
+            tmpdir="/tmp" if backend.private_tmp else self._shorten_tmp(backend.name)
+        )
+
+    def _shorten_tmp(self, backend_name: str) -> str:
+        """A Unix socket's path has room for 107 bytes, too few for one made under Handrail's state."""
+        from zlib import crc32
+
+        folder = self._driver.spec.private_tmp
+        link = f"/tmp/handrail-{crc32(os.fsencode(backend_name + folder)):08x}"
+        try:
+            if self._driver.normal.has_private_tmp:
+                self._keeper.ask("shortcut", link, folder)
+                return link
+        except OSError:
+            pass  # The name is taken, or there is no /tmp to write in.
+        return folder
 
     def alive(self) -> bool:
         return self._keeper.is_open() and all(each.link.is_open() for each in list(self._resident.values()))

@@ -59,6 +59,8 @@ class Backend(NamedTuple):
     overlays: bool
     unenforced: tuple[str, ...] = ()
     """A sentence for each guarantee that it does not give here, with how to mend that."""
+    tmpdir: str = ""
+    """What TMPDIR should be: the shortest path by which commands reach the private /tmp."""
 
 
 class Launch(NamedTuple):

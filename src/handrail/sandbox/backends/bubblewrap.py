@@ -18,6 +18,7 @@ from handrail.sandbox.backends.namespaced import Namespaced
 from handrail.sandbox.launch import supervisor_argv
 from handrail.sandbox.layout import DEVICES, Layout, Mask, is_masked, under_any
 from handrail.sandbox.mount_plan import Mount, plan_mounts
+from handrail.sandbox.supervisor.procfs import machine_wide_paths
 
 _BINDS = {"read": "--ro-bind", "write": "--bind", "device": "--dev-bind"}
 _MADE_BY_BWRAP = (*DEVICES, "/dev/pts")
@@ -65,6 +66,7 @@ class Bubblewrap(Namespaced):
     ) -> tuple[object, ...]:
         argv = [self._bwrap, "--unshare-user", *(["--unshare-net"] if layout.profile.offline else [])]
         mounts = {mount[0]: mount for mount in plan_mounts(layout)}
+        mounts |= {path: (path, "read", path) for path in machine_wide_paths()}
         holes = {path: mask for path, mask in layout.masks(masks).items() if _is_plainly_there(path)}
         spared = {inner for _, inners in holes.values() for inner in inners}
         # Each bind comes from the host and buries what was mounted there, so outer ones go first.

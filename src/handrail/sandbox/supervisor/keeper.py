@@ -28,7 +28,7 @@ class Keeper:
         self._spawners: dict[int, int] = {}
         self._views: Views | None = None
         self._broker: Broker | None = None
-        self._end_mark = ""
+        self._end_mark = self._shortcut = ""
         self._poller = select.poll()
         # Never written to. Spawners see it close when this process ends, however that happens.
         self._lifeline, self._held_end = os.pipe()
@@ -74,6 +74,13 @@ class Keeper:
         self._end_mark = path
         if os.path.lexists(path):
             os.unlink(path)
+
+    def on_shortcut(self, link: str, folder: str) -> None:
+        """Make a link that lasts as long as the sandbox. A killed keeper may have left it behind."""
+        if os.path.islink(link) and os.lstat(link).st_uid == os.geteuid():
+            os.unlink(link)
+        os.symlink(folder, link)
+        self._shortcut = link
 
     def on_mount(self, scratch: str, most_pids: int | None) -> None:
         self._views = Views(scratch)
@@ -139,6 +146,8 @@ class Keeper:
     def end(self) -> None:
         os.close(self._held_end)
         trees.kill_descendants()
+        if os.path.islink(self._shortcut):
+            os.unlink(self._shortcut)
         if self._end_mark:
             os.close(os.open(self._end_mark, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
 

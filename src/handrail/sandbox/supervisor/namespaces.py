@@ -5,7 +5,7 @@ from __future__ import annotations
 import _socket
 import os
 
-from . import kernel, wire
+from . import kernel, mounts, procfs, wire
 
 _SIGKILL, _SET_INTERFACE_FLAGS, _UP_AND_RUNNING = 9, 0x8914, 0x41
 _RESERVED_PIDS = 300
@@ -22,6 +22,15 @@ def enter() -> None:
         os._exit(0)
     kernel.prctl(kernel.SET_PDEATHSIG, _SIGKILL)
     os.setsid()
+    _mount_proc()
+
+
+def _mount_proc() -> None:
+    """Done once, while the host is still busy, and copied into each view."""
+    kernel.call("mount", None, "/", None, mounts.RECURSIVE_PRIVATE, None, about="/")
+    mounts.mount_new("proc", "/proc")
+    for path in procfs.machine_wide_paths():
+        mounts.attach(mounts.clone(path, mounts.READ_ONLY), path)
 
 
 def isolate_network() -> None:
@@ -35,7 +44,9 @@ def isolate_network() -> None:
 
 def limit_pids(most: int) -> None:
     """Cap the processes of root, whom RLIMIT_NPROC does not bind. Before Linux 6.14 this is the host's."""
+    mounts.set_read_only("/proc/sys", False)
     _write("/proc/sys/kernel/pid_max", str(most + _RESERVED_PIDS))
+    mounts.set_read_only("/proc/sys", True)
 
 
 def _enter_user_namespace() -> None:

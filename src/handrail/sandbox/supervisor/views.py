@@ -23,8 +23,6 @@ class Views:
     def __init__(self, scratch: str) -> None:
         self._scratch = scratch
         self._views: dict[int, tuple[int, Masker]] = {}
-        kernel.call("mount", None, "/", None, mounts.RECURSIVE_PRIVATE, None, about="/")
-        mounts.mount_new("proc", "/proc")
         for name in ("root", "merged", "layers", "shm", "pts"):
             os.makedirs(f"{scratch}/{name}", exist_ok=True)
         mounts.mount_new("tmpfs", f"{scratch}/shm", "mode=1777")
