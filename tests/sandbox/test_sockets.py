@@ -71,6 +71,13 @@ def test_only_listed_sockets_of_the_host_are_open(open_box, backend, abi, outsid
         assert reaches(box, path) and reaches(box, path, widen={"all_hosts": True})
 
 
+@pytest.mark.parametrize("backend", ["native", "bubblewrap"])
+def test_on_an_older_kernel_a_new_socket_is_found_and_masked(open_box, backend, outside, wait_for):
+    box = open_box(backend, 8, readable=[outside])
+    with socket.create_server(str(outside / "new"), family=socket.AF_UNIX, backlog=4096):
+        wait_for(lambda: not reaches(box, str(outside / "new")))
+
+
 def test_landlock_opens_only_the_ports_that_rules_name(open_box):
     with socket.create_server(("127.0.0.1", 0)) as opened, socket.create_server(("127.0.0.1", 0)) as closed:
         box = open_box("landlock", host_ports=(opened.getsockname()[1],))

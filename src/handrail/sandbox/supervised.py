@@ -51,7 +51,8 @@ class SupervisedSandbox:
         self._retired: list[Spawner] = []
         self._unfinished: list[Callable[[], None]] = []
         self._ports: list[int] = []
-        self._masks = driver.complete(driver.spec.masks)
+        self._given_masks = driver.spec.masks
+        self._masks = driver.complete(self._given_masks)
         self._fingerprint = driver.fingerprint(self._masks)
         self._resident[_NORMAL] = self._start_spawner(self._driver.normal)
         backend = driver.describe()
@@ -81,6 +82,7 @@ class SupervisedSandbox:
 
     def remask(self, masks: Masks) -> None:
         with self._lock:
+            self._given_masks = masks
             masks = self._driver.complete(masks)
             fingerprint = self._driver.fingerprint(masks)
             if fingerprint != self._fingerprint:
@@ -107,6 +109,8 @@ class SupervisedSandbox:
         if launch.overlay and not self.backend.overlays:
             raise Failed(f"The {self.backend.name} backend has no overlays here, so nothing was run.")
         with self._lock:
+            if self._driver.is_due():
+                self.remask(self._given_masks)
             try:
                 spawner, finish = self._spawner_for(launch)
             except OSError as error:
@@ -176,7 +180,7 @@ class SupervisedSandbox:
             link.ask(None, canary)
             return
         # Opening /dev/stdout opens the host's file or terminal anew, which Landlock judges by where it lies.
-        terminals = os.open("/dev/pts", os.O_PATH)
+        terminals = os.open("/dev/pts", os.O_RDONLY)
         handed: list[Grant] = [
             (at, _REOPEN[fcntl(fd, F_GETFL) & os.O_ACCMODE]) for at, fd in enumerate(files, 1)
         ]

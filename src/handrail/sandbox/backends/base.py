@@ -75,8 +75,12 @@ class Driver:
         """The masks, with any that this backend needs for itself."""
         return masks
 
+    def is_due(self) -> bool:
+        """Whether `complete` should look again. Asked before every command."""
+        return False
+
     def fingerprint(self, masks: Masks) -> object:
-        """Changes when the masks must be made anew. Taken before every command."""
+        """Changes when the masks must be made anew."""
         return None
 
     def exposed(self, masks: Masks) -> list[str]:

@@ -61,6 +61,11 @@ class Bubblewrap(Namespaced):
         files = ["--dev-bind", "/", "/", "--proc", "/proc", "--dev", _SPARE_DEV]
         return [self._bwrap, *namespaces, *files, "--as-pid-1", "--new-session", *supervisor_argv("keeper")]
 
+    def fingerprint(self, masks: Masks) -> object:
+        # A new spawner cannot signal the old one's jobs, so none is started for a mask that is out of view.
+        in_view = self.normal.masks(masks)
+        return super().fingerprint(Masks(*(paths.intersection(in_view) for paths in masks)))
+
     def start_request(
         self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]
     ) -> tuple[object, ...]:

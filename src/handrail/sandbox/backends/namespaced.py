@@ -36,11 +36,14 @@ class Namespaced(Driver):
         """A socket on a read-only mount can be connected to. Before ABI 9, only a mask stops that."""
         if self.abi >= 9:
             return masks
-        if time.monotonic() >= self._next_search:
+        if self.is_due():
             allowed = (*self.normal.socket_folders(), *self.normal.sockets)
             self._sockets = frozenset(path for path in _bound_sockets() if not under_any(path, allowed))
             self._next_search = time.monotonic() + _SOCKET_SEARCH_SECONDS
         return masks._replace(hidden=masks.hidden | self._sockets)
+
+    def is_due(self) -> bool:
+        return self.abi < 9 and time.monotonic() >= self._next_search
 
     def fingerprint(self, masks: Masks) -> object:
         # Inode numbers are reused at once, so only the change time tells a file from its second replacement.
