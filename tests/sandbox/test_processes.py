@@ -158,6 +158,8 @@ def test_a_killed_supervisor_gives_an_error_and_leaves_nothing(
         job.process.wait()
     assert not box.sandbox.alive() and not job.process.alive()
     wait_for(lambda: not processes_with(marker))
+    box.sandbox.close()
+    assert not os.path.islink(box.sandbox.backend.tmpdir)
 
 
 @every_backend

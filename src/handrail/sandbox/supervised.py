@@ -264,6 +264,8 @@ class SupervisedSandbox:
             self._process.discard()
             for spawner in (*self._resident.values(), *self._retired):
                 spawner.link.close()
+            if self._resident and os.path.islink(self.backend.tmpdir) and not self.backend.private_tmp:
+                os.unlink(self.backend.tmpdir)  # The keeper was killed before it could.
             self._resident, self._retired = {}, []
             while self._unfinished:
                 self._unfinished.pop()()
