@@ -1,6 +1,6 @@
 """Changes to files, as data. Tools describe them, and only the committer carries them out."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
 from handrail.core.effects import Effect, Read, Write
@@ -67,6 +67,9 @@ class Copy(NamedTuple):
 Change = Put | PutFrom | Link | MakeFolder | Remove | Move | Copy
 ChangeSet = tuple[Change, ...]
 """Applied in order, and all or nothing."""
+
+ChangeGuard = Callable[[str, ChangeSet], Awaitable[None]]
+"""Is given a call's id and its approved changes, just before they land. What it raises stops them."""
 
 
 def effects_of(change: Change) -> Iterator[Effect]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, TypeVar, cast
 
+from handrail.core.changes import ChangeGuard
 from handrail.core.events import Listener
 from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.review import Reviewer
@@ -58,6 +59,7 @@ class Session:
     """Whether a job has been alive since this was last asked."""
     scheduler: Scheduler = field(default_factory=Scheduler)
     listeners: list[Listener] = field(default_factory=list)
+    change_guards: list[ChangeGuard] = field(default_factory=list)
     serial: "count[int]" = field(default_factory=lambda: count(1))
 
 

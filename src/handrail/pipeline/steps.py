@@ -56,6 +56,8 @@ async def swept_afterwards(call: Call) -> AsyncIterator[None]:
 
 async def commit(call: Call, changes: ChangeSet) -> list[str]:
     """Gives the committer's remarks."""
+    for guard in call.session.change_guards:
+        await guard(call.id, changes)
     history = call.session.history
 
     jobs_have_run = call.session.has_jobs()
