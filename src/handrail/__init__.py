@@ -7,6 +7,9 @@ from handrail.core.version import VERSION as __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from handrail.agent.loop import AgentLoop
+    from handrail.agent.model import Model
+    from handrail.agent.updates import Outcome, Update
     from handrail.blocking import BlockingToolbox
     from handrail.core.approval import Answer, ApprovalRequest, Approver, Choice, Classifier
     from handrail.core.changes import Put, Remove
@@ -25,6 +28,9 @@ if TYPE_CHECKING:
     from handrail.tools.custom import tool
 
 _MODULES = {
+    "agent.loop": "AgentLoop",
+    "agent.model": "Model",
+    "agent.updates": "Outcome Update",
     "blocking": "BlockingToolbox",
     "core.approval": "Answer ApprovalRequest Approver Choice Classifier",
     "core.changes": "Put Remove",
@@ -44,6 +50,7 @@ _MODULES = {
 }
 
 __all__ = [
+    "AgentLoop",
     "Answer",
     "ApprovalRequest",
     "Approver",
@@ -69,6 +76,8 @@ __all__ = [
     "Invalid",
     "Kind",
     "Mode",
+    "Model",
+    "Outcome",
     "Prepared",
     "ProfileSettings",
     "Put",
@@ -81,6 +90,7 @@ __all__ = [
     "Tool",
     "Toolbox",
     "Undeclared",
+    "Update",
     "Verdict",
     "WorkspaceView",
     "Write",

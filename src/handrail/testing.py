@@ -93,7 +93,7 @@ class ScriptedModel:
 
 
 class ScriptedApprover:
-    """Gives its answers in order, and keeps the `requests`. Past the last it denies, unless told to `repeat`."""
+    """Gives its answers in order, and keeps the `requests`. After the last it denies, or `repeat`s it."""
 
     def __init__(self, *answers: Answer | str, repeat: bool = False) -> None:
         self.requests: list[ApprovalRequest] = []

@@ -7,8 +7,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
+from handrail.agent.loop import AgentLoop
 from handrail.agent.model import Model
+from handrail.agent.team import Team
+from handrail.agent.updates import Watcher
 from handrail.core.approval import Answer, Approver, Classifier
+from handrail.core.changes import ChangeGuard
 from handrail.core.decision import Decision, Mode
 from handrail.core.errors import ConfigError, HandrailError
 from handrail.core.events import Listener
@@ -223,6 +227,14 @@ class Toolbox:
     def add_catalog_listener(self, listener: Callable[[], object]) -> Callable[[], None]:
         """Have it called whenever `tools()` may have changed. Gives a function that removes it."""
         return _subscribe(self._assembly.catalog_listeners, listener)
+
+    def add_change_guard(self, guard: ChangeGuard) -> Callable[[], None]:
+        """Have it look at what file tools are about to change. Gives a function that removes it."""
+        return _subscribe(self._assembly.session.change_guards, guard)
+
+    def loop(self, *, resume: str | None = None, on_event: Watcher | None = None) -> AgentLoop:
+        """The built-in agent, on these tools and `model`. `resume` is a saved thread's id, or `latest`."""
+        return self._open_agent.ports.get(Team).loop(resume, on_event)
 
     def child(self, profile: ProfileSettings, label: str) -> Self:
         """The tools of a sub-agent: this session under a ceiling, with its own record of reads."""

@@ -101,7 +101,7 @@ class Calls:
     def _skip(self, call: ToolCall) -> None:
         result = Result(f"Not run. {self._stopped or 'The turn was stopped first.'}", status=Status.CANCELLED)
         self._record(call, result)
-        data = {"status": result.status.value, "data": {}} | (
+        data: dict[str, object] = {"status": result.status.value, "data": {}} | (
             {"agent": self._run.label} if self._run.label else {}
         )
         self._run.pass_on(Event(EventKind.RESULT, self._shown_id(call.id), call.name, result.text, data))

@@ -46,7 +46,7 @@ class Connection:
         except (errors.UserError, ValueError) as error:
             raise ModelError(f"Cannot use {provider}:{name}: {_one_line(error)}") from None
         self._client: Any = getattr(self._model, "client", None)
-        if hasattr(self._client, "max_retries"):
+        if self._client and hasattr(self._client, "max_retries"):
             self._client.max_retries = 0  # The loop retries, where the user can see it.
         self._local = bool(base_url)
         self._settings = ModelSettings(cache=True) if provider == "anthropic" else None

@@ -189,9 +189,12 @@ def _encoded(message: Message) -> dict[str, Any]:
 def _decoded(record: dict[str, Any]) -> Message:
     role = record.pop("role")
     if role == "assistant":
-        calls = tuple(ToolCall(**call) for call in record["calls"])
-        return Reply(**record | {"calls": calls, "usage": Usage(**record["usage"])})
+        record.update(
+            calls=tuple(ToolCall(**call) for call in record["calls"]), usage=Usage(**record["usage"])
+        )
+        return Reply(**record)
     record["images"] = tuple(Image(kind, base64.b64decode(data)) for kind, data in record["images"])
     if role == "user":
         return UserMessage(**record)
-    return ToolMessage(**record | {"status": Status(record["status"])})
+    record["status"] = Status(record["status"])
+    return ToolMessage(**record)

@@ -12,7 +12,7 @@ class ListAgentsInput(ToolInput):
 async def list_agents(args: ListAgentsInput, agents: Agents) -> Plan:
     profiles = agents.profiles()
     lines = [
-        f"{name} ({'read-only' if each.read_only else 'may change files'}, on {each.model}) {each.description}"
+        f"{name} ({'read-only' if each.read_only else 'may write'}, on {each.model}) {each.description}"
         for name, each in profiles.items()
     ]
     data = {

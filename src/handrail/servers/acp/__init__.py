@@ -1,0 +1,1 @@
+"""The agent, served to editors over the Agent Client Protocol."""
