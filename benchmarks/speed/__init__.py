@@ -1,0 +1,1 @@
+"""Handrail beside the bare operation and its peers: `python -m benchmarks.speed`."""
