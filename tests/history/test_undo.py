@@ -85,6 +85,16 @@ def test_a_persons_write_through_a_link_outside_is_kept(ws, outside, session):
     assert (ws / "f").read_text() == "mine\n"
 
 
+def test_a_persons_write_through_a_link_that_is_gone_again_is_kept(ws, session):
+    session.sh("echo 1 > f")
+    os.link(ws / "f", ws / "twin")
+    (ws / "twin").write_text("mine")
+    (ws / "twin").unlink()
+    session.sh("rm f")
+    session.undo()
+    assert (ws / "f").read_text() == "mine"
+
+
 def test_a_folder_swapped_for_a_link_brings_nothing_in(ws, outside, session):
     write_files(ws, {"d/private.txt": "own\n"})
     before = snapshot(ws), snapshot(outside)

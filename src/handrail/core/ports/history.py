@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from handrail.core.context import Context
 from handrail.core.effects import Write
 from handrail.core.result import Result
 from handrail.core.wording import clipped, encodable, listed
+
+if TYPE_CHECKING:
+    from handrail.core.context import Context
 
 MayRead = Callable[[str], bool]
 """Given an absolute path, whether its content may be shown."""
@@ -58,7 +60,7 @@ class Reversal(Protocol):
 
     def diff(self, may_read: MayRead) -> str: ...
 
-    def apply(self, context: Context) -> Result:
+    def apply(self, context: "Context") -> Result:
         """All of it or none. Fails if a file has changed since it was worked out."""
 
 

@@ -96,7 +96,8 @@ class IgnoreRules:
 @lru_cache(maxsize=256)
 def _compile(text: bytes) -> tuple[_Pattern, ...]:
     patterns = []
-    for line in os.fsdecode(text).removeprefix("\ufeff").replace("\r\n", "\n").split("\n"):
+    for line in os.fsdecode(text).split("\n"):
+        line = line.removeprefix("\ufeff").removesuffix("\r")
         line = line if line.endswith("\\ ") else line.rstrip(" ")
         if line.strip("!/") and not line.startswith("#"):
             # Git passes over a line that it cannot read.

@@ -1,10 +1,10 @@
 """Brings the index up to date with the disk, and says what differed."""
 
 import errno
-import heapq
 import os
 import stat
 import time
+from bisect import insort
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -91,7 +91,7 @@ class Scan:
             if (key := self._entries.pop()) not in self._seen and self._is_in_reach(key):
                 self._look(key)
         elif self._large:
-            if self._is_in_reach(key := heapq.heappop(self._large)[1]):
+            if self._is_in_reach(key := self._large.pop()[1]):
                 self._look(key, defer=False)
         elif self._ruled:
             self._follow_rules()
@@ -171,7 +171,7 @@ class Scan:
             if not status or stat.S_ISDIR(status.st_mode):
                 self._settle(key, status, row)
             elif defer and status.st_size > INLINE_BYTES:
-                heapq.heappush(self._large, (status.st_size, key))
+                insort(self._large, (-status.st_size, key))
             else:
                 self._read(key, folder, status, row)
         except PermissionError:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -34,7 +33,7 @@ class Store:
         data = os.pread(file, size, 0)
         digest, size = sha256(data).digest(), len(data)
         if pack and size >= _WORTH_PACKING:
-            data = min(data, zlib.compress(data, 1), key=len)
+            data = min(data, _packed(data), key=len)
         self._database.write("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", (digest, size, data))
         self.added_bytes += len(data) + _ROW_BYTES
         return digest
@@ -157,5 +156,15 @@ class Store:
         return f"{self._folder}/{digest.hex()}"
 
 
+def _packed(data: bytes) -> bytes:
+    import zlib
+
+    # With the default sizes, clearing the tables takes longer than packing a source file.
+    packer = zlib.compressobj(level=1, wbits=13, memLevel=5)
+    return packer.compress(data) + packer.flush()
+
+
 def _unpacked(size: int, data: bytes) -> bytes:
+    import zlib
+
     return zlib.decompress(data) if len(data) < size else data

@@ -21,7 +21,7 @@ from handrail.host.history.scan import Scan
 from handrail.host.history.store import INLINE_BYTES
 
 _QUICK_PATHS = 24
-_FEW_ENTRIES = 1000
+_FEW_ENTRIES = 200
 
 
 class Checkpoint(Draft):
@@ -89,7 +89,7 @@ class Tracker:
             scan = Scan(self._archive, by_agent=self.checkpoint is not None or jobs_running)
             scan.add(keys)
             self._run(scan, self._owner(jobs_running))
-            if keys and self.checkpoint and self._may_have_used_a_link(scan):
+            if keys and self._may_have_used_a_link(scan):
                 self._waiting = None
                 self.catch_up(jobs_running)
         if self.is_surveyed and not self.checkpoint:
