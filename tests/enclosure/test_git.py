@@ -138,9 +138,11 @@ async def test_settings_planted_in_the_private_home_do_not_reach_read_only_comma
         assert "+b" in (await shell.box.call("git", {"subcommand": "diff"})).text
 
 
-async def test_a_committed_env_file_is_open_until_it_changes(ws, session):
-    write_files(ws, {"app/.env": "PORT=80"})
+@pytest.mark.parametrize("index", ["--index-version=2", "--index-version=4", "--split-index"])
+async def test_a_committed_env_file_is_open_until_it_changes(index, ws, session):
+    write_files(ws, {"app/.a": "", "app/.env": "PORT=80"})
     commit_all(ws)
+    git(ws, "update-index", index)
     async with session(mode="accept_edits") as shell:
         assert "PORT=80" in await shell.ok("cat app/.env")
         assert (await shell.box.call("read", {"path": "app/.env"})).status == "ok"
@@ -187,3 +189,8 @@ def test_a_hidden_files_committed_copy_is_reported(ws):
     commit_all(ws)
     report = run_cli("doctor", "--json", "--deny", "read(secrets/**)", cwd=ws)
     assert "Git holds a copy of secrets" in report.stdout
+
+
+async def test_the_users_git_config_is_protected_when_the_workspace_holds_it(home, session):
+    async with session(home) as shell:
+        await shell.ok("touch notes; ! echo planted >> .gitconfig")

@@ -135,3 +135,12 @@ async def test_an_unsandboxed_command_has_the_real_home_and_keeps_what_it_makes(
         result = await bash(shell.box, "bash job.sh", escalate={"unsandboxed": True})
         await shell.ok("true")
     assert str(home) in result.text and (ws / ".mcp.json").exists()
+
+
+async def test_without_inotify_masks_and_sweeps_still_work(ws, session, monkeypatch):
+    monkeypatch.setattr("handrail.host.inotify.is_remote", lambda root: True)
+    async with session() as shell:
+        await shell.ok("git init -q made")
+        write_files(ws, {"later/.env": "KEY=secret", ".mcp.json": "mine"})
+        result = await shell.run("cat later/.env; mkdir .claude; rm -r made")
+    assert "KEY=secret" not in result.text and sorted(os.listdir(ws)) == [".mcp.json", "later"]

@@ -3,7 +3,9 @@
 import os
 import signal
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,7 @@ from support import (
     processes_with,
     run_cli,
     snapshot,
+    unavailable,
     until,
     write_files,
 )
@@ -206,3 +209,17 @@ async def test_a_repository_that_an_escalation_opens_beside_a_job_is_the_users(o
         await shell.run(script, escalate={"write": [str(outside)]})
     assert (outside / "new").exists() and not quarantined()
     assert (outside / ".git/config").read_text() == config
+
+
+async def test_quarantine_on_another_disk(ws, outside, session, monkeypatch):
+    if not os.access("/dev/shm", os.W_OK):
+        unavailable("/dev/shm")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
+        monkeypatch.setenv("XDG_STATE_HOME", state)
+        async with session() as shell:
+            await shell.ok(
+                f"mkdir -p a/b; echo planted > a/b/c; ln -s {outside} a/link; mkfifo a/p; mv a .claude"
+            )
+        (held,) = Path(state).glob("handrail/workspaces/*/quarantine/*/.claude.held")
+        assert (held / "b/c").read_text() == "planted\n" and (held / "link").is_symlink()
+    assert os.listdir(ws) == [] and os.listdir(outside) == ["private.txt"]

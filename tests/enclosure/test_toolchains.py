@@ -34,7 +34,8 @@ async def test_only_what_programs_need_is_readable(home, install, session, monke
     shown = {
         ".cargo/bin/cargo": PROGRAM, ".rustup/toolchains/stable/lib/std": "",
         ".nvm/versions/node/v20/bin/node": PROGRAM, ".nvm/alias/default": "",
-        ".sdkman/candidates/java/21/bin/java": PROGRAM, "sdk/go/bin/go": PROGRAM, "sdk/go/pkg/tool/compile": "",
+        ".sdkman/candidates/java/21/bin/java": PROGRAM, "sdk/go/bin/go": PROGRAM,
+        "sdk/go/pkg/tool/compile": "",
         "conda/bin/conda": PROGRAM, "conda/conda-meta/history": "", "bin/tool": PROGRAM,
         "cloned/tool": PROGRAM, "other/bin/script": PROGRAM,
         "mixed/bin/tool": PROGRAM, "mixed/pyvenv.cfg": "", "mixed/lib/a.py": "",

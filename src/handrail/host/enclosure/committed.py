@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from handrail.core.errors import SandboxError
+from handrail.core.paths import is_within, shown_from
 from handrail.core.ports.sandbox import Process
 from handrail.host.enclosure.disk import Signature, lineage, look, name_of, parent_of, read_small, signature
 
@@ -13,6 +14,8 @@ StartGit = Callable[[tuple[str, ...], tuple[int, int, int]], Process | None]
 """Starts git in the read-only sandbox, with these arguments and descriptors."""
 
 _PATIENCE_SECONDS = 5
+_MOST_INDEX = 8 * 1024 * 1024
+_PLAIN_INDEXES = (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")
 
 
 class Committed:
@@ -31,9 +34,11 @@ class Committed:
             answer = self._answers[path] = (current, self._compare(path))
         return answer[1]
 
-    def forget(self) -> list[str]:
-        """Drop all answers, and name the files that they were about."""
-        paths, self._answers = list(self._answers), {}
+    def forget(self, folder: str) -> list[str]:
+        """Drop the answers about files under a folder, and name those files."""
+        paths = [path for path in self._answers if is_within(path, folder)]
+        for path in paths:
+            del self._answers[path]
         return paths
 
     def has_copy(self, path: str) -> bool:
@@ -41,11 +46,11 @@ class Committed:
         return self._prints(path, "-e", b"")
 
     def _compare(self, path: str) -> bool:
-        content = read_small(path)
+        content = read_small(path) if _may_be_tracked(path) else None
         return content is not None and self._prints(path, "blob", content)
 
     def _prints(self, path: str, asked: str, expected: bytes) -> bool:
-        if not any(look(f"{folder}/.git") for folder in lineage(parent_of(path))):
+        if _top_of(path) is None:
             return False
         safely = ("--no-replace-objects", "-c", "protocol.allow=never", "-C", parent_of(path))
         try:
@@ -67,6 +72,20 @@ class Committed:
                 return False
             finally:
                 process.close()
+
+
+def _top_of(path: str) -> str | None:
+    return next((folder for folder in lineage(parent_of(path)) if look(f"{folder}/.git")), None)
+
+
+def _may_be_tracked(path: str) -> bool:
+    """Spares the usual, untracked file a run of git. A wrong no only leaves it hidden."""
+    top = _top_of(path)
+    index = top and read_small(f"{top}/.git/index", _MOST_INDEX)
+    # Version 4 shortens the paths, and a split index keeps them in another file.
+    if not top or not index or not index.startswith(_PLAIN_INDEXES) or b"link\0\0" in index:
+        return top is not None
+    return os.fsencode(shown_from(top, path)) + b"\0" in index
 
 
 def _read_all(descriptor: int, most: int) -> bytes | None:

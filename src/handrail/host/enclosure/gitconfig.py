@@ -83,7 +83,7 @@ def with_includes(paths: list[str]) -> dict[str, list[Setting]]:
 def user_files(home: str) -> list[str]:
     """The user's own config files, in the order in which git reads them."""
     if chosen := os.environ.get("GIT_CONFIG_GLOBAL"):
-        return [chosen]
+        return [] if chosen == os.devnull else [os.path.abspath(chosen)]
     return [f"{user_folder(home)}/config", f"{home}/.gitconfig"]
 
 

@@ -50,6 +50,7 @@ def find_places(
     protected = {path for file in config_files for path in (os.path.abspath(file), os.path.realpath(file))}
     linked = (path for name in AGENT_SETTINGS if os.path.islink(path := f"{workspace}/{name}"))
     protected.update(path for path in map(os.path.realpath, linked) if not is_within(workspace, path))
+    protected.update(gitconfig.user_files(home))
     git_folders: tuple[str, ...] = ()
     if repository := find_repository(workspace, home, own):
         for folder in {repository.common, repository.folder}:

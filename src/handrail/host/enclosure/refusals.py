@@ -110,7 +110,7 @@ def _explain_path(named: str, line: str, scene: Scene) -> str | None:
 def _masked(target: Target, line: str, scene: Scene) -> str | None:
     path, widen = target.path, scene.confinement.widen or Escalate()
     if (cover := holder_in(scene.masks.hidden, path)) and not within_any(cover, widen.read):
-        return _closed("read", target, scene)
+        return _closed("write" if _says(line, _READ_ONLY) else "read", target, scene)
     if not scene.backend.hides_files:
         return None
     if holder_in(scene.masks.read_only, path):

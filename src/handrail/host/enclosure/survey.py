@@ -47,7 +47,7 @@ class Survey:
 
     def update(self, paths: Iterable[str], visit: Callable[[str], bool] | None = None) -> None:
         """Look again at these paths and all under them. `visit` may keep the walk out of a folder."""
-        for path in outermost(filter(None, map(self._scope, paths))):
+        for path in outermost(filter(None, map(self._scope, outermost(paths)))):
             self._forget(path)
             if (found := look(path)) is None:
                 continue

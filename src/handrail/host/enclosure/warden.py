@@ -8,7 +8,7 @@ from handrail.core.ports.sandbox import Masks
 from handrail.core.ports.watching import Feed
 from handrail.host.enclosure import masks
 from handrail.host.enclosure.committed import Committed
-from handrail.host.enclosure.disk import name_of, parent_of, within_any
+from handrail.host.enclosure.disk import parent_of, within_any
 from handrail.host.enclosure.guard import Guard
 from handrail.host.enclosure.repository import Repository, pointer_target
 from handrail.host.enclosure.session import SessionFolders
@@ -77,8 +77,8 @@ class Warden:
         survey, news = self.survey, self._feed.drain()
         if news is None or news:
             paths = absolute(self._places.workspace, news)
-            if news and any(name_of(path) == "HEAD" for path in news):
-                paths += self._committed.forget()
+            for top in {path.partition("/.git/")[0] for path in paths if path.endswith("/HEAD")}:
+                paths += self._committed.forget(top)
             survey.update(paths)
         if not final or len(self.guard.writable) > 1:
             self._unwatched.poll(thorough or final)
@@ -106,7 +106,7 @@ class Warden:
 
     def compare_with_commits(self) -> None:
         """Ask again what could not be asked before there was a sandbox to run git in."""
-        self.survey.update([path for path in self._committed.forget() if self._committed.matches(path)])
+        self.survey.update([path for path in self._committed.forget("/") if self._committed.matches(path)])
 
     def set_busy(self, busy: bool) -> None:
         if busy:
