@@ -1,0 +1,66 @@
+"""What language servers know about the code."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from handrail.core.changes import ChangeSet
+from handrail.core.paths import Target
+from handrail.core.result import Result
+
+
+class Spot(NamedTuple):
+    """A symbol, as a model names it. Lines count from 1."""
+
+    target: Target
+    line: int
+    symbol: str
+    occurrence: int = 1
+
+
+class Lines(NamedTuple):
+    target: Target
+    first: int
+    last: int
+
+
+class Location(NamedTuple):
+    """Lines and columns count from 1, and columns count characters."""
+
+    path: str
+    line: int
+    column: int
+    text: str
+
+
+class Action(NamedTuple):
+    title: str
+    kind: str
+    server: str
+
+
+class Proposal(NamedTuple):
+    """A server's edit. Nothing has been changed yet."""
+
+    changes: ChangeSet
+    done: list[str]
+    """A phrase per file, such as `app.py (2 edits)`."""
+    diff: Callable[[], str]
+
+
+class Code(Protocol):
+    """One agent's access. No answer draws on a file that it may not read, and nothing here writes."""
+
+    async def diagnostics(self, target: Target) -> Result:
+        """For a file and the rest of the project, or for a folder."""
+
+    async def definition(self, spot: Spot) -> list[Location]: ...
+
+    async def references(self, spot: Spot) -> list[Location]: ...
+
+    async def rename(self, spot: Spot, new_name: str) -> Proposal: ...
+
+    async def actions(self, lines: Lines) -> list[Action]: ...
+
+    async def action(self, lines: Lines, title: str) -> Proposal: ...
+
+    async def restart(self, name: str | None) -> Result: ...

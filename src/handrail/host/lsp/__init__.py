@@ -1,0 +1,1 @@
+"""A client for language servers, which run read-only in the sandbox."""

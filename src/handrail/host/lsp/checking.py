@@ -1,0 +1,160 @@
+"""One round of diagnostics from one server, within a deadline."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from handrail.core.errors import Failed, HandrailError
+from handrail.core.offload import offload
+from handrail.core.paths import is_within
+from handrail.core.ports.files import WorkspaceView
+from handrail.host.lsp.connection import understanding
+from handrail.host.lsp.diagnostics import Diagnostic, of_file, of_project, parsed
+from handrail.host.lsp.neighbours import import_name, mentioning, nearest_first
+from handrail.host.lsp.server import Server
+from handrail.host.lsp.slot import Slot
+
+MOST_FILES = 20
+"""How many changed files are opened for one check, and how many others."""
+BRIEF_SECONDS = 0.2
+"""The wait for a server that missed its last deadline."""
+
+_MOST_SEARCHED = 300
+
+
+@dataclass
+class Findings:
+    server: str
+    files: dict[str, list[Diagnostic]] = field(default_factory=dict)
+    """Only files that were checked, and that the agent may read."""
+    whole: bool = False
+    """Every other file was checked too, and is clean."""
+    skipped: int = 0
+    problem: str = ""
+    """Why it is unfinished."""
+
+    def of(self, path: str) -> list[Diagnostic] | None:
+        return self.files.get(path, [] if self.whole else None)
+
+
+def is_visible(view: WorkspaceView, path: str) -> bool:
+    try:
+        return view.may_read(path) and view.may_read(view.resolve(path).path)
+    except (HandrailError, OSError):
+        return False
+
+
+class Check:
+    """`paths` come first; one that does not exist only says where to look. `folder` bounds the rest."""
+
+    _server: Server
+
+    def __init__(self, slot: Slot, view: WorkspaceView, paths: Sequence[str], folder: str = "") -> None:
+        self._slot = slot
+        self._view = view
+        self._paths = paths
+        self._folder = folder or view.root
+        self._findings = Findings(slot.name)
+
+    async def run(self, seconds: float, *, patient: bool = False, last_chance: bool = True) -> Findings:
+        """Unless `patient`, a server that has been late gets only a moment."""
+        slot, deadline = self._slot, time.monotonic() + seconds
+        for kind, work in (("files", self._check_files), ("rest", self._check_rest)):
+            allowed = deadline - time.monotonic()
+            if kind in slot.lagging and not patient:
+                allowed = min(allowed, 0 if slot.unresponsive else BRIEF_SECONDS)
+            if leftover := slot.leftovers.pop(kind, None):
+                leftover.cancel()
+            task = slot.spawn(self._timed(kind, work))
+            try:
+                await asyncio.wait([task], timeout=max(allowed, 0))
+            finally:
+                if not task.done():
+                    slot.leftovers[kind] = task
+            if not task.done() and last_chance:
+                slot.lagging.add(kind)
+                slot.doubt()
+            if problem := self._problem(task):
+                return replace(self._findings, files=dict(self._findings.files), problem=problem)
+        return self._findings
+
+    def _problem(self, task: "asyncio.Task[None]") -> str:
+        if not task.done() or task.cancelled():
+            return f"{self._slot.name} did not answer in time. Call diagnostics later, or lsp_restart."
+        error = task.exception()
+        return "" if error is None else str(error) or repr(error)
+
+    async def _timed(self, kind: str, work: Callable[[], Awaitable[None]]) -> None:
+        """It goes on after the deadline, to learn whether the server is worth waiting for again."""
+        began = time.monotonic()
+        with understanding(self._slot.name):
+            await work()
+        if time.monotonic() - began < self._slot.settings.wait:
+            self._slot.lagging.discard(kind)
+
+    async def _check_files(self) -> None:
+        server = self._server = await self._slot.server()
+        view = server.project.view
+        existing = (path for path in self._paths if view.stat(view.resolve(path)))
+        paths = list(islice(existing, MOST_FILES))
+        for path in paths:
+            await server.open_current(path)
+        if paths:
+            await self._check_each(paths)
+        elif not server.pulls:
+            # Whether a new server pulls shows only once it has a file.
+            await self._check_each(self._others(server)[:1], optional=True)
+
+    async def _check_rest(self) -> None:
+        server, findings = self._server, self._findings
+        if server.checks_project:
+            for path, items in (await of_project(server)).items():
+                if path not in findings.files and self._is_wanted(path):
+                    file = server.documents.open.get(path)
+                    findings.files[path] = parsed(items, file.source if file else None)
+            findings.whole = True
+            return
+        others = await offload(lambda: self._others(server))
+        chosen = others
+        if len(others) > MOST_FILES:
+            recent = list(reversed(server.documents.open))
+            chosen = await offload(lambda: self._likeliest(server, others, recent))
+        await self._check_each(chosen, optional=True)
+        findings.skipped = sum(path not in findings.files for path in others)
+
+    async def _check_each(self, paths: Sequence[str], *, optional: bool = False) -> None:
+        server = self._server
+
+        async def check(path: str) -> None:
+            try:
+                if is_visible(self._view, path):
+                    self._findings.files[path] = parsed(*await of_file(server, path))
+            except Failed:
+                if not optional or server.connection.ended:
+                    raise
+
+        for outcome in await asyncio.gather(*map(check, paths), return_exceptions=True):
+            if outcome:
+                raise outcome
+
+    def _is_wanted(self, path: str) -> bool:
+        return is_within(path, self._folder) and is_visible(self._view, path)
+
+    def _others(self, server: Server) -> list[str]:
+        paths = [
+            path
+            for path in server.project.files(server.spec.extensions)
+            if path not in self._findings.files
+            and is_within(path, self._folder)
+            and self._view.may_read(path)
+        ]
+        return nearest_first(paths, self._paths[0] if self._paths else self._folder)
+
+    def _likeliest(self, server: Server, others: list[str], recent: list[str]) -> list[str]:
+        """Those that seem to import what has changed, then those that were looked at lately."""
+        words = [import_name(path) for path in self._paths[:MOST_FILES]]
+        importers = islice(mentioning(server.project, others[:_MOST_SEARCHED], words), MOST_FILES)
+        ranked = [path for path, _ in importers] + list(filter(set(others).__contains__, recent))
+        return list(dict.fromkeys(ranked if words else ranked + others))[:MOST_FILES]

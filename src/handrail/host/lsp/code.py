@@ -1,0 +1,219 @@
+"""What the code tools ask of the servers."""
+
+import asyncio
+import stat
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from handrail.core.errors import Failed, HandrailError, Invalid, TimedOut
+from handrail.core.offload import offload
+from handrail.core.paths import Target, is_within
+from handrail.core.ports.code import Action, Lines, Location, Proposal, Spot
+from handrail.core.ports.files import WorkspaceView
+from handrail.core.result import Result, Status
+from handrail.core.wording import did_you_mean, listed
+from handrail.host.lsp.actions import actions_at, operations_of_action, title_of
+from handrail.host.lsp.checking import Check, is_visible
+from handrail.host.lsp.connection import one_line, understanding
+from handrail.host.lsp.edits import Rehearsal, edited_files, operations_of
+from handrail.host.lsp.framing import Json
+from handrail.host.lsp.known import extension_of
+from handrail.host.lsp.pool import Pool
+from handrail.host.lsp.report import ON_REQUEST, Report
+from handrail.host.lsp.server import Server
+from handrail.host.lsp.slot import Slot
+from handrail.host.lsp.symbols import ask_about, locations
+
+_REGISTERING_SECONDS = 1
+"""How long to listen for a method that a server has not offered yet."""
+
+
+class ServedCode:
+    """Implements `Code`."""
+
+    def __init__(self, pool: Pool, view: WorkspaceView) -> None:
+        self._pool = pool
+        self._view = view
+
+    async def diagnostics(self, target: Target) -> Result:
+        found = self._view.stat(target)
+        is_folder = bool(found and stat.S_ISDIR(found.st_mode))
+        slots = await self._slots_under(target) if is_folder else self._slots_for(target)
+        paths, folder = ([], target.path) if is_folder else ([target.path], "")
+        settings = self._pool.settings
+        findings = await asyncio.gather(
+            *(
+                Check(slot, self._view, paths, folder).run(
+                    min(settings.wait, settings.timeout) if slot.unresponsive else settings.timeout,
+                    patient=True,
+                )
+                for slot in slots
+            )
+        )
+        report = Report(self._pool.project, findings, {})
+        if is_folder:
+            return report.on_folder(target.path)
+        return report.on_files({target.path: [slot.name for slot in slots]}, ON_REQUEST)
+
+    async def definition(self, spot: Spot) -> list[Location]:
+        return await self._locate("textDocument/definition", spot, {})
+
+    async def references(self, spot: Spot) -> list[Location]:
+        return await self._locate("textDocument/references", spot, {"context": {"includeDeclaration": True}})
+
+    async def rename(self, spot: Spot, new_name: str) -> Proposal:
+        method = "textDocument/rename"
+        async with self._using(await self._offering(method, spot.target)) as server:
+
+            async def ask() -> list[Json]:
+                return operations_of(await ask_about(server, method, spot, {"newName": new_name}) or {})
+
+            return await self._proposal(server, ask)
+
+    async def actions(self, lines: Lines) -> list[Action]:
+        return [
+            Action(title_of(action), one_line(action.get("kind") or "command", 60), slot.name)
+            for slot, action in await self._all_actions(lines)
+        ]
+
+    async def action(self, lines: Lines, title: str) -> Proposal:
+        offered = await self._all_actions(lines)
+        slot = next((slot for slot, action in offered if title_of(action) == title), None)
+        if slot is None:
+            hint = did_you_mean(title, [title_of(action) for _, action in offered])
+            raise Failed(f"No action there has the title `{title}` now.{hint} List them with code_actions.")
+        async with self._using(slot) as server:
+
+            async def ask() -> list[Json]:
+                chosen = [action for action in await actions_at(server, lines) if title_of(action) == title]
+                return await operations_of_action(server, chosen[0]) if chosen else []
+
+            return await self._proposal(server, ask)
+
+    async def restart(self, name: str | None) -> Result:
+        pool = self._pool
+        pool.look_again()
+        if name and name not in pool.slots and name not in pool.choices.configured:
+            used = f"In use: {listed(list(pool.slots))}." if pool.slots else "None has started yet."
+            raise Invalid(f"No language server named `{name}` is in use. {used}")
+        slots = [pool.slot(name)] if name else list(pool.slots.values())
+
+        async def restart(slot: Slot) -> str:
+            await slot.stop()
+            try:
+                async with self._using(slot):
+                    return ""
+            except HandrailError as error:
+                return str(error)
+
+        problems = await asyncio.gather(*map(restart, slots))
+        lines = [problem or f"Restarted {slot.name}." for slot, problem in zip(slots, problems, strict=True)]
+        text = "\n".join(lines) or "No language server has started yet. One starts when a file needs it."
+        return Result(text, status=Status.FAILED if any(problems) else Status.OK)
+
+    def _slots_for(self, target: Target) -> list[Slot]:
+        found = self._view.stat(target)
+        if found is None:
+            raise self._view.missing(target)
+        if stat.S_ISDIR(found.st_mode):
+            raise Invalid(f"{target.shown} is a folder. Name a file.")
+        if not is_visible(self._view, target.named):
+            raise Failed(f"{target.shown} is withheld from language servers by the rules on reading.")
+        if slots := self._pool.serving(target.path):
+            return slots
+        advice = self._pool.choices.advice(extension_of(target.path))
+        raise Failed(f"There is no language server for {target.shown}, so its problems are unknown. {advice}")
+
+    async def _slots_under(self, folder: Target) -> list[Slot]:
+        pool = self._pool
+        await pool.project.refresh()
+        slots = {
+            slot.name: slot
+            for extension in sorted(pool.choices.extensions)
+            if any(is_within(path, folder.path) for path in pool.project.files([extension]))
+            for slot in pool.serving(extension)
+        }
+        if not slots:
+            raise Failed(f"No language server covers a file in {folder.shown}. Name a file to learn why.")
+        return list(slots.values())
+
+    @asynccontextmanager
+    async def _using(self, slot: Slot) -> AsyncIterator[Server]:
+        seconds = self._pool.settings.timeout
+        try:
+            async with asyncio.timeout(seconds):
+                with understanding(slot.name):
+                    yield await slot.server()
+        except TimeoutError:
+            slot.doubt()
+            raise TimedOut(
+                f"{slot.name} did not answer in {seconds:g} s. Try again, or lsp_restart."
+            ) from None
+
+    async def _offering(self, method: str, target: Target) -> Slot:
+        slots = self._slots_for(target)
+        problem: HandrailError | None = None
+        for patience in (0, _REGISTERING_SECONDS):
+            for slot in slots:
+                try:
+                    async with self._using(slot) as server:
+                        if await _offers(server, method, patience):
+                            return slot
+                except HandrailError as error:
+                    problem = problem or error
+            if problem:
+                raise problem
+        names = listed([slot.name for slot in slots])
+        raise Failed(f"{method} is not offered by {names}. Use grep and edit instead.")
+
+    async def _locate(self, method: str, spot: Spot, params: Json) -> list[Location]:
+        async with self._using(await self._offering(method, spot.target)) as server:
+            reply = await ask_about(server, method, spot, params)
+            return await offload(lambda: locations(server.project, self._view, reply))
+
+    async def _all_actions(self, lines: Lines) -> list[tuple[Slot, Json]]:
+        """One server's failure is told only if the others have nothing."""
+        found: list[tuple[Slot, Json]] = []
+        problem: HandrailError | None = None
+        for slot in self._slots_for(lines.target):
+            try:
+                async with self._using(slot) as server:
+                    found += ((slot, action) for action in await actions_at(server, lines))
+            except HandrailError as error:
+                problem = problem or error
+        if problem and not found:
+            raise problem
+        return found
+
+    async def _proposal(self, server: Server, ask: Callable[[], Awaitable[list[Json]]]) -> Proposal:
+        project, documents = server.project, server.documents
+        began = await project.subscribe()
+        await server.catch_up()
+        operations = await ask()
+        closed = [path for path, _ in edited_files(operations) if path not in documents.open]
+        # A server counts a BOM, or a legacy character, in its own way unless we give it the text.
+        if odd := await offload(
+            lambda: [
+                path for path in closed if (source := project.source_or_none(path)) and not source.is_plain
+            ]
+        ):
+            for path in odd:
+                await server.open(path)
+            operations = await ask()
+        proposal = await offload(lambda: Rehearsal(self._view).propose(operations))
+        await project.refresh()
+        changed = began.take()
+        for path, version in edited_files(operations):
+            file = documents.open.get(path)
+            if path in changed or (file and version and version != file.version):
+                name = self._view.resolve(path).shown
+                raise Failed(f"Not changed: the server's edit is for an older version of {name}. Try again.")
+        return proposal
+
+
+async def _offers(server: Server, method: str, patience: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(patience):
+            while not server.capabilities.offers(method):
+                await server.connection.news()
+    return bool(server.capabilities.offers(method))

@@ -1,0 +1,71 @@
+"""A session's language servers, by file type. Until one is needed, the client itself is not loaded."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from handrail.core.ports.watching import Watcher
+from handrail.core.settings import Settings
+from handrail.host.lsp.known import Choices, extension_of
+from handrail.host.lsp.launching import Launcher
+
+if TYPE_CHECKING:
+    from handrail.host.lsp.project import Project
+    from handrail.host.lsp.slot import Slot
+
+_LOOK_AGAIN_SECONDS = 10
+"""A server may be installed while the session runs."""
+
+
+class Pool:
+    def __init__(self, settings: Settings, launcher: Launcher, watcher: Watcher) -> None:
+        self.settings = settings.diagnostics
+        self.choices = Choices(settings.lsp, launcher.programs.find)
+        self.slots: dict[str, Slot] = {}
+        self._launcher = launcher
+        self._watcher = watcher
+        self._found: dict[str, tuple[float, list[str]]] = {}
+
+    @cached_property
+    def project(self) -> Project:
+        from handrail.host.lsp.project import Project
+
+        return Project(self._launcher.view, self._watcher)
+
+    def serving(self, path: str) -> list[Slot]:
+        extension = extension_of(path)
+        if extension not in self.choices.extensions:
+            return []
+        when, names = self._found.get(extension, (None, []))
+        if when is None or (not names and time.monotonic() - when > _LOOK_AGAIN_SECONDS):
+            names = self.choices.for_extension(extension)
+            self._found[extension] = time.monotonic(), names
+        return [self.slot(name) for name in names]
+
+    def slot(self, name: str) -> Slot:
+        if name not in self.slots:
+            from handrail.host.lsp.slot import Slot
+
+            self.slots[name] = Slot(
+                name, self.choices.specs[name], self.settings, self._launcher, self.project
+            )
+        return self.slots[name]
+
+    def look_again(self) -> None:
+        self._found.clear()
+
+    def report(self) -> list[str]:
+        choices = self.choices
+        usable = {name for extension in choices.extensions for name in choices.for_extension(extension)}
+        return [
+            self.slots[name].describe()
+            if name in self.slots
+            else f"{name} starts when needed, for {' '.join(choices.specs[name].extensions)}"
+            for name in sorted(usable | set(self.slots))
+        ]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(slot.stop() for slot in self.slots.values()))
