@@ -6,7 +6,7 @@ import os
 import pytest
 
 from handrail import Toolbox
-from support import Answers, bash, run_cli, snapshot, until, write_files
+from support import Answers, bash, commit_all, git, run_cli, snapshot, until, write_files
 
 
 async def test_tools_and_commands_are_undone_in_turn(ws):
@@ -61,6 +61,33 @@ async def test_git_init_is_undone_although_its_config_is_protected(ws):
         result = await box.undo()
         assert result.ok and os.listdir(ws) == [], result.text
         assert (await box.redo()).ok and (await bash(box, "true")).ok and snapshot(ws) == after
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git worktree add -q tree",
+        "git clone -q . copy",
+        "rm -rf .git/objects a",
+        "git rm -q a && git commit -qm Gone",
+    ],
+)
+async def test_work_on_a_repository_in_the_sandbox_is_undone_and_redone(ws, command):
+    def tree():
+        return {name: entry for name, entry in snapshot(ws).items() if not name.startswith(".git/objects/")}
+
+    write_files(ws, {"a": "1\n"})
+    commit_all(ws)
+    async with Toolbox(ws, mode="bypass") as box:
+        before = tree()
+        assert (await bash(box, command)).ok
+        after = tree()
+        assert after != before
+        for move, expected in ((box.undo, before), (box.redo, after), (box.undo, before)):
+            result = await move()
+            await bash(box, "true")
+            assert result.ok and tree().keys() == expected.keys(), result.text
+    assert git(ws, "status", "--short") == ""
 
 
 async def test_a_jobs_changes_are_a_step_of_their_own(ws):
