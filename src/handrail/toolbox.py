@@ -18,6 +18,7 @@ from handrail.core.errors import ConfigError, HandrailError
 from handrail.core.events import Listener
 from handrail.core.hooks import Hook
 from handrail.core.offload import offload
+from handrail.core.ports.mcp import Offer
 from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.settings.agent import ProfileSettings
@@ -133,6 +134,13 @@ class Toolbox:
     def schemas(self, style: str = "openai", *, everything: bool = False) -> list[dict[str, Any]]:
         """`tools()` in the shape of the `openai`, `anthropic` or `mcp` API. Ask again each turn."""
         return [schema_for(tool, style) for tool in self.tools(everything=everything)]
+
+    async def mcp_offers(self) -> dict[str, Offer]:
+        """What each MCP server lists. Early in a session, it waits for those that are still starting."""
+        if not (servers := self._assembly.mcp):
+            return {}
+        await servers.settled()
+        return {server.name: server.offer for server in servers.all}
 
     async def call(
         self,

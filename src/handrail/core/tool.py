@@ -67,6 +67,8 @@ class Tool:
     """Only a person's front end may call it. No model is shown it."""
     server: str | None = None
     """The MCP server that it belongs to."""
+    real_name: str = ""
+    """What that server, and an `mcp(...)` rule, call it."""
     draft: Draft | None = None
     """From arguments that are still arriving (a dict) and the `WorkspaceView`, a title and a diff."""
 

@@ -52,6 +52,7 @@ class Catalog:
             tool
             for tool in self._everything().values()
             if not (tool.for_people or self._why_withheld(tool) or policy.denies_tool(tool.name))
+            and not (tool.server and policy.deny.for_mcp(tool.server, tool.real_name))
         ]
 
     def listed(self, everything: bool = False) -> list[Tool]:

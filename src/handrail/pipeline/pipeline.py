@@ -56,6 +56,8 @@ class Pipeline:
     """Every call that enters gets exactly one result, and both are audited."""
 
     def __init__(self, hosts: HostGate) -> None:
+        self.await_tool: Callable[[str], Awaitable[None]] | None = None
+        """Awaited with a call's name before it is looked up, since its server may still be starting."""
         self._hosts = hosts
         self._under_way: dict[Call, asyncio.Task[object]] = {}
         self._prepared: dict[Prepared, None] = {}
@@ -63,6 +65,7 @@ class Pipeline:
 
     async def call(self, call: Call) -> Result:
         async def steps() -> Result:
+            await self._await_tool(call)
             with _turn_for(call) as turn:
                 decision = await _plan_and_decide(call, turn)
                 question = _question(call)
@@ -77,6 +80,7 @@ class Pipeline:
         prepared = Prepared(call)
 
         async def steps() -> Result | None:
+            await self._await_tool(call)
             with _turn_for(call) as turn:
                 decision = await _plan_and_decide(call, turn)
                 question = _question(call)
@@ -126,6 +130,7 @@ class Pipeline:
     async def check(self, call: Call) -> Decision:
         """The policy's decision. It runs nothing, hooks included, and asks no one."""
         try:
+            await self._await_tool(call)
             call.tool = call.agent.catalog.find(call.name)
             await accept_arguments(call)
             call.plan = await make_plan(call)
@@ -150,6 +155,10 @@ class Pipeline:
         while any(task is not asyncio.current_task() for task in self._under_way.values()):
             self._idle.clear()
             await self._idle.wait()
+
+    async def _await_tool(self, call: Call) -> None:
+        if self.await_tool:
+            await self.await_tool(call.name)
 
     async def _carry_out(self, call: Call, turn: Turn, ruling: Ruling, *, stale: bool) -> Result:
         """`stale` says that other calls or people may have acted since the plan was made."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
 
 from handrail.core.approval import Classifier
 from handrail.core.errors import ConfigError
@@ -40,6 +41,9 @@ from handrail.wiring.hooks import script_hooks
 from handrail.wiring.introspection import SessionFacts, boundary_briefing
 from handrail.wiring.mcp import add_mcp_servers
 
+if TYPE_CHECKING:
+    from handrail.wiring.mcp_servers import McpServers
+
 BUILT_IN_TOOLS = (*files.TOOLS, *search.TOOLS, *shell.TOOLS, *history.TOOLS, *web.TOOLS, *session.TOOLS)
 
 
@@ -58,6 +62,7 @@ class Assembly:
         self.equip: list[Callable[[Agent], None]] = []
         """Each is given every new agent, to add ports or a reviewer."""
         self.catalog_listeners: list[Callable[[], object]] = []
+        self.mcp: McpServers | None = None
         self.closing = AsyncExitStack()
 
         self.hosts = boundary.host_judge = HostGate(boundary.host_rules, self._call_for_a_job)

@@ -16,6 +16,7 @@ from handrail.host.enclosure.places import find_places
 from handrail.host.enclosure.session import SessionFolders
 from handrail.host.files.workspace import Workspace
 from handrail.host.history.history import History
+from handrail.host.mcp.paths import server_scripts
 from handrail.host.network.gateway import Gateway
 from handrail.host.watcher import WorkspaceWatcher
 from handrail.pipeline.audit.log import AuditLog
@@ -83,7 +84,9 @@ class Boundary:
 
             places = find_places(workspace, folders, settings, loaded.files)
             self.places = places._replace(
-                protected=places.protected + hook_scripts(settings.hooks, workspace)
+                protected=places.protected
+                + hook_scripts(settings.hooks, workspace)
+                + server_scripts(settings.mcp.values(), workspace)
             )
             live = LivePolicy(Policy(settings, self.places, grants.load()), grants.add)
 

@@ -6,6 +6,7 @@ class McpServerSettings(NamedTuple):
     url: str | None = None
     env: dict[str, str] | None = None
     headers: dict[str, str] | None = None
+    cwd: str | None = None
     sandbox: bool = False
     start_timeout: float = 20
     timeout: float = 120

@@ -10,27 +10,31 @@ from typing import Any
 
 import anyio
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
 from mcp.server.session import ServerSession
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.server.subscriptions import (
+    InMemorySubscriptionBus,
+    ListenHandler,
+    PromptsListChanged,
+    ResourcesListChanged,
+    ToolsListChanged,
+)
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from handrail.core.approval import Answer, ApprovalRequest
-from handrail.core.errors import Denied
+from handrail.core.errors import Denied, HandrailError
 from handrail.core.result import Result
 from handrail.core.version import VERSION
 from handrail.core.wording import encodable
 from handrail.servers.mcp.elicitation import answer_from, can_elicit, form_for
 from handrail.servers.mcp.exchange import Exchange, OpenQuestion
+from handrail.servers.mcp.gateway import Gateway, RequestContext, Resumable
 from handrail.toolbox import Toolbox
 
 MOST_OPEN_QUESTIONS = 100
 MOST_LEGACY_CLIENTS = 20
 INPUT_KEY = "approval"
-
-RequestContext = ServerRequestContext[Any, Any]
 
 
 class ToolboxServer(Server[Any]):
@@ -39,6 +43,7 @@ class ToolboxServer(Server[Any]):
     def __init__(self, box: Toolbox, *, deferring: bool = False) -> None:
         self._box = box
         self._deferring = deferring
+        self._is_gateway = bool(box.settings.mcp) and box.settings.features.mcp
         self._waiting: dict[str, tuple[Exchange, OpenQuestion]] = {}
         self._bus = InMemorySubscriptionBus()
         self._legacy_clients: list[ServerSession] = []
@@ -51,12 +56,17 @@ class ToolboxServer(Server[Any]):
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_subscriptions_listen=ListenHandler(self._bus),
+            **(Gateway(box, self._call).handlers() if self._is_gateway else {}),
         )
 
     def create_initialization_options(self, *given: Any, **named: Any) -> InitializationOptions:
-        return super().create_initialization_options(NotificationOptions(tools_changed=True))
+        return super().create_initialization_options(
+            NotificationOptions(prompts_changed=True, resources_changed=True, tools_changed=True)
+        )
 
     async def _list_tools(self, context: RequestContext, params: object) -> types.ListToolsResult:
+        # Many clients list only once, so it is worth waiting for servers that are starting.
+        await self._box.mcp_offers()
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             # Each listing earns one notice of the next change, which brings the next listing.
             self._legacy_clients = [*self._legacy_clients, context.session][-MOST_LEGACY_CLIENTS:]
@@ -66,18 +76,27 @@ class ToolboxServer(Server[Any]):
     async def _call_tool(
         self, context: RequestContext, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        exchange = self._begin(context, params) if params.request_state is None else self._resume(params)
-        if not exchange:
+        outcome = await self._call(context, params, params.name, params.arguments)
+        return _for_client(outcome) if isinstance(outcome, Result) else outcome
+
+    async def _call(
+        self, context: RequestContext, params: Resumable, name: str, arguments: dict[str, Any] | None
+    ) -> Result | types.InputRequiredResult:
+        if params.request_state is None:
+            exchange = self._begin(context, name, arguments)
+        elif resumed := self._resume(params, name, arguments):
+            exchange = resumed
+        else:
             stale = "Denied. This approval is used up, expired, or for another call. Call the tool anew."
-            return _for_client(Denied(stale).to_result())
+            return Denied(stale).to_result()
         steps = count(1)
         outcome = await exchange.next(lambda text: context.session.report_progress(next(steps), message=text))
-        return _for_client(outcome) if isinstance(outcome, Result) else self._put_to_client(exchange, outcome)
+        return outcome if isinstance(outcome, Result) else self._put_to_client(exchange, outcome)
 
-    def _begin(self, context: RequestContext, params: types.CallToolRequestParams) -> Exchange:
+    def _begin(self, context: RequestContext, name: str, arguments: dict[str, Any] | None) -> Exchange:
         """Answers that come with a first request were not asked for, and are ignored."""
         with_progress = (context.meta or {}).get("progress_token") is not None
-        exchange = Exchange(self._box, params.name, params.arguments, with_progress)
+        exchange = Exchange(self._box, name, arguments, with_progress)
         if not can_elicit(context.session.client_capabilities):
             exchange.start(None)
         elif context.protocol_version in MODERN_PROTOCOL_VERSIONS:
@@ -95,11 +114,11 @@ class ToolboxServer(Server[Any]):
         requests: types.InputRequests = {INPUT_KEY: types.ElicitRequest(params=form_for(question.request))}
         return types.InputRequiredResult(input_requests=requests, request_state=token)
 
-    def _resume(self, params: types.CallToolRequestParams) -> Exchange | None:
+    def _resume(self, params: Resumable, name: str, arguments: dict[str, Any] | None) -> Exchange | None:
         if params.request_state not in self._waiting:
             return None
         exchange, question = self._waiting.pop(params.request_state)
-        if (exchange.name, exchange.arguments or {}) != (params.name, params.arguments or {}):
+        if (exchange.name, exchange.arguments or {}) != (name, arguments or {}):
             exchange.cancel()
             return None
         if not question.answer.done():
@@ -109,10 +128,18 @@ class ToolboxServer(Server[Any]):
     def _tools_changed(self) -> None:
         async def announce(legacy_clients: list[ServerSession]) -> None:
             await self._bus.publish(ToolsListChanged())
+            if self._is_gateway:
+                await self._bus.publish(PromptsListChanged())
+                await self._bus.publish(ResourcesListChanged())
             for client in legacy_clients:
                 with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
                     await client.send_tool_list_changed()
+                    if self._is_gateway:
+                        await client.send_prompt_list_changed()
+                        await client.send_resource_list_changed()
 
+        with suppress(HandrailError):  # The session may be closing.
+            self.instructions = self._box.instructions()
         task = asyncio.create_task(announce(self._legacy_clients))
         self._legacy_clients = []
         self._announcements.add(task)

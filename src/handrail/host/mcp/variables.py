@@ -1,0 +1,96 @@
+"""Fills `${VAR}` into a server's settings, and keeps the secrets among them out of what it says."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+from urllib.parse import quote, unquote
+
+from handrail.core.errors import Failed
+from handrail.core.settings.mcp import McpServerSettings
+
+MASK = "[masked]"
+SHORTEST_SECRET = 4
+SHORTEST_SUSPECT = 8
+"""A variable's value of this length is masked whatever its name, unless it is a path."""
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_SECRET_NAME = re.compile(r"(?i)secret|token|passw|pass\b|key\b|auth(?!or\b|or_)|credential|cookie")
+_ASSIGNMENT = re.compile(r"([\w-]{1,64})(?:=|: )([^&]+)")
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
+_HARMLESS_VARIABLES = ("USER", "LOGNAME", "LANG", "TZ")
+
+
+def expanded(settings: McpServerSettings) -> McpServerSettings:
+    return settings._replace(
+        command=tuple(map(_filled, settings.command)),
+        url=settings.url and _filled(settings.url),
+        cwd=settings.cwd and _filled(settings.cwd),
+        env={name: _filled(value) for name, value in (settings.env or {}).items()},
+        headers={name: _filled(value).strip() for name, value in (settings.headers or {}).items()},
+    )
+
+
+def _filled(text: str) -> str:
+    def value_of(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if default is None and name not in os.environ:
+            raise Failed(f"the variable {name} is not set. Set it, or write ${{{name}:-default}}")
+        return os.environ.get(name) or default or ""
+
+    return _VARIABLE.sub(value_of, text)
+
+
+class Secrets:
+    def __init__(self, settings: McpServerSettings | None = None) -> None:
+        found = set(_secrets_in(settings)) if settings else set()
+        spellings = {
+            spelling
+            for secret in found
+            for spelling in (
+                secret,
+                json.dumps(secret)[1:-1],
+                quote(secret, "", errors="replace"),
+                unquote(secret),
+            )
+            if len(spelling) >= SHORTEST_SECRET
+        }
+        self._longest_first = sorted(spellings, key=len, reverse=True)
+
+    def hide(self, text: str) -> str:
+        for secret in self._longest_first:
+            text = text.replace(secret, MASK)
+        return text
+
+    def hide_within(self, value: Any) -> Any:
+        if not self._longest_first:
+            return value
+        if isinstance(value, dict):
+            return {self.hide(key): self.hide_within(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.hide_within(item) for item in value]
+        return self.hide(value) if isinstance(value, str) else value
+
+
+def _secrets_in(settings: McpServerSettings) -> Iterator[str]:
+    for name, _ in _VARIABLE.findall("\n".join(_texts(settings))):
+        value = os.environ.get(name, "").strip()
+        suspect = len(value) >= SHORTEST_SUSPECT and not value.startswith("/")
+        if _SECRET_NAME.search(name) or (suspect and name not in _HARMLESS_VARIABLES):
+            yield value
+    filled = expanded(settings)
+    named = [*(filled.env or {}).items(), *(filled.headers or {}).items()]
+    named += [(flag, value) for flag, value in pairwise(filled.command) if flag[:2] == "--" != value[:2]]
+    for text in _texts(filled):
+        named += _ASSIGNMENT.findall(text)
+        yield from _URL_PASSWORD.findall(text)
+    for name, value in named:
+        if _SECRET_NAME.search(name) and value.lower() not in ("true", "false", "none"):
+            yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
+
+
+def _texts(settings: McpServerSettings) -> list[str]:
+    tables = (*(settings.env or {}).values(), *(settings.headers or {}).values())
+    return [*settings.command, settings.url or "", *tables]

@@ -1,0 +1,1 @@
+"""Makes tools of what an MCP server offers."""

@@ -1,0 +1,95 @@
+"""A session's MCP servers, and the tools that are made of them."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from handrail.core.ports.programs import Programs
+from handrail.core.tool import Tool
+from handrail.core.wording import clipped
+from handrail.host.mcp.program import Launcher
+from handrail.host.mcp.server import Server
+from handrail.pipeline.catalog import SEARCH_TOOL
+from handrail.policy.compile import reach
+from handrail.tools.mcp.names import prefix_of
+from handrail.wiring.boundary import Boundary
+
+LISTING_SECONDS = 10
+"""Until the session is this old, whoever searches or lists the tools waits for servers that are starting."""
+LONGEST_INSTRUCTIONS = 4000
+
+
+class McpServers:
+    def __init__(self, boundary: Boundary, programs: Programs, changed: Callable[[], None]) -> None:
+        self._boundary = boundary
+        self._changed = changed
+        launcher = Launcher(programs, boundary.workspace, self._writable)
+        self.all = [
+            Server(name, settings, launcher, boundary.notify, self._take_offer)
+            for name, settings in sorted(boundary.settings.mcp.items())
+        ]
+        self._tools: dict[Server, dict[str, Tool]] = {server: {} for server in self.all}
+        self._told: set[str] = set()
+        self._began = time.monotonic()
+
+    def start(self) -> None:
+        for server in self.all:
+            server.start()
+
+    async def settled(self, seconds: float = LISTING_SECONDS) -> None:
+        """Wait for those that are starting, but only until the session is `seconds` old."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._began + seconds - time.monotonic()):
+                for server in self.all:
+                    await server.settled()
+
+    async def await_tool(self, name: object) -> None:
+        """Before a call is looked up. Raises `Failed` if it is for a server that cannot start."""
+        if name == SEARCH_TOOL:
+            await self.settled()
+        elif isinstance(name, str) and name.startswith("mcp__"):
+            for server, tools in self._tools.items():
+                if name not in tools and name.startswith(prefix_of(server.name)):
+                    await server.catch_up()
+
+    def tools(self) -> list[Tool]:
+        return [tool for tools in self._tools.values() for tool in tools.values()]
+
+    def report(self) -> list[str]:
+        return [f"{server.name}: {server.status}" for server in self.all]
+
+    def briefing(self) -> str:
+        return "\n\n".join(
+            f"The MCP server {server.name} has the tools {prefix_of(server.name)}*, and says of them:\n"
+            + clipped(server.offer.instructions.strip(), LONGEST_INSTRUCTIONS)
+            for server in self.all
+            if server.offer.instructions and not self._boundary.policy.deny.for_mcp(server.name, "*")
+        )
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self.all))
+
+    async def _take_offer(self, server: Server) -> None:
+        def make_tools() -> tuple[tuple[Tool, ...], tuple[str, ...]]:
+            # Here, so that neither loading jsonschema nor checking schemas holds up the event loop.
+            from handrail.tools.mcp.offered import tools_of
+
+            return tools_of(server)
+
+        tools, notices = await asyncio.to_thread(make_tools)
+        self._tools[server] = {tool.name: tool for tool in tools}
+        for notice in notices:
+            if notice not in self._told:
+                self._told.add(notice)
+                self._boundary.notify(notice)
+        self._changed()
+
+    def _writable(self) -> tuple[str, ...]:
+        places = self._boundary.places
+        return (
+            places.workspace,
+            *reach(self._boundary.policy).writable,
+            places.private_home,
+            places.private_tmp,
+        )
