@@ -1,0 +1,229 @@
+"""Time and memory at the usual size and at ten times that. Exits 1 if either grows faster than the job."""
+
+import argparse
+import asyncio
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks import processes
+from handrail import Toolbox
+
+MOST_GROWTH = 15
+"""Ten for the job, and half as much again for noise and for the processor's caches."""
+NOISE_SECONDS = 0.02
+NOISE_MEGABYTES = 4
+FLAT_MEGABYTES = 16
+IDLE_MEGABYTES = 80
+LINE = "    line {:09} of a rather big file\n"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+Case = Callable[[Path, int], Awaitable[Cost]]
+
+
+@contextmanager
+def measured() -> Iterator[list[Cost]]:
+    """The time that the block takes, and how far memory rises above where it was."""
+    cost: list[Cost] = []
+    processes.reset_peak_memory()
+    before, started = processes.megabytes("VmRSS"), time.perf_counter()
+    yield cost
+    cost.append(Cost(time.perf_counter() - started, processes.megabytes("VmHWM") - before))
+
+
+async def call(box: Toolbox, tool: str, **arguments: Any) -> None:
+    result = await box.call(tool, arguments)
+    if not result.ok or result.data.get("exit_code"):
+        raise RuntimeError(f"{tool} did not work: {result.text:.300}")
+
+
+def session(workspace: Path, **options: Any) -> Toolbox:
+    return Toolbox(workspace, mode="accept_edits", **options)
+
+
+def make_files(workspace: Path, files: int) -> None:
+    for number in range(files):
+        (folder := workspace / f"part{number // 100}").mkdir(exist_ok=True)
+        (folder / f"{number}.txt").write_text(f"word {number}\n" * 20)
+
+
+def make_file(workspace: Path, lines: int) -> None:
+    with (workspace / "big.txt").open("w") as file:
+        file.writelines(map(LINE.format, range(lines)))
+
+
+async def files(workspace: Path, size: int) -> Cost:
+    make_files(workspace, size)
+    with measured() as cost:
+        async with session(workspace) as box:
+            await call(box, "bash", command="touch first")
+            await call(box, "grep", pattern="word 77$")
+            await call(box, "glob", pattern="**/77.txt")
+    return cost[0]
+
+
+async def files_changed(workspace: Path, size: int) -> Cost:
+    make_files(workspace, size)
+    async with session(workspace) as box:
+        await call(box, "bash", command="touch first")
+        with measured() as cost:
+            await call(box, "bash", command="rm -r part*")
+            await call(box, "undo")
+    return cost[0]
+
+
+async def rules(workspace: Path, size: int) -> Cost:
+    make_files(workspace, 1000)
+    kinds = ("read(secret{}/**)", "write(*.kind{})", "bash(tool{} push *)", "net(host{}.example)")
+    with measured() as cost:
+        async with session(workspace, deny=[kinds[n % 4].format(n) for n in range(size)]) as box:
+            await call(box, "grep", pattern="word")
+            for number in range(100):
+                await call(box, "read", path=f"part0/{number}.txt")
+                await call(box, "bash", command=f"cp part0/{number}.txt copy{number}")
+    return cost[0]
+
+
+async def calls(workspace: Path, size: int) -> Cost:
+    async with session(workspace) as box:
+        with measured() as cost:
+            for number in range(size // 4):
+                await call(box, "write", path=f"{number % 100}.txt", content=f"{number}\n")
+                await call(box, "read", path=f"{number % 100}.txt")
+                await call(box, "bash", command=f"echo {number} > last")
+                await call(box, "undo")
+    return cost[0]
+
+
+def on_a_file(tool: str, arguments: Callable[[str], dict[str, str]]) -> Case:
+    async def case(workspace: Path, megabytes: int) -> Cost:
+        lines = megabytes * 1_000_000 // len(LINE.format(0))
+        make_file(workspace, lines)
+        async with session(workspace) as box:
+            await call(box, "bash", command="touch first")
+            await call(box, "read", path="big.txt", limit=1)
+            with measured() as cost:
+                await call(box, tool, **arguments(LINE.format(lines // 2).strip()))
+        return cost[0]
+
+    return case
+
+
+def edit(indent: str) -> Case:
+    return on_a_file(
+        "edit", lambda line: {"path": "big.txt", "old_string": indent + line, "new_string": indent + "new"}
+    )
+
+
+def patch(indent: str) -> Case:
+    envelope = "*** Begin Patch\n*** Update File: big.txt\n@@\n-{0}{1}\n+{0}new\n*** End Patch"
+    return on_a_file("apply_patch", lambda line: {"patch": envelope.format(indent, line)})
+
+
+async def command(workspace: Path, kilobytes: int) -> Cost:
+    async with session(workspace) as box:
+        await call(box, "bash", command="true")
+        with measured() as cost:
+            await call(box, "bash", command="".join(f"echo word {n:09}\n" for n in range(kilobytes * 50)))
+    return cost[0]
+
+
+async def output(workspace: Path, megabytes: int) -> Cost:
+    async with session(workspace) as box:
+        await call(box, "bash", command="true")
+        with measured() as cost:
+            await call(box, "bash", command=f"yes a line of output | head -c {megabytes}000000")
+    return cost[0]
+
+
+async def paging(workspace: Path, megabytes: int) -> Cost:
+    block = LINE.format(0).encode() * 25_000
+    with (workspace / "big.txt").open("wb") as file:
+        file.writelines([block] * megabytes)
+    # The history's copy of the file would be made in the same process, and is not what is measured.
+    async with session(workspace, settings={"history": {"enabled": False}}) as box:
+        with measured() as cost:
+            for offset in (1, megabytes * 12_500, megabytes * 25_000 - 10):
+                await call(box, "read", path="big.txt", offset=offset)
+    return cost[0]
+
+
+async def idle(workspace: Path, size: int) -> Cost:
+    """All resident memory, with what the processes share counted once for each."""
+    make_files(workspace, size)
+    async with session(workspace) as box:
+        await call(box, "bash", command="touch first")
+        await call(box, "bash", command="cat first")
+        started = time.process_time()
+        await asyncio.sleep(1)
+        resident = sum(processes.megabytes("VmRSS", pid) for pid in (os.getpid(), *processes.descendants()))
+        return Cost(time.process_time() - started, resident)
+
+
+LINEAR: dict[str, tuple[Case, int]] = {
+    "files: open, checkpoint, search": (files, 5000),
+    "files: remove, undo": (files_changed, 2000),
+    "rules": (rules, 100),
+    "calls": (calls, 1000),
+    "MB: edit": (edit("    "), 6),
+    "MB: tolerant edit": (edit("\t"), 6),
+    "MB: patch": (patch("    "), 6),
+    "MB: tolerant patch": (patch("\t"), 6),
+    "kB: command": (command, 100),
+}
+FLAT: dict[str, tuple[Case, int]] = {"MB: output": (output, 20), "MB: paging": (paging, 200)}
+CASES = LINEAR | FLAT | {"files: idle": (idle, 5000)}
+
+
+def run_case(name: str, size: int) -> Cost:
+    # Not in /tmp, which the sandbox replaces.
+    with tempfile.TemporaryDirectory(prefix="handrail-growth-", dir="/var/tmp") as scratch:
+        os.environ.update(XDG_CONFIG_HOME=f"{scratch}/config", XDG_STATE_HOME=f"{scratch}/state")
+        os.mkdir(workspace := Path(scratch, "ws"))
+        return asyncio.run(CASES[name][0](workspace, size))
+
+
+def in_a_fresh_process(name: str, size: int) -> Cost:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(run_case, name, size).result()
+
+
+def holds(name: str, small: Cost, large: Cost) -> bool:
+    if name not in LINEAR | FLAT:
+        return max(small.megabytes, large.megabytes) < IDLE_MEGABYTES
+    most = FLAT_MEGABYTES if name in FLAT else MOST_GROWTH * max(small.megabytes, NOISE_MEGABYTES)
+    return large.megabytes < most and large.seconds < MOST_GROWTH * max(small.seconds, NOISE_SECONDS)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.growth", description=__doc__)
+    parser.add_argument("word", nargs="?", default="", help="run only the cases with this in their name")
+    word = parser.parse_args().word
+    if not (names := [name for name in CASES if word in name]):
+        parser.error(f"no case has {word!r} in its name. They are: {'; '.join(CASES)}")
+    failed = []
+    print(f"{'':40}{'at this size':>20}{'at ten times':>21}")
+    for name in names:
+        size = CASES[name][1]
+        costs = [in_a_fresh_process(name, size * times) for times in (1, 10)]
+        failed += [] if holds(name, *costs) else [name]
+        figures = " ".join(f"{cost.seconds:9.3f} s {cost.megabytes:5.0f} MB" for cost in costs)
+        print(f"{size:6,} {name:33}{figures}{'  TOO MUCH' * (name in failed)}", flush=True)
+    print(f"\n{len(names) - len(failed)} of {len(names)} cases are within their bounds.")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Load and faults. Each scenario is a module with a `run(trial)`; docs/reliability.md describes them."""
