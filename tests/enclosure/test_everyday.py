@@ -77,3 +77,9 @@ async def test_caches_last_per_workspace_and_tmp_does_not(base, outside, session
     async with session(outside) as shell:
         await shell.ok("test ! -e ~/.cache/kept")
     assert not list(base.glob("state/handrail/workspaces/*/sessions/*"))
+
+
+@pytest.mark.parametrize("backend", ["auto", "landlock", "off"])
+async def test_the_temporary_folder_is_short_enough_for_sockets(backend, session):
+    async with session(sandbox=backend) as shell:
+        await shell.ok("python3 -c 'import multiprocessing; multiprocessing.Manager().shutdown()'")

@@ -131,10 +131,10 @@ class Environments:
         self._own_folder = own_folder
         self._confines = backend.confines
         self._host = host_environment(settings, places)
-        tmp = "/tmp" if backend.private_tmp else places.private_tmp
+        tmp = backend.tmpdir or places.private_tmp
         self.normal = {"TMPDIR": tmp, **self._host}
         if backend.confines:
-            own = {"TMPDIR": tmp, "GIT_CONFIG_SYSTEM": f"{own_folder}/gitconfig"}
+            own = {"TMPDIR": tmp, "TMUX_TMPDIR": tmp, "GIT_CONFIG_SYSTEM": f"{own_folder}/gitconfig"}
             self.normal = sandbox_environment(settings, places, own)
             self.normal["PATH"] = f"{own_folder}/bin{os.pathsep}{self.normal['PATH']}"
 
