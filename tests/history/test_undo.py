@@ -265,6 +265,18 @@ def test_a_workspace_that_a_command_removed_comes_back(ws, either):
     assert either.sh("rm top").changed == ("top",)
 
 
+def test_a_path_longer_than_the_kernel_takes_is_watched_and_undone(ws, session):
+    descend = f"for i in $(seq 45); do mkdir -p {'d' * 200} && cd {'d' * 200}; done"
+    session.sh(descend)
+    feed = session.watcher.subscribe()
+    feed.drain()
+    (changed,) = session.sh(f"{descend}; echo 1 > f").changed
+    assert len(changed) > 9000 and feed.drain() == {changed}
+    session.undo()
+    session.undo()
+    assert os.listdir(ws) == []
+
+
 def test_a_socket_is_named_as_not_covered(ws, session, monkeypatch):
     monkeypatch.chdir(ws)
     with socket.socket(socket.AF_UNIX) as server:

@@ -8,12 +8,14 @@ import threading
 
 from handrail.core.paths import is_within, join
 from handrail.host import inotify
+from handrail.host.committer.beneath import open_folder
 from handrail.host.state import state_folder
 
 MOST_PATHS = 100_000
 """A subscriber that is further behind is told to look at everything."""
 
 _PATIENCE = 0.002
+_SURELY_SHORT = 1024
 
 
 class WorkspaceFeed:
@@ -126,16 +128,27 @@ class WorkspaceWatcher:
         if is_within(path, self._own_state) and not is_within(self._root, self._own_state):
             return
         try:
-            self._folders[kernel.watch(path)] = folder
-            with os.scandir(path) as entries:
-                self._unwatched.update(
-                    f"{folder}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)
-                )
+            if len(path) < _SURELY_SHORT:
+                self._watch_at(kernel, folder, path)
+                return
+            # The path may be longer than the kernel takes.
+            opened = open_folder(path)
+            try:
+                self._watch_at(kernel, folder, f"/proc/self/fd/{opened}/.")
+            finally:
+                os.close(opened)
         except PermissionError:
             self._unreadable.add(folder)
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
                 self._give_up()
+
+    def _watch_at(self, kernel: inotify.Inotify, folder: str, path: str) -> None:
+        self._folders[kernel.watch(path)] = folder
+        with os.scandir(path) as entries:
+            self._unwatched.update(
+                f"{folder}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)
+            )
 
     def _read_events(self) -> None:
         if not self._inotify:

@@ -19,29 +19,40 @@ _PASS = LIST | getattr(os, "O_PATH", 0)
 _libc = ctypes.CDLL(None, use_errno=True)
 _renameat2 = getattr(_libc, "renameat2", None)
 _NO_REPLACE, _NO_SYMLINKS = 1, 4
-_OPENAT2, _HERE = ctypes.c_long(437), ctypes.c_long(-100)
+_OPENAT2, _HERE, _PATH_MAX = ctypes.c_long(437), -100, 4096
 _HOW = (ctypes.c_uint64 * 3)(_PASS | os.O_CLOEXEC, 0, _NO_SYMLINKS)
 _HOW_BYTES = ctypes.c_size_t(ctypes.sizeof(_HOW))
 
 
 def open_folder(path: str) -> int:
     """A descriptor to use as `dir_fd`. The caller closes it."""
-    names = path.split("/")
-    if names[0] or ".." in names:
+    if path[:1] not in ("", "/") or "/../" in f"{path}/" or "\0" in path:
         raise ValueError(f"{path!r} is not an absolute, resolved path")
-    if sys.platform == "linux" and "\0" not in path:
-        # One call where the kernel can do it. Whatever fails here is tried, and reported, below.
-        folder: int = _libc.syscall(_OPENAT2, _HERE, os.fsencode(path or "/"), _HOW, _HOW_BYTES)
-        if folder >= 0:
-            return folder
+    if sys.platform == "linux" and (folder := _open_in_strides(os.fsencode(path or "/"))) >= 0:
+        return folder
     folder = os.open("/", _PASS)
-    for name in filter(None, names):
+    for name in filter(None, path.split("/")):
         try:
             child = os.open(name, _PASS, dir_fd=folder)
         finally:
             os.close(folder)
         folder = child
     return folder
+
+
+def _open_in_strides(path: bytes) -> int:
+    """One call for as much of the path as the kernel takes. Negative if it must go name by name."""
+    start = _HERE
+    while True:
+        end = len(path) if len(path) < _PATH_MAX else path.rfind(b"/", 0, _PATH_MAX)
+        folder: int = _libc.syscall(_OPENAT2, ctypes.c_long(start), path[:end], _HOW, _HOW_BYTES)
+        if start != _HERE:
+            os.close(start)
+        if folder < 0 and ctypes.get_errno() == errno.ENOENT:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        if folder < 0 or not (path := path[end:].lstrip(b"/")):
+            return folder
+        start = folder
 
 
 def open_parent(path: str) -> tuple[int, str]:
