@@ -36,6 +36,7 @@ class Calls:
             self._drafts.clear()
         elif self._run.watcher:
             if delta.id not in self._drafts:
+                self._emit(EventKind.TITLE, delta, delta.name, draft=True)
                 call_id = self._shown_id(delta.id)
                 self._drafts[delta.id] = self._tools.draft(
                     delta.name, call_id=call_id, on_event=self._run.pass_on
@@ -101,10 +102,12 @@ class Calls:
     def _skip(self, call: ToolCall) -> None:
         result = Result(f"Not run. {self._stopped or 'The turn was stopped first.'}", status=Status.CANCELLED)
         self._record(call, result)
-        data: dict[str, object] = {"status": result.status.value, "data": {}} | (
-            {"agent": self._run.label} if self._run.label else {}
-        )
-        self._run.pass_on(Event(EventKind.RESULT, self._shown_id(call.id), call.name, result.text, data))
+        self._emit(EventKind.RESULT, call, result.text, status=result.status.value, data={})
+
+    def _emit(self, kind: EventKind, call: ToolCall | CallDelta, text: str, **data: object) -> None:
+        """For what the pipeline never hears of."""
+        agent = {"agent": self._run.label} if self._run.label else {}
+        self._run.pass_on(Event(kind, self._shown_id(call.id), call.name, text, agent | data))
 
     def _record(self, call: ToolCall, result: Result) -> None:
         self._results[call.id] = result

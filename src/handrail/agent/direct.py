@@ -48,6 +48,10 @@ class Connection:
         self._client: Any = getattr(self._model, "client", None)
         if self._client and hasattr(self._client, "max_retries"):
             self._client.max_retries = 0  # The loop retries, where the user can see it.
+        if base_url and self._client:
+            # The clients take these from the environment, where they are meant for the provider alone.
+            self._client.organization = self._client.project = None
+            self._client._custom_headers = {}
         self._local = bool(base_url)
         self._settings = ModelSettings(cache=True) if provider == "anthropic" else None
         self.context_tokens = self._model.context_window
@@ -125,8 +129,6 @@ def _model(provider: str, name: str, base_url: str | None, key: str | None) -> m
     from pydantic_ai.providers.openai import OpenAIProvider
 
     server = OpenAIProvider(api_key=key, base_url=base_url)
-    if base_url:
-        server.client.organization = server.client.project = None
     if provider == "openai" and (base_url or os.environ.get("OPENAI_BASE_URL")):
         # Without this, a stream that breaks off would pass for a whole reply.
         profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import warnings
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
@@ -44,6 +45,9 @@ async def converse(
 
     async with AsyncExitStack() as stack:
         stack.push_async_callback(model.close)
+        # A provider's library warns of such things as a model that is about to be retired.
+        stack.enter_context(warnings.catch_warnings())
+        warnings.showwarning = lambda message, *where, **more: view.remark(str(message), warning=True)
         keyboard = stack.enter_context(Keyboard(view.console))
         with view.working("Starting"):
             await model.connect()

@@ -1,0 +1,236 @@
+import asyncio
+import os
+import socket
+from contextlib import asynccontextmanager
+
+import acp
+import pytest
+from acp import RequestError, schema
+
+from handrail import Toolbox
+from handrail.agent.model import ModelError
+from handrail.core.diff import unified_diff
+from handrail.servers.acp.content import hunks_of, mcp_settings, text_block
+from handrail.servers.acp.server import AcpServer
+from handrail.testing import ScriptedModel, call
+from model_server import ModelServer
+from support import HANDRAIL, processes_with, until, write_files
+
+READ = call("read", path="a.txt")
+EDIT = call("edit", path="a.txt", old_string="old", new_string="new")
+
+
+class Editor:
+    """Chooses these options in turn, and holds `buffers` over the files. Writing saves, as in Zed."""
+
+    def __init__(self, *choices, buffers=None):
+        self.choices, self.buffers = list(choices), buffers or {}
+        self.updates, self.questions = [], []
+
+    async def session_update(self, session_id, update, **_):
+        self.updates.append(update)
+
+    async def request_permission(self, session_id, tool_call, options, **_):
+        self.questions.append((tool_call, [option.option_id for option in options]))
+        if not self.choices:
+            await asyncio.Event().wait()
+        choice = self.choices.pop(0)
+        chosen = schema.AllowedOutcome(outcome="selected", option_id=choice or "")
+        return schema.RequestPermissionResponse(
+            outcome=chosen if choice else schema.DeniedOutcome(outcome="cancelled")
+        )
+
+    async def read_text_file(self, session_id, path, **_):
+        with open(path) as file:
+            return schema.ReadTextFileResponse(content=self.buffers.get(path) or file.read())
+
+    async def write_text_file(self, session_id, path, content, **_):
+        self.buffers.pop(path, None)
+        write_files("/", {path: content})
+
+    async def start(self, agent, folder, resume=None):
+        files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=True)
+        self.agent = agent
+        await agent.initialize(protocol_version=1, client_capabilities=schema.ClientCapabilities(fs=files))
+        if resume:
+            return await agent.load_session(cwd=str(folder), session_id=resume, mcp_servers=[])
+        self.session = await agent.new_session(cwd=str(folder), mcp_servers=[])
+        self.id = self.session.session_id
+
+    async def say(self, *blocks):
+        return (await self.agent.prompt(session_id=self.id, prompt=[text_block("Go"), *blocks])).stop_reason
+
+    def sent(self, kind):
+        return [update for update in self.updates if update.session_update == kind]
+
+    def text(self):
+        return "".join(update.content.text for update in self.sent("agent_message_chunk"))
+
+    def endings(self):
+        return [each for each in self.sent("tool_call_update") if each.status in ("completed", "failed")]
+
+
+@asynccontextmanager
+async def connected(editor, folder, model, mode="accept_edits", resume=None, **agent):
+    """The SDK's client and the server in this process, on the two ends of a socket."""
+    server = AcpServer(
+        lambda root, more: Toolbox(root, mode=mode, model=model, settings={"agent": agent, **more})
+    )
+    (reader, writer), (their_reader, their_writer) = [
+        await asyncio.open_connection(sock=end) for end in socket.socketpair()
+    ]
+    serving = asyncio.create_task(acp.run_agent(server, their_writer, their_reader))
+    connection = acp.connect_to_agent(editor, writer, reader)
+    try:
+        await editor.start(connection, folder, resume)
+        yield editor
+    finally:
+        await connection.close()
+        writer.close()
+        await serving
+        await server.close()
+        their_writer.close()
+
+
+async def test_the_command_serves_a_task_with_kinds_a_diff_and_a_permission(ws, base):
+    lines = "".join(f"line {number}\n" for number in range(20))
+    write_files(ws, {"a.txt": f"{lines}old\n"})
+    editor = Editor("once")
+    with ModelServer([READ, EDIT, call("bash", command="tail -1 a.txt")], "All done.") as server:
+        spawning = acp.spawn_agent_process(
+            editor, HANDRAIL, "acp", *server.flags, env=dict(os.environ), cwd=base
+        )
+        async with spawning as (agent, process):
+            await editor.start(agent, ws)
+            assert await editor.say() == "end_turn"
+            process.stdin.close()
+            assert await process.wait() == 0
+    assert [start.kind for start in editor.sent("tool_call")] == ["read", "edit", "execute"]
+    [(asked, options)] = editor.questions
+    assert options == ["once", "session", "always", "deny", "never"] and asked.content[0].new_text.endswith(
+        "new\n"
+    )
+    _, edited, ran = editor.endings()
+    [diff] = edited.content
+    assert (diff.path, diff.old_text, diff.new_text) == (str(ws / "a.txt"), f"{lines}old\n", f"{lines}new\n")
+    assert ran.content[0].content.text == "```\nnew\n```" and editor.text() == "All done."
+
+
+@pytest.mark.parametrize("choice", ["deny", None, "an option that was not offered"])
+async def test_anything_but_a_yes_denies_and_the_whole_command_is_shown(ws, choice):
+    command = f"touch new.txt # {'long ' * 60}\ntouch last.txt"
+    async with connected(
+        Editor(choice), ws, ScriptedModel(call("bash", command=command), "No."), "default"
+    ) as editor:
+        await editor.say()
+    assert command in editor.questions[0][0].content[0].content.text
+    assert editor.endings()[0].status == "failed" and not os.listdir(ws)
+
+
+async def test_modes(ws):
+    write = call("write", path="new.txt", content="")
+    async with connected(Editor(), ws, ScriptedModel(write, "No.", write, "Yes."), "plan") as editor:
+        modes = editor.session.modes
+        assert modes.current_mode_id == "plan" and len(modes.available_modes) == 6
+        await editor.say()
+        await editor.agent.set_session_mode(session_id=editor.id, mode_id="accept_edits")
+        await editor.say()
+        with pytest.raises(RequestError, match="There is no mode"):
+            await editor.agent.set_session_mode(session_id=editor.id, mode_id="yolo")
+    assert [each.status for each in editor.endings()] == ["failed", "completed"]
+
+
+@pytest.mark.parametrize("mode", ["default", "accept_edits"])
+async def test_cancelling_during_a_prompt_or_a_command(ws, mode):
+    marker = f"marker-{ws.parent.name}"
+    model = ScriptedModel(call("bash", command=f"touch x; sleep 600; : {marker}"), "Again.")
+    async with connected(Editor(), ws, model, mode) as editor:
+        saying = asyncio.create_task(editor.say())
+        await until(lambda: editor.questions or processes_with(marker))
+        await editor.agent.cancel(session_id=editor.id)
+        assert await saying == "cancelled" and editor.endings()[0].status == "failed"
+        await until(lambda: not processes_with(marker))
+        assert await editor.say() == "end_turn"
+
+
+@pytest.mark.parametrize(
+    ("choice", "on_disk", "in_editor", "said"),
+    [
+        ("save", "old\nmine\n", None, "Read it again"),
+        ("discard", "new\n", None, "a.txt"),
+        ("keep", "old\n", "old\nmine\n", "keeping unsaved edits"),
+        (None, "old\n", "old\nmine\n", "keeping unsaved edits"),
+    ],
+)
+async def test_unsaved_text(ws, base, choice, on_disk, in_editor, said):
+    write_files(ws, {"a.txt": "old\n"})
+    (base / "link").symlink_to(ws)
+    path, model = str(base / "link/a.txt"), ScriptedModel([READ, EDIT], "Done.")
+    async with connected(Editor(choice, buffers={path: "old\nmine\n"}), base / "link", model) as editor:
+        await editor.say()
+    assert [options for _, options in editor.questions] == [["save", "discard", "keep"]]
+    assert ((ws / "a.txt").read_text(), editor.buffers.get(path)) == (on_disk, in_editor)
+    assert said in model.results[1].text
+
+
+async def test_unsaved_text_in_a_folder_is_kept_unless_every_answer_lets_it_go(ws):
+    write_files(ws, {"d/a.txt": "a", "d/b.txt": "b"})
+    buffers = {str(ws / "d/a.txt"): "mine", str(ws / "d/b.txt"): "mine"}
+    model = ScriptedModel(call("move", source="d", destination="e"), "Done.")
+    async with connected(Editor("discard", "keep", buffers=dict(buffers)), ws, model) as editor:
+        await editor.say()
+    assert len(editor.questions) == 2 and editor.buffers == buffers and (ws / "d").exists()
+
+
+async def test_other_line_ends_and_a_slow_reload_are_not_unsaved_text(ws):
+    write_files(ws, {"a.txt": "old\r\nend\r\n"})
+    model = ScriptedModel(
+        [READ, EDIT, call("edit", path="a.txt", old_string="end", new_string="fin")], "Done."
+    )
+    async with connected(Editor("keep", buffers={str(ws / "a.txt"): "old\nend\n"}), ws, model) as editor:
+        await editor.say()
+    assert not editor.questions and (ws / "a.txt").read_bytes() == b"new\r\nfin\r\n"
+
+
+async def test_attachments_plans_limits_and_errors(ws):
+    todo = call("todo_write", todos=[{"step": "Look", "status": "in_progress"}])
+    model = ScriptedModel(todo, ModelError("The key is wrong."))
+    resource = schema.TextResourceContents(uri="file:///some%20where/a.py", text="ATTACHED")
+    async with connected(Editor(), ws, model, max_turns=1) as editor:
+        image = schema.ImageContentBlock(type="image", data="cGl4", mime_type="image/png")
+        attached = schema.EmbeddedResourceContentBlock(type="resource", resource=resource)
+        assert await editor.say(attached, image) == "max_turn_requests"
+        with pytest.raises(RequestError, match="The key is wrong"):
+            await editor.say()
+    message = model.requests[0].messages[0]
+    assert (message.request, message.images[0].content) == ("Go /some where/a.py", b"pix")
+    assert "ATTACHED" in message.text and "--max-turns" in editor.text()
+    assert editor.sent("plan")[0].entries[0].content == "Look"
+
+
+async def test_a_session_is_listed_and_loaded_later(ws):
+    async with connected(Editor(), ws, ScriptedModel(call("ls"), "Empty.")) as first:
+        await first.say()
+        await first.agent.close_session(session_id=first.id)
+        with pytest.raises(RequestError, match="no open session"):
+            await first.say()
+    async with connected(Editor(), ws, ScriptedModel(), resume=first.id) as later:
+        [listed] = (await later.agent.list_sessions(cwd=str(ws))).sessions
+    assert (listed.session_id, listed.title, later.text()) == (first.id, "Go", "Empty.")
+    assert later.sent("user_message_chunk") and later.endings()[0].status == "completed"
+
+
+async def test_the_editors_mcp_servers_become_settings(ws):
+    local = schema.McpServerStdio(
+        name="my notes", command="notes", args=["-v"], env=[{"name": "A", "value": "1"}]
+    )
+    settings = Toolbox(ws, settings={"mcp": mcp_settings([local])}).settings
+    assert (settings.mcp["my-notes"].command, settings.mcp["my-notes"].env) == (("notes", "-v"), {"A": "1"})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(None, "a\n"), ("a\n", "a"), ("-- a/x\nb\n", "++ b/x\n@@ c\n"), ("a", "")]
+)
+def test_a_diff_gives_back_its_texts(old, new):
+    diff = unified_diff("f", old and old.encode(), new.encode())
+    assert list(hunks_of(diff * 2)) == [("f", old, new)] * 2
