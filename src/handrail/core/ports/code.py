@@ -45,6 +45,8 @@ class Proposal(NamedTuple):
     done: list[str]
     """A phrase per file, such as `app.py (2 edits)`."""
     diff: Callable[[], str]
+    passed_over: tuple[str, ...] = ()
+    """Files that a rename leaves alone, although they have the old name in them."""
 
 
 class Code(Protocol):

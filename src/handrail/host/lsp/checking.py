@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from itertools import islice
 
 from handrail.core.errors import Failed, HandrailError
@@ -22,6 +23,12 @@ BRIEF_SECONDS = 0.2
 """The wait for a server that missed its last deadline."""
 
 _MOST_SEARCHED = 300
+
+
+class Occasion(Enum):
+    BEFORE_A_CHANGE = auto()
+    AFTER_A_CHANGE = auto()
+    ON_REQUEST = auto()
 
 
 @dataclass
@@ -58,22 +65,23 @@ class Check:
         self._folder = folder or view.root
         self._findings = Findings(slot.name)
 
-    async def run(self, seconds: float, *, patient: bool = False, last_chance: bool = True) -> Findings:
-        """Unless `patient`, a server that has been late gets only a moment."""
+    async def run(self, seconds: float, occasion: Occasion) -> Findings:
         slot, deadline = self._slot, time.monotonic() + seconds
+        # A check before a change has less time and less to do, so it says nothing about the server's pace.
+        telling = occasion is not Occasion.BEFORE_A_CHANGE
         for kind, work in (("files", self._check_files), ("rest", self._check_rest)):
             allowed = deadline - time.monotonic()
-            if kind in slot.lagging and not patient:
-                allowed = min(allowed, 0 if slot.unresponsive else BRIEF_SECONDS)
+            if kind in slot.lagging and occasion is not Occasion.ON_REQUEST:
+                allowed = min(allowed, BRIEF_SECONDS if telling and not slot.unresponsive else 0)
             if leftover := slot.leftovers.pop(kind, None):
                 leftover.cancel()
-            task = slot.spawn(self._timed(kind, work))
+            task = slot.spawn(self._timed(kind, work, telling))
             try:
                 await asyncio.wait([task], timeout=max(allowed, 0))
             finally:
                 if not task.done():
                     slot.leftovers[kind] = task
-            if not task.done() and last_chance:
+            if not task.done() and telling:
                 slot.lagging.add(kind)
                 slot.doubt()
             if problem := self._problem(task):
@@ -86,12 +94,12 @@ class Check:
         error = task.exception()
         return "" if error is None else str(error) or repr(error)
 
-    async def _timed(self, kind: str, work: Callable[[], Awaitable[None]]) -> None:
+    async def _timed(self, kind: str, work: Callable[[], Awaitable[None]], telling: bool) -> None:
         """It goes on after the deadline, to learn whether the server is worth waiting for again."""
         began = time.monotonic()
         with understanding(self._slot.name):
             await work()
-        if time.monotonic() - began < self._slot.settings.wait:
+        if telling and time.monotonic() - began < self._slot.settings.wait:
             self._slot.lagging.discard(kind)
 
     async def _check_files(self) -> None:

@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager, suppress
 
 from handrail.core.errors import Failed, HandrailError, Invalid, TimedOut
 from handrail.core.offload import offload
-from handrail.core.paths import Target, is_within
+from handrail.core.paths import Target, is_within, shown_from
 from handrail.core.ports.code import Action, Lines, Location, Proposal, Spot
 from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result, Status
 from handrail.core.wording import did_you_mean, listed
 from handrail.host.lsp.actions import actions_at, operations_of_action, title_of
-from handrail.host.lsp.checking import Check, is_visible
+from handrail.host.lsp.checking import Check, Occasion, is_visible
 from handrail.host.lsp.connection import one_line, understanding
 from handrail.host.lsp.edits import Rehearsal, edited_files, operations_of
 from handrail.host.lsp.framing import Json
@@ -22,7 +22,7 @@ from handrail.host.lsp.pool import Pool
 from handrail.host.lsp.report import ON_REQUEST, Report
 from handrail.host.lsp.server import Server
 from handrail.host.lsp.slot import Slot
-from handrail.host.lsp.symbols import ask_about, locations
+from handrail.host.lsp.symbols import ask_about, files_naming, locations
 
 _REGISTERING_SECONDS = 1
 """How long to listen for a method that a server has not offered yet."""
@@ -45,7 +45,7 @@ class ServedCode:
             *(
                 Check(slot, self._view, paths, folder).run(
                     min(settings.wait, settings.timeout) if slot.unresponsive else settings.timeout,
-                    patient=True,
+                    Occasion.ON_REQUEST,
                 )
                 for slot in slots
             )
@@ -68,7 +68,11 @@ class ServedCode:
             async def ask() -> list[Json]:
                 return operations_of(await ask_about(server, method, spot, {"newName": new_name}) or {})
 
-            return await self._proposal(server, ask)
+            proposal = await self._proposal(server, ask)
+            changed = {change.target.path for change in proposal.changes}
+            naming = await offload(lambda: [path for path, _ in files_naming(server, spot)])
+            left = [path for path in naming if path not in changed and is_visible(self._view, path)]
+            return proposal._replace(passed_over=tuple(shown_from(self._view.root, path) for path in left))
 
     async def actions(self, lines: Lines) -> list[Action]:
         return [

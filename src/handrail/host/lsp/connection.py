@@ -69,10 +69,11 @@ class Connection:
             error = reply.get("error")
             if not isinstance(error, dict):
                 return reply.get("result")
+            said = one_line(error.get("message")).rstrip(".")
             if error.get("code") not in _TRY_AGAIN:
                 break
             await asyncio.sleep(pause)
-        raise Refused(f"{self.name} refused: {one_line(error.get('message')).rstrip('.')}.")
+        raise Refused(f"{self.name} refused: {said}.")
 
     async def ping(self) -> None:
         """A server has to refuse an unknown `$/` request, which shows that it has read all before it."""
@@ -100,7 +101,8 @@ class Connection:
 
     async def _exchange(self, method: str, params: Json | None) -> Json:
         number = next(self._ids)
-        waiting = self._waiting[number] = asyncio.get_running_loop().create_future()
+        waiting: asyncio.Future[Json | None] = asyncio.get_running_loop().create_future()
+        self._waiting[number] = waiting
         try:
             self._send({"id": number, "method": method} | ({} if params is None else {"params": params}))
             reply = None if self.ended else await waiting

@@ -1,13 +1,15 @@
 """The servers that are looked for on PATH, and how they combine with those in the config."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 from handrail.core.settings.lsp import LspServerSettings as Spec
 
 _PYTHON = (".py", ".pyi")
 _SCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 TRANSLATION_UNITS = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm")
+_BEYOND_C = (".cc", ".cpp", ".cxx", ".m", ".mm", ".hh", ".hpp", ".hxx")
 
 KNOWN = {
     "ty": Spec(("ty", "server"), _PYTHON, options={"diagnosticMode": "workspace"}),
@@ -22,7 +24,7 @@ KNOWN = {
     ),
     "gopls": Spec(("gopls",), (".go",), options={"diagnosticsDelay": "0s"}),
     "rust-analyzer": Spec(("rust-analyzer",), (".rs",), options={"checkOnSave": False}),
-    "clangd": Spec(("clangd", "--log=error"), (*TRANSLATION_UNITS, ".h", ".hh", ".hpp", ".hxx")),
+    "clangd": Spec(("clangd", "--log=error"), (".c", ".h", *_BEYOND_C)),
 }
 """Of those for one extension, the first that is installed is used, and the linters beside it."""
 
@@ -54,6 +56,13 @@ def extension_of(path: str) -> str:
 def language_of(path: str) -> str:
     extension = extension_of(path)
     return next((name for name, extensions in _LANGUAGES.items() if extension in extensions), extension[1:])
+
+
+def options_for(spec: Spec, files: Callable[[Collection[str]], list[str]]) -> dict[str, Any]:
+    """`files` lists the project's files with some extensions."""
+    # With no compile_commands.json, clangd takes a C header for Objective-C++, and a rename passes it by.
+    is_plain_c = "clangd" in map(os.path.basename, spec.command) and files([".c"]) and not files(_BEYOND_C)
+    return {"fallbackFlags": ["-xc"], **spec.options} if is_plain_c else dict(spec.options)
 
 
 class Choices:

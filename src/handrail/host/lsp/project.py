@@ -6,7 +6,8 @@ import stat
 from collections import deque
 from collections.abc import Collection, Iterator
 from enum import IntEnum
-from weakref import WeakSet
+from typing import NamedTuple
+from weakref import ref
 
 from handrail.core.errors import Failed, HandrailError
 from handrail.core.offload import offload
@@ -24,7 +25,12 @@ MOST_FILES = 200_000
 _NOISE = {".git", "__pycache__", ".ruff_cache", ".mypy_cache", ".pytest_cache", ".hypothesis"}
 _NOT_OURS = {"node_modules", "site-packages", "target", "venv"}
 
-Stamp = tuple[int, int, int]
+
+class Stamp(NamedTuple):
+    changed: int
+    size: int
+    inode: int
+    is_regular: bool
 
 
 class Happened(IntEnum):
@@ -59,13 +65,17 @@ class Project:
         """The project's own files: not those of packages, builds or folders with a leading dot."""
         self._by_extension: dict[str, set[str]] = {}
         self._folders: set[str] = set()
-        self._inboxes: WeakSet[Inbox] = WeakSet()
+        self._inboxes: list[ref[Inbox]] = []
+        """Replaced, never changed, since a thread goes through it."""
         self._lock = asyncio.Lock()
 
     async def subscribe(self) -> Inbox:
         await self.refresh()
-        async with self._lock:
-            self._inboxes.add(inbox := Inbox())
+        return self.listen()
+
+    def listen(self) -> Inbox:
+        """For what later refreshes find."""
+        self._inboxes = [*(each for each in self._inboxes if each()), ref(inbox := Inbox())]
         return inbox
 
     async def refresh(self) -> None:
@@ -104,8 +114,9 @@ class Project:
         for relative in paths or ():
             if _NOISE.isdisjoint(relative.split("/")):
                 self._look_at(relative, news)
-        for inbox in self._inboxes if news else ():
-            inbox.batches.append(news)
+        for each in self._inboxes if news else ():
+            if inbox := each():
+                inbox.batches.append(news)
 
     def _look_at(self, relative: str, news: dict[str, Happened]) -> None:
         path = join(self.root, relative)
@@ -143,9 +154,11 @@ class Project:
         alike = self._by_extension.setdefault(extension_of(path), set())
         if stamp:
             self._stamps[path] = stamp
-            alike.add(path)
         else:
             del self._stamps[path]
+        if stamp and stamp.is_regular:
+            alike.add(path)
+        else:
             alike.discard(path)
 
     def _walk(self, top: str) -> Iterator[tuple[str, Stamp]]:
@@ -170,4 +183,4 @@ def _is_ours(folder_name: str) -> bool:
 
 
 def _stamp(found: os.stat_result) -> Stamp:
-    return found.st_ctime_ns, found.st_size, found.st_ino
+    return Stamp(found.st_ctime_ns, found.st_size, found.st_ino, stat.S_ISREG(found.st_mode))

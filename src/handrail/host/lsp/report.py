@@ -82,15 +82,13 @@ class Report:
                 if found.server in servers
             )
             lines += self._section(listed([self._shown(path) for path in files], 3), mine, known, rooms[0])
-        lines += self._section("Rest of the project", rest, self._finished, rooms[1])
+        lines += self._others("Rest of the project", rest, rooms[1])
         return self._result(lines, mine[: rooms[0].lines] + rest[: rooms[1].lines])
 
     def on_folder(self, folder: str) -> Result:
         room = ON_REQUEST[0]
         name = "The project" if folder == self._root else self._shown(folder)
-        return self._result(
-            self._section(name, self._entries, self._finished, room), self._entries[: room.lines]
-        )
+        return self._result(self._others(name, self._entries, room), self._entries[: room.lines])
 
     @property
     def _finished(self) -> bool:
@@ -119,9 +117,16 @@ class Report:
         data = {"errors": totals["error"], "warnings": totals["warning"], "complete": complete}
         return Result(text, {**data, "diagnostics": [self._data(entry) for entry in shown]})
 
-    def _section(self, name: str, entries: list[Entry], known: bool, room: Room) -> list[str]:
+    def _others(self, name: str, entries: list[Entry], room: Room) -> list[str]:
+        in_part = any(found.skipped for found in self._findings)
+        clean = "no problems in what was checked" if in_part else "no problems"
+        return self._section(name, entries, self._finished, room, clean)
+
+    def _section(
+        self, name: str, entries: list[Entry], known: bool, room: Room, clean: str = "no problems"
+    ) -> list[str]:
         if not entries:
-            return [f"{name}: {'no problems' if known else 'unknown'}."]
+            return [f"{name}: {clean if known else 'unknown'}."]
         totals = Counter(entry.diagnostic.severity for entry in entries)
         head = listed(
             [count(totals[severity], noun) for severity, noun in SEVERITIES.items() if totals[severity]]

@@ -15,7 +15,7 @@ from handrail.host.lsp.capabilities import OURS, Capabilities, section_of
 from handrail.host.lsp.connection import Connection, Refused, one_line, understanding
 from handrail.host.lsp.documents import Documents, OpenFile
 from handrail.host.lsp.framing import Json
-from handrail.host.lsp.known import TRANSLATION_UNITS, extension_of
+from handrail.host.lsp.known import TRANSLATION_UNITS, extension_of, options_for
 from handrail.host.lsp.positions import path_of, uri_of
 from handrail.host.lsp.project import Inbox, Project
 
@@ -39,6 +39,7 @@ class Server:
         """Whether what it publishes says which version of a file it is about."""
         self._inbox = inbox
         self._folders = [{"uri": uri_of(project.root), "name": os.path.basename(project.root)}]
+        self._options = options_for(spec, project.files)
         self._loading = False
         self._closings_seen = 0
         self._offered_edits: list[Json] | None = None
@@ -70,6 +71,11 @@ class Server:
         offers = self.capabilities.offers("textDocument/diagnostic")
         return any(offer.get("workspaceDiagnostics") for offer in offers)
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the project has changed so that it needs other options."""
+        return options_for(self.spec, self.project.files) != self._options
+
     async def initialize(self) -> None:
         reply = await self.connection.request(
             "initialize",
@@ -81,7 +87,7 @@ class Server:
                 "rootUri": uri_of(self.project.root),
                 "workspaceFolders": self._folders,
                 "capabilities": OURS,
-                "initializationOptions": dict(self.spec.options),
+                "initializationOptions": self._options,
             },
         )
         with understanding(self.name):
@@ -92,8 +98,8 @@ class Server:
         if self.spec.settings:
             self.connection.notify("workspace/didChangeConfiguration", {"settings": dict(self.spec.settings)})
 
-    async def catch_up(self) -> Collection[str]:
-        """Tell it of all that has changed on disk, and give those paths."""
+    async def catch_up(self) -> None:
+        """Tell it of all that has changed on disk."""
         await self.project.refresh()
         news = self._inbox.take()
         if news:
@@ -106,7 +112,6 @@ class Server:
         for path in list(self.documents.open):
             if path in news or not is_within(path, root) or not view.may_read(path):
                 self._reload(path)
-        return news
 
     async def loaded(self) -> None:
         while self._loading:

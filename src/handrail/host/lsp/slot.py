@@ -74,6 +74,10 @@ class Slot:
             raise Failed(f"{self.name} was stopped.")
         server = starting.result()
         await server.catch_up()
+        if server.is_outdated:
+            if self._starting is starting:
+                self._starting = None
+            return await self.server()
         await server.loaded()
         return server
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -34,7 +34,7 @@ def ensure_line(source: Source, line: int) -> None:
 
 def position_of(source: Source, spot: Spot) -> Json:
     ensure_line(source, spot.line)
-    pattern = re.compile(rf"(?<![\w$]){re.escape(spot.symbol)}(?![\w$])")
+    pattern = _as_a_word(spot.symbol)
     line = source.line(spot.line - 1)
     matches = list(pattern.finditer(line))
     if len(matches) >= spot.occurrence:
@@ -65,15 +65,20 @@ async def ask_about(server: Server, method: str, spot: Spot, params: Json) -> An
     return await server.connection.request(method, about | params)
 
 
+def files_naming(server: Server, spot: Spot) -> Iterator[tuple[str, Source]]:
+    """Those of the server's files that have the word, whatever it means there."""
+    project, name = server.project, (re.findall(r"[\w$]+", spot.symbol) or [spot.symbol])[-1]
+    paths = nearest_first(project.files(server.spec.extensions), spot.target.path)[:_MOST_SEARCHED]
+    word = _as_a_word(name)
+    return ((path, source) for path, source in mentioning(project, paths, [name]) if word.search(source.text))
+
+
 async def _open_users(server: Server, spot: Spot) -> None:
     """Open the files that name the symbol, where the server might miss or misread them on disk."""
-    project, knows_all = server.project, server.checks_project
-    name = (re.findall(r"[\w$]+", spot.symbol) or [spot.symbol])[-1]
+    knows_all = server.checks_project
 
     def search() -> list[str]:
-        paths = nearest_first(project.files(server.spec.extensions), spot.target.path)[:_MOST_SEARCHED]
-        users = mentioning(project, paths, [name])
-        needed = (path for path, source in users if not (knows_all and source.is_plain))
+        needed = (path for path, source in files_naming(server, spot) if not (knows_all and source.is_plain))
         return list(islice(needed, MOST_OPEN - 1))
 
     paths = await offload(search)
@@ -98,6 +103,10 @@ def locations(project: Project, view: WorkspaceView, reply: Any) -> list[Locatio
             shown = visible(shown_from(view.root, path))
             places.add(Location(shown, index + 1, column + 1, _quoted(source.line(index))))
     return sorted(places)
+
+
+def _as_a_word(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
 
 
 def _quoted(line: str) -> str:

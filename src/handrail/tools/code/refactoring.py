@@ -42,10 +42,13 @@ async def apply_code_action(args: ActionInput, view: WorkspaceView, code: Code) 
 
 def _changing(proposal: Proposal, title: str, done: str) -> Plan:
     paths = list(dict.fromkeys(change.target.shown for change in proposal.changes))
+    summary = f"{done}: {listed(proposal.done, 30)}."
+    if proposal.passed_over:
+        summary += f"\nThe old name is still in {listed(proposal.passed_over)}, perhaps for something else."
     return Plan.changing(
         *proposal.changes,
         title=f"{title} in {listed(paths, 3)}",
-        summary=f"{done}: {listed(proposal.done, 30)}.",
+        summary=summary,
         diff=proposal.diff,
         data={"paths": paths},
     )
