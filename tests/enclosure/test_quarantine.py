@@ -223,3 +223,15 @@ async def test_quarantine_on_another_disk(ws, outside, session, monkeypatch):
         (held,) = Path(state).glob("handrail/workspaces/*/quarantine/*/.claude.held")
         assert (held / "b/c").read_text() == "planted\n" and (held / "link").is_symlink()
     assert os.listdir(ws) == [] and os.listdir(outside) == ["private.txt"]
+
+
+@pytest.mark.parametrize("backend", ["auto", "landlock"])
+async def test_a_command_that_races_the_sweep_does_not_win(backend, ws, session):
+    write_files(ws, {"shared/mcp.json": "mine"})
+    (ws / ".mcp.json").symlink_to("shared/mcp.json")
+    before = snapshot(ws)
+    async with session(sandbox=backend) as shell:
+        await shell.run(
+            "for i in {1..200}; do echo $i > shared/mcp.json; rm .mcp.json; echo > .mcp.json; done"
+        )
+    assert snapshot(ws) == before

@@ -7,13 +7,15 @@ from collections.abc import Callable
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from handrail.core.paths import Target, is_within
+from handrail.core.paths import Target, is_within, join, shown_from
 from handrail.core.ports.sandbox import Backend
+from handrail.host.enclosure.disk import entries
 
 if TYPE_CHECKING:
     from handrail.host.enclosure.enclosure import Enclosure
 
 MOST_MATCHES = 2000
+MOST_SEARCHED = 100_000
 
 
 class MachineFacts:
@@ -47,6 +49,17 @@ class MachineFacts:
 
     def hidden_under(self, folder: str) -> list[str]:
         return sorted(path for path in self._enclosure.masks().hidden if is_within(path, folder))
+
+    def links_under(self, folder: Target) -> list[str] | None:
+        """The symbolic links at any depth, none followed. None if there is too much to search."""
+        links, waiting, seen = [], [folder.real], 0
+        while waiting:
+            listing = entries(waiting.pop())
+            if (seen := seen + len(listing)) > MOST_SEARCHED:
+                return None
+            waiting += [entry.path for entry in listing if entry.is_dir(follow_symlinks=False)]
+            links += [entry.path for entry in listing if entry.is_symlink()]
+        return sorted(join(folder.path, shown_from(folder.real, link)) for link in links)
 
     def backend(self) -> Backend:
         return self._enclosure.backend

@@ -155,17 +155,23 @@ class Guard:
         before, now = self.ledger.kept.get(path), self._record(path)
         if now == before:
             self._made.pop(path, None)
-        elif not within_any(path, self.writable):
+        elif not within_any(path, self.writable) or self._lies_in_kept_folder(path):
             self._keep(path, now)
-        elif before and self._needs_restoring(path, before, now):
+        elif before and self._needs_restoring(path, before):
             if now is None or self._is_suspect(now):
-                self._apply(path, partial(self._remedies.restore, path, before, not self.ledger.masked))
-                self._keep(path, before if path in self.stuck else self._record(path))
+                self._restore(path, before)
         elif now is None or (before and before.parent == now.parent) or self._was_carried(path, now):
             self._keep(path, now)
         else:
             self._keep(path, None)
             self._judge_new(path)
+
+    def _restore(self, path: str, before: Kept) -> None:
+        self._apply(path, partial(self._remedies.restore, path, before, not self.ledger.masked))
+        # A running command may have changed it again already, and that must not pass for the original.
+        now = self._record(path)
+        if now and ledger.holds_the_same(before, now):
+            self._keep(path, now)
 
     def _judge_new(self, path: str) -> None:
         whole = ledger.record(path, deep=True, with_contents=False)
@@ -195,15 +201,19 @@ class Guard:
             if any(part and self._is_suspect(part) for part in parts) and not self._may_wait(folder):
                 self._apply(folder, partial(self._remedies.take_bare, folder, self.ledger.began))
 
-    def _needs_restoring(self, path: str, before: Kept, now: Kept | None) -> bool:
+    def _needs_restoring(self, path: str, before: Kept) -> bool:
         """Under a mask, only the user can have changed it."""
         if self.ledger.masked and not stat.S_ISLNK(before.signatures[""][1]):
             return False
         if "/.git/" not in f"{path}/" and parent_of(path) not in self.ledger.bare:
-            return now is not None or look(path) is None or os.path.realpath(path) != path
+            return True
         # A repository that went as a whole does not get its config back.
         parent = look(parent_of(path))
         return parent is not None and parent.st_ino == before.parent
+
+    def _lies_in_kept_folder(self, path: str) -> bool:
+        holder = holder_in(self.ledger.kept, parent_of(path))
+        return holder is not None and stat.S_ISDIR(self.ledger.kept[holder].signatures[""][1])
 
     def _was_carried(self, path: str, now: Kept) -> bool:
         """Whether it is a git file of the user's whose repository has been moved."""
@@ -234,6 +244,9 @@ class Guard:
         try:
             note = remedy()
         except FileNotFoundError:
+            note = None
+        except FileExistsError:
+            self.stuck.add(path)
             note = None
         except OSError as error:
             self.stuck.add(path)

@@ -58,6 +58,14 @@ def is_intact(path: str, kept: Kept) -> bool:
     return all(suffix.endswith(".sample") or signature(path + suffix) == found for suffix, found in recorded)
 
 
+def holds_the_same(before: Kept, now: Kept) -> bool:
+    """As far as contents were kept, and with no entry added."""
+    return now.signatures.keys() <= before.signatures.keys() and all(
+        now.contents.get(suffix) == content and now.signatures[suffix][1] == before.signatures[suffix][1]
+        for suffix, content in before.contents.items()
+    )
+
+
 def save(ledger: Ledger, session: str) -> None:
     kept = {path: tuple(entry) for path, entry in ledger.kept.items()}
     write_own(

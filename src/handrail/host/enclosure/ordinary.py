@@ -44,7 +44,8 @@ def unusual_parts(path: str, places: Places, git_folders: set[str]) -> list[str]
         usual = read_text(path).rstrip("\n") == "../.." and name_of(parent_of(folder)) == "worktrees"
         return [] if usual and parent_of(parent_of(folder)) in git_folders else [path]
     settings = _settings(path) if name in CONFIG_NAMES else None
-    return [] if settings is not None and settings == harmless_settings(path, places) else [path]
+    is_ordinary = settings is not None and all(_is_harmless(setting, path, places) for setting in settings)
+    return [] if is_ordinary else [path]
 
 
 def harmless_settings(config: str, places: Places) -> list[gitconfig.Setting]:

@@ -36,7 +36,8 @@ def create(path: str, mode: int, content: bytes) -> None:
     """Make a file, folder or link where there is none."""
     with writable_parent(path) as (folder, name):
         if stat.S_ISDIR(mode):
-            os.mkdir(name, stat.S_IMODE(mode) | 0o700, dir_fd=folder)
+            os.mkdir(name, 0o700, dir_fd=folder)
+            _add_rights(folder, name, stat.S_IMODE(mode))
         elif stat.S_ISLNK(mode):
             os.symlink(content, name, dir_fd=folder)
         else:

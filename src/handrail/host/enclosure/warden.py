@@ -17,6 +17,7 @@ from handrail.host.enclosure.unwatched import Unwatched
 from handrail.policy.compile import Reach, Shield, reach, shield, shield_roots
 from handrail.policy.facts import Facts
 from handrail.policy.policy import Policy
+from handrail.policy.protected import is_protected
 
 _QUICK_NEWS = 50
 
@@ -94,7 +95,7 @@ class Warden:
         survey = self.survey
         if not survey.changed:
             return None
-        self.guard.adopt_only(survey.guard_also(masks.sources_of(self._places, survey, self.guard)))
+        self._follow_sources()
         survey.changed = False
         found = masks.compose(self._places, survey, self.guard, self._single_paths)
         # A job can move a folder away and back around the survey, so no cover comes off while one runs.
@@ -133,6 +134,18 @@ class Warden:
             if path.endswith("/.git") and (target := pointer_target(path)):
                 trees[parent_of(path)] = os.path.realpath(target)
         return trees | ({repository.top: repository.folder} if repository else {})
+
+    def _follow_sources(self) -> None:
+        survey = self.survey
+        sources = masks.sources_of(self._places, survey, self.guard)
+        if not self.busy:
+            self.guard.adopt_only(survey.guard_also(sources))
+            return
+        # A command can swap a link just as it is read. That must neither free a path nor vouch for one.
+        added = survey.guard_also(sources | survey.sources) - self.guard.ledger.kept.keys()
+        self.guard.adopt_only(
+            path for path in added if "/.git/" not in f"{path}/" and not is_protected(self._places, path)
+        )
 
     def _shield(self, path: str, is_folder: bool) -> Shield | None:
         return shield(self.policy, self._facts, path, is_folder)

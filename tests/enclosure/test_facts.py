@@ -1,0 +1,16 @@
+"""What the policy is told about the machine."""
+
+from handrail.wiring.boundary import Boundary, load
+from support import write_files
+
+
+def test_patterns_and_links_are_spelled_as_commands_see_them(ws, outside):
+    (outside / "unvisited").symlink_to("private.txt")
+    write_files(ws, {"a/b/file": ""})
+    (ws / "a/b/link").symlink_to(outside)
+    with Boundary(str(ws), load(str(ws), None, {}, "the test")) as boundary:
+        facts = boundary.enclosure.facts
+        write_files(boundary.folders.tmp, {"one.txt": "", "two.md": "", ".dot.txt": ""})
+        assert facts.expand("/tmp/*.txt") == ["/tmp/one.txt"]
+        assert facts.expand(f"{ws}/*/b/[^l]*") == [f"{ws}/a/b/file"]
+        assert facts.links_under(facts.resolve(str(ws))) == [f"{ws}/a/b/link"]
