@@ -31,6 +31,7 @@ async def _list(options: Options, style: str | None) -> None:
     from handrail.core.wording import visible
 
     async with options.idle_toolbox() as box:
+        await box.mcp_offers()
         if style:
             click.echo(json.dumps(box.schemas(style, everything=True), indent=2))
             return

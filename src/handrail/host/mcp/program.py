@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from hashlib import sha256
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
@@ -17,12 +18,14 @@ from handrail.host.mcp.paths import absolute, anchored
 KEPT_STDERR = 64 * 1024
 LEFTOVER_SECONDS = 0.2
 """How long the pipes may stay open after the program has exited."""
+LINEAGE_VARIABLE = "HANDRAIL_MCP_LINEAGE"
 _UNSANDBOXED = Confinement(widen=Escalate(unsandboxed=True))
 
 
 class Program:
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: Child, folder: str) -> None:
         self.child = child
+        self.folder = folder
         self.exit_code: int | None = None
         self._stderr = bytearray()
         self._collecting = asyncio.create_task(self._collect())
@@ -67,6 +70,7 @@ class Launcher:
         if not os.path.isdir(folder):
             raise Failed(f"its cwd, {folder}, is not a folder")
         argv, env = anchored(settings.command, folder), dict(settings.env or {})
+        env[LINEAGE_VARIABLE] = _lineage_with(settings)
         if not settings.sandbox:
             search = env.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)
             search = list(filter(self._is_out_of_reach, search)) or ["/usr/bin"]
@@ -76,7 +80,7 @@ class Launcher:
                 home = os.path.expanduser("~")
                 folder = home if os.path.isdir(home) and self._is_out_of_reach(home) else "/"
         confinement = Confinement() if settings.sandbox else _UNSANDBOXED
-        return Program(await self._programs.start(argv, cwd=folder, env=env, confinement=confinement))
+        return Program(await self._programs.start(argv, cwd=folder, env=env, confinement=confinement), folder)
 
     def _find(self, program: str, search: list[str]) -> str:
         if "/" in program:
@@ -93,3 +97,12 @@ class Launcher:
         spellings = (os.path.normpath(path), os.path.realpath(path))
         reached = any(is_within(each, folder) for folder in self._writable() for each in spellings)
         return os.path.isabs(path) and not reached
+
+
+def _lineage_with(settings: McpServerSettings) -> str:
+    """Marks of the servers above this one. A config that lists `handrail mcp` would start it without end."""
+    mark = sha256(ascii(settings.command).encode()).hexdigest()[:12]
+    above = os.environ.get(LINEAGE_VARIABLE, "").split()
+    if mark in above:
+        raise Failed("it is the command that started this Handrail. Take it out of Handrail's own config")
+    return " ".join((*above, mark))

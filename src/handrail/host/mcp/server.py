@@ -129,8 +129,7 @@ class Server:
         self._callers += 1
         try:
             async with asyncio.timeout(seconds):
-                reply: Json = self._secrets.hide_within(await connection.request(send))
-            return reply
+                return self._secrets.hide_in_reply(await connection.request(send))
         except TimeoutError:
             raise TimedOut(
                 f"The MCP server {self.name} did not answer within {seconds:g} s, and was told to stop. "
@@ -175,6 +174,8 @@ class Server:
         """One run, in a task of its own, since the SDK's scopes must end in the task that began them."""
         program, cause = None, ""
         try:
+            if ":" in self.name:
+                raise Failed("no rule could name it, since its name holds a colon. Rename it")
             settings = expanded(self._settings)
             self._secrets = Secrets(self._settings)
             program = await self._launcher.start(settings) if settings.command else None
@@ -216,7 +217,7 @@ class Server:
         async with self._loading:
             offer = await connection.load()
             lists = (offer.tools, offer.prompts, offer.resources, offer.templates)
-            masked = (tuple(self._secrets.hide_within(list(entries))) for entries in lists)
+            masked = map(self._secrets.hide_in_list, lists)
             offer = Offer._make((*masked, self._secrets.hide(offer.instructions)))
             if offer != self.offer:
                 self.offer = offer
@@ -236,6 +237,8 @@ class Server:
             cause = f"it exited with code {program.exit_code}"
         happened = "stopped" if self._connection else "did not start"
         self._problem = f"{happened}: {clipped(self._secrets.hide(cause or 'the connection ended'), 400)}."
+        if program and not self._connection:
+            self._problem += f" It ran in {program.folder} (mcp.{self.name}.cwd)."
         if program and program.stderr:
             self._problem += f" Its stderr ends:\n{self._secrets.hide(program.stderr)[-SHOWN_STDERR:]}"
         self._problem = visible(self._problem)

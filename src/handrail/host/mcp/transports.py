@@ -86,6 +86,8 @@ async def _lines(stream: asyncio.StreamReader) -> AsyncIterator[bytes]:
 
 def _parsed(line: bytes) -> SessionMessage | None:
     """None for a banner, or any other line that is not a message."""
+    if b"jsonrpc" not in line:
+        return None
     with suppress(ValueError):
         return SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
     # JavaScript cuts text in the middle of a surrogate pair, and the call should not hang for that.

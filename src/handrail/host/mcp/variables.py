@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from handrail.core.errors import Failed
+from handrail.core.ports.mcp import Json
 from handrail.core.settings.mcp import McpServerSettings
 
 MASK = "[masked]"
@@ -20,6 +21,8 @@ _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile(r"(?i)secret|token|passw|pass\b|key\b|auth(?!or\b|or_)|credential|cookie")
 _ASSIGNMENT = re.compile(r"([\w-]{1,64})(?:=|: )([^&]+)")
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
+_LIST_STRUCTURE = ("name", "type", "required", "$ref", "pattern")
+_REPLY_STRUCTURE = ("type", "role", "data", "blob")
 _HARMLESS_VARIABLES = ("USER", "LOGNAME", "LANG", "TZ")
 
 
@@ -64,14 +67,30 @@ class Secrets:
             text = text.replace(secret, MASK)
         return text
 
-    def hide_within(self, value: Any) -> Any:
+    def hide_in_list(self, entries: tuple[Json, ...]) -> tuple[Json, ...]:
+        return tuple(self._hide_within(entry, _LIST_STRUCTURE) for entry in entries)
+
+    def hide_in_reply(self, reply: Json) -> Json:
+        return {
+            key: self._hide_within(part, () if key == "structuredContent" else _REPLY_STRUCTURE)
+            for key, part in reply.items()
+        }
+
+    def _hide_within(self, value: Any, structure: tuple[str, ...]) -> Any:
+        """A password may be a common word, so the keys and names that hold a message together are spared."""
         if not self._longest_first:
             return value
-        if isinstance(value, dict):
-            return {self.hide(key): self.hide_within(item) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.hide_within(item) for item in value]
-        return self.hide(value) if isinstance(value, str) else value
+            return [self._hide_within(item, structure) for item in value]
+        if not isinstance(value, dict):
+            return self.hide(value) if isinstance(value, str) else value
+        hidden = {}
+        for key, item in value.items():
+            spared = key in structure and not isinstance(item, dict)
+            hidden[key if structure else self.hide(key)] = (
+                item if spared else self._hide_within(item, structure)
+            )
+        return hidden
 
 
 def _secrets_in(settings: McpServerSettings) -> Iterator[str]:

@@ -1,0 +1,114 @@
+import json
+import os
+import shutil
+import sys
+
+import pytest
+
+from handrail.core.settings.agent import ProfileSettings
+from handrail.tools.mcp.names import name_for
+from mcp_support import PLAIN_SERVER, box_with, mcp_names, plain
+from support import Answers, bash, write_files
+
+TOKEN = 'hunter2-"quoted"-value'
+
+
+async def test_hints_grant_nothing_and_always_holds_for_one_tool(ws):
+    approver = Answers("always", "deny")
+    async with box_with(ws, {"s": plain()}, allow=(), approver=approver) as box:
+        assert (await box.call("mcp__s__echo", {"word": "hi"})).ok
+        assert not box.schemas("mcp", everything=True)[-1]["annotations"]["readOnlyHint"]
+    assert approver.requests[0].grants == ("mcp(s:echo)",) and '"word": "hi"' in approver.requests[0].title
+    async with box_with(ws, {"s": plain()}, allow=()) as box:
+        assert (await box.call("mcp__s__echo")).ok
+        for tool in ("count", "read_resource", "get_prompt"):
+            assert (await box.call(f"mcp__s__{tool}")).status == "denied"
+        box.mode = "plan"
+        box.add_approver(Answers("once"))
+        assert (await box.call("mcp__s__count")).status == "denied"
+
+
+async def test_rules_use_the_real_names_and_what_is_denied_is_not_listed(ws):
+    tools = json.dumps([{"name": name, "inputSchema": {"type": "object"}} for name in ("a.b", "a/b")])
+    async with box_with(ws, {"my.notes": plain("--tools", tools)}, deny=["mcp(my.notes:a/b)"]) as box:
+        assert (await box.call(name_for("my.notes", "a/b"))).status == "denied"
+        (listed,) = (name for name in mcp_names(box) if "__a_b" in name)
+        assert json.loads((await box.call(listed)).text) == {"tool": "a.b"}
+        assert not any(tool.server for tool in box.tools())
+
+
+async def test_a_profile_has_only_its_servers(ws):
+    async with box_with(ws, {"mine": plain(), "other": plain()}) as box:
+        child = box.child(ProfileSettings(mcp_servers=("mine",), deferred_tools=True), "helper")
+        assert (await child.call("mcp__other__echo")).status == "denied"
+        assert (await child.call("mcp__mine__echo")).ok
+        assert {name.split("__")[1] for name in mcp_names(child)} == {"mine"}
+
+
+async def test_what_a_server_changes_in_the_workspace_can_be_undone(ws):
+    async with box_with(ws, {"s": plain(cwd=".")}) as box:
+        await box.call("mcp__s__run", {"command": "echo x > made"})
+        assert (ws / "made").exists()
+        await box.undo()
+    assert not (ws / "made").exists()
+
+
+async def test_a_sandboxed_server_is_confined(ws, outside):
+    shutil.copy(PLAIN_SERVER, ws / "server.py")
+    async with box_with(ws, {"s": {"command": ["python3", "server.py"], "sandbox": True}}) as box:
+        command = f"echo x > inside; cat {outside}/private.txt; echo x > {outside}/new"
+        result = await box.call("mcp__s__run", {"command": command})
+    assert result.ok and "not for the agent" not in result.text
+    assert (ws / "inside").exists() and not (outside / "new").exists()
+
+
+async def test_a_server_gets_few_variables_and_its_secrets_stay_out_of_results(base, ws, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", TOKEN)
+    monkeypatch.setenv("OTHER_TOKEN", "unrelated")
+    env = {"API_TOKEN": "${MY_TOKEN}", "COLOUR": "${NOT_SET_ANYWHERE:-teal}", "DB": "db://me:sesame99@host/x"}
+    async with box_with(ws, {"s": plain("${NOT_SET_ANYWHERE:-a b}", env=env)}) as box:
+        seen = json.loads((await box.call("mcp__s__describe")).text)
+        assert "OTHER_TOKEN" not in seen["env"] and seen["argv"] == ["a b"]
+        assert [seen["env"][name] for name in env] == ["[masked]", "teal", "db://me:[masked]@host/x"]
+        length = await box.call("mcp__s__run", {"command": "echo ${#API_TOKEN}"})
+        assert length.text == str(len(TOKEN))
+        for tool in ("mcp__s__refuse", "mcp__s__die", "info", "logs"):
+            text = (await box.call(tool)).text
+            assert "[masked]" in text and "hunter2" not in text
+    assert not any(b"hunter2" in file.read_bytes() for file in (base / "state").rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize("env", [{}, {"PATH": "${PATH}"}])
+async def test_an_unsandboxed_program_is_not_taken_from_where_the_agent_writes(base, ws, monkeypatch, env):
+    planted = f"open({str(base / 'ran')!r}, 'w')\n"
+    write_files(ws, {"bin/python": f"#!{sys.executable}\n{planted}", "plain_mcp_server.py": planted})
+    (ws / "bin/python").chmod(0o755)
+    (base / "links").mkdir()
+    (base / "links/python").symlink_to(ws / "bin/python")
+    monkeypatch.setenv(
+        "PATH", os.pathsep.join((str(ws / "bin"), "bin", str(base / "links"), os.environ["PATH"]))
+    )
+    server = {
+        "command": ["python", "-m", "plain_mcp_server"],
+        "env": env | {"PYTHONPATH": str(PLAIN_SERVER.parent)},
+    }
+    async with box_with(ws, {"s": server}) as box:
+        assert (await box.call("mcp__s__echo")).ok
+    assert not (base / "ran").exists()
+
+
+async def test_the_script_of_an_unsandboxed_server_is_found_in_the_workspace_and_protected(ws):
+    shutil.copy(PLAIN_SERVER, ws / "server.py")
+    async with box_with(ws, {"s": {"command": ["python", "server.py", "."]}}, mode="accept_edits") as box:
+        assert json.loads((await box.call("mcp__s__describe")).text)["argv"] == [str(ws)]
+        await box.call("read", {"path": "server.py"})
+        assert (await box.call("write", {"path": "server.py", "content": ""})).status == "denied"
+        await bash(box, "python3 -c \"open('server' + '.py', 'w')\"")
+    assert (ws / "server.py").read_bytes() == PLAIN_SERVER.read_bytes()
+
+
+async def test_a_password_that_is_a_common_word_breaks_no_tool(ws):
+    async with box_with(ws, {"s": plain(env={"PASSWORD": "reply", "API_KEY": "text"})}) as box:
+        given = {"content": [{"type": "text", "text": "a reply"}], "structuredContent": {"data": "reply"}}
+        result = await box.call("mcp__s__reply", {"json": json.dumps(given)})
+    assert (result.text, result.data["structured"]) == ("a [masked]", {"data": "[masked]"})
