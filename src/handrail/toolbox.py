@@ -113,6 +113,16 @@ class Toolbox:
         return self._loaded.settings
 
     @property
+    def config_notices(self) -> tuple[str, ...]:
+        """Sentences on settings that were left out, such as those that wait for trust."""
+        return self._loaded.notices
+
+    @property
+    def config_notices(self) -> tuple[str, ...]:
+        """What a person should know of the settings, such as that an untrusted file was left out."""
+        return self._loaded.notices
+
+    @property
     def session_id(self) -> str:
         return self._assembly.session.id
 

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import socket
+import sys
 from contextlib import asynccontextmanager
 
 import acp
@@ -10,9 +11,10 @@ from acp import RequestError, schema
 from handrail import Toolbox
 from handrail.agent.model import ModelError
 from handrail.core.diff import unified_diff
-from handrail.servers.acp.content import hunks_of, mcp_settings, text_block
+from handrail.servers.acp.content import hunks_of, text_block
 from handrail.servers.acp.server import AcpServer
 from handrail.testing import ScriptedModel, call
+from mcp_support import PLAIN_SERVER
 from model_server import ModelServer
 from support import HANDRAIL, processes_with, until, write_files
 
@@ -25,7 +27,7 @@ class Editor:
 
     def __init__(self, *choices, buffers=None):
         self.choices, self.buffers = list(choices), buffers or {}
-        self.updates, self.questions = [], []
+        self.updates, self.questions, self.servers = [], [], []
 
     async def session_update(self, session_id, update, **_):
         self.updates.append(update)
@@ -54,7 +56,7 @@ class Editor:
         await agent.initialize(protocol_version=1, client_capabilities=schema.ClientCapabilities(fs=files))
         if resume:
             return await agent.load_session(cwd=str(folder), session_id=resume, mcp_servers=[])
-        self.session = await agent.new_session(cwd=str(folder), mcp_servers=[])
+        self.session = await agent.new_session(cwd=str(folder), mcp_servers=self.servers)
         self.id = self.session.session_id
 
     async def say(self, *blocks):
@@ -220,12 +222,27 @@ async def test_a_session_is_listed_and_loaded_later(ws):
     assert later.sent("user_message_chunk") and later.endings()[0].status == "completed"
 
 
-async def test_the_editors_mcp_servers_become_settings(ws):
-    local = schema.McpServerStdio(
-        name="my notes", command="notes", args=["-v"], env=[{"name": "A", "value": "1"}]
-    )
-    settings = Toolbox(ws, settings={"mcp": mcp_settings([local])}).settings
-    assert (settings.mcp["my-notes"].command, settings.mcp["my-notes"].env) == (("notes", "-v"), {"A": "1"})
+async def test_the_editors_mcp_server_gives_its_tools_and_instructions(ws):
+    editor = Editor("once")
+    editor.servers = [
+        schema.McpServerStdio(name="my notes", command=sys.executable, args=[str(PLAIN_SERVER)], env=[])
+    ]
+    model = ScriptedModel(call("mcp__my-notes__echo", word="hello"), "Done.", "Again.")
+    async with connected(editor, ws, model):
+        await editor.say()
+        await editor.say()
+    assert "hello" in model.results[0].text and "my-notes" in model.requests[-1].system
+
+
+async def test_an_editor_that_goes_away_leaves_no_command_running(ws):
+    marker = f"marker-{ws.parent.name}"
+    async with connected(
+        Editor(), ws, ScriptedModel(call("bash", command=f"sleep 600; : {marker}"))
+    ) as editor:
+        saying = asyncio.create_task(editor.say())
+        await until(lambda: processes_with(marker))
+    await asyncio.gather(saying, return_exceptions=True)
+    await until(lambda: not processes_with(marker))
 
 
 @pytest.mark.parametrize(

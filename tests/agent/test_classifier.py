@@ -75,13 +75,13 @@ async def test_it_is_not_asked_what_it_may_not_or_cannot_judge(ws, open_box, und
     box = await open_box(model, mode="auto", tools=[undeclared], ask=["bash(make *)"])
     assert (await box.call("deploy")).status == "denied"  # No request is known yet.
     box.new_turn("Do it all")
-    for tool, arguments in [
+    for name, arguments in [
         ("bash", {"command": "make"}),
         ("read", {"path": ".env"}),
         ("bash", {"command": "true", "escalate": {"unsandboxed": True}}),
         ("deploy", {"note": "x" * 30_000}),
     ]:
-        assert (await box.call(tool, arguments)).status == "denied"
+        assert (await box.call(name, arguments)).status == "denied"
     assert not model.requests
 
 

@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 
@@ -89,6 +90,31 @@ async def test_what_a_retry_cannot_mend_is_one_clear_error(answer, kind, said):
     with ModelServer(answer) as server, pytest.raises(ModelError, match=said) as raised:
         await ask("m", base_url=server.url)
     assert type(raised.value) is kind and len(server.requests) == 1
+
+
+async def test_a_server_that_is_not_up_is_an_error_at_once():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{bound.getsockname()[1]}"
+        with pytest.raises(ModelError, match=f"Cannot reach http://{address}") as raised:
+            await ask("m", base_url=f"http://user:password@{address}")
+    assert type(raised.value) is ModelError
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"<html>Sign in</html>",
+        b"data: {broken\n\n",
+        b"data: [1]\n\n",
+        b'data: {"error": "Out of memory"}\n\n',
+        b"data: \xff\n\n",
+    ],
+)
+async def test_a_server_that_speaks_something_else_gives_a_model_error(name, body):
+    with ModelServer((200, {"Content-Type": "text/event-stream"}, body)) as server, pytest.raises(ModelError):
+        await ask(name, base_url=server.url)
 
 
 @pytest.mark.parametrize("name", NAMES)

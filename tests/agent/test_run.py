@@ -128,6 +128,7 @@ def test_a_conversation_in_a_terminal(ws):
         (["Go"], "No model is set. Give --model"),
         (["Go", "--model", "anthropic:m"], "Set the environment variable ANTHROPIC_API_KEY"),
         (["Go", "--model", "m", "--base-url", "localhost"], "starts with http://"),
+        (["--model", "m", "--base-url", "http://127.0.0.1"], "No task was given"),
         (["Go", "--resume", "abc"], "no such saved thread"),
     ],
 )

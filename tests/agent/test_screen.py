@@ -30,6 +30,11 @@ async def test_nothing_that_a_model_or_a_tool_writes_controls_the_terminal(open_
     assert text.replace("\n", "").isprintable() and text.count("[red]x[/red]") > 5
 
 
+async def test_prose_keeps_its_typography(open_box):
+    said = "10\u202fkB for \U0001f469\u200d\U0001f4bb\n"
+    assert await shown(open_box, said) == said
+
+
 async def test_long_output_shows_its_start_and_its_end(open_box):
     text = await shown(open_box, call("bash", command="seq 1 100; printf last; exit 3"), "Done.")
     lines = [*range(1, 11), "… 86 more lines", *range(97, 101), "last", "Exit code 3."]

@@ -1,6 +1,7 @@
 """Speaks to a provider through `pydantic_ai.direct`. Slow to import, so `provider.py` does that late."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -52,6 +53,7 @@ class Connection:
             # The clients take these from the environment, where they are meant for the provider alone.
             self._client.organization = self._client.project = None
             self._client._custom_headers = {}
+        self._reached = False
         self._local = bool(base_url)
         self._settings = ModelSettings(cache=True) if provider == "anthropic" else None
         self.context_tokens = self._model.context_window
@@ -74,6 +76,7 @@ class Connection:
                 model_request_parameters=models.ModelRequestParameters(function_tools=tools),
                 instrument=False,
             ) as events:
+                self._reached = True
                 calls: dict[int, wire.ToolCallPart] = {}
                 async for event in events:
                     if delta := _delta(event, calls):
@@ -81,6 +84,11 @@ class Connection:
                 response = events.get()
         except (errors.AgentRunError, errors.UserError) as error:
             raise self._translated(error) from None
+        except Exception as error:
+            # The libraries trust a server to keep to its format, and fail in any way where it does not.
+            raise ModelError(
+                f"The model's reply could not be read: {_one_line(error)} Check the address."
+            ) from error
         if response.state == "incomplete" and not response.finish_reason:
             raise ModelUnavailable("The model's stream ended early.")
         return _reply(response)
@@ -94,8 +102,9 @@ class Connection:
         said, status = _one_line(error), getattr(error, "status_code", 0)
         if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
             return ContextFull(f"The conversation is too long for the model: {said}")
-        if isinstance(error, errors.ModelConnectionError) and error.phase == "connect":
-            return ModelUnavailable(f"Cannot reach the model at {self._model.base_url}: {said}")
+        if isinstance(error, errors.ModelConnectionError) and error.phase == "connect" and not self._reached:
+            address = re.sub("//[^/]*@", "//", str(self._model.base_url))
+            return ModelError(f"Cannot reach {address}: {said} Check the address, and that the server is up.")
         said = (
             f"The model's server answered {status}: {said}" if status else f"The model's reply failed: {said}"
         )

@@ -1,6 +1,7 @@
 """`handrail run`: the built-in agent."""
 
 import asyncio
+import io
 import re
 import sys
 from typing import Any
@@ -42,4 +43,6 @@ def run(options: Options, task: str | None, agent: dict[str, Any], resume: str |
         resume = header.id
         if header.model and not agent.keys() & {"model", "base_url"}:
             agent = {name: getattr(header, name) for name in _ENDPOINT} | agent
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # The locale may lack a character that is shown.
     return asyncio.run(converse(options, agent, task, resume, as_json))

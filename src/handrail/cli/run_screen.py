@@ -1,5 +1,6 @@
 """Shows a run. What is settled scrolls up as plain lines, and what still changes is redrawn below them."""
 
+import asyncio
 import errno
 import time
 from collections.abc import Iterator
@@ -12,11 +13,12 @@ from rich.text import Text
 from handrail.agent.threads import Thread
 from handrail.agent.updates import Outcome, Update, UpdateKind
 from handrail.cli.run_report import Tally
-from handrail.cli.run_text import Prose, ShownCall, one_line, spent
+from handrail.cli.run_text import Prose, ShownCall, one_line, readable, spent
 from handrail.core.events import Event, EventKind
 from handrail.core.result import Status
 from handrail.core.wording import listed, visible
 
+FRAMES_PER_SECOND = 12
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 _PLAIN_RESULTS = {"todo_write": 20, "agent": 3, "create_thread": 1, "undo": 3}
@@ -143,7 +145,8 @@ class Screen:
         if call.diff and not call.asked:
             lines += call.diff_lines()
         elif result.tool in _PLAIN_RESULTS or ("state" in data and not call.lines):
-            lines += call.excerpt(result.text, _PLAIN_RESULTS.get(result.tool, 6))
+            text = result.text.removeprefix(f"{call.title}.\n").removesuffix(f"(Thread {data.get('thread')})")
+            lines += call.excerpt(text, _PLAIN_RESULTS.get(result.tool, 6))
         if data.get("exit_code") and call.lines:
             lines.append(call.detail(f"Exit code {data['exit_code']}.", "red"))
         if data.get("changed") and not call.diff:
@@ -183,32 +186,40 @@ class Screen:
 
     def _start_live(self) -> None:
         if self._doing and self.console.is_interactive and not self._live:
+            # Rich's own refreshing thread races with printing, and then erases settled lines.
             self._live = Live(
                 console=self.console,
-                get_renderable=self._in_progress,
                 transient=True,
-                refresh_per_second=12,
+                auto_refresh=False,
                 redirect_stdout=False,
                 redirect_stderr=False,
             )
             self._live.start()
+            self._redraw(self._live)
+
+    def _redraw(self, live: Live) -> None:
+        if live is self._live:
+            live.update(self._in_progress(), refresh=True)
+            asyncio.get_running_loop().call_later(1 / FRAMES_PER_SECOND, self._redraw, live)
 
     def _stop_live(self) -> None:
-        if self._live:
-            self._live.stop()
+        if live := self._live:
             self._live = None
+            live.update("")
+            live.stop()
 
     def _in_progress(self) -> Group:
-        """Rich calls this from a thread of its own, so it only looks at copies."""
         width, height = self.console.size
-        said = visible(self._open_line[-width * height :])
+        said = readable(self._open_line[-width * height :])
         lines = list(Text(said).wrap(self.console, width)) if said else []
-        for call in list(self._calls.values()):
+        for call in self._calls.values():
             heading = [] if self._last is call else [call.heading("○", "cyan")]
             lines += (*heading, *call.preview())
         seconds = time.monotonic() - self._began
         status = Text(f"{self._doing} ({seconds:.0f} s) {one_line(self._thought)[-width // 2 :]}", "dim")
-        lines.append(Text.assemble((SPINNER[int(seconds * 12) % len(SPINNER)], "cyan"), " ", status))
+        lines.append(
+            Text.assemble((SPINNER[int(seconds * FRAMES_PER_SECOND) % len(SPINNER)], "cyan"), " ", status)
+        )
         for line in lines:
             line.no_wrap, line.overflow = True, "ellipsis"
         return Group(*lines[-max(height - 2, 1) :])

@@ -17,7 +17,7 @@ from handrail.cli.run_keyboard import Keyboard
 from handrail.cli.run_report import JsonLines, Tally
 from handrail.cli.run_screen import Screen
 from handrail.core.approval import Answer, ApprovalRequest
-from handrail.core.errors import ConfigError, HandrailError
+from handrail.core.errors import ConfigError, HandrailError, Invalid
 from handrail.core.events import Event
 from handrail.core.wording import visible
 from handrail.toolbox import Toolbox
@@ -52,6 +52,8 @@ async def converse(
         with view.working("Starting"):
             await model.connect()
             box = await stack.enter_async_context(options.toolbox(settings={"agent": agent}, model=model))
+        for notice in box.config_notices:
+            view.remark(notice, warning=True)
         loop = box.loop(resume=resume, on_event=watch)
         session = Session(box, loop, view, keyboard)
         await session.until_signalled(task)
@@ -109,6 +111,8 @@ class Session:
         while (line := await self._read()) is not None and line not in ("/exit", "/quit"):
             if line and not await self._obey(line) and not self._goes_on(await self._answer(line)):
                 return
+        if not self.outcome and not self._keyboard.is_terminal:
+            raise Invalid('No task was given, as an argument or on stdin. Try: handrail run "TASK"')
         await self._wait_for_threads()
 
     def _goes_on(self, done: bool) -> bool:

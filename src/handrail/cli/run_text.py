@@ -26,7 +26,7 @@ class Prose:
         self._in_code = False
 
     def line(self, line: str) -> Text:
-        text = Text(visible(line.removesuffix("\r")))
+        text = Text(readable(line.removesuffix("\r")))
         if line.lstrip().startswith("```"):
             self._in_code = not self._in_code
             text.stylize("dim")
@@ -74,28 +74,31 @@ class ShownCall:
 
     def rest_of_output(self) -> list[Text]:
         last = self.take_output("\n") if self.open_line else []
-        hidden = self.lines - HEAD_LINES - len(self.tail)
-        gap = [self.detail(f"… {count(hidden, 'more line')}")] if hidden > 0 else []
-        return [*last, *gap, *map(self.detail, self.tail)]
+        return [*last, *self._tail()]
 
     def excerpt(self, text: str, most: int, style: str = "dim") -> list[Text]:
         lines = text.strip("\n").split("\n")
-        more = [self.detail(f"… {count(len(lines) - most, 'more line')}")] if len(lines) > most else []
-        return [*(self.detail(line, style) for line in lines[:most]), *more]
+        return [*(self.detail(line, style) for line in lines[:most]), *self._gap(len(lines) - most)]
 
     def diff_lines(self) -> list[Text]:
         lines = self._diff().split("\n", DIFF_LINES)
         hidden = lines.pop().count("\n") + 1 if len(lines) > DIFF_LINES else 0
-        more = [self.detail(f"… {count(hidden, 'more line')}")] if hidden else []
-        return [*map(self._diff_line, lines), *more]
+        return [*map(self._diff_line, lines), *self._gap(hidden)]
 
     def preview(self) -> list[Text]:
         """The end of the output or of the diff, while either grows."""
         if self.lines or self.open_line:
-            return [self.detail(line) for line in (*self.tail.copy(), *filter(None, [self.open_line]))]
+            return [*self._tail(), *map(self.detail, filter(None, [self.open_line]))]
         if self.diff and not self.asked:
-            return [self._diff_line(line) for line in self._diff().rsplit("\n", HEAD_LINES)[-HEAD_LINES:]]
+            diff = self._diff().removesuffix("\n\\ No newline at end of file")
+            return [self._diff_line(line) for line in diff.rsplit("\n", HEAD_LINES)[-HEAD_LINES:]]
         return []
+
+    def _tail(self) -> list[Text]:
+        return [*self._gap(self.lines - HEAD_LINES - len(self.tail)), *map(self.detail, self.tail)]
+
+    def _gap(self, hidden: int) -> list[Text]:
+        return [self.detail(f"… {count(hidden, 'more line')}")] if hidden > 0 else []
 
     def _diff(self) -> str:
         """The title names the file, so a diff of one file needs no header."""
@@ -104,6 +107,12 @@ class ShownCall:
 
     def _diff_line(self, line: str) -> Text:
         return self.detail(coloured_diff(clipped(line.removesuffix("\r"), LONGEST_LINE)))
+
+
+def readable(prose: str) -> str:
+    """As `visible`, but for the spaces and joiners that typography, emoji and some scripts are made with."""
+    pieces = re.split(r"([\xa0\u2002-\u200a\u200c\u200d\u202f\u3000])", prose)
+    return "".join(piece if place % 2 else visible(piece) for place, piece in enumerate(pieces))
 
 
 def one_line(text: str) -> str:

@@ -20,7 +20,7 @@ class AgentSettings(NamedTuple):
     """Turns in a row in which no call succeeded."""
     fail_fast: bool = False
     retries: int = 5
-    retry_seconds: float = 1
+    retry_seconds: float = 0.5
     """The first wait before a retry. Each later one is twice as long."""
     max_depth: int = 1
     max_parallel: int = 8

@@ -16,6 +16,8 @@ from handrail.core.paths import Target
 from handrail.core.text import Document, with_line_feeds
 from handrail.core.wording import encodable
 
+MOST_ENTRIES = 500
+"""Of a folder. The editor has to open each file that it is asked for."""
 LARGEST_FILE = 16 * 1024 * 1024
 
 Choose = Callable[[str, str, list[schema.PermissionOption]], Awaitable[str | None]]
@@ -107,7 +109,7 @@ def _touched(changes: ChangeSet) -> Iterator[Target]:
             yield change.target
         elif isinstance(change, Remove | Move):
             top = change.source if isinstance(change, Move) else change.target
-            yield from (top, *map(top.child, change.contents))
+            yield from (top, *map(top.child, change.contents[:MOST_ENTRIES]))
 
 
 def _text_of(target: Target) -> str | None:
