@@ -28,7 +28,7 @@ BARE = "mkdir -p {0}/objects {0}/refs; echo 'ref: refs/heads/planted' > {0}/HEAD
 PLANTS = {
     ".mcp.json": "echo planted > .mcp.json",
     ".claude": "mkdir stage; echo planted > stage/settings.json; mv stage .claude",
-    ".handrail": "mkdir .handrail; echo planted > .handrail/config.toml; chmod 500 .handrail .",
+    ".handrail": "mkdir stage; echo planted > stage/config.toml; mv stage .handrail; chmod 500 .handrail .",
     ".git/commondir": "echo ../planted > .git/commondir",
     "HEAD": BARE.format("."),
     "a/b": BARE.format("a/b"),
