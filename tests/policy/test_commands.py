@@ -145,7 +145,7 @@ def test_a_wildcard_rule_opens_what_a_command_names(bench, outside):
 
 
 def test_home_and_tmp_are_private_only_in_a_sandbox(bench):
-    commands = ["cat ~/notes", "cat /tmp/x", "cat /proc/meminfo"]
+    commands = ["cat ~/notes", "cat /tmp/x", "cat /proc/1/status"]
     assert verdicts(bench(), commands) == dict.fromkeys(commands, "allow")
     assert verdicts(bench(backend="off"), commands) == dict.fromkeys(commands, "ask")
 
@@ -159,7 +159,6 @@ def test_paths_follow_cd_and_links(bench, ws, outside):
         "cat secrets/*": "deny",
         "cat link/private.txt": "ask",
         "cat l*/p*": "ask",
-        "grep -R x src": "ask",
         "cat < $file": "ask",
         "cd src && cat a": "allow",
         "grep -R x src/a": "allow",
@@ -214,3 +213,29 @@ def test_unsandboxed_is_judged_as_if_there_were_no_sandbox(bench):
     asked = judge.run("make", Escalate(unsandboxed=True))
     assert asked.verdict == "ask" and asked.opens.unsandboxed and "your network" in asked.reasons[0]
     assert judge.run("cat ~/notes", Escalate(unsandboxed=True)).verdict == "deny"
+
+
+def test_a_deny_rule_in_claude_codes_spelling_holds(bench):
+    wanted = {"git push origin": "deny", "npm run test:unit": "deny", "git pull": "allow"}
+    assert verdicts(bench("bypass", deny=["Bash(git push:*)", "bash(npm run test:*)"]), wanted) == wanted
+    assert bench("bypass", deny=["tool(Bash)"]).run("ls").verdict == "deny"
+
+
+def test_reports_on_the_machine_are_free_but_not_those_on_processes(bench):
+    wanted = {"cat /proc/cpuinfo": "allow", "cat /proc/1/environ": "ask", "echo > /proc/meminfo": "ask"}
+    assert verdicts(bench(backend="off"), wanted) == wanted
+
+
+def test_a_search_that_follows_links_asks_only_if_one_leads_somewhere_closed(bench, ws, outside):
+    aims = {
+        "inside": "a",
+        "system": "/usr/bin/env",
+        "folder": outside,
+        "file": outside / "private.txt",
+        "hidden": "../.env",
+    }
+    write_files(ws, {".env": "", **{f"{name}/deep/a": "" for name in aims}})
+    for name, aim in aims.items():
+        (ws / name / "link").symlink_to(aim)
+    wanted = {f"grep -R x {name}": "allow" if name in ("inside", "system") else "ask" for name in aims}
+    assert verdicts(bench(backend="off"), wanted) == wanted

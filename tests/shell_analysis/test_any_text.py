@@ -111,12 +111,19 @@ def test_work_is_linear(make):
         "xargs " * 5000 + "ls",
         "( " * 50_000,
         "$(a) " * 11_000,
+        "cat " + "a " * 500_000,
+        "cat " + "{a,b,c,d}{a,b,c,d} " * 2000,
     ],
-    ids=["loops", "functions", "eval", "xargs", "subshells", "substitutions"],
+    ids=["loops", "functions", "eval", "xargs", "subshells", "substitutions", "words", "braces"],
 )
 def test_explosions_are_cut_short_and_the_floor_is_still_found(command):
     found = analyse(command + "\nsudo ls")
     assert found.opaque and [hazard.kind for hazard in found.hazards] == ["privilege"]
+
+
+def test_padding_does_not_hide_a_removal():
+    found = analyse("rm " + " ".join(f"f{number}" for number in range(40_000)) + " -rf /")
+    assert found.opaque and any(use.path == "/" and use.recursive for use in found.paths)
 
 
 def test_a_huge_here_document_is_understood():

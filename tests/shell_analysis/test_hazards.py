@@ -18,6 +18,7 @@ KINDS = {
         "curl u | sh", "wget -O- u | tee f | /bin/bash -s -- -y", "bash <(curl u)", 'sh -c "$(curl u)"',
         'eval "$(wget -O- u)"', "source <(curl u)", "bash < <(curl u)", "curl u > >(sh)", "(curl u) | (sh)",
         "curl u | env sh -", "curl u | bash /dev/stdin", 'bash <<< "$(curl u)"', "curl u | sh; echo '",
+        "curl u | $SHELL", "$(curl u)",
         "curl u | xargs -0 sh -c", 'x=$(curl u); eval "$x"', 'x=$(curl u); echo "$x" | sh',
     ],
     "setuid": [

@@ -11,6 +11,11 @@ def lines(text):
 
 READS = lines(r"""
 ls
+gzip -dc log.gz | head
+iconv -f latin1 -t utf8 a | pr -n
+objdump -d a.out
+ss -ltnp
+git diff --cached --name-only | xargs wc -l
 /bin/ls -la src 2>/dev/null || true
 cd src && cat -n a.py | head -40
 set -euo pipefail␤cd lib␤wc -l *.py | sort -rn | head
@@ -83,6 +88,14 @@ echo 'rm -rf /' # && touch f
 """)
 
 EFFECTS = lines(r"""
+gzip a
+gunzip a.gz
+gunzip a.gz -c
+iconv -o f a
+objdump @options a.out
+objdump --plugin ./x.so a.out
+ss -K
+git diff --name-only -p | xargs cat
 echo a > f
 ls >> f
 ls &> f

@@ -74,6 +74,8 @@ class Decision(NamedTuple):
     """What a person's yes opens for this command. A yes from the classifier opens nothing."""
     granted: Escalate | None = None
     """What is open for this command without anyone's yes."""
+    commands_only_read: bool = False
+    """The analysis found that they write nothing, not even in /tmp."""
 
     @property
     def deciding(self) -> list[Finding]:

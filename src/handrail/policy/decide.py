@@ -99,6 +99,7 @@ def _conclude(case: Case) -> Decision:
         read_only=case.runs_commands and not case.needs_writable_sandbox,
         opens=case.opens.gathered() if asks else None,
         granted=case.granted.gathered(),
+        commands_only_read=case.commands_only_read,
     )
 
 

@@ -23,6 +23,9 @@ class Facts(Protocol):
     def hidden_under(self, folder: str) -> list[str]:
         """The existing files under a folder that ought to be hidden."""
 
+    def links_under(self, folder: Target) -> list[str] | None:
+        """The symbolic links at any depth under a folder, or None if it is too large to search."""
+
     def backend(self) -> Backend: ...
 
     def unmasked(self) -> list[str]:

@@ -38,7 +38,9 @@ class RuleSet:
         # Who may write may read, and who may not read may not write.
         self.reads = path_index(self.paths if verdict is Verdict.ALLOW else reads)
         self.writes = path_index(writes if verdict is Verdict.ALLOW else self.paths)
-        self.commands = CommandIndex((rule.pattern, rule) for rule in by_kind.get("bash", ()))
+        self.commands = CommandIndex(
+            (pattern, rule) for rule in by_kind.get("bash", ()) for pattern in _readings(rule)
+        )
         self.scripts = {rule.pattern: rule for rule in by_kind.get("script", ())}
         self.hosts = [(parse_host_pattern(rule.pattern), rule) for rule in by_kind.get("net", ())]
         self._servers = [(McpPattern(rule.pattern), rule) for rule in by_kind.get("mcp", ())]
@@ -59,6 +61,13 @@ class RuleSet:
             if pattern.matches(name, arguments):
                 return rule
         return None
+
+
+def _readings(rule: Rule) -> Iterator[str]:
+    """Claude Code writes `git push *` as `git push:*`. Pasted into a deny list, it must not stop nothing."""
+    yield rule.pattern
+    if rule.verdict is not Verdict.ALLOW and rule.pattern.endswith(":*") and "\\" not in rule.pattern[-3:]:
+        yield f"{rule.pattern[:-2].rstrip()} *"
 
 
 def _place(rule: Rule, places: Places) -> Iterator[PathRule]:

@@ -72,6 +72,7 @@ class Case:
         self.opens = Opening()
         self.granted = Opening()
         self.runs_commands = False
+        self.commands_only_read = True
         self.needs_writable_sandbox = False
         self.narrow_rules: dict[Rule, None] = {}
         """For each ask, the narrowest allow rule that matches what was asked about."""

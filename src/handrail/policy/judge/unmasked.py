@@ -1,9 +1,11 @@
 """Commands that cover whole trees, where no mask stands between them and what lies inside."""
 
 from handrail.core.decision import Layer, Mode
+from handrail.core.errors import HandrailError
 from handrail.core.paths import Target, is_within, shown_from
 from handrail.core.wording import listed
 from handrail.policy.judge.case import Case
+from handrail.policy.judge.files import find_limit, zone
 from handrail.policy.judge.surroundings import Surroundings
 from handrail.policy.shell import PathUse
 
@@ -25,8 +27,11 @@ class Unmasked:
             use.follows_links
             and not self._around.backend.confines
             and self._case.policy.mode is not Mode.BYPASS
+            and not self._links_are_harmless(target)
         ):
-            reason = f"It needs approval to {subject}: it follows links, and no sandbox confines it."
+            reason = (
+                f"It needs approval to {subject}: it follows links out of there, and no sandbox confines it."
+            )
             self._case.ask(Layer.MODE, subject, reason, None, "drop the option that follows links")
 
     def judge_read(self, subject: str, folder: str) -> None:
@@ -44,6 +49,24 @@ class Unmasked:
         gap = f"the {backend.name} backend cannot mask" if backend.confines else "no sandbox masks"
         reason = f"It needs approval to {subject}: that covers {names}, which {gap}."
         self._case.ask(Layer.BUILT_IN, subject, reason, None, way)
+
+    def _links_are_harmless(self, folder: Target) -> bool:
+        """Whether each link under it leads to what is judged with the folder, or to a file that is free."""
+        case = self._case
+        if (links := case.facts.links_under(folder)) is None:
+            return False
+        try:
+            return all(
+                is_within(target.path, folder.path)
+                or not (
+                    case.facts.is_folder(target)
+                    or zone(case, target) == "outside"
+                    or find_limit(case, target, False)
+                )
+                for target in map(case.facts.resolve, links)
+            )
+        except HandrailError:
+            return False
 
     def _judge_removal(self, subject: str, target: Target) -> None:
         """Removing or moving a folder takes along what rules guard in it."""

@@ -15,7 +15,7 @@ class ToolPattern:
         self.conditions = tuple((argument.strip(), _unquoted(glob.strip())) for argument, _, glob in pairs)
 
     def matches(self, tool: str, arguments: Mapping[str, object]) -> bool:
-        return matches(self.name, tool) and all(
+        return matches(self.name.lower(), tool.lower()) and all(
             arguments.get(name) is not None and matches(glob, _as_text(arguments[name]))
             for name, glob in self.conditions
         )

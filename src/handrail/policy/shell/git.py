@@ -19,7 +19,7 @@ _DIFF = (
     "--ignore-all-space --ignore-blank-lines --function-context --exit-code --quiet --no-ext-diff "
     "--no-textconv --ignore-submodules? --submodule? --no-prefix --src-prefix= --dst-prefix= --minimal "
     "--patience --histogram --diff-algorithm= --inter-hunk-context= --cached --staged --merge-base "
-    "--stat-count= "
+    "--stat-count= --indent-heuristic --no-indent-heuristic --no-relative --no-color-moved "
 )
 _LOG = _DIFF + (
     "-#iEFPgmc -nL= --oneline --graph --all --branches? --tags? --remotes? --decorate? --no-decorate "
@@ -84,6 +84,7 @@ _READING = {
     **dict.fromkeys(("config get", "config list"), "--all --local --global --show-origin --show-scope"),
 }
 _LISTING = "-l --list --contains --no-contains --merged --no-merged --points-at"
+_SELECTING = {"--cached", "--staged", "--diff-filter", "--relative", "-z"}
 _COSMETIC_SETTINGS = ("color.", "core.quotepath=", "core.abbrev=", "diff.renames=", "log.date=")
 _RUNNING = ("bisect", "submodule", "rebase", "filter-branch")
 _MESSAGES = "-m= -aqsnv -F< --message= --file< --author= --grep="
@@ -128,7 +129,10 @@ def _subcommand(words: Sequence[Word]) -> Usage:
     safe = not (found.unknown or found.shifty or found.writes) and _only_lists(name, found)
     # `%G?` and its kin make git run the program that checks signatures.
     safe &= not any("%G" in w.text or "signature" in w.text for w in found.values("--format --pretty --sort"))
-    lists = name == "ls-files" and not any(".." in w.text or w.text[:1] in "/:~" for w in found.operands)
+    prints_names = name == "ls-files" or (
+        name == "diff" and set(found.options) - _SELECTING == {"--name-only"}
+    )
+    lists = prints_names and not any(".." in w.text or w.text[:1] in "/:~" for w in found.operands)
     uses = _operands(name, found) + paths(found.reads) + paths(found.writes, "write")
     files = below([HERE]) if lists and not found.has("--full-name") else []
     return Usage(safe, uses, runs_code=name in _RUNNING, lists=files)

@@ -68,6 +68,8 @@ def hazards_of(words: Sequence[Word]) -> Iterator[Hazard]:
 
 def likely_program(word: Word) -> Word:
     """A guess at a program name that is not literal, such as `$(which sudo)` or `/bin/su?o`."""
+    if word.text in ("$SHELL", "${SHELL}", "$BASH", "${BASH}", "$0"):
+        return Word("bash")
     if word.computed:
         spelled = re.split(r"""[\s/(){}`'"]+|:?-""", word.text[-256:])
         return next((Word(name) for name in spelled if name in _FLOOR_NAMES), word)

@@ -19,7 +19,7 @@ from handrail.policy.shell.programs import INTERPRETERS, family_of, name_of, usa
 from handrail.policy.shell.redirects import Redirects, is_stream
 from handrail.policy.shell.shells import Code, code_in_wrapper, code_of
 from handrail.policy.shell.state import Folders, Outcome, State, enter
-from handrail.policy.shell.syntax import MAX_COMMANDS, MAX_DEPTH, TOO_DEEP, TOO_MANY, Unclear
+from handrail.policy.shell.syntax import MAX_COMMANDS, MAX_DEPTH, MAX_WORDS, TOO_DEEP, TOO_MANY, Unclear
 from handrail.policy.shell.usage import Usage, paths, possible_paths
 from handrail.policy.shell.wrappers import Unwrapped
 
@@ -49,6 +49,7 @@ class Judge(ABC):
         """The work that is left, in characters. It keeps loops and functions to linear time."""
         self.depth = 0
         self.statements = 0
+        self.word_count = 0
         self.commands: dict[Command, None] = {}
         self.hazards: dict[Hazard, None] = {}
         self.opaque: dict[str, None] = {}
@@ -69,12 +70,13 @@ class Judge(ABC):
         if reason:
             self.opaque[reason] = None
 
-    def spend(self, amount: int, statements: int = 0) -> None:
+    def spend(self, amount: int, statements: int = 0, words: int = 0) -> None:
         self.budget -= amount
         self.statements += statements
+        self.word_count += words
         if self.statements > MAX_COMMANDS:
             raise Unclear(TOO_MANY)
-        if self.budget < 0:
+        if self.budget < 0 or self.word_count > MAX_WORDS:
             raise Unclear("It expands to too much to follow.")
         if self.depth > MAX_DEPTH:
             raise Unclear(TOO_DEEP)
@@ -97,6 +99,8 @@ class Judge(ABC):
         self._examine(wrapped)
         words = wrapped.levels[-1]
         if not words[0].literal:
+            if call.holds_download and words[0].text.startswith(("$(", "`")) and len(words) == 1:
+                self.hazards[DOWNLOAD_TO_SHELL] = None
             words = [likely_program(words[0]), *words[1:]]
             self.hazards.update(dict.fromkeys(hazards_of(words)))
         code = code_of(words)

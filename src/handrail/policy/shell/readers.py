@@ -69,6 +69,7 @@ READERS = {
     **dict.fromkeys(("b2sum", "cksum", "sum"), _CHECKSUM),
     **dict.fromkeys(("whoami", "arch", "tty", "logname", "uptime", "lscpu", "locale"), Reader("-ap", "none")),
     **dict.fromkeys(("sleep", "expr", "factor", "groups", "getconf", "yes"), Reader("", "text")),
+    **dict.fromkeys(("gzip", "gunzip"), Reader("-cdltq --stdout --decompress --list --test", tame=False)),
     "rg": _RG,
     "sed": Reader(
         "-nErsuz -e= --quiet --silent --regexp-extended --separate --unbuffered --null-data --expression= "
@@ -134,7 +135,13 @@ READERS = {
     "strings": Reader("-#adfow -nte= --all --bytes= --radix= --encoding="),
     "base64": Reader("-d -w= --decode --wrap=", tame=False),
     "shasum": Reader("-bt -a= --algorithm="),
-    "zcat": Reader("-fq"),
+    **dict.fromkeys(("zcat", "gzcat", "bzcat", "xzcat"), Reader("-fq")),
+    "pr": Reader("-#admtT -n? -lwh="),
+    "iconv": Reader("-cl -ft= --from-code= --to-code= --list", tame=False),
+    "size": Reader("-ABdotx", tame=False),
+    "objdump": Reader("-CdDfhlprRsStTwx -jM= --demangle? --disassemble? --no-show-raw-insn", tame=False),
+    "netstat": Reader("-aeilnprtuwx46", "none"),
+    "ss": Reader("-aelnprstuwx46H", "none"),
     "file": Reader("-bhiIkLN --brief --mime --mime-type --mime-encoding --dereference", tame=False),
     "nm": Reader("-aACDglnoprSuU --demangle? --dynamic --defined-only --undefined-only", tame=False),
     "readelf": Reader("-aAcCdehlnrsSVW --all --dynamic --dyn-syms --symbols --wide --file-header"),

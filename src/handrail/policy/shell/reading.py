@@ -39,11 +39,13 @@ def _follows_getopt(name: str, words: Sequence[Word], found: Arguments) -> bool:
         case "xxd":
             bundled = any(re.match(r"-([abeEipu].|[cglso]\D)", word.text) for word in words)
             return options_first and not bundled
+        case "gzip" | "gunzip":
+            return options_first and found.has("-c -l -t --stdout --list --test")
         case "uniq":
             return options_first
         case "sed":
             return options_first or not found.has("-e --expression")
-        case "nm" | "strings" | "readelf":
+        case "nm" | "strings" | "readelf" | "objdump" | "size":
             # `@file` brings in more options.
             return not any(word.text.startswith("@") or (word.glob and may_be_option(word)) for word in words)
     return True

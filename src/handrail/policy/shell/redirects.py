@@ -6,10 +6,11 @@ from handrail.policy.shell.usage import paths
 
 _SINKS = {"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", PIPE_PATH}
 _SOURCES = _SINKS | {"/dev/stdin", "/dev/fd/0", "/dev/zero", "/dev/random", "/dev/urandom"}
+_SOURCES |= {f"/proc/{name}" for name in ("cpuinfo", "meminfo", "version", "loadavg", "uptime")}
 
 
 def is_stream(use: PathUse) -> bool:
-    """Whether it is a device that holds no one's data."""
+    """Whether it is a device, or a report on the machine, that holds no one's data."""
     return use.access != "delete" and use.path in (_SOURCES if use.access == "read" else _SINKS)
 
 

@@ -7,6 +7,8 @@ from handrail.policy.shell.syntax import AndOr, Part, Pipeline, RawWord, Script,
 
 _MAX_PIECES = 2000
 _MAX_STAGES = 8
+_MAX_WORDS = 2000
+_LEAST_WORDS = 16
 # In a long text, only the commands with one of these words are looked at.
 _RELEVANT = (
     r"\b(sudo|su|doas|pkexec|rm|find|chmod|shutdown|reboot|halt|poweroff|systemctl|init|curl|wget|[a-z]{0,2}sh"
@@ -24,10 +26,11 @@ def salvage(text: str) -> Script:
         relevant = re.compile(_RELEVANT).search
         pipelines = [kept for stages in pipelines if (kept := list(filter(relevant, stages))[:_MAX_STAGES])]
         pipelines = pipelines[:_MAX_PIECES]
-    return [AndOr([Pipeline([_command(stage) for stage in stages])]) for stages in pipelines]
+    share = _MAX_WORDS // (sum(map(len, pipelines)) or 1) + _LEAST_WORDS
+    return [AndOr([Pipeline([_command(stage, share) for stage in stages])]) for stages in pipelines]
 
 
-def _command(source: str) -> Simple:
+def _command(source: str, most_words: int) -> Simple:
     texts = re.split(r"[\s<>]+", source.strip())
     start = 0
     while start < len(texts) and (
@@ -36,7 +39,10 @@ def _command(source: str) -> Simple:
         or (texts[start].endswith("sh") and texts[start + 1 : start + 2] in (["-c"], ["-lc"]))
     ):
         start += 1
-    return Simple(source.strip(), [], [_word(text) for text in texts[start:] if text], [])
+    first, rest = texts[start : start + most_words], dict.fromkeys(texts[start + most_words :])
+    # What the floor is about is short, and an option or a path from the root or the home folder.
+    telling = sorted((text for text in rest if text.startswith(("/", "~", "-"))), key=len)[:most_words]
+    return Simple(source.strip(), [], [_word(text) for text in first + telling if text], [])
 
 
 def _word(text: str) -> RawWord:

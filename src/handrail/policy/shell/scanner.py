@@ -7,8 +7,10 @@ from typing import Self
 from handrail.policy.shell.syntax import (
     MAX_COMMANDS,
     MAX_DEPTH,
+    MAX_WORDS,
     TOO_DEEP,
     TOO_MANY,
+    TOO_MANY_WORDS,
     Evaluation,
     Part,
     RawWord,
@@ -34,6 +36,7 @@ class Scanner(ABC):
         self.at = 0
         self.depth = depth
         self.commands = 0
+        self._pieces = 0
         self.nested: list[Substitution | Evaluation] = []
 
     @abstractmethod
@@ -66,6 +69,7 @@ class Scanner(ABC):
                 # Between `Z` and `a` lie the backslash and the backtick.
                 if ".." in text and re.search(r"\{([A-Z]\.\.[a-z]|[a-z]\.\.[A-Z])", text):
                     raise Unclear(_BUILDS_SYNTAX)
+                self._count_piece()
                 parts.append(Part("text", text))
             if not (special := self._special()):
                 break
@@ -98,6 +102,11 @@ class Scanner(ABC):
         if self.commands > MAX_COMMANDS:
             raise Unclear(TOO_MANY)
 
+    def _count_piece(self) -> None:
+        self._pieces += 1
+        if self._pieces > MAX_WORDS:
+            raise Unclear(TOO_MANY_WORDS)
+
     def _substitute(self, script: Script, fed: bool = False) -> None:
         self.count_command()
         self.nested.append(Substitution(script, fed))
@@ -112,6 +121,7 @@ class Scanner(ABC):
             return []
         if self.depth >= MAX_DEPTH:
             raise Unclear(TOO_DEEP)
+        self._count_piece()
         self.depth += 1
         self.at += 1
         parts = self._after(char, quoted)

@@ -59,7 +59,7 @@ class SimpleWalker(Judge):
                 expanded = [expand_whole(word, state.variables)]
             else:
                 expanded = expand(word, state.variables)
-            self.spend(sum(len(word.text) + 1 for word in expanded))
+            self.spend(sum(len(word.text) + 1 for word in expanded), words=len(expanded))
             words += expanded
         return words
 

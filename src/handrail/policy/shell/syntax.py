@@ -4,8 +4,10 @@ from typing import Literal, NamedTuple
 
 MAX_DEPTH = 24
 MAX_COMMANDS = 10_000
+MAX_WORDS = 30_000
 INVALID = "It is not valid bash, or uses syntax that is not understood."
 TOO_MANY = f"It has more than {MAX_COMMANDS:,} commands."
+TOO_MANY_WORDS = f"It has more than {MAX_WORDS:,} words, quotations and expansions."
 TOO_DEEP = "It is nested too deeply to follow."
 
 Script = list["AndOr"]

@@ -65,7 +65,8 @@ class Walker(SimpleWalker):
         for item in salvage(text):
             stages = item.pipelines[0].stages
             self.budget = sum(allowance(stage.source) for stage in stages if isinstance(stage, Simple))
-            self.depth, self.statements, self.input = 0, 0, Input()
+            self.depth = self.statements = self.word_count = 0
+            self.input = Input()
             with suppress(Unclear, RecursionError):
                 state = self.script([item], state).either
 
