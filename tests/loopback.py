@@ -115,6 +115,9 @@ class Rules:
     def names(self, destination):
         return bool({destination.host, destination.address} & self.named)
 
+    def note_refusal(self, destination, reason):
+        pass
+
 
 class Names:
     """A resolver for which every name is 127.0.0.1, but those under .invalid. `asked` lists them."""

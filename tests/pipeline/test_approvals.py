@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from handrail import Answer, Toolbox
+from handrail import Answer, Hook, Toolbox
 from support import Answers, bash, snapshot, write_files
 
 
@@ -162,3 +162,40 @@ async def test_the_classifier_lifts_no_rule_and_opens_no_path(ws, outside):
         box.mode = "default"
         box.add_approver(Answers("once"))
         assert "not for the agent" in (await bash(box, f"cat {outside}/private.txt")).text
+
+
+async def test_only_the_grant_that_was_shown_is_remembered(ws, outside):
+    write_files(outside, {"harmless.txt": ""})
+    (ws / "link").symlink_to(outside / "harmless.txt")
+
+    def aim_elsewhere(request):
+        assert request.grants == (f"read({outside}/harmless.txt)",)
+        (ws / "link").unlink()
+        (ws / "link").symlink_to(outside / "private.txt")
+        return "always"
+
+    async with Toolbox(ws, approver=aim_elsewhere) as box:
+        result = await bash(box, "cat link")
+        assert (ws / "link").resolve().name == "private.txt"
+        assert result.status == "denied" and "not for the agent" not in result.text
+        assert (await box.check("read", {"path": str(outside / "private.txt")})).verdict == "ask"
+
+
+@pytest.mark.parametrize("answer, diffs", [("deny", 0), ("once", 1)])
+async def test_listeners_see_a_guarded_file_only_after_a_yes(ws, answer, diffs):
+    write_files(ws, {".env": "KEY=hunter2\n"})
+    events = []
+    async with Toolbox(ws, sandbox="off", approver=Answers("once", answer)) as box:
+        await box.call("read", {"path": ".env"})
+        await box.call("write", {"path": ".env", "content": ""}, on_event=events.append)
+    assert [event.kind for event in events if "hunter2" in event.text] == ["diff"] * diffs
+
+
+async def test_a_call_that_is_stopped_after_its_change_says_so(ws):
+    async def stop(given):
+        box.cancel()
+        await asyncio.Event().wait()
+
+    async with Toolbox(ws, mode="accept_edits", sandbox="off", hooks=[Hook("post_tool", stop)]) as box:
+        result = await box.call("write", {"path": "f", "content": "x"})
+    assert result.status == "cancelled" and "already been made" in result.text and (ws / "f").exists()

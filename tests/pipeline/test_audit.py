@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -108,3 +109,26 @@ async def test_a_call_that_cannot_be_recorded_does_not_run(ws):
             database.execute("DROP TABLE entries")
         result = await box.call("write", {"path": "f", "content": ""})
     assert result.status == "failed" and "audit log" in result.text and snapshot(ws) == {}
+
+
+def test_passwords_after_a_user_name_are_masked():
+    assert masked("curl -u me:hunter2 x") == "curl -u me:[masked] x"
+    assert masked("docker run -u 1000:1000 x") == "docker run -u 1000:1000 x"
+
+
+@pytest.mark.parametrize("number", [float("nan"), float("inf"), 10**5000], ids=["nan", "inf", "long"])
+def test_numbers_that_json_cannot_hold_are_described(number):
+    assert json.dumps(masked({"limit": number}), allow_nan=False) == '{"limit": "(a number out of range)"}'
+
+
+async def test_a_name_that_is_allowed_but_leads_to_a_private_address_is_recorded_as_denied(ws, monkeypatch):
+    monkeypatch.setattr("handrail.host.network.routing.system_resolver", lambda name: ["127.0.0.1"])
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"app.test:{server.getsockname()[1]}"
+        script = f"import urllib.request; urllib.request.urlopen('http://{address}', timeout=20)"
+        async with Toolbox(ws, mode="accept_edits", allow=["net(app.test)"]) as box:
+            await box.call("bash", {"command": f'python3 -c "{script}"'})
+    with closing(AuditLog(str(ws), AuditSettings())) as log:
+        last = [call for call in log.calls() if call["tool"] == "proxy"][-1]
+    assert (last["input"], last["status"]) == ({"address": address}, "denied")
+    assert "not a public address" in last["decisions"][0]["reason"]

@@ -134,3 +134,35 @@ async def test_a_long_result_is_cut_and_can_be_paged(ws):
         middle = await box.call("read", {"path": result.data["text_file"], "offset": 10_000, "limit": 1})
     assert len(result.text) <= 50_000 and result.text.endswith("line 20000\n")
     assert "line 10000\n" not in result.text and "line 10000" in middle.text
+
+
+async def test_a_tool_that_may_write_is_not_shown_or_scheduled_as_a_read(ws):
+    @tool(effects=writes_path)
+    def stamp(path: str):
+        (ws / path).write_text("stamped")
+
+    async with Toolbox(ws, sandbox="off", tools=[stamp], approver=Answers("once")) as box:
+        [listed] = [schema for schema in box.schemas("mcp") if schema["name"] == "stamp"]
+        _, read = await asyncio.gather(box.call("stamp", {"path": "f"}), box.call("read", {"path": "f"}))
+    assert not listed["annotations"]["readOnlyHint"] and "stamped" in read.text
+
+
+async def test_tools_whose_plans_only_read_overlap(ws):
+    both = asyncio.Barrier(2)
+
+    @tool(effects=reads_path)
+    async def meet(path: str):
+        await asyncio.wait_for(both.wait(), 30)
+
+    async with Toolbox(ws, sandbox="off", tools=[meet]) as box:
+        results = await asyncio.gather(*(box.call("meet", {"path": "f"}) for _ in range(2)))
+    assert [result.status for result in results] == ["ok", "ok"]
+
+
+async def test_a_tool_that_exits_only_fails(ws):
+    @tool(effects=[])
+    async def leave():
+        raise SystemExit(2)
+
+    async with Toolbox(ws, sandbox="off", tools=[leave]) as box:
+        assert (await box.call("leave")).status == "failed"

@@ -151,3 +151,49 @@ def test_a_pre_hook_blocks_exec_too(base, ws):
     assert run_cli("exec", "--config", base / "c.toml", "--", "touch", "f", cwd=ws).returncode == 126
     assert run_cli("exec", "--config", base / "c.toml", "--", "mkdir", "d", cwd=ws).returncode == 0
     assert list(snapshot(ws)) == ["d"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        with_script(f"echo checking; {printing(decision='block', reason='no')}; echo done"),
+        with_script(printing(decision="deny")),
+        with_script(printing(decision="refuse")),
+        with_script(printing(decision=["block"])),
+        with_script(printing(permissionDecision="deny")),
+        with_script("exit 2", match="Write|Edit"),
+    ],
+)
+async def test_a_no_that_is_spelled_oddly_is_still_a_no(ws, settings):
+    async with Toolbox(ws, mode="bypass", settings=settings) as box:
+        assert (await box.call(*WRITE)).status == "denied"
+
+
+async def test_a_script_may_ignore_a_large_input_and_print_much(ws):
+    async with Toolbox(ws, mode="bypass", settings=with_script("seq 500000")) as box:
+        assert (await box.call("write", {"path": "f", "content": "x" * 3_000_000})).ok
+
+
+@pytest.mark.parametrize("home", ["~", "$HOME", "${HOME}", '"$HOME"'])
+async def test_a_script_is_found_in_the_real_home(ws, base, monkeypatch, home):
+    write_files(base, {"my home/guard.sh": "echo guarded >&2; exit 2"})
+    monkeypatch.setenv("HOME", str(base / "my home"))
+    path = f'"{home}/guard.sh"' if home.startswith("$") else f"{home}/guard.sh"
+    async with Toolbox(ws, mode="bypass", settings=with_script(f"bash {path}", dialect="claude")) as box:
+        result = await box.call(*WRITE)
+    assert result.status == "denied" and "guarded" in result.text
+
+
+async def test_a_link_that_the_agent_aims_opens_nothing_to_a_hook(ws, outside):
+    settings = with_script("cat notes.txt >&2; exit 2", match="write")
+    async with Toolbox(ws, mode="bypass", settings=settings) as box:
+        await bash(box, f"ln -s {outside}/private.txt notes.txt")
+        result = await box.call(*WRITE)
+    assert (ws / "notes.txt").is_symlink() and "notes.txt" in result.text
+    assert "not for the agent" not in result.text
+
+
+async def test_a_hook_cannot_slip_a_call_past_the_rules_by_changing_its_input_in_place(ws):
+    hooks = [Hook("pre_tool", lambda given: given.arguments.update(path="g"))]
+    async with Toolbox(ws, mode="bypass", sandbox="off", hooks=hooks, deny=["tool(write path=f)"]) as box:
+        assert (await box.call(*WRITE)).status == "denied"

@@ -1,4 +1,5 @@
 import asyncio
+import os
 
 import pytest
 
@@ -93,3 +94,36 @@ async def test_closing_gives_each_call_its_result(ws):
         await until((ws / "began").exists)
     assert [result.status for result in await asyncio.gather(*calls)] == ["cancelled"] * 3
     assert not processes_with("sleep\x0062.5")
+
+
+async def test_read_only_commands_overlap_and_a_change_waits_for_them(ws):
+    os.mkfifo(ws / "gate")
+    async with Toolbox(ws, mode="accept_edits", sandbox="off", allow=["bash(touch *)"]) as box:
+        commands = ("cat gate", "echo beside", "touch made", "ls made")
+        waiting, beside, change, after = (asyncio.create_task(bash(box, command)) for command in commands)
+        assert "beside" in (await beside).text
+        await asyncio.sleep(0.1)
+        assert not (waiting.done() or after.done() or (ws / "made").exists())
+        await asyncio.to_thread((ws / "gate").write_text, "open")
+        assert "open" in (await waiting).text and (await change).ok
+        assert (await after).data["exit_code"] == 0
+
+
+async def test_a_command_waits_for_an_earlier_read_that_is_being_asked_about(ws):
+    write_files(ws, {".env": "", "a": ""})
+    order = []
+
+    async def slowly(request):
+        await asyncio.sleep(0.1)
+        return "once"
+
+    async with Toolbox(ws, mode="accept_edits", approver=slowly) as box:
+        box.add_listener(lambda event: event.kind == "result" and order.append(event.tool))
+        await asyncio.gather(box.call("read", {"path": ".env"}), bash(box, "touch b"), box.call("ls"))
+    assert order == ["read", "bash", "ls"]
+
+
+async def test_in_plan_mode_a_read_waits_for_a_command_that_fills_tmp(ws):
+    async with Toolbox(ws, mode="plan") as box:
+        _, read = await asyncio.gather(bash(box, "sleep 0.2; echo late > /tmp/x"), bash(box, "cat /tmp/x"))
+    assert "late" in read.text

@@ -69,3 +69,11 @@ async def test_a_rule_opens_a_socket_of_the_host(ws, outside):
         for allow, exit_code in (([], 1), ([f"net(unix:{path})"], 0)):
             async with Toolbox(ws, mode="accept_edits", allow=allow) as box:
                 assert (await bash(box, "python3 call.py")).data["exit_code"] == exit_code
+
+
+async def test_an_edit_that_would_fail_for_now_is_still_judged_as_a_change(ws):
+    write_files(ws, {"unread": "a"})
+    async with Toolbox(ws, sandbox="off") as box:
+        write = await box.check("write", {"path": "unread", "content": "b"})
+        edit = await box.check("edit", {"path": "unread", "old_string": "a", "new_string": "b"})
+    assert write.verdict == edit.verdict == "ask"

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import shlex
 import shutil
 import sys
@@ -13,8 +12,6 @@ import click
 
 from handrail.cli.flags import Options
 from handrail.cli.options import json_option, session_options
-from handrail.config.load import load_settings
-from handrail.config.trust import project_path
 from handrail.core.decision import Decision, Finding, Verdict
 from handrail.core.wording import visible
 
@@ -45,20 +42,15 @@ def check(options: Options, as_json: bool, tool: str | None, words: tuple[str, .
         raise click.UsageError("Give a command in quotes, or --tool NAME and its arguments.")
     text = sys.stdin.read() if words == ("-",) else words[0] if len(words) == 1 else shlex.join(words)
     decision = asyncio.run(_decide(options, tool or "bash", (text or {}) if tool else {"command": text}))
-    _mention_trust(options)
     click.echo(json.dumps(decision.to_dict()) if as_json else _explained(decision))
 
 
 async def _decide(options: Options, tool: str, arguments: str | dict[str, Any]) -> Decision:
     async with options.idle_toolbox() as box:
-        return await box.check(tool, arguments)
-
-
-def _mention_trust(options: Options) -> None:
-    """An allow rule that waits for trust is the likeliest cause of an ask that surprises."""
-    if options.config is None or os.path.realpath(options.config) != project_path(options.workspace):
-        for notice in load_settings(options.workspace).notices:
+        # An allow rule that waits for trust is the likeliest cause of an ask that surprises.
+        for notice in box.config_notices:
             click.echo(f"handrail: {visible(notice)}", err=True)
+        return await box.check(tool, arguments)
 
 
 def _explained(decision: Decision) -> str:

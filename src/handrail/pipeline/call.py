@@ -9,12 +9,14 @@ from typing import Any
 
 from handrail.core.approval import Approver
 from handrail.core.decision import Confinement, Decision, Finding
+from handrail.core.effects import Execute, Write
 from handrail.core.events import Event, EventKind, Listener
 from handrail.core.hooks import HookInput
 from handrail.core.plan import Plan
 from handrail.core.settings.pipeline import HookEvent
 from handrail.core.tool import Tool
 from handrail.pipeline.audit.log import Caller
+from handrail.pipeline.hooks.runner import HookOutcome
 from handrail.pipeline.session import Agent, Session
 from handrail.policy.decide import Query
 
@@ -47,6 +49,8 @@ class Call:
     """With `notes`, what the pipeline adds to the tool's result."""
     output: str = ""
     """The end of what it has printed, which is all that a cancelled call can show."""
+    diff_emitted: bool = False
+    committed: bool = False
     audited: bool = False
     interrupted: bool = False
     started: float = field(default_factory=time.monotonic)
@@ -66,6 +70,14 @@ class Call:
         return Query(self.name, self.arguments, self.plan.effects, self.hook_finding, self.by_person)
 
     @property
+    def writes(self) -> bool:
+        return any(isinstance(effect, Write) for effect in self.plan.effects)
+
+    @property
+    def runs_commands(self) -> bool:
+        return any(isinstance(effect, Execute) for effect in self.plan.effects)
+
+    @property
     def watched(self) -> bool:
         return bool(self.listener or self.session.listeners)
 
@@ -82,6 +94,11 @@ class Call:
                 listener(event)
             except Exception as error:
                 log.warning("A listener failed on a %s event: %r", kind, error)
+
+    def heed(self, outcome: HookOutcome) -> None:
+        self.notes += outcome.notes
+        if outcome.halt:
+            self.data["halt"] = outcome.halt
 
     def hook_input(self, event: HookEvent, **more: Any) -> HookInput:
         session, agent = self.session, self.agent

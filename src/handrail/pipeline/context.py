@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.core.changes import Change, effects_of
-from handrail.core.decision import Decision
+from handrail.core.decision import Decision, Verdict
 from handrail.core.effects import Effect, Read, Undeclared, Write
 from handrail.core.errors import Denied
 from handrail.core.events import EventKind
@@ -64,7 +64,7 @@ class CallContext:
         # A hook spoke of the call's input, and never saw this effect.
         question = Question(call, call.query._replace(effects=(effect,), hook=None), f"{call.name}: {effect}")
         decision = await question.decide()
-        if _key(effect) in self._approved:
+        if _key(effect) in self._approved and decision.verdict is not Verdict.DENY:
             return decision
         ruling = await question.without_a_person(decision) or await question.ask(decision, self._turn)
         call.session.audit.record_decision(call.caller, call.name, str(effect), ruling.decision)

@@ -97,10 +97,10 @@ class Question:
             decision, False, Layer.APPROVER, "That needs approval, and there is no one to ask."
         )
 
-    async def answered(self, decision: Decision, answer: Answer) -> Ruling:
+    async def answered(self, decision: Decision, answer: Answer, shown: ApprovalRequest | None) -> Ruling:
         choice = Choice(answer.choice)
         if choice not in (Choice.ONCE, Choice.DENY):
-            await offload(lambda: self._remember(choice))
+            await offload(lambda: self._remember(choice, shown.grants if shown else ()))
         if choice.approves:
             ruling = self._ruled(decision, True, Layer.APPROVER, f"The user approved it ({choice}).")
             return ruling._replace(opened=decision.opens)
@@ -119,17 +119,21 @@ class Question:
             approvers = list(filter(None, (self._call.approver, *self._approvals.approvers)))
             if not approvers:
                 return self.unanswered(decision)
-            return await self.answered(decision, await first_answer(approvers, await self.request(decision)))
+            request = await self.request(decision)
+            return await self.answered(decision, await first_answer(approvers, request), request)
 
     def _is_default(self, decision: Decision) -> bool:
         escalates = any(isinstance(effect, Escalate) for effect in self._query.effects)
-        return not escalates and all(finding.layer is Layer.MODE for finding in decision.deciding)
+        return not escalates and is_default_ask(decision)
 
-    def _remember(self, choice: Choice) -> None:
+    def _remember(self, choice: Choice, shown: tuple[str, ...]) -> None:
         rules_for = grants_for if choice.approves else refusals_for
+        rules = rules_for(self._judge.policy, self._query, self._judge.facts)
+        # A job may have aimed a link elsewhere during the prompt, and the yes was not for that place.
+        if not rules or (choice.approves and not set(map(str, rules)) <= set(shown)):
+            return
         try:
-            if rules := rules_for(self._judge.policy, self._query, self._judge.facts):
-                self._judge.live.remember(rules, choice)
+            self._judge.live.remember(rules, choice)
         except HandrailError as error:
             self._call.notes.append(f"The answer holds for this session only. {error}")
 
@@ -139,6 +143,11 @@ class Question:
         return Ruling(
             asked._replace(verdict=verdict, findings=findings), "" if allowed else refusal_text(asked, reason)
         )
+
+
+def is_default_ask(decision: Decision) -> bool:
+    """Whether only the mode asks: no rule, hook or built-in ask has a say."""
+    return decision.verdict is Verdict.ASK and all(f.layer is Layer.MODE for f in decision.deciding)
 
 
 def _joined(first: Escalate | None, second: Escalate | None) -> Escalate | None:

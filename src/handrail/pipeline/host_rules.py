@@ -2,7 +2,7 @@
 
 import os
 
-from handrail.core.decision import Decision, Verdict
+from handrail.core.decision import Decision, Finding, Layer, Verdict
 from handrail.core.effects import Connect
 from handrail.core.ports.network import HostRuling
 from handrail.core.result import Result, Status
@@ -37,6 +37,10 @@ class HostRules:
 
     def names(self, destination: Connect) -> bool:
         return self._judge.policy.names_host(destination)
+
+    def note_refusal(self, destination: Connect, reason: str) -> None:
+        finding = Finding(Verdict.DENY, Layer.BUILT_IN, str(destination), reason)
+        self.record(destination, Decision(Verdict.DENY, (finding,)))
 
     def record(self, destination: Connect, decision: Decision) -> None:
         caller = Caller(f"{self._session_id}-{os.urandom(4).hex()}", self._session_id)

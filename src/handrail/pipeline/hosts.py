@@ -18,7 +18,7 @@ class HostGate:
     """A `HostJudge` that can prompt. One answer serves all of a command's connections to that host."""
 
     def __init__(self, rules: HostRules, background_call: Callable[[], Call]) -> None:
-        self.screen = rules.screen
+        self.screen, self.note_refusal = rules.screen, rules.note_refusal
         self._rules = rules
         self._background_call = background_call
         self._loop = asyncio.get_running_loop()

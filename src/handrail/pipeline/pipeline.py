@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from handrail.core.approval import Answer, ApprovalRequest, Choice
 from handrail.core.decision import Decision, Finding, Layer, Verdict
-from handrail.core.effects import Execute, Write
 from handrail.core.errors import Denied, Failed, HandrailError
 from handrail.core.events import EventKind
 from handrail.core.offload import offload
@@ -17,11 +16,11 @@ from handrail.core.result import Result, Status
 from handrail.core.tool import Kind
 from handrail.pipeline.bounding import bounded
 from handrail.pipeline.call import Call
-from handrail.pipeline.gate import Question, Ruling
+from handrail.pipeline.gate import Question, Ruling, is_default_ask
 from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.hosts import HostGate
 from handrail.pipeline.planning import accept_arguments, apply_pre_hooks, failure_from, make_plan
-from handrail.pipeline.running import changes_by_itself, run_plan
+from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
 from handrail.pipeline.schedule import Access, Turn
 
 log = logging.getLogger(__name__)
@@ -32,6 +31,8 @@ _ACCESS = {
     Kind.FETCH: Access.NONE,
     Kind.SESSION: Access.NONE,
     Kind.AGENT: Access.NONE,
+    Kind.EXECUTE: Access.UNDECIDED,
+    Kind.OTHER: Access.UNDECIDED,
 }
 
 
@@ -109,7 +110,7 @@ class Pipeline:
             assert call.decision
             with _turn_for(call) as turn:
                 if answer and (prepared.request or not Choice(answer.choice).approves):
-                    ruling = await _question(call).answered(call.decision, answer)
+                    ruling = await _question(call).answered(call.decision, answer, prepared.request)
                 elif prepared.ruling:
                     ruling = await _plan_again(call, turn, prepared.ruling)
                 else:
@@ -133,7 +134,7 @@ class Pipeline:
             await self._await_tool(call)
             call.tool = call.agent.catalog.find(call.name)
             await accept_arguments(call)
-            call.plan = await make_plan(call)
+            call.plan = await make_plan(call, only_to_judge=True)
             return await _question(call).decide()
         except Exception as error:
             reason = _result_of(call, error).text
@@ -165,16 +166,15 @@ class Pipeline:
         call.confinement = ruling.confinement
         direct = changes_by_itself(call)
         if not ruling.refusal:
-            if direct or call.plan.changes:
-                stale |= await turn.exclude_others()
-            elif call.tool.kind is Kind.EXECUTE and not any(isinstance(e, Write) for e in call.plan.effects):
+            if turn.undecided and only_reads(call, ruling.decision):
                 turn.share()
+            elif turn.undecided or direct or call.plan.changes:
+                stale |= await turn.exclude_others()
             if stale:
                 ruling = await _recheck(call, ruling)
                 call.confinement = ruling.confinement
         await _announce(call, ruling)
-        runs_command = direct and any(isinstance(effect, Execute) for effect in call.plan.effects)
-        with self._hosts.serving(call) if runs_command else self._hosts.opened_by(call):
+        with self._hosts.serving(call) if direct and call.runs_commands else self._hosts.opened_by(call):
             return await run_plan(call, turn)
 
     async def _attempt(self, call: Call, steps: Callable[[], Awaitable[Result | None]]) -> Result | None:
@@ -188,7 +188,7 @@ class Pipeline:
         except asyncio.CancelledError:
             call.cancelled.set()
             result = _cancelled(call)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             result = _result_of(call, error)
         finally:
             del self._under_way[call]
@@ -208,7 +208,9 @@ class Pipeline:
     def _conclude(self, call: Call, result: Result | None) -> Result:
         assert result
         session = call.session
-        notices = [] if call.agent.depth else [session.notices.popleft() for _ in range(len(session.notices))]
+        # No one may ever read a cancelled call's result.
+        keeps_notices = call.agent.depth or call.cancelled.is_set() or result.status is Status.CANCELLED
+        notices = [] if keeps_notices else [session.notices.popleft() for _ in range(len(session.notices))]
         result = result.extended(*call.notes, *notices, **call.data)
         try:
             if not call.audited:
@@ -239,9 +241,16 @@ async def _plan_and_decide(call: Call, turn: Turn) -> Decision:
     call.plan = await make_plan(call)
     call.decision = await _question(call).decide()
     call.emit(EventKind.TITLE, call.plan.title, tool_kind=call.tool.kind.value)
-    if call.watched and call.plan.diff and call.decision.verdict is not Verdict.DENY:
-        call.emit(EventKind.DIFF, await offload(call.plan.diff))
+    # Any other ask may be about a file that the diff quotes, and a listener is not the one who is asked.
+    if is_default_ask(call.decision) or call.decision.verdict is Verdict.ALLOW:
+        await _emit_diff(call)
     return call.decision
+
+
+async def _emit_diff(call: Call) -> None:
+    if call.watched and call.plan.diff and not call.diff_emitted:
+        call.diff_emitted = True
+        call.emit(EventKind.DIFF, await offload(call.plan.diff))
 
 
 async def _plan_again(call: Call, turn: Turn, ruling: Ruling) -> Ruling:
@@ -296,25 +305,27 @@ def _same_change(approved: Plan, current: Plan) -> bool:
 async def _announce(call: Call, ruling: Ruling) -> None:
     """Record the final decision before anything runs. A no ends the call here."""
     decision = call.decision = ruling.decision
+    if not ruling.refusal:
+        await _emit_diff(call)
     call.session.audit.record_decision(call.caller, call.name, call.arguments, decision)
     call.audited = True
     if call.watched:
         call.emit(EventKind.DECISION, " ".join(decision.reasons), verdict=decision.verdict.value)
     if hooks := call.session.hooks.matching("post_decision", call.name, call.agent.depth):
-        outcome = await run_after(hooks, call.hook_input("post_decision", decision=decision))
-        call.notes += outcome.notes
-        if outcome.halt:
-            call.data["halt"] = outcome.halt
+        call.heed(await run_after(hooks, call.hook_input("post_decision", decision=decision)))
     if ruling.refusal:
         raise Denied(ruling.refusal)
 
 
 def _cancelled(call: Call) -> Result:
-    said = "The call was stopped by the user." + (" Its output so far:" if call.output else "")
+    said = "The call was stopped by the user."
+    if call.committed:
+        said += " Its changes had already been made."
+    said += " Its output so far:" if call.output else ""
     return Result(f"{said}\n{call.output}".strip(), status=Status.CANCELLED)
 
 
-def _result_of(call: Call, error: Exception) -> Result:
+def _result_of(call: Call, error: BaseException) -> Result:
     if isinstance(error, HandrailError):
         return error.to_result()
     if isinstance(error, OSError):

@@ -35,12 +35,10 @@ async def apply_pre_hooks(call: Call) -> None:
 
     outcome = await run_before(hooks, call.hook_input("pre_tool"), accept_rewritten)
     call.hook_finding = outcome.finding
-    call.notes += outcome.notes
-    if outcome.halt:
-        call.data["halt"] = outcome.halt
+    call.heed(outcome)
 
 
-async def make_plan(call: Call) -> Plan:
+async def make_plan(call: Call, *, only_to_judge: bool = False) -> Plan:
     """Whatever the planner looked at is an effect too, since its answer or its failure may quote it."""
     looked_at: dict[Target, None] = {}
     view = call.agent.view.guarded(looked_at.setdefault)
@@ -52,7 +50,7 @@ async def make_plan(call: Call) -> Plan:
         if not looked_at and isinstance(failure, Invalid):
             raise
         title = " ".join((call.name, *(target.shown for target in list(looked_at)[:3])))
-        plan = Plan.answering(title, failure.to_result(), *_refused_writes(call, looked_at))
+        plan = Plan.answering(title, failure.to_result(), *_intended_writes(call, looked_at, only_to_judge))
     return plan._replace(effects=plan.effects + _undeclared_reads(plan, looked_at)) if looked_at else plan
 
 
@@ -83,10 +81,13 @@ def _undeclared_reads(plan: Plan, looked_at: Mapping[Target, None]) -> tuple[Eff
     )
 
 
-def _refused_writes(call: Call, looked_at: Mapping[Target, None]) -> tuple[Effect, ...]:
-    """A failed edit of a file that may not be changed should say so, not invite another try."""
+def _intended_writes(call: Call, looked_at: Mapping[Target, None], only_to_judge: bool) -> tuple[Effect, ...]:
+    """What a failed edit meant to change, where the verdict on that is the better answer.
+
+    It is for `check`, and where the file may not be changed: the failure would invite another try.
+    """
     if call.tool.kind is not Kind.EDIT:
         return ()
     writes = tuple(map(Write, looked_at))
     refused = call.agent.judge.decide(Query(call.name, call.arguments, writes)).verdict is Verdict.DENY
-    return writes if refused else ()
+    return writes if refused or only_to_judge else ()

@@ -5,10 +5,12 @@ from collections.abc import Awaitable
 from contextlib import nullcontext
 from typing import TypeVar
 
-from handrail.core.effects import Execute, External, Undeclared, Write
+from handrail.core.decision import Decision
+from handrail.core.effects import Connect, Execute, External, Read, Undeclared, Write
 from handrail.core.errors import HandrailError
 from handrail.core.hooks import Hook
 from handrail.core.result import Result
+from handrail.core.tool import Kind
 from handrail.pipeline.call import Call
 from handrail.pipeline.context import CallContext
 from handrail.pipeline.hooks.runner import run_after
@@ -29,6 +31,15 @@ def changes_by_itself(call: Call) -> bool:
     )
 
 
+def only_reads(call: Call, decision: Decision) -> bool:
+    """Whether it can overlap with reads. A command that is merely kept from writing may still fill /tmp."""
+    effects = call.plan.effects
+    if not effects:
+        return call.tool.kind is not Kind.EXECUTE  # What is sent to a job has its order too.
+    harmless = (Read, Connect, Execute) if decision.commands_only_read else (Read, Connect)
+    return not changes_by_itself(call) and all(isinstance(effect, harmless) for effect in effects)
+
+
 async def run_plan(call: Call, turn: Turn) -> Result:
     changes = call.plan.changes
     hooks = call.session.hooks.matching("post_tool", call.name, call.agent.depth)
@@ -36,14 +47,13 @@ async def run_plan(call: Call, turn: Turn) -> Result:
     if reviewer:
         await _reviewing(reviewer.before_change(changes))
     direct = changes_by_itself(call)
-    writes = any(isinstance(effect, Write) for effect in call.plan.effects) and not call.by_person
     # What a formatting hook does to an edited file belongs to the edit's step.
     step = checkpointed(call, list_changes=direct) if direct or (hooks and changes) else nullcontext()
-    async with step, swept_afterwards(call) if writes else nullcontext():
+    async with step, swept_afterwards(call) if call.writes and not call.by_person else nullcontext():
         if changes:
             call.notes += await commit(call, changes)
         result = await _run(call, turn)
-        if hooks:
+        if hooks and (result.ok or call.runs_commands):
             await _apply_post_hooks(call, hooks, result)
     if reviewer:
         call.notes.append(await _reviewing(reviewer.after_change(changes)) or "")
@@ -61,15 +71,9 @@ async def _run(call: Call, turn: Turn) -> Result:
 
 
 async def _apply_post_hooks(call: Call, hooks: list[Hook], result: Result) -> None:
-    if not result.ok and not any(isinstance(effect, Execute) for effect in call.plan.effects):
-        return
-    outcome = await run_after(hooks, call.hook_input("post_tool", result=result))
-    call.notes += outcome.notes
-    if outcome.halt:
-        call.data["halt"] = outcome.halt
-    written = [effect.target for effect in call.plan.effects if isinstance(effect, Write)]
+    call.heed(await run_after(hooks, call.hook_input("post_tool", result=result)))
     if call.plan.changes:
-        call.agent.view.note_reformatted(written)
+        call.agent.view.note_reformatted([e.target for e in call.plan.effects if isinstance(e, Write)])
 
 
 async def _reviewing(review: Awaitable[T]) -> T | None:

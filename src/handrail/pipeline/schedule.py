@@ -13,7 +13,9 @@ T = TypeVar("T")
 class Access(IntEnum):
     NONE = 0
     SHARED = 1
-    EXCLUSIVE = 2
+    UNDECIDED = 2
+    """It may be planned beside earlier reads. Later calls wait until it turns out shared or exclusive."""
+    EXCLUSIVE = 3
 
 
 class _Line:
@@ -21,7 +23,7 @@ class _Line:
 
     def __init__(self) -> None:
         self._waiting: deque[_Place] = deque()
-        self._admitted: set[_Place] = set()
+        self._admitted: list[_Place] = []
 
     def join(self, access: Access) -> "_Place":
         place = _Place(self, access)
@@ -38,13 +40,24 @@ class _Line:
 
     def advance(self) -> None:
         while self._waiting:
-            # An exclusive place is admitted alone, so any one of the admitted speaks for all.
-            holder = next(iter(self._admitted), None)
-            if holder and Access.EXCLUSIVE in (holder.access, self._waiting[0].access):
+            # No one is admitted after a place that is not shared, so the last one speaks for all.
+            if self._admitted and (
+                self._admitted[-1].access is not Access.SHARED or self._waiting[0].access is Access.EXCLUSIVE
+            ):
                 return
             place = self._waiting.popleft()
-            self._admitted.add(place)
+            self._admitted.append(place)
             place.admitted.set()
+
+    def make_exclusive(self, place: "_Place") -> bool:
+        """An undecided place stays ahead of those who wait. Gives whether it is alone at once."""
+        place.access = Access.EXCLUSIVE
+        if len(self._admitted) == 1:
+            return True
+        self._admitted.remove(place)
+        self._waiting.appendleft(place)
+        place.admitted.clear()
+        return False
 
 
 class _Place:
@@ -78,6 +91,14 @@ class Turn:
         self._lock: _Place | None = None
 
     @property
+    def undecided(self) -> bool:
+        return self._access is Access.UNDECIDED
+
+    @property
+    def _places(self) -> list[_Place]:
+        return [place for place in (self._lock, self._order) if place]
+
+    @property
     def _holding(self) -> bool:
         return self._nested or self._lock is not None
 
@@ -89,6 +110,7 @@ class Turn:
 
     def __exit__(self, *exception: object) -> None:
         _running.reset(self._reset)
+        self._nested = False  # A task that the call started may outlive it, and must then queue.
         self._unlock()
         if self._order:
             self._order.line.leave(self._order)
@@ -104,15 +126,18 @@ class Turn:
         """Run alone from here on. Gives whether other calls may have run in between."""
         if self._access is Access.EXCLUSIVE:
             return False
+        undecided, self._access = self.undecided, Access.EXCLUSIVE
+        if undecided and all([place.line.make_exclusive(place) for place in self._places]):
+            return False
+        # An earlier read may need the lock again after its prompt, so it is not held while waiting for one.
         self._unlock()
-        self._access = Access.EXCLUSIVE
         await self.wait()
         return True
 
     def share(self) -> None:
         """Let reads overlap from here on: the call has turned out to be one."""
-        self._access = min(self._access, Access.SHARED)
-        for place in filter(None, (self._lock, self._order)):
+        self._access = Access.SHARED
+        for place in self._places:
             place.access = Access.SHARED
             place.line.advance()
 

@@ -64,6 +64,7 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
 
     def write() -> list[str]:
         step = history.commit(changes, call.plan.title, call.id, jobs_have_run)
+        call.committed = True
         call.agent.view.note_committed(changes)
         _note_step(call, step)
         return list(step.notes)

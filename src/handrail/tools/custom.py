@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, create_model
 from pydantic_core import to_jsonable_python
 
 from handrail.core.context import Context
-from handrail.core.effects import Effect, Execute, Undeclared, Write
+from handrail.core.effects import Effect, Execute, Read, Undeclared, Write
 from handrail.core.errors import ConfigError
 from handrail.core.offload import call_users_function
 from handrail.core.plan import Plan
@@ -84,11 +84,16 @@ def _define(function: Function, options: ToolOptions) -> Tool:
         _model_of(function, name, hints) if schema is None else _checked(name, schema),
         planner,
         (WorkspaceView,),
-        options.get("kind", Kind.OTHER if declared is None else Kind.READ),
+        options.get("kind", Kind.READ if _only_reads(declared) else Kind.OTHER),
         options.get("deferred", False),
         options.get("summary", ""),
         executes=declared is None,
     )
+
+
+def _only_reads(declared: Effects | None) -> bool:
+    """Clients are told so, and some then skip their own prompt. What a function will give is not known."""
+    return isinstance(declared, tuple) and all(isinstance(effect, Read) for effect in declared)
 
 
 def _effects(

@@ -23,6 +23,9 @@ class HostJudge(Protocol):
     def names(self, destination: Connect) -> bool:
         """Whether an allow rule names this very host or address, as a private one requires."""
 
+    def note_refusal(self, destination: Connect, reason: str) -> None:
+        """Record that a host which was allowed by its name is refused for where it leads."""
+
 
 class NetworkPass(Protocol):
     """One command's use of the proxy."""

@@ -58,7 +58,9 @@ class Router:
         usable = tuple(address for address, objection in objections.items() if not objection)
         # The upstream picks an address by itself, so there every one must pass.
         if not usable or (upstream and len(usable) < len(found)):
-            raise Denied(next(filter(None, objections.values())))
+            reason = next(filter(None, objections.values()))
+            self._judge.note_refusal(destination, reason)
+            raise Denied(reason)
         return Route(destination, usable[:_MOST_ADDRESSES], upstream)
 
     def host_loopback(self, port: int) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ MASK = "[masked]"
 LONGEST_TEXT = 2000
 MOST_ITEMS = 40
 DEEPEST = 6
+_LARGEST_NUMBER = 1e300
 
 _SECRET_WORDS = (
     "secret", "token", "passw", "passphrase", "apikey", "api_key", "api-key", "credential", "authorization",
@@ -19,14 +20,25 @@ _TOKEN_PREFIXES = (
     "sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_",
     "pypi-", "hf_", "AKIA", "ASIA", "AIza", "eyJ",
 )  # fmt: skip
-_SIGNS = (*_SECRET_WORDS, *map(str.lower, _TOKEN_PREFIXES), "bearer", "://", "private key", "_key")
+_SIGNS = (
+    *_SECRET_WORDS,
+    *map(str.lower, _TOKEN_PREFIXES),
+    "bearer",
+    "://",
+    "private key",
+    "_key",
+    " -u ",
+    "--user",
+)
 
 
 def masked(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
         return masked_text(value)
-    if value is None or isinstance(value, bool | int | float):
-        return value
+    if isinstance(value, int | float):
+        return value if abs(value) < _LARGEST_NUMBER else "(a number out of range)"
+    if value is None:
+        return None
     if depth >= DEEPEST:
         return "…"
     if isinstance(value, Mapping):
@@ -62,6 +74,7 @@ def _patterns() -> list[re.Pattern[str]]:
         re.compile(r"(?i)(\bbearer +|authorization: *(?:basic|token) +)[^\s\"']+"),
         re.compile(rf"""(?i)({name}["']? *[=:] *){value}"""),
         re.compile(rf"(?i)(--[\w-]{{0,40}}{name} +)(?!-){value}"),
+        re.compile(r"""( (?:-u|--user)[ =]["']?[^\s:"'/]*[^\s\d:"'/]:)(?!//)[^\s"']+"""),
         re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
         re.compile(rf"()\b(?:{'|'.join(_TOKEN_PREFIXES)})[\w.-]{{16,}}"),
     ]

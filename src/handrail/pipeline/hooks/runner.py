@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, get_args
@@ -42,7 +43,7 @@ class Hooks:
             for hook in self._hooks
             if hook.event == event
             and (hook.sub_agents or not depth)
-            and any(fnmatchcase(tool, pattern.strip()) for pattern in hook.match.split("|"))
+            and any(fnmatchcase(tool.lower(), glob.strip()) for glob in hook.match.lower().split("|"))
         ]
 
 
@@ -80,13 +81,15 @@ async def run_after(hooks: list[Hook], given: HookInput) -> HookOutcome:
 async def _reply_of(hook: Hook, given: HookInput) -> HookReply:
     try:
         async with asyncio.timeout(hook.timeout):
+            # A change made in place would reach the rules and the audit log, but not the tool.
+            given = given._replace(arguments=deepcopy(given.arguments))
             reply = await call_users_function(hook.function, given) or HookReply()
         if not isinstance(reply, HookReply) or reply.verdict not in (None, *Verdict):
             raise HandrailError(f"it gave {reply!r}, not a HookReply with a verdict of allow, ask or deny")
         return reply
     except TimeoutError:
         problem = f"it did not finish within {hook.timeout:g} s"
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         problem = str(error) if isinstance(error, HandrailError) else f"it raised {error!r}"
     log.warning("The hook %s failed: %s", _name(hook), problem)
     if hook.event == "pre_tool" and hook.block_on_error:

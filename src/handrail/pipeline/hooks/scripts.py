@@ -14,12 +14,13 @@ from handrail.core.ports.programs import Finished, Programs
 from handrail.core.settings.pipeline import HookSettings
 from handrail.core.wording import clipped
 from handrail.pipeline.hooks import claude
-from handrail.pipeline.hooks.files import PROJECT_VARIABLES, named_files
+from handrail.pipeline.hooks.files import HOME_VARIABLE, PROJECT_VARIABLES, readable_files
 
 BLOCKING_EXIT_CODE = 2
 LONGEST_MESSAGE = 10_000
 _EVENT_NAMES = {"pre_tool": "PreToolUse", "post_tool": "PostToolUse", "post_decision": "PostDecision"}
 _OLDER_VERDICTS = {"approve": Verdict.ALLOW, "block": Verdict.DENY}
+_REAL_HOME = "HANDRAIL_USER_HOME"
 
 
 def script_hook(
@@ -43,6 +44,7 @@ def script_hook(
                 env={
                     **(pristine() if settings.sandbox else {}),
                     **dict.fromkeys(PROJECT_VARIABLES, given.workspace),
+                    _REAL_HOME: os.path.expanduser("~"),
                 },
                 confinement=_confinement(settings, given.workspace, may_read),
                 timeout=settings.timeout + 1,
@@ -66,15 +68,14 @@ def script_hook(
 
 def _with_real_home(command: str) -> str:
     """In the sandbox `~` is the private home, but a hook's author means their own."""
-    import shlex
-
-    return re.sub(r"(?<![^\s;&|(])~(?=/)", lambda _: shlex.quote(os.path.expanduser("~")), command)
+    command = re.sub(r"(?<![^\s;&|(])~(?=/)", f'"${_REAL_HOME}"', command)
+    return re.sub(HOME_VARIABLE, f"${{{_REAL_HOME}}}", command)
 
 
 def _confinement(settings: HookSettings, workspace: str, may_read: Callable[[str], bool]) -> Confinement:
     if not settings.sandbox:
         return Confinement(widen=Escalate(unsandboxed=True))
-    files = named_files(settings.command, workspace)
+    files = readable_files(settings.command, workspace)
     closed = tuple(path for path in files if os.path.isfile(path) and _is_closed(path, may_read))
     return Confinement(widen=Escalate(read=closed) if closed else None)
 
@@ -112,11 +113,13 @@ def _reply(finished: Finished) -> HookReply:
     if finished.code:
         raise Failed(f"it exited with code {finished.code}" + (f" ({complaint})" if complaint else ""))
     printed = finished.stdout.decode("utf-8-sig", errors="replace").strip()
-    if not printed.startswith("{"):
+    # A line of logging before or after a reply must not turn a no into silence.
+    start = re.search(r'\A\{|^\{\s*"(hookSpecificOutput|decision|continue)"', printed, re.MULTILINE)
+    if not start:
         return HookReply()
     try:
-        return _from_json(json.loads(printed))
-    except (ValueError, AttributeError) as error:
+        return _from_json(json.JSONDecoder().raw_decode(printed, start.start())[0])
+    except (ValueError, AttributeError, TypeError) as error:
         raise Failed(f"it printed JSON that is not a hook's reply ({error})") from None
 
 
@@ -128,8 +131,11 @@ def _from_json(printed: dict[str, Any]) -> HookReply:
         or specific.get("permissionDecisionReason")
         or printed.get("reason")
     )
+    verdict = (
+        specific.get("permissionDecision") or printed.get("permissionDecision") or printed.get("decision")
+    )
     return HookReply(
-        verdict=specific.get("permissionDecision") or _OLDER_VERDICTS.get(printed.get("decision", "")),
+        verdict=_OLDER_VERDICTS.get(verdict) or Verdict(verdict) if verdict else None,
         reason=clipped(str(reason or ""), LONGEST_MESSAGE),
         arguments=specific.get("updatedInput"),
         context=clipped(str(specific.get("additionalContext") or ""), LONGEST_MESSAGE),
@@ -139,4 +145,4 @@ def _from_json(printed: dict[str, Any]) -> HookReply:
 
 def _weight(reply: HookReply) -> tuple[bool, int]:
     """Of several replies the most cautious counts, and silence is more cautious than a yes."""
-    return reply.halt, {Verdict.ALLOW: 0, None: 1, Verdict.ASK: 2}.get(reply.verdict, 3)  # type: ignore[arg-type]
+    return reply.halt, (Verdict.ALLOW, None, Verdict.ASK, Verdict.DENY).index(reply.verdict)
