@@ -84,20 +84,32 @@ class Document:
 
     def spliced(self, splices: Iterable[Splice]) -> bytes:
         """The bytes with these changes, which must not overlap. Raises `Failed` rather than garble any."""
-        texts: list[str] = []
-        pieces = [self.encoding.bom]
+        ordered = sorted(splices, key=lambda splice: splice[:2])
+        old = memoryview(self.raw)
+        pieces: list[bytes | memoryview] = [self.encoding.bom]
         position, offset = 0, len(self.encoding.bom)
-        for start, end, new in sorted(splices, key=lambda splice: splice[:2]):
+        for start, end, new in ordered:
             if not position <= start <= end <= len(self.text):
                 raise Failed(f"Not changed: the changes to {self.name} overlap, or lie outside it.")
-            kept = self.text[position:start]
-            kept_end = offset + self._length(kept)
-            texts += (kept, new)
-            pieces += (self.raw[offset:kept_end], self.encode(new))
-            position, offset = end, kept_end + self._length(self.text[start:end])
+            kept_end = offset + self._length(position, start)
+            pieces += (old[offset:kept_end], self.encode(new))
+            position, offset = end, kept_end + self._length(start, end)
+        raw = b"".join((*pieces, old[offset:]))
+        return self._verified(raw, ordered) if any(map(self._may_fuse, ordered)) else raw
+
+    def _may_fuse(self, splice: Splice) -> bool:
+        """Valid UTF-8 shows where each character begins, so only a stray byte can join a neighbour."""
+        return self.encoding.name != "utf-8" or "\udc80" <= self.text[splice.end : splice.end + 1] <= "\udcff"
+
+    def _verified(self, raw: bytes, splices: list[Splice]) -> bytes:
+        texts: list[str] = []
+        position = 0
+        for start, end, new in splices:
+            texts += (self.text[position:start], new)
+            position = end
         text = "".join((*texts, self.text[position:]))
         # Where escapes switch the character set, a piece has no meaning apart from those before it.
-        raw = self.encode(text) if self.encoding.name == _SHIFTING else b"".join((*pieces, self.raw[offset:]))
+        raw = self.encode(text) if self.encoding.name == _SHIFTING else raw
         if self._decode(raw) != text:
             raise Failed(
                 f"Not changed: in {self.name}, the new text would fuse with a stray byte beside it into "
@@ -123,8 +135,11 @@ class Document:
             f"(U+{ord(character):04X}). Use an escape or another character, or convert the file first."
         )
 
-    def _length(self, text: str) -> int:
-        return len(text.encode(self.encoding.name, self.encoding.errors))
+    def _length(self, start: int, end: int) -> int:
+        """In bytes."""
+        if self.encoding.name == "utf-8" and self.text.isascii():
+            return end - start
+        return len(self.text[start:end].encode(self.encoding.name, self.encoding.errors))
 
     def _decode(self, raw: bytes) -> str:
         whole_units = len(raw) - len(raw) % self.encoding.unit

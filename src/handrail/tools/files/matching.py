@@ -4,14 +4,20 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import NamedTuple
 
 from handrail.core.errors import Failed
 from handrail.core.text import split_lines, with_line_feeds
+from handrail.tools.files.blocks import (
+    block_edges,
+    has_typographic_quotes,
+    occurrences,
+    plain_quotes,
+    sure_part,
+)
 from handrail.tools.files.indentation import BLANKS, Reindent, fit, indent_of
 
-_QUOTES = dict.fromkeys("‘’‚‛", "'") | dict.fromkeys("“”„‟", '"')
 _JOINER = "\u200d"
 _MOST_LINES_FITTED = 1_000_000
 
@@ -38,26 +44,22 @@ def steps(text: str, old: str, line_ends_first: bool = False) -> Iterator[Step]:
     if not line_ends_first:
         yield Step("exactly", _whole(text, _exactly(text, old)))
     old = with_line_feeds(old)
-    lines = _Lines(text)
-    yield Step("ignoring line ends", _whole(text, _across_line_ends(lines, old)))
+    yield Step("ignoring line ends", _whole(text, _by_blocks(_across_line_ends, text, old)))
     if not old.strip():
         return
-    yield Step("ignoring trailing blanks", _whole(text, _across_blanks(lines, old)))
-    yield Step("with other indentation", _whole(text, _across_indents(lines, old)))
-    plain_text, plain_old = plain_quotes(text), plain_quotes(old)
-    if plain_text != text or plain_old != old:
-        yield Step("ignoring typographic quotes", _whole(text, _across_quotes(_Lines(plain_text), plain_old)))
+    yield Step("ignoring trailing blanks", _whole(text, _by_blocks(_across_blanks, text, old)))
+    yield Step("with other indentation", _whole(text, _by_blocks(_across_indents, text, old)))
+    if has_typographic_quotes(text) or has_typographic_quotes(old):
+        yield Step("ignoring typographic quotes", _whole(text, _across_quotes(text, plain_quotes(old))))
 
 
-def plain_quotes(text: str) -> str:
-    for typographic, plain in _QUOTES.items():
-        text = text.replace(typographic, plain)
-    return text
+class _Window:
+    """Some whole lines of the text."""
 
-
-class _Lines:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tries: Iterator[int]) -> None:
         self.text = text
+        self.tries = tries
+        """Counts the places that were fitted, in all windows together."""
 
     @cached_property
     def bodies(self) -> list[str]:
@@ -71,27 +73,32 @@ class _Lines:
         """The line and column of each occurrence in the tidied lines."""
         tidied = list(map(tidy, self.bodies))
         starts: list[int] = []
-        for position in _occurrences("\n".join(tidied), needle):
+        for position in occurrences("\n".join(tidied), needle):
             starts = starts or [0, *accumulate(len(line) + 1 for line in tidied)]
             line = bisect_right(starts, position) - 1
             yield line, position - starts[line]
 
 
-def _occurrences(text: str, needle: str) -> Iterator[int]:
-    position = text.find(needle)
-    while position >= 0:
-        yield position
-        position = text.find(needle, position + 1)
+def _by_blocks(
+    find: Callable[[_Window, str], Iterator[Match]], text: str, old: str, tidy: Callable[[str], str] = str
+) -> Iterator[Match]:
+    """A block has more lines than the old text, so a match that starts in one ends in the next at the latest."""
+    edges, sure, tries = block_edges(text, old.count("\n") + 2), sure_part(old), count()
+    for start, edge, end in zip(edges, edges[1:], [*edges[2:], len(text)], strict=False):
+        if text.find(sure, start, end) >= 0:
+            for match in find(_Window(tidy(text[start:end]), tries), old):
+                if start + match.start < edge or edge == len(text):
+                    yield match._replace(start=start + match.start, end=start + match.end)
 
 
 def _exactly(text: str, old: str) -> Iterator[Match]:
-    for start in _occurrences(text, old):
+    for start in occurrences(text, old):
         # A leading newline stands for the whole line end.
         half = start > 0 and text.startswith("\r\n", start - 1)
         yield Match(start - half, start + len(old))
 
 
-def _across_line_ends(lines: _Lines, old: str) -> Iterator[Match]:
+def _across_line_ends(lines: _Window, old: str) -> Iterator[Match]:
     text = lines.text
     wanted = old.split("\n")
     if len(wanted) == 1 or "\r" not in text:
@@ -104,7 +111,7 @@ def _across_line_ends(lines: _Lines, old: str) -> Iterator[Match]:
         yield Match(lines.starts[len(lines.bodies) + 1 - len(wanted)], len(text), lacks_newline=True)
 
 
-def _across_blanks(lines: _Lines, old: str) -> Iterator[Match]:
+def _across_blanks(lines: _Window, old: str) -> Iterator[Match]:
     *leading, last = old.split("\n")
     tail = last.rstrip(BLANKS)
     needle = "\n".join([*(line.rstrip(BLANKS) for line in leading), tail])
@@ -126,17 +133,17 @@ def _end_in(body: str, column: int, blanks: str) -> int | None:
     return column + len(blanks) if body.startswith(blanks, column) else None
 
 
-def _across_indents(lines: _Lines, old: str) -> Iterator[Match]:
+def _across_indents(lines: _Window, old: str) -> Iterator[Match]:
     wanted = old.split("\n")
     needle = "\n".join(line.strip(BLANKS) for line in wanted)
-    for tried, (line, column) in enumerate(lines.search(lambda body: body.strip(BLANKS), needle)):
-        if tried * len(wanted) > _MOST_LINES_FITTED:
+    for line, column in lines.search(lambda body: body.strip(BLANKS), needle):
+        if next(lines.tries) * len(wanted) > _MOST_LINES_FITTED:
             raise Failed("Not edited: old_string resembles too many places. Copy it exactly from the file.")
         if match := _indented_match(lines, wanted, line, column):
             yield match
 
 
-def _indented_match(lines: _Lines, wanted: list[str], line: int, column: int) -> Match | None:
+def _indented_match(lines: _Window, wanted: list[str], line: int, column: int) -> Match | None:
     actual = lines.bodies[line : line + len(wanted)]
     first, last = wanted[0].strip(BLANKS), wanted[-1].strip(BLANKS)
     reindent = None if column else fit(wanted, actual)
@@ -159,9 +166,9 @@ def _indented_match(lines: _Lines, wanted: list[str], line: int, column: int) ->
     )
 
 
-def _across_quotes(lines: _Lines, old: str) -> Iterator[Match]:
+def _across_quotes(text: str, old: str) -> Iterator[Match]:
     for find in (_across_line_ends, _across_blanks, _across_indents):
-        matches = find(lines, old)
+        matches = _by_blocks(find, text, old, plain_quotes)
         if first := next(matches, None):
             yield first
             yield from matches

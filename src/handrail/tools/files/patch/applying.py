@@ -1,20 +1,18 @@
 """Splices a file's chunks into its bytes. Context lines stay as the file has them."""
 
 from collections.abc import Iterator
-from itertools import accumulate
 
 from handrail.core.errors import Failed
-from handrail.core.text import Document, Splice, split_lines
+from handrail.core.text import Document, Splice
+from handrail.tools.files.blocks import Lines
 from handrail.tools.files.patch.locating import Locator, Place
 from handrail.tools.files.patch.model import Chunk
 
 
 def apply_chunks(document: Document, chunks: list[Chunk]) -> tuple[bytes, list[str]]:
     """The new content, and the steps other than the exact one that it took to place the chunks."""
-    lines = split_lines(document.text)
-    bodies = [line.rstrip("\r\n") for line in lines]
-    starts = [0, *accumulate(map(len, lines))]
-    locator = Locator(bodies, document.name)
+    lines = Lines(document.text)
+    locator = Locator(lines, document.name)
     splices: list[Splice] = []
     steps = []
     for number, chunk in enumerate(chunks, 1):
@@ -22,11 +20,11 @@ def apply_chunks(document: Document, chunks: list[Chunk]) -> tuple[bytes, list[s
         place = locator.locate(chunk, number)
         steps.append(place.step)
         for first, last, added in _runs(chunk, place, document.name):
-            ends = [line[len(line.rstrip("\r\n")) :] for line in lines[first:last]]
-            local = document.line_end_at(starts[max(last - 1, 0)]) or "\n"
+            ends = [line[len(line.rstrip("\r\n")) :] for line in map(lines.whole, range(first, last))]
+            local = document.line_end_at(lines.start(max(last - 1, 0))) or "\n"
             ends += [local] * (len(added) - len(ends))
             text = "".join(line + (end or local) for line, end in zip(added, ends, strict=False))
-            splices.append(Splice(starts[first], starts[last], text))
+            splices.append(Splice(lines.start(first), lines.start(last), text))
     splices = _with_ending(document, splices, chunks[-1].final_newline if chunks else None)
     return document.spliced(splices), [step for step in dict.fromkeys(steps) if step != "exactly"]
 

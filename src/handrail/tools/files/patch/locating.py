@@ -2,15 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
 from handrail.core.errors import Failed
 from handrail.core.wording import clipped
+from handrail.tools.files.blocks import Lines, plain_quotes
 from handrail.tools.files.hints import MOST_PLACES, places, why_missed
 from handrail.tools.files.indentation import BLANKS, Reindent, fit, indent_of
-from handrail.tools.files.matching import plain_quotes
 from handrail.tools.files.patch.model import Chunk
 
 _STEPS: dict[str, Callable[[str], str]] = {
@@ -19,7 +18,7 @@ _STEPS: dict[str, Callable[[str], str]] = {
     "with other indentation": lambda line: line.strip(BLANKS),
     "ignoring typographic quotes": lambda line: plain_quotes(line.strip(BLANKS)),
 }
-_MOST_LINES_COMPARED = 20_000_000
+_MOST_LINES_COMPARED = 10_000_000
 
 
 class Place(NamedTuple):
@@ -31,10 +30,9 @@ class Place(NamedTuple):
 class Locator:
     """Chunks come in the order of the file, so each is looked for after the one before."""
 
-    def __init__(self, lines: list[str], name: str) -> None:
+    def __init__(self, lines: Lines, name: str) -> None:
         self._lines = lines
         self._name = name
-        self._tidied = cache(lambda step: list(map(_STEPS[step], lines)))
         self._cursor = 0
         self._budget = _MOST_LINES_COMPARED
 
@@ -63,7 +61,11 @@ class Locator:
         if chunk.at_end:
             start = max(start, len(self._lines) - len(old))
         numbered = chunk.line_number
-        if numbered is not None and numbered >= start and self._lines[numbered : numbered + len(old)] == old:
+        if (
+            numbered is not None
+            and numbered >= start
+            and self._lines.between(numbered, numbered + len(old)) == old
+        ):
             return Place(numbered)
         for step in _STEPS:
             found = list(islice(self._places(old, step, start), MOST_PLACES + 1))
@@ -83,31 +85,26 @@ class Locator:
                 f"Not applied: the lines of {subject} are in {self._name}, but not after its anchor and the "
                 "chunk before it, or not at the end as marked. Put the chunks in the order of the file."
             )
-        hint = why_missed("\n".join(self._lines), "\n".join(old), unit="line")
+        hint = why_missed(self._lines.text, "\n".join(old), unit="line")
         raise Failed(f"Not applied: the context and `-` lines of {subject} are not in {self._name}.{hint}")
 
     def _places(self, old: list[str], step: str, start: int) -> Iterator[Place]:
-        lines, wanted = self._tidied(step), list(map(_STEPS[step], old))
+        tidy = _STEPS[step]
+        wanted = list(map(tidy, old))
         key = max(range(len(wanted)), key=lambda at: len(wanted[at]))
-        for index in self._indexes(lines, wanted[key], start + key, len(wanted)):
-            index -= key
-            if lines[index : index + len(wanted)] == wanted:
-                reindent = fit(old, self._lines[index : index + len(wanted)])
-                if reindent is not None:
-                    yield Place(index, step, reindent)
+        for index in self._charged(self._lines.find(wanted[key], tidy, start + key), len(wanted)):
+            actual = self._lines.between(index - key, index - key + len(wanted))
+            if list(map(tidy, actual)) == wanted and (reindent := fit(old, actual)) is not None:
+                yield Place(index - key, step, reindent)
 
-    def _indexes(self, lines: list[str], line: str, start: int, cost: int = 1) -> Iterator[int]:
-        while True:
-            try:
-                start = lines.index(line, start) + 1
-            except ValueError:
-                return
+    def _charged(self, indexes: Iterator[int], cost: int = 1) -> Iterator[int]:
+        for index in indexes:
             self._budget -= cost + 20
             if self._budget < 0:
                 raise Failed(
                     f"Not applied: {self._name} is too repetitive to place these chunks. Use a command."
                 )
-            yield start - 1
+            yield index
 
     def _anchor(self, anchors: list[str], subject: str) -> int:
         """The line of the innermost anchor. Each must name one line, within the block of the one before."""
@@ -140,17 +137,16 @@ class Locator:
 
     def _named_by(self, anchor: str, start: int) -> list[int]:
         """Lines that equal the anchor, or else start with it, as `def run(self):` does with `def run`."""
-        step = "ignoring typographic quotes"
-        lines, wanted = self._tidied(step), _STEPS[step](anchor)
-        whole = list(self._indexes(lines, wanted, start))
+        tidy = _STEPS["ignoring typographic quotes"]
+        wanted = tidy(anchor)
+        whole = list(self._charged(self._lines.find(wanted, tidy, start)))
         if whole:
             same_indent = [index for index in whole if indent_of(self._lines[index]) == indent_of(anchor)]
             return same_indent if same_indent and indent_of(anchor) else whole
         return [
             index
-            for index in range(start, len(lines))
-            if lines[index].startswith(wanted)
-            and not lines[index][len(wanted) :][:1].replace("_", "a").isalnum()
+            for index in self._charged(self._lines.find(wanted, tidy, start, whole=False))
+            if not tidy(self._lines[index])[len(wanted) :][:1].replace("_", "a").isalnum()
         ]
 
     def _block_end(self, opener: int) -> int:
