@@ -154,4 +154,4 @@ def test_a_sub_agent_has_read_nothing_and_a_formatter_keeps_a_read_current(ws):
     with pytest.raises(Failed, match="changed since"):
         view.ensure_current(stale, b"unseen")
     with pytest.raises(Failed, match="have not read"):
-        view.fork(view.may_read).ensure_current(target, b"formatted")
+        view.fork(view.may_read, lambda path, is_folder: False).ensure_current(target, b"formatted")

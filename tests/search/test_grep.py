@@ -3,6 +3,7 @@ import os
 import pytest
 
 from handrail import Toolbox
+from handrail.core.settings.agent import ProfileSettings
 from handrail.tools.search import hits
 from support import Answers, bash, write_files
 
@@ -148,3 +149,10 @@ async def test_a_slow_pattern_is_cut_off(ws):
         result = await box.call("grep", {"pattern": r"(a+)+\1b"})
     assert result.status == "timed_out"
     assert "limits.search_seconds" in result.text
+
+
+async def test_a_sub_agents_approved_search_outside_is_as_wide_as_its_parents(ws, grep, outside):
+    write_files(outside, {".env": "the agent"})
+    async with Toolbox(ws, approver=Answers("once")) as box:
+        found = await grep(box.child(ProfileSettings(prompts=True), "child"), "the agent", path=str(outside))
+    assert lines(found) == [f"{outside}/private.txt:1:not for the agent"]

@@ -38,3 +38,9 @@ class ConfigError(HandrailError):
 
 class SandboxError(HandrailError):
     """The sandbox could not start, or has died."""
+
+
+def workspace_gone(workspace: str) -> Failed:
+    return Failed(
+        f"The workspace {workspace} is gone. Make the folder again, or, if a command removed it, call undo."
+    )

@@ -33,6 +33,7 @@ from handrail.pipeline.hosts import HostGate
 from handrail.pipeline.judge import Judge
 from handrail.pipeline.pipeline import Pipeline
 from handrail.pipeline.session import Agent, Ports, Session
+from handrail.policy.decide import is_hidden
 from handrail.tools import files, history, search, session, shell, web
 from handrail.tools.session.skill import listing
 from handrail.wiring.boundary import Boundary
@@ -114,7 +115,10 @@ class Assembly:
 
     def child(self, parent: Agent, profile: ProfileSettings, label: str) -> Agent:
         judge = parent.judge.under(profile)
-        agent = self._agent(judge, parent.view.fork(judge.may_read), label)
+        view = parent.view.fork(
+            judge.may_read, lambda path, is_folder: is_hidden(judge.policy, judge.facts, path, is_folder)
+        )
+        agent = self._agent(judge, view, label)
         agent.turn_id, agent.user_request = parent.turn_id, parent.user_request
         return agent
 

@@ -64,7 +64,9 @@ class WorkspaceView(Protocol):
     def guarded(self, guard: Callable[[Target], None]) -> WorkspaceView:
         """The same view, calling `guard` before it looks at any target. Cheap: one is made per call."""
 
-    def fork(self, may_read: Callable[[str, bool], bool]) -> WorkspaceView:
+    def fork(
+        self, may_read: Callable[[str, bool], bool], is_hidden: Callable[[str, bool], bool]
+    ) -> WorkspaceView:
         """A view for a sub-agent, with an empty record of reads."""
 
     def note_committed(self, changes: ChangeSet) -> None:

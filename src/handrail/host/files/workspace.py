@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
 from handrail.core.changes import ChangeSet, Copy, Move, Put
-from handrail.core.errors import Failed, HandrailError
+from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.paths import Target, is_within, join, shown_from
 from handrail.core.ports.files import Entry
 from handrail.core.settings.limits import Limits
@@ -57,9 +57,8 @@ class Workspace:
     def guarded(self, guard: Callable[[Target], None]) -> "Workspace":
         return self._but(_guard=guard)
 
-    def fork(self, may_read: Judge) -> "Workspace":
-        # `is_hidden` knows nothing of the sub-agent's own rules, so it must not widen a search.
-        return self._but(_may_read=may_read, _is_hidden=None, _reads=ReadRecord())
+    def fork(self, may_read: Judge, is_hidden: Judge) -> "Workspace":
+        return self._but(_may_read=may_read, _is_hidden=is_hidden, _reads=ReadRecord())
 
     def _but(self, **replaced: object) -> "Workspace":
         view = object.__new__(Workspace)
@@ -74,6 +73,8 @@ class Workspace:
         return self._resolver.resolve(twin, follow) if twin else target
 
     def missing(self, target: Target) -> Failed:
+        if is_within(target.path, self.root) and not os.path.isdir(self.root):
+            return workspace_gone(self.root)
         near = self._names().near(target)
         if near and near != target.named:
             return Failed(f"{target.shown} does not exist. Did you mean {shown_from(self.root, near)}?")

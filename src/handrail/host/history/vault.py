@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 
-from handrail.core.errors import Failed, HandrailError
+from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.events import Notify
 from handrail.core.ports.watching import Watcher
 from handrail.core.settings.history import HistorySettings
@@ -94,10 +94,7 @@ class Vault:
 
     def require_workspace(self) -> None:
         if not os.path.isdir(self.names.workspace):
-            raise Failed(
-                f"The workspace {self.names.workspace} is gone. Make the folder again, or, if a command "
-                "removed it, call undo."
-            )
+            raise workspace_gone(self.names.workspace)
 
     def prune(self, *, expire: bool = False) -> None:
         """What was recorded is safe already, so a failure here is only reported."""
