@@ -35,12 +35,12 @@ Case = Callable[[Path, int], Awaitable[Cost]]
 
 @contextmanager
 def measured() -> Iterator[list[Cost]]:
-    """The time that the block takes, and how far memory rises above where it was."""
+    """The processor time that the block takes in this process, and how far it makes memory rise."""
     cost: list[Cost] = []
     processes.reset_peak_memory()
-    before, started = processes.megabytes("VmRSS"), time.perf_counter()
+    before, started = processes.megabytes("VmRSS"), time.process_time()
     yield cost
-    cost.append(Cost(time.perf_counter() - started, processes.megabytes("VmHWM") - before))
+    cost.append(Cost(time.process_time() - started, processes.megabytes("VmHWM") - before))
 
 
 async def call(box: Toolbox, tool: str, **arguments: Any) -> None:
@@ -79,7 +79,7 @@ async def files_changed(workspace: Path, size: int) -> Cost:
     async with session(workspace) as box:
         await call(box, "bash", command="touch first")
         with measured() as cost:
-            await call(box, "bash", command="rm -r part*")
+            await call(box, "bash", command="for file in part*/*; do echo more >> $file; done")
             await call(box, "undo")
     return cost[0]
 
@@ -136,7 +136,7 @@ async def command(workspace: Path, kilobytes: int) -> Cost:
     async with session(workspace) as box:
         await call(box, "bash", command="true")
         with measured() as cost:
-            await call(box, "bash", command="".join(f"echo word {n:09}\n" for n in range(kilobytes * 50)))
+            await call(box, "bash", command=f"echo {'some words ' * 17}| cat -\n" * kilobytes * 5)
     return cost[0]
 
 
@@ -174,14 +174,14 @@ async def idle(workspace: Path, size: int) -> Cost:
 
 LINEAR: dict[str, tuple[Case, int]] = {
     "files: open, checkpoint, search": (files, 5000),
-    "files: remove, undo": (files_changed, 2000),
+    "files: change all, undo": (files_changed, 2000),
     "rules": (rules, 100),
     "calls": (calls, 1000),
     "MB: edit": (edit("    "), 6),
     "MB: tolerant edit": (edit("\t"), 6),
     "MB: patch": (patch("    "), 6),
     "MB: tolerant patch": (patch("\t"), 6),
-    "kB: command": (command, 100),
+    "kB: command": (command, 90),
 }
 FLAT: dict[str, tuple[Case, int]] = {"MB: output": (output, 20), "MB: paging": (paging, 200)}
 CASES = LINEAR | FLAT | {"files: idle": (idle, 5000)}

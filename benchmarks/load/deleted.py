@@ -19,7 +19,7 @@ async def run(trial: Trial) -> None:
             busy = asyncio.gather(*(trial.call(box, *any_call(trial)) for _ in range(20)))
             await asyncio.sleep(trial.random.uniform(0, 0.1))
             moved = workspace.with_suffix(".moved")
-            await asyncio.to_thread(workspace.rename if number % 2 else lambda _: remove(workspace), moved)
+            await (asyncio.to_thread(workspace.rename, moved) if number % 2 else remove(workspace))
             await busy
             before = snapshot(moved)
             await asyncio.gather(*(trial.call(box, *any_call(trial)) for _ in range(20)))
@@ -31,9 +31,9 @@ async def run(trial: Trial) -> None:
     trial.notes.append(f"{rounds} workspaces deleted or moved away")
 
 
-def remove(workspace: Path) -> None:
+async def remove(workspace: Path) -> None:
     while workspace.exists():
-        shutil.rmtree(workspace, ignore_errors=True)
+        await asyncio.to_thread(shutil.rmtree, workspace, ignore_errors=True)
 
 
 async def require_refusals(trial: Trial, box: Toolbox) -> None:

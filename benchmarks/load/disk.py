@@ -79,7 +79,7 @@ def small_disk(place: Path) -> Iterator[Path]:
 
 @contextmanager
 def filled(trial: Trial, disk: Path) -> Iterator[None]:
-    """Leaves none or a little of the space, or of the inodes, so that the fault strikes at changing points."""
+    """Leaves none or a little of the space, or of the inodes, so that the fault strikes at any point."""
     room = os.statvfs(disk)
     spare = trial.random.choice([0, 0, 1, 2, 5, 10, 30, 100])
     if trial.random.random() < 0.25:

@@ -1,4 +1,4 @@
-"""Many sessions open at once. Some share a workspace, from this process and from others, and edit one file."""
+"""Many sessions at once. Some share a workspace, from this process and from others, and edit one file."""
 
 import asyncio
 from pathlib import Path

@@ -6,6 +6,7 @@ MIB = 1024 * 1024
 class Limits(NamedTuple):
     argument_bytes: int = 32 * MIB
     argument_depth: int = 64
+    argument_values: int = 200_000
     command_bytes: int = MIB
     edit_bytes: int = 64 * MIB
     read_lines: int = 2000

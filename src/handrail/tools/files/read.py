@@ -125,6 +125,8 @@ class _Reading:
             notes.append(
                 f"[{count(clipped_lines, 'long line')} clipped. A command such as cut shows the rest.]"
             )
+        if len(lines) == limit < (self._args.limit or 0) and total != self._first + limit - 1:
+            notes.append(f"[A page has at most {count(limit, 'line')} (limits.read_lines).]")
         if stream.encoding != UTF8:
             notes.append(f"[Encoding: {stream.encoding}. Edits keep it.]")
         return self._paged(lines, "line", total).extended("\n".join(notes), encoding=stream.encoding.name)

@@ -60,4 +60,6 @@ def _find(scope: Scope, pattern: str, matcher: re.Pattern[str], limit: int) -> R
     ]
     shown = scope.fitting(scope.shown(name) + "/" * wants_folders for name in found[:limit])
     text = "\n".join(shown) or f"Nothing in {scope.top.shown} matches."
-    return scope.result(text, cut_short(len(shown), len(found), "paths"), paths=shown, total=len(found))
+    return scope.result(
+        text, cut_short(len(shown), len(found), limit, "paths"), paths=shown, total=len(found)
+    )

@@ -13,6 +13,11 @@ def hit_limit(asked: int | None, limits: Limits) -> int:
     return asked or limits.search_hits
 
 
-def cut_short(shown: int, total: int, noun: str) -> list[str]:
+def cut_short(shown: int, total: int, limit: int, noun: str) -> list[str]:
     """The note for a list that is not whole, if it is not."""
-    return [f"The first {shown:,} of {total:,} {noun}. Narrow the search, or raise limit."] * (shown < total)
+    advice = (
+        "No more fit in a result (limits.result_characters). Narrow the search."
+        if shown < limit
+        else "Narrow the search, or raise limit."
+    )
+    return [f"The first {shown:,} of {total:,} {noun}. {advice}"] * (shown < total)

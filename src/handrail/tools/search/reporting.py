@@ -14,7 +14,7 @@ from handrail.tools.search.walking import Scope
 def files_result(scope: Scope, hits: Hits, limit: int, notes: list[str], with_counts: bool) -> Result:
     paths = in_order(hits.counts)[:limit]
     shown = scope.fitting(scope.shown(path) + f":{hits.counts[path]}" * with_counts for path in paths)
-    notes += cut_short(len(shown), len(hits.counts), "files")
+    notes += cut_short(len(shown), len(hits.counts), limit, "files")
     return _result(scope, hits, shown, notes)
 
 
@@ -22,7 +22,7 @@ def lines_result(scope: Scope, hits: Hits, limit: int, notes: list[str], context
     lines = list(_lines(scope, hits, limit, context))
     shown = scope.fitting(line for line, _ in lines)
     matches = sum(is_match for _, is_match in lines[: len(shown)])
-    notes += cut_short(matches, sum(hits.counts.values()), "matching lines")
+    notes += cut_short(matches, sum(hits.counts.values()), limit, "matching lines")
     return _result(scope, hits, shown, notes)
 
 
