@@ -82,7 +82,7 @@ class _Window:
 def _by_blocks(
     find: Callable[[_Window, str], Iterator[Match]], text: str, old: str, tidy: Callable[[str], str] = str
 ) -> Iterator[Match]:
-    """A block has more lines than the old text, so a match that starts in one ends in the next at the latest."""
+    """A block has more lines than the old text, so a match that starts in one ends by the next."""
     edges, sure, tries = block_edges(text, old.count("\n") + 2), sure_part(old), count()
     for start, edge, end in zip(edges, edges[1:], [*edges[2:], len(text)], strict=False):
         if text.find(sure, start, end) >= 0:
