@@ -1,4 +1,4 @@
-"""A small language server that reports each line with BAD in it. Its argument is JSON that sets its habits."""
+"""A language server that reports each line with BAD in it. Its argument is JSON that sets its habits."""
 
 import json
 import os

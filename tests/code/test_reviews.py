@@ -139,6 +139,18 @@ async def test_a_server_can_write_only_its_caches_and_ends_with_the_session(base
     assert [path.name for path in ws.iterdir()] == ["a.x"] and not processes_with(f"{base}/elsewhere")
 
 
+@pytest.mark.parametrize("through_a_link", [False, True])
+async def test_a_named_file_is_opened_to_the_server_but_not_through_a_planted_link(
+    ws, outside, through_a_link
+):
+    (ws / "link").symlink_to(outside / "private.txt")
+    named = ws / "link" if through_a_link else outside / "private.txt"
+    lsp = {"cat": {"command": ["sh", "-c", 'cat "$0" >&2', str(named)], "extensions": [".x"]}}
+    async with Toolbox(ws, mode="accept_edits", settings={"lsp": lsp, "diagnostics": {"wait": 60}}) as box:
+        text = await write(box, "text\n")
+    assert "cat exited" in text and ("not for the agent" in text) != through_a_link
+
+
 async def test_files_that_may_not_be_read_are_never_shown(ws, scripted):
     write_files(ws, {"private/b.x": "BAD\n"})
     (ws / "link.x").symlink_to("private/b.x")

@@ -163,6 +163,7 @@ class Check:
     def _likeliest(self, server: Server, others: list[str], recent: list[str]) -> list[str]:
         """Those that seem to import what has changed, then those that were looked at lately."""
         words = [import_name(path) for path in self._paths[:MOST_FILES]]
-        importers = islice(mentioning(server.project, others[:_MOST_SEARCHED], words), MOST_FILES)
+        searched = others[:_MOST_SEARCHED] if words and server.follows_imports else []
+        importers = islice(mentioning(server.project, searched, words), MOST_FILES)
         ranked = [path for path, _ in importers] + list(filter(set(others).__contains__, recent))
         return list(dict.fromkeys(ranked if words else ranked + others))[:MOST_FILES]

@@ -72,6 +72,12 @@ class Server:
         return any(offer.get("workspaceDiagnostics") for offer in offers)
 
     @property
+    def follows_imports(self) -> bool:
+        """Whether a change to one file can bear on its diagnostics for another."""
+        offers = self.capabilities.offers("textDocument/diagnostic")
+        return not offers or any(offer.get("interFileDependencies", True) for offer in offers)
+
+    @property
     def is_outdated(self) -> bool:
         """Whether the project has changed so that it needs other options."""
         return options_for(self.spec, self.project.files) != self._options
