@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks import processes
 
-SCENARIOS = ("mixed", "sessions", "owner", "supervisor", "disk", "deleted", "swapped", "stalls")
+SCENARIOS = ("mixed", "sessions", "owner", "supervisor", "servers", "disk", "deleted", "swapped", "stalls")
 MOST_SECONDS = 900
 MOST_SHOWN = 10
 

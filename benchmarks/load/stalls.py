@@ -73,13 +73,17 @@ async def on_a_tree(heart: Heartbeat, box: Toolbox) -> None:
     await heart.call("first checkpoint", box, "bash", command="touch first")
     await heart.call("grep", box, "grep", pattern="word", limit=2000)
     await heart.call("glob", box, "glob", pattern="**/*.txt", limit=2000)
+    await heart.call("a shell glob", box, "bash", command="wc -l tree/*/*7.txt")
+    await heart.call("grep -R", box, "bash", command="grep -Rc word tree")
     await heart.call("rm -r", box, "bash", command="rm -r tree")
     await heart.call("diff of a tree", box, "history", step=2)
     await heart.call("undo of a tree", box, "undo")
     await heart.call("move", box, "move", source="tree", destination="moved")
     await heart.call("copy", box, "copy", source="moved", destination="tree")
     await heart.call("delete", box, "delete", path="moved")
-    await heart.call("a command after those", box, "bash", command="touch second")
+    await heart.call("mv", box, "bash", command="mv tree moved")
+    (box.workspace / "moved").rename(box.workspace / "tree")
+    await heart.call("a command after the user's mv", box, "bash", command="grep -rc word tree/1")
 
 
 async def on_a_file(heart: Heartbeat, box: Toolbox, lines: int) -> None:

@@ -124,8 +124,14 @@ class Enclosure:
     def would_block(self) -> bool:
         if not self._started or self._policy() is not self._warden.policy:
             return True
-        needs_new_sandbox = not (self._running or self._launcher.fits(self._warden.reach))
-        return needs_new_sandbox or self._warden.is_slow() or not self._launcher.sandbox.alive()
+        # The patrol may have taken much news, and still be at work on it.
+        if not self._lock.acquire(blocking=False):
+            return True
+        try:
+            needs_new_sandbox = not (self._running or self._launcher.fits(self._warden.reach))
+            return needs_new_sandbox or self._warden.is_slow() or not self._launcher.is_usable()
+        finally:
+            self._lock.release()
 
     def spawn(
         self,
@@ -255,7 +261,7 @@ class Enclosure:
         if self._closed:
             raise SandboxError("The session is closed. Open a new one.")
         warden, launcher = self._warden, self._launcher
-        if not launcher.sandbox.alive():
+        if not launcher.is_usable():
             self._restart()
         self._catch_up()
         if not launcher.fits(warden.reach) and not (self._running and launcher.stretch(warden.reach)):

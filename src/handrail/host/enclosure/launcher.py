@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
+from handrail.core.errors import workspace_gone
 from handrail.core.ports.network import Network, NetworkFactory, NetworkPass
 from handrail.core.ports.sandbox import Launch, Masks, Process, Sandbox, SandboxSpec
 from handrail.core.settings.sandbox import SandboxSettings
-from handrail.host.enclosure.disk import within_any
+from handrail.host.enclosure.disk import look, within_any
 from handrail.host.enclosure.session import SessionFolders
 from handrail.policy.compile import Reach
 from handrail.sandbox.start import start_sandbox
@@ -40,15 +41,23 @@ class Launcher:
         self._unconfined: Sandbox | None = None
         self._built_for: Reach | None = None
         self._added: Escalate | None = None
+        self._root: tuple[int, int] | None = None
 
     def start(self, reach: Reach, masks: Masks) -> None:
         self.stop()
+        self._root = self._find_root()
+        if self._root is None:
+            raise workspace_gone(self._folders.workspace)
         prelaunched, self._prelaunched = self._prelaunched, None
         self.sandbox = start_sandbox(self._backend_name, self._spec(reach, masks), prelaunched=prelaunched)
         self._built_for, self._added = reach, None
         # A replacement must not turn out weaker than what the policy has been told of.
         self._backend_name = self.sandbox.backend.name
         self._network = self._make_network(self.sandbox, tuple(reach.host_ports))
+
+    def is_usable(self) -> bool:
+        """A sandbox keeps the folder that it started on, even when another has taken its name."""
+        return self.sandbox.alive() and self._find_root() == self._root
 
     def stretch(self, reach: Reach) -> bool:
         """Follow wider rules without ending what runs. False if only a new sandbox can follow these."""
@@ -109,6 +118,10 @@ class Launcher:
         if self._unconfined:
             self._unconfined.close()
         self.stop()
+
+    def _find_root(self) -> tuple[int, int] | None:
+        found = look(self._folders.workspace)
+        return found and (found.st_dev, found.st_ino)
 
     def _spec(self, reach: Reach, masks: Masks) -> SandboxSpec:
         folders = self._folders

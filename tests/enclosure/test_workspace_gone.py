@@ -1,0 +1,23 @@
+import shutil
+
+import pytest
+
+from handrail import Toolbox
+from support import bash, write_files
+
+
+@pytest.mark.parametrize("take_away", [shutil.rmtree, lambda ws: ws.rename(ws.with_name("old"))])
+async def test_commands_follow_a_workspace_that_is_made_again(ws, take_away):
+    write_files(ws, {"note": "the old one"})
+    async with Toolbox(ws, mode="accept_edits") as box:
+        assert "the old one" in (await bash(box, "cat note")).text
+        take_away(ws)
+        for result in (await bash(box, "cat note"), await bash(box, "touch new"), await box.call("ls")):
+            assert result.status == "failed"
+            assert f"The workspace {ws} is gone" in result.text
+        write_files(ws, {"note": "the new one", ".env": "a secret"})
+        write_files(ws, {"show.sh": "cat note .env; touch made"})
+        shown = (await bash(box, "sh show.sh")).text
+    assert "the new one" in shown
+    assert "a secret" not in shown
+    assert (ws / "made").exists()
