@@ -118,11 +118,6 @@ class Toolbox:
         return self._loaded.notices
 
     @property
-    def config_notices(self) -> tuple[str, ...]:
-        """What a person should know of the settings, such as that an untrusted file was left out."""
-        return self._loaded.notices
-
-    @property
     def session_id(self) -> str:
         return self._assembly.session.id
 

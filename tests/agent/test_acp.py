@@ -55,7 +55,8 @@ class Editor:
         self.agent = agent
         await agent.initialize(protocol_version=1, client_capabilities=schema.ClientCapabilities(fs=files))
         if resume:
-            return await agent.load_session(cwd=str(folder), session_id=resume, mcp_servers=[])
+            await agent.load_session(cwd=str(folder), session_id=resume, mcp_servers=[])
+            return
         self.session = await agent.new_session(cwd=str(folder), mcp_servers=self.servers)
         self.id = self.session.session_id
 
@@ -231,7 +232,7 @@ async def test_the_editors_mcp_server_gives_its_tools_and_instructions(ws):
     async with connected(editor, ws, model):
         await editor.say()
         await editor.say()
-    assert "hello" in model.results[0].text and "my-notes" in model.requests[-1].system
+    assert "hello" in model.results[0].text and "Echo before you count." in model.requests[-1].system
 
 
 async def test_an_editor_that_goes_away_leaves_no_command_running(ws):
