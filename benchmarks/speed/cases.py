@@ -9,7 +9,6 @@ from pathlib import Path
 
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Row, compare, process
-
 from handrail import Toolbox
 
 HANDRAIL = str(Path(sys.executable).with_name("handrail"))

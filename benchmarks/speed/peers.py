@@ -68,7 +68,8 @@ def fresh(workspace, scratch):
     if shutil.which("codex"):
         (scratch / "codex").mkdir(exist_ok=True)
         (scratch / "codex/config.toml").write_text(
-            'sandbox_mode = "workspace-write"\ncheck_for_update_on_startup = false\n[analytics]\nenabled = false\n'
+            'sandbox_mode = "workspace-write"\ncheck_for_update_on_startup = false\n'
+            "[analytics]\nenabled = false\n"
         )
         os.environ["CODEX_HOME"] = str(scratch / "codex")
         yield "codex sandbox", process("codex", "sandbox", "--", *TRUE, cwd=workspace)
