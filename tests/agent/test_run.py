@@ -115,7 +115,7 @@ def test_a_conversation_in_a_terminal(ws):
         assert (ws / "new.txt").exists()
         answer("> ", b"/undo\n")
         answer("> ", b"\x04")
-        read_until(ours, "handrail run --resume")
+        assert "handrail undo --to 0" in read_until(ours, "handrail run --resume")
         assert process.wait() == 0 and not (ws / "new.txt").exists()
     assert termios.tcgetattr(theirs) == modes
     for descriptor in (ours, theirs):

@@ -17,7 +17,7 @@ from handrail.core.events import Event, EventKind
 class Tally:
     def __init__(self, root: str) -> None:
         self._where = "" if root == "." else f" --workspace {shlex.quote(root)}"
-        self._steps: list[int] = []
+        self._steps: set[int] = set()
         self.changed: dict[str, None] = {}
         self.usage = Usage()
 
@@ -27,7 +27,8 @@ class Tally:
         elif event.kind is EventKind.RESULT:
             data = event.data["data"]
             self.changed |= dict.fromkeys(data.get("changed", ()))
-            self._steps += [data["step"]] if data.get("changed") and "step" in data else []
+            if data.get("changed") and "step" in data:
+                self._steps.add(data["step"])
 
     @property
     def undo_command(self) -> str | None:

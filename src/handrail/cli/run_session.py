@@ -54,6 +54,7 @@ async def converse(
             box = await stack.enter_async_context(options.toolbox(settings={"agent": agent}, model=model))
         for notice in box.config_notices:
             view.remark(notice, warning=True)
+        box.add_listener(tally.note)  # The loop never hears of /undo and /redo.
         loop = box.loop(resume=resume, on_event=watch)
         session = Session(box, loop, view, keyboard)
         await session.until_signalled(task)
