@@ -112,3 +112,13 @@ def test_closing_ends_a_wait_and_leaks_no_descriptor(ws):
     watcher.close()
     waiter.join(30)
     assert not waiter.is_alive() and len(os.listdir("/proc/self/fd")) <= before
+
+
+def test_a_temporary_name_is_news_unless_it_came_and_went(ws, feed):
+    write_files(ws, {".handrail-old": "1"})
+    assert feed.drain() == {".handrail-old"}
+    (ws / ".handrail-old").unlink()
+    write_files(ws, {".handrail-old": "2", ".handrail-staged": "3", ".handrail-stays": "4"})
+    (ws / ".handrail-old").unlink()
+    (ws / ".handrail-staged").rename(ws / "file")
+    assert feed.drain() == {".handrail-old", ".handrail-stays", "file"}

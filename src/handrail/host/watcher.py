@@ -9,6 +9,7 @@ import threading
 from handrail.core.paths import is_within, join
 from handrail.host import inotify
 from handrail.host.committer.beneath import open_folder
+from handrail.host.committer.journal import TEMPORARY_PREFIX
 from handrail.host.state import state_folder
 
 MOST_PATHS = 100_000
@@ -153,7 +154,8 @@ class WorkspaceWatcher:
     def _read_events(self) -> None:
         if not self._inotify:
             return
-        paths = set()
+        paths: set[str] = set()
+        staged = set()
         for watch, mask, name in self._inotify.events():
             if mask & inotify.OVERFLOW:
                 self._forget("")
@@ -161,9 +163,16 @@ class WorkspaceWatcher:
             elif mask & inotify.IGNORED:
                 self._folders.pop(watch, None)
             elif name and (folder := self._folders.get(watch)) is not None:
-                paths.add(folder + name)
+                path = folder + name
                 if mask & inotify.IS_FOLDER:
-                    self._follow_folder(f"{folder}{name}/", mask)
+                    self._follow_folder(f"{path}/", mask)
+                elif mask == inotify.CREATE and name.startswith(TEMPORARY_PREFIX) and path not in paths:
+                    staged.add(path)
+                elif mask in (inotify.DELETE, inotify.MOVED_FROM) and path in staged:
+                    # The committer's names that came and went are no news.
+                    paths.discard(path)
+                    continue
+                paths.add(path)
         if paths:
             self._publish(paths)
 

@@ -83,14 +83,18 @@ class _Applier:
     def _put(self, change: Put | PutFrom, fill: Fill, exists: bool) -> None:
         path = change.target.real
         if exists:
-            self._rewrite(change.target, fill, change.before if isinstance(change, Put) else None)
+            made = self._rewrite(change.target, fill, change.before if isinstance(change, Put) else None)
         else:
             self._transaction.make_parents(path)
-            self._transaction.place(path, new_file(fill, permissions=0o666 if change.mode is None else 0o600))
+            permissions = 0o666 if change.mode is None else 0o600
+            made = self._transaction.place(path, new_file(fill, permissions=permissions))
+        if made and isinstance(change, Put):
+            self._transaction.onlooker.left(path, made, change.content)
         if change.mode is not None:
             self._transaction.change_mode(path, stat.S_IMODE(change.mode))
 
-    def _rewrite(self, target: Target, fill: Fill, before: bytes | None) -> None:
+    def _rewrite(self, target: Target, fill: Fill, before: bytes | None) -> os.stat_result | None:
+        """Gives the new file's status, if it is a new file with this one name."""
         with Parent(target.real) as (folder, name):
             old, status = beneath.open_regular(folder, name)
             # A rename would get past the permission bits, which someone set on purpose.
@@ -99,6 +103,8 @@ class _Applier:
             _check_content(target.real, old, status, before)
             if not is_writable:
                 raise OSError(errno.EACCES, "it is read-only")
+            if before is not None:
+                self._transaction.onlooker.found(target.real, status, before)
             others = _other_names(self._workspace, target.real, status) if status.st_nlink > 1 else []
             twins = [path for path in others if not self._is_guarded(path)]
             self._transaction.announce(twins)
@@ -115,6 +121,7 @@ class _Applier:
                 f"{target.shown} had a hard link {where}, so it was replaced by a new file. "
                 "The other is unchanged."
             )
+        return None if twins else replaced
 
     def _make_folder(self, path: str) -> None:
         status = beneath.status_of(path)

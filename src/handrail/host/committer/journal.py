@@ -62,11 +62,12 @@ class Journal:
         return os.lseek(self._file, 0, os.SEEK_END) == 0
 
     def open(self, token: str) -> None:
-        self._records = []
-        self.note(Record("open", FORMAT, detail=token))
+        """Its record is written with the first move's."""
+        self._records = [Record("open", FORMAT, detail=token)]
 
     def note(self, record: Record) -> None:
-        write_all(self._file, record.encoded())
+        opening = self._records[0].encoded() if len(self._records) == 1 else b""
+        write_all(self._file, opening + record.encoded())
         self._records.append(record)
 
     def hold(self, file: int) -> None:

@@ -58,53 +58,68 @@ def new_hard_link(existing: str) -> Make:
     return make
 
 
-class Transaction:
-    """Paths are absolute and resolved. `witness` sees each one before it is touched."""
+class Onlooker:
+    """Is told of a transaction's moves. This one takes no notice."""
 
-    def __init__(self, journal: Journal, witness: Callable[[str], None]) -> None:
+    def see(self, path: str) -> None:
+        """The path is about to be touched."""
+
+    def found(self, path: str, status: os.stat_result, content: bytes) -> None:
+        """The file that is about to be touched holds this, so it need not be read again."""
+
+    def left(self, path: str, status: os.stat_result, content: bytes) -> None:
+        """The file that has just been put there holds this."""
+
+
+class Transaction:
+    """Paths are absolute and resolved."""
+
+    def __init__(self, journal: Journal, onlooker: Onlooker) -> None:
         self.token = os.urandom(6).hex()
+        self.onlooker = onlooker
         self._journal = journal
-        self._witness = witness
         self._prefix = f"{TEMPORARY_PREFIX}{self.token}-"
         self._names = 0
         self.hold = journal.hold
         journal.open(self.token)
 
-    def place(self, path: str, make: Make, replacing: os.stat_result | None = None) -> None:
+    def place(self, path: str, make: Make, replacing: os.stat_result | None = None) -> os.stat_result:
         """Put a new entry where nothing is, or in place of `replacing`. Readers see the one or the other."""
-        self._witness(path)
+        self.onlooker.see(path)
         with Parent(path) as (folder, name):
             staged_path, staged = self._beside(path)
             self._journal.note(Record("staged", staged_path))
             try:
                 make(folder, staged)
-                made = identity(status_in(folder, staged))
-                if not (replacing and self._swap(path, folder, staged, made, replacing)):
-                    self._journal.note(Record("created", path, detail=made))
+                made = os.stat(staged, dir_fd=folder, follow_symlinks=False)
+                if not (replacing and self._swap(path, folder, staged, identity(made), replacing)):
+                    self._journal.note(Record("created", path, detail=identity(made)))
                     beneath.rename_to_free(folder, staged, folder, name)
             except OSError:
                 # The caller may go on in another way, and then nothing is rolled back.
                 with suppress(OSError):
                     os.unlink(staged, dir_fd=folder)
                 raise
+        return made
 
-    def write(self, path: str, fill: Fill, dress: Fill, replacing: os.stat_result, names: int = 1) -> bool:
+    def write(
+        self, path: str, fill: Fill, dress: Fill, replacing: os.stat_result, names: int = 1
+    ) -> os.stat_result | None:
         """Replace a regular file. `dress` gives the new one its owner and mode.
 
-        Where that is not permitted, the file is overwritten instead and the answer is False, unless it
+        Where that is not permitted, the file is overwritten instead and the answer is None, unless it
         has more hard links than the `names` that may change with it.
         """
         try:
-            self.place(path, new_file(fill, dress), replacing)
+            return self.place(path, new_file(fill, dress), replacing)
         except OSError as error:
             if error.errno not in _CANNOT_REPLACE or replacing.st_nlink > names:
                 raise
-            self._overwrite(path, fill)
-            return False
-        return True
+        self._overwrite(path, fill)
+        return None
 
     def make_folder(self, path: str, permissions: int = 0o777) -> None:
-        self._witness(path)
+        self.onlooker.see(path)
         with Parent(path) as (folder, name):
             if status_in(folder, name):
                 raise Stale(path)
@@ -119,7 +134,7 @@ class Transaction:
             self.make_folder(folder)
 
     def change_mode(self, path: str, permissions: int) -> None:
-        self._witness(path)
+        self.onlooker.see(path)
         with Parent(path) as (folder, name):
             old = stat.S_IMODE(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
             if old != permissions:
@@ -127,13 +142,13 @@ class Transaction:
                 beneath.change_mode(folder, name, permissions)
 
     def remove(self, path: str, contents: Iterable[str] = ()) -> None:
-        self._witness_tree(path, contents)
+        self._announce_tree(path, contents)
         with Parent(path) as (folder, name):
             self._set_aside(path, folder, name)
 
     def move(self, source: str, target: str, contents: tuple[str, ...]) -> None:
-        self._witness_tree(source, contents)
-        self._witness_tree(target, contents)
+        self._announce_tree(source, contents)
+        self._announce_tree(target, contents)
         with Parent(source) as (source_folder, source_name), Parent(target) as (folder, name):
             inode = os.stat(source_name, dir_fd=source_folder, follow_symlinks=False).st_ino
             self._journal.note(Record("moved", source, target, str(inode)))
@@ -142,7 +157,7 @@ class Transaction:
     def announce(self, paths: Iterable[str]) -> None:
         """These are about to change along with another path."""
         for path in paths:
-            self._witness(path)
+            self.onlooker.see(path)
 
     def entries_under(self, path: str) -> list[str]:
         """As `beneath.entries_under`, less what this transaction has set aside."""
@@ -166,7 +181,7 @@ class Transaction:
 
     def _swap(self, path: str, folder: int, staged: str, made: str, replacing: os.stat_result) -> bool:
         """False if the file system has no hard links, and the old entry was only moved out of the way."""
-        name = os.path.basename(path)
+        name = path.rpartition("/")[2]
         aside_path, aside = self._beside(path)
         try:
             if identity(status_in(folder, name)) != identity(replacing):
@@ -186,8 +201,8 @@ class Transaction:
         self._journal.note(Record("set aside", path, aside_path))
         os.rename(name, aside, src_dir_fd=folder, dst_dir_fd=folder)
 
-    def _witness_tree(self, path: str, contents: Iterable[str]) -> None:
-        self._witness(path)
+    def _announce_tree(self, path: str, contents: Iterable[str]) -> None:
+        self.onlooker.see(path)
         self.announce(f"{path}/{entry}" for entry in contents)
 
     def _beside(self, path: str) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from handrail.core.paths import shown_from
 from handrail.core.ports.history import StepKind
 from handrail.host.committer.apply import apply_changes, cannot_change
 from handrail.host.committer.journal import Record
-from handrail.host.committer.transaction import Transaction
+from handrail.host.committer.transaction import Onlooker, Transaction
 from handrail.host.history.coverage import uncovered_note
 from handrail.host.history.ignoring import folder_ruled_by
 from handrail.host.history.log import Draft
@@ -56,7 +56,7 @@ def transact(
             tracker.catch_up(jobs_running)
         checkpoint = tracker.checkpoint if draft.kind is StepKind.CALL else None
         witness = Witness(archive)
-        transaction = Transaction(vault.journal, witness.see)
+        transaction = Transaction(vault.journal, witness)
         with archive.database:
             notes = work(transaction, witness)
             deltas.update(witness.deltas())
@@ -74,16 +74,16 @@ def transact(
 
 
 def _unrecorded(vault: Vault, work: Callable[[Transaction, None], list[str]]) -> list[str]:
-    remarks = work(Transaction(vault.journal, lambda path: None), None)
+    remarks = work(Transaction(vault.journal, Onlooker()), None)
     vault.journal.note(Record("landed"))
     return remarks
 
 
 def _follow(vault: Vault, deltas: Deltas, may_be_taken: bool) -> None:
     """Put the change in the index now, if the next look would take it for a command's or a person's."""
+    edits_rules = any(folder_ruled_by(key) is not None for key in deltas)
     # If this fails, the watcher's news of the same paths is still there.
     with suppress(*FAULTS), vault.archive.database:
-        edits_rules = any(folder_ruled_by(key) is not None for key in deltas)
         if vault.tracker.is_busy() or (vault.is_surveyed and (may_be_taken or edits_rules)):
             vault.tracker.absorb(deltas)
     vault.prune()

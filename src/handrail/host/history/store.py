@@ -30,7 +30,10 @@ class Store:
         if size > INLINE_BYTES:
             digest = self.digest(file, size)
             return digest if self._has_file(digest) else self._add_copy(file, size)
-        data = os.pread(file, size, 0)
+        return self.add_bytes(os.pread(file, size, 0), pack=pack)
+
+    def add_bytes(self, data: bytes, *, pack: bool = False) -> bytes:
+        """For up to `INLINE_BYTES`."""
         digest, size = sha256(data).digest(), len(data)
         if pack and size >= _WORTH_PACKING:
             data = min(data, _packed(data), key=len)

@@ -6,6 +6,7 @@ import stat
 
 from handrail.core.wording import size
 from handrail.host.committer import beneath
+from handrail.host.committer.transaction import Onlooker
 from handrail.host.history.archive import Archive
 from handrail.host.history.index import Cover
 from handrail.host.history.nodes import Delta, Deltas, Node, same
@@ -14,7 +15,7 @@ from handrail.host.history.store import INLINE_BYTES
 _ALWAYS_KEPT_BYTES = 64 * 1024 * 1024
 
 
-class Witness:
+class Witness(Onlooker):
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._room = max(archive.settings.max_bytes, _ALWAYS_KEPT_BYTES)
@@ -23,8 +24,17 @@ class Witness:
         self.uncovered: dict[str, int] = {}
 
     def see(self, path: str) -> None:
+        self._after.pop(path, None)
         if path not in self._before:
             self._before[path] = self.node(path)
+
+    def found(self, path: str, status: os.stat_result, content: bytes) -> None:
+        if path not in self._before and len(content) <= INLINE_BYTES:
+            self._before[path] = Node.of(status, self._archive.store.add_bytes(content))
+
+    def left(self, path: str, status: os.stat_result, content: bytes) -> None:
+        if len(content) <= INLINE_BYTES:
+            self._after[path] = Node.of(status, self._archive.store.add_bytes(content))
 
     def still_sees(self, path: str, node: Node | None) -> bool:
         self.see(path)
