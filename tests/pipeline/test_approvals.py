@@ -198,4 +198,4 @@ async def test_a_call_that_is_stopped_after_its_change_says_so(ws):
 
     async with Toolbox(ws, mode="accept_edits", sandbox="off", hooks=[Hook("post_tool", stop)]) as box:
         result = await box.call("write", {"path": "f", "content": "x"})
-    assert result.status == "cancelled" and "already been made" in result.text and (ws / "f").exists()
+    assert result.status == "cancelled" and "had already changed f." in result.text and (ws / "f").exists()

@@ -166,3 +166,14 @@ async def test_a_tool_that_exits_only_fails(ws):
 
     async with Toolbox(ws, sandbox="off", tools=[leave]) as box:
         assert (await box.call("leave")).status == "failed"
+
+
+async def test_a_tool_that_is_stopped_while_it_writes_names_what_may_have_changed(ws):
+    @tool(effects=writes_path)
+    async def halfway(path: str):
+        box.cancel()
+        await asyncio.Event().wait()
+
+    async with Toolbox(ws, mode="accept_edits", sandbox="off", tools=[halfway]) as box:
+        result = await box.call("halfway", {"path": "f"})
+    assert result.status == "cancelled" and "may already have changed f." in result.text

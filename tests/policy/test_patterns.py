@@ -199,3 +199,9 @@ def test_host_patterns(bench, pattern, host, port, matches):
 def test_tool_patterns(bench, pattern, arguments, matches):
     decision = bench(deny=[f"tool({pattern})"]).decide(tool="deploy", arguments=arguments)
     assert decision.verdict == ("deny" if matches else "allow")
+
+
+@pytest.mark.parametrize(("text", "meant"), [("Edit(a)", "write"), ("WebFetch(domain:a.test)", "net")])
+def test_a_kind_of_another_product_points_to_ours(text, meant):
+    with pytest.raises(ConfigError, match=f"Did you mean `{meant}`"):
+        parse_rule("deny", text)

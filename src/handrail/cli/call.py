@@ -13,10 +13,15 @@ import click
 from handrail.cli.flags import Options
 from handrail.cli.options import session_options
 from handrail.core.errors import Invalid
+from handrail.core.json_values import has_more_values
+from handrail.core.offload import call_users_function
 from handrail.core.result import Result
+from handrail.core.settings.limits import Limits
 from handrail.core.wording import clipped, size
 
 SHAPE = 'Send one object on each line: {"tool": NAME, "arguments": {...}}.'
+_SPLIT = "Split the work into calls."
+_KEYS = {"tool", "arguments", "id"}
 
 
 @click.command()
@@ -31,10 +36,8 @@ def call(options: Options) -> None:
 
 
 async def _serve(options: Options) -> None:
-    from handrail.core.offload import call_users_function
-
     async with options.toolbox() as box:
-        lines = _lines(box.settings.limits.argument_bytes)
+        lines = _lines(box.settings.limits)
         number = 0
         while (line := await call_users_function(next, lines, None)) is not None:
             number += 1
@@ -49,18 +52,23 @@ async def _serve(options: Options) -> None:
             _print(result, request)
 
 
-def _lines(most: int) -> Iterator[str | Invalid]:
+def _lines(limits: Limits) -> Iterator[str | Invalid]:
+    most = limits.argument_bytes
     # Not sys.stdin itself: Python aborts at exit if a thread is still reading from that.
     stdin = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
     wide = stdin.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     text = io.TextIOWrapper(stdin, "utf-16" if wide else "utf-8-sig", errors="surrogateescape")
     while line := text.readline(most):
-        if len(line) < most or line.endswith("\n"):
+        if len(line) == most and not line.endswith("\n"):
+            while line and not line.endswith("\n"):
+                line = text.readline(1024 * 1024)
+            yield Invalid(f"is longer than {size(most)} (limits.argument_bytes). {_SPLIT}")
+        elif has_more_values(line, limits.argument_values + len(_KEYS)):
+            yield Invalid(
+                f"holds more than {limits.argument_values:,} values (limits.argument_values). {_SPLIT}"
+            )
+        else:
             yield line
-            continue
-        while line and not line.endswith("\n"):
-            line = text.readline(1024 * 1024)
-        yield Invalid(f"is longer than {size(most)} (limits.argument_bytes). Split the work into calls.")
 
 
 def _request(line: str | Invalid) -> dict[str, Any]:
@@ -77,7 +85,7 @@ def _request(line: str | Invalid) -> dict[str, Any]:
         raise Invalid(f"is not JSON ({getattr(error, 'msg', error)}). {SHAPE}") from None
     if not isinstance(request, dict) or not isinstance(request.get("tool"), str):
         raise Invalid(f"names no tool. {SHAPE}")
-    if unknown := request.keys() - {"tool", "arguments", "id"}:
+    if unknown := request.keys() - _KEYS:
         raise Invalid(f"has the unknown key {clipped(repr(min(unknown)), 60)}. {SHAPE}")
     return request
 

@@ -92,7 +92,14 @@ _TIGHTENS: dict[str, Callable[[Any, Any], bool]] = {
     },
     **{
         f"limits.{name}": _is_lower
-        for name in ("argument_bytes", "argument_depth", "command_bytes", "edit_bytes", "output_bytes")
+        for name in (
+            "argument_bytes",
+            "argument_depth",
+            "argument_values",
+            "command_bytes",
+            "edit_bytes",
+            "output_bytes",
+        )
     },
 }
 

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from handrail.core.errors import Invalid
+from handrail.core.json_values import has_more_values
 from handrail.core.settings.limits import Limits
 from handrail.core.tool import Tool
 from handrail.core.wording import clipped, did_you_mean, size
@@ -50,6 +51,8 @@ def _from_json(text: str | bytes, limits: Limits) -> Any:
         raise _too_large(limits)
     try:
         text = text.decode() if isinstance(text, bytes) else text
+        if has_more_values(text, limits.argument_values):
+            raise _too_many(limits)
         # Models often leave real line ends in strings, and what they mean by them is plain.
         return json.loads(text.removeprefix("\ufeff"), strict=False) if text.strip() else {}
     except RecursionError:
@@ -65,7 +68,7 @@ def _from_json(text: str | bytes, limits: Limits) -> Any:
 
 
 def _check_extent(value: object, limits: Limits) -> None:
-    total = 0
+    total = values = 0
     level = [value]
     for _ in range(limits.argument_depth + 1):
         inner: list[object] = []
@@ -73,9 +76,13 @@ def _check_extent(value: object, limits: Limits) -> None:
             if isinstance(item, str):
                 total += len(item) if item.isascii() else _encoded_length(item)
             elif isinstance(item, list | tuple):
+                values += len(item)
                 inner += item
             elif isinstance(item, Mapping):
+                values += len(item)
                 inner += (*item, *item.values())
+            if values > limits.argument_values:
+                raise _too_many(limits)
             if total + len(inner) > limits.argument_bytes:
                 raise _too_large(limits)
         if not inner:
@@ -99,6 +106,13 @@ def _too_large(limits: Limits) -> Invalid:
     most = size(limits.argument_bytes)
     return Invalid(
         f"The arguments are larger than {most} (limits.argument_bytes). Split the work into calls."
+    )
+
+
+def _too_many(limits: Limits) -> Invalid:
+    most = f"{limits.argument_values:,} values"
+    return Invalid(
+        f"The arguments hold more than {most} (limits.argument_values). Split the work into calls."
     )
 
 

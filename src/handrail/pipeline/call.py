@@ -12,6 +12,7 @@ from handrail.core.decision import Confinement, Decision, Finding
 from handrail.core.effects import Execute, Write
 from handrail.core.events import Event, EventKind, Listener
 from handrail.core.hooks import HookInput
+from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.settings.pipeline import HookEvent
 from handrail.core.tool import Tool
@@ -50,6 +51,7 @@ class Call:
     output: str = ""
     """The end of what it has printed, which is all that a cancelled call can show."""
     diff_emitted: bool = False
+    running: bool = False
     committed: bool = False
     audited: bool = False
     interrupted: bool = False
@@ -70,8 +72,8 @@ class Call:
         return Query(self.name, self.arguments, self.plan.effects, self.hook_finding, self.by_person)
 
     @property
-    def writes(self) -> bool:
-        return any(isinstance(effect, Write) for effect in self.plan.effects)
+    def writes(self) -> list[Target]:
+        return [effect.target for effect in self.plan.effects if isinstance(effect, Write)]
 
     @property
     def runs_commands(self) -> bool:

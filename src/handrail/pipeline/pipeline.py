@@ -14,6 +14,7 @@ from handrail.core.offload import offload
 from handrail.core.plan import Plan
 from handrail.core.result import Result, Status
 from handrail.core.tool import Kind
+from handrail.core.wording import listed
 from handrail.pipeline.bounding import bounded
 from handrail.pipeline.call import Call
 from handrail.pipeline.gate import Question, Ruling, is_default_ask
@@ -319,8 +320,9 @@ async def _announce(call: Call, ruling: Ruling) -> None:
 
 def _cancelled(call: Call) -> Result:
     said = "The call was stopped by the user."
-    if call.committed:
-        said += " Its changes had already been made."
+    if (call.committed or call.running) and call.writes:
+        paths = listed([target.shown for target in call.writes], 20)
+        said += f" It {'had already' if call.committed else 'may already have'} changed {paths}."
     said += " Its output so far:" if call.output else ""
     return Result(f"{said}\n{call.output}".strip(), status=Status.CANCELLED)
 

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from typing import TypeVar
 
 from handrail.core.decision import Decision
-from handrail.core.effects import Connect, Execute, External, Read, Undeclared, Write
+from handrail.core.effects import Connect, Execute, External, Read, Undeclared
 from handrail.core.errors import HandrailError
 from handrail.core.hooks import Hook
 from handrail.core.result import Result
@@ -62,6 +62,7 @@ async def run_plan(call: Call, turn: Turn) -> Result:
 
 async def _run(call: Call, turn: Turn) -> Result:
     context = CallContext(call, turn)
+    call.running = True
     try:
         return await call.plan.run(context)
     except HandrailError as error:
@@ -73,7 +74,7 @@ async def _run(call: Call, turn: Turn) -> Result:
 async def _apply_post_hooks(call: Call, hooks: list[Hook], result: Result) -> None:
     call.heed(await run_after(hooks, call.hook_input("post_tool", result=result)))
     if call.plan.changes:
-        call.agent.view.note_reformatted([e.target for e in call.plan.effects if isinstance(e, Write)])
+        call.agent.view.note_reformatted(call.writes)
 
 
 async def _reviewing(review: Awaitable[T]) -> T | None:

@@ -127,8 +127,10 @@ class Turn:
         if self._access is Access.EXCLUSIVE:
             return False
         undecided, self._access = self.undecided, Access.EXCLUSIVE
-        if undecided and all([place.line.make_exclusive(place) for place in self._places]):
-            return False
+        if undecided:
+            alone = [place.line.make_exclusive(place) for place in self._places]
+            if all(alone):
+                return False
         # An earlier read may need the lock again after its prompt, so it is not held while waiting for one.
         self._unlock()
         await self.wait()

@@ -1,5 +1,6 @@
 """Rules as data, and their written form."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from handrail.core.decision import Verdict
@@ -14,7 +15,7 @@ ANSWERED = "an earlier answer"
 """The source of a remembered rule."""
 
 # Each raises ValueError, with the cause, for a pattern that could never match.
-_PARSERS = {
+_PARSERS: dict[str, Callable[[str], object]] = {
     "read": parse_path_pattern,
     "write": parse_path_pattern,
     "bash": CommandPattern,
@@ -23,6 +24,7 @@ _PARSERS = {
     "mcp": McpPattern,
     "tool": ToolPattern,
 }
+_KINDS_ELSEWHERE = {"edit": "write", "webfetch": "net", "fetch": "net", "shell": "bash"}
 
 
 class Rule(NamedTuple):
@@ -56,7 +58,8 @@ def parse_rule(verdict: Verdict, text: str, source: str = "") -> Rule:
         if not bracket or not rest.endswith(")"):
             raise ValueError("A rule is a kind and a pattern in brackets, such as bash(git push *).")
         if kind not in _PARSERS:
-            raise ValueError(f"The kinds are {', '.join(_PARSERS)}.{did_you_mean(kind, _PARSERS)}")
+            hint = did_you_mean(_KINDS_ELSEWHERE.get(kind, kind), _PARSERS)
+            raise ValueError(f"The kinds are {', '.join(_PARSERS)}.{hint}")
         pattern = _trimmed(rest[:-1])
         if not pattern or "\0" in pattern:
             raise ValueError(f"It needs a pattern. To match everything, write {kind}(*).")

@@ -13,7 +13,7 @@ _SCRIPT_ENDINGS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", "
 
 
 def readable_files(command: str, workspace: str) -> list[str]:
-    """A script is protected, so a link there is the user's. The agent could aim any other in the workspace."""
+    """A script is protected, so a link there is the user's. The agent can aim the workspace's others."""
     return [
         os.path.realpath(path) if is_script else follow_outer_links(path, workspace)
         for path, is_script in _named_files(command, workspace).items()
