@@ -239,3 +239,24 @@ def test_a_search_that_follows_links_asks_only_if_one_leads_somewhere_closed(ben
         (ws / name / "link").symlink_to(aim)
     wanted = {f"grep -R x {name}": "allow" if name in ("inside", "system") else "ask" for name in aims}
     assert verdicts(bench(backend="off"), wanted) == wanted
+
+
+def test_a_pattern_is_a_read_unless_a_name_could_be_an_option(bench, ws):
+    write_files(
+        ws, {"a.md": "", "odd/--pre=x.md": "", "ends/;": "", "src/a.py": "", "ts": "", "secrets/key": ""}
+    )
+    wanted = {
+        "rg x *.md": "allow",
+        f"cd {ws}/src && sed -n 1p *.py": "allow",
+        'for f in *.md; do sed -n 1p "$f"; done': "allow",
+        "cd odd && rg x *.md": "ask",
+        "cd odd; rg x *.md": "ask",
+        'for f in *.md; do cd odd; done; sh -c "rg x *"': "ask",
+        "cd ends && find . -exec echo * -delete -exec echo \\;": "ask",
+        "touch -- --pre=y.md && rg x *.md": "ask",
+        "uniq *": "ask",
+        'cd odd; for f in *; do cd ../src && rg x "$f"; done': "ask",
+        'rg x *.md; for f in *; do cat "secre$f/key"; done': "ask",
+    }
+    rules = {"allow": ["bash(touch *)"], "deny": ["read(secrets/key)"]}
+    assert verdicts(bench(backend="off", **rules), wanted) == wanted

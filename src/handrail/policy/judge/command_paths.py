@@ -20,6 +20,7 @@ from handrail.policy.judge.files import (
 from handrail.policy.judge.surroundings import Surroundings
 from handrail.policy.judge.unmasked import Unmasked
 from handrail.policy.limits import ACCOUNTS, ENV_FILE, Limit, Zone
+from handrail.policy.shell.expansion import escape
 from handrail.policy.shell.model import Access, Command, PathUse
 
 _DEVICES = frozenset(
@@ -175,7 +176,7 @@ class CommandPaths:
             is_guarded and is_within(os.path.normpath(start), self._case.policy.places.workspace)
         ):
             return
-        matches = self._case.facts.expand(join(_escaped(start), wild))
+        matches = self._case.facts.expand(join(escape(start), wild))
         for match in matches:
             if use.access != "read":
                 self._judge_path(use, match, is_rm)
@@ -236,7 +237,3 @@ def _split_pattern(pattern: str) -> tuple[str, str]:
     first = min((index for special in "*?[" if (index := pattern.find(special)) >= 0), default=len(pattern))
     cut = pattern.rfind("/", 0, first) + 1
     return pattern[:cut], pattern[cut:]
-
-
-def _escaped(path: str) -> str:
-    return "".join(f"[{c}]" if c in "*?[" else c for c in path)

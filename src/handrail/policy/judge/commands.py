@@ -1,21 +1,28 @@
 """Command lines: each simple command in them, and the sandbox that they would run in."""
 
+import os
+
 from handrail.core.decision import Finding, Layer, Mode, Verdict
 from handrail.core.effects import Execute
+from handrail.core.errors import HandrailError
 from handrail.policy.judge.case import NO_WAY, Case, Ceiling, narrowly, quoted, removal
 from handrail.policy.judge.command_paths import CommandPaths
+from handrail.policy.judge.files import zone
 from handrail.policy.judge.surroundings import Surroundings
 from handrail.policy.patterns.commands import exact_command_pattern
 from handrail.policy.rules import Rule
 from handrail.policy.ruleset import RuleSet
 from handrail.policy.shell import Analysis, Command, Hazard, analyse, analyse_argv
+from handrail.policy.shell.expansion import escape
 
 _RESTRICTED = Ceiling("the setting restricted", "To run commands in this workspace, remove that setting.")
 _NO_EXECUTION = Ceiling("the setting allow_execution = false", "To run commands, remove that setting.")
+_ODD_NAMES = "[-+@;(),!]*"
+"""Names that a program could take for an option, a file of options, or a part of an expression of `find`."""
 
 
 def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
-    analysis = analyse_argv(effect.argv) if effect.argv else analyse(effect.command)
+    analysis = analyse_argv(effect.argv) if effect.argv else _analyse_line(case, effect)
     around = Surroundings(case, effect, unsandboxed)
     script = effect.command.strip()
     case.runs_commands = True
@@ -30,6 +37,26 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
             paths.judge(command)
     if analysis.opaque:
         _judge_opaque(case, analysis, script)
+
+
+def _analyse_line(case: Case, effect: Execute) -> Analysis:
+    """`rg x *.py` only reads if no file there has a name like an option, and the line makes none."""
+    analysis = analyse(effect.command)
+    if analysis.read_only or analysis.opaque or not any(use.glob for use in analysis.paths):
+        return analysis
+    hopeful = analyse(effect.command, plain_names=True)
+    holds = hopeful.read_only and all(_has_plain_names(case, effect.cwd, f) for f in hopeful.assumes_plain)
+    return hopeful if holds else analysis
+
+
+def _has_plain_names(case: Case, cwd: str, folder: str) -> bool:
+    if folder.startswith(("~", "..")):
+        return False
+    try:
+        target = case.facts.resolve(os.path.join(cwd, folder))
+    except HandrailError:
+        return False
+    return zone(case, target) == "workspace" and not case.facts.expand(f"{escape(target.path)}/{_ODD_NAMES}")
 
 
 def _judge_line(case: Case, around: Surroundings, analysis: Analysis, script: str) -> None:

@@ -20,9 +20,9 @@ class _WithoutParser(Judge):
         raise Unclear("It holds shell code.")
 
 
-def analyse(command: str) -> Analysis:
-    """Analyse a bash command line."""
-    return _remembered(command) if len(command) <= _MAX_CACHED_LENGTH else _follow(command)
+def analyse(command: str, *, plain_names: bool = False) -> Analysis:
+    """Analyse a bash command line. With `plain_names`, the caller has to check `assumes_plain`."""
+    return (_remembered if len(command) <= _MAX_CACHED_LENGTH else _follow)(command, plain_names)
 
 
 def analyse_argv(argv: Sequence[str]) -> Analysis:
@@ -34,14 +34,14 @@ def analyse_argv(argv: Sequence[str]) -> Analysis:
     try:
         judge.call(call, START)
     except (Unclear, RecursionError):
-        return _follow(call.source, call)
+        return _follow(call.source, False, call)
     return judge.analysis()
 
 
-def _follow(text: str, call: Call | None = None) -> Analysis:
+def _follow(text: str, plain_names: bool, call: Call | None = None) -> Analysis:
     from handrail.policy.shell.walker import Walker
 
-    walker = Walker(allowance(text) + _LOOP_ALLOWANCE)
+    walker = Walker(allowance(text) + _LOOP_ALLOWANCE, plain_names)
     try:
         if call:
             walker.call(call, START)

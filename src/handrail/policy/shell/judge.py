@@ -54,6 +54,7 @@ class Judge(ABC):
         self.hazards: dict[Hazard, None] = {}
         self.opaque: dict[str, None] = {}
         self.background = False
+        self.assumes_plain: dict[str, None] = {}
         self.downloads = 0
         self.input = Input()
         self.listed: Sequence[Word] = ()
@@ -64,7 +65,13 @@ class Judge(ABC):
         """Judge the code that a command gives to a shell."""
 
     def analysis(self) -> Analysis:
-        return Analysis(tuple(self.commands), tuple(self.hazards), tuple(self.opaque), self.background)
+        return Analysis(
+            tuple(self.commands),
+            tuple(self.hazards),
+            tuple(self.opaque),
+            self.background,
+            tuple(self.assumes_plain),
+        )
 
     def doubt(self, reason: str) -> None:
         if reason:

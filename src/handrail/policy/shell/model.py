@@ -108,6 +108,8 @@ class Analysis(NamedTuple):
     """Sentences that say why `commands` may be incomplete or wrong. Empty if it can be trusted."""
     background: bool = False
     """Something may still run when the line has ended."""
+    assumes_plain: tuple[str, ...] = ()
+    """It holds only if no name in these folders starts like an option. They are spelled as in `PathUse`."""
 
     @property
     def paths(self) -> tuple[PathUse, ...]:

@@ -18,8 +18,9 @@ _INVOLVED = r"""[`"\[]|\$[^A-Za-z_]|\w\$|(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--"""
 
 
 class SimpleWalker(Judge):
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, plain_names: bool) -> None:
         super().__init__(budget)
+        self._plain_names = plain_names
         self.holding_downloads: set[str] = set()
 
     @abstractmethod
@@ -34,6 +35,9 @@ class SimpleWalker(Judge):
         targets = [redirect.target for redirect in simple.redirects]
         state = self.substitute(simple.words, state)
         words = self.words(simple.words, state)
+        if self._plain_names:
+            # As `./*.py`, it cannot become an option.
+            words = [w._replace(pattern=f"./{w.pattern}") if _starts_wild(w) else w for w in words]
         after, assignments = self._assign(simple.assignments, state, keep=not words)
         # Whether redirects see the assignments depends on the command and on the version of bash.
         around = state.merge(after)
@@ -61,6 +65,9 @@ class SimpleWalker(Judge):
                 expanded = expand(word, state.variables)
             self.spend(sum(len(word.text) + 1 for word in expanded), words=len(expanded))
             words += expanded
+            if self._plain_names and any(map(_starts_wild, expanded)):
+                # Nothing is known of the names in a computed folder, and `..` is never taken on trust.
+                self.assumes_plain.update(dict.fromkeys(state.folders or ("..",)))
         return words
 
     def redirects(self, simple: Simple, state: State) -> Redirects:
@@ -151,6 +158,10 @@ class SimpleWalker(Judge):
         if any("$(" in value.text or "`" in value.text for value in state.variables.values()):
             self.doubt("It evaluates a variable that holds a command.")
         return state._replace(variables={})
+
+
+def _starts_wild(word: Word) -> bool:
+    return word.glob and not word.computed and word.pattern.startswith(("*", "?", "["))
 
 
 def _nested(words: Iterable[RawWord]) -> Iterator[Substitution | Evaluation]:

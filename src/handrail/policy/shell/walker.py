@@ -29,8 +29,8 @@ _MAY_JUMP = ("break", "continue", "return", "command", "builtin")
 
 
 class Walker(SimpleWalker):
-    def __init__(self, budget: int) -> None:
-        super().__init__(budget)
+    def __init__(self, budget: int, plain_names: bool) -> None:
+        super().__init__(budget, plain_names)
         self.functions: dict[str, dict[int, Statement]] = {}
         """Every body that a name may have."""
         self.jumped: State | None = None
