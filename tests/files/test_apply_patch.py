@@ -104,3 +104,17 @@ async def test_a_diff_deletes_only_the_content_that_it_shows(ws, box):
     result = await box.call("apply_patch", {"patch": "--- a/a\n+++ /dev/null\n@@ -1 +0,0 @@\n-old\n"})
     assert "holds more" in result.text
     assert (ws / "a").exists()
+
+
+@pytest.mark.parametrize(
+    ("patch", "content"),
+    [
+        ("--- a/n\n+++ b/n\n@@ -0,0 +1,2 @@\n+a\n+b\n", b"a\nb\n"),
+        ("--- /dev/null\n+++ b/n\n@@ -0,0 +1,2 @@\n+a\r\n+b\r\n", b"a\r\nb\r\n"),
+        ("*** Begin Patch\r\n*** Add File: n\r\n+a\r\n*** End Patch\r\n", b"a\n"),
+        ("*** Begin Patch\n*** Add File: n\n@@\n+a\n*** End of File\n*** End Patch", b"a\n"),
+    ],
+)
+async def test_a_new_file_however_it_is_spelled(ws, box, patch, content):
+    assert (await box.call("apply_patch", {"patch": patch})).ok
+    assert contents(ws) == {"n": content}

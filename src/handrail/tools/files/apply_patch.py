@@ -110,6 +110,8 @@ class _Patching:
     def _update(self, operation: Operation) -> str:
         file = self._file(resolve_file(self._view, operation.path))
         name = file.target.shown
+        if file.after is None and operation.fills_an_empty_file:
+            return self._add(operation)
         if file.after is None:
             raise self._view.missing(file.target)
         remarks = ""

@@ -43,6 +43,7 @@ def _runs(chunk: Chunk, place: Place, name: str) -> Iterator[tuple[int, int, lis
         if mark == "-":
             last += 1
         elif mark == "+":
+            text = text.removesuffix("\r")
             moved = place.reindent.line(text) if any(place.reindent) else text
             if moved is None:
                 raise Failed(
@@ -57,12 +58,12 @@ def _runs(chunk: Chunk, place: Place, name: str) -> Iterator[tuple[int, int, lis
 
 
 def _with_ending(document: Document, splices: list[Splice], final_newline: bool | None) -> list[Splice]:
-    """Mend the end of the file: a line that lacks its newline needs one if more follows it."""
-    end = len(document.text)
+    """A file that lacks its final newline goes on lacking it, unless the patch says otherwise."""
+    end, is_unended = len(document.text), document.text[-1:] not in "\r\n"
     appended = next((at for at, splice in enumerate(splices) if splice.start == end), None)
     replaced = any(splice.start < end == splice.end for splice in splices)
-    if appended is not None and not replaced and document.text[-1:] not in "\r\n":
+    if appended is not None and not replaced and is_unended:
         splices.insert(appended, Splice(end, end, document.line_end_at(end) or "\n"))
-    if final_newline is False and splices and splices[-1].end == end:
+    if (is_unended if final_newline is None else not final_newline) and splices and splices[-1].end == end:
         splices[-1] = splices[-1]._replace(text=splices[-1].text.removesuffix("\n").removesuffix("\r"))
     return splices

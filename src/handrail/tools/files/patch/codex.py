@@ -3,7 +3,7 @@
 import re
 
 from handrail.core.errors import Invalid
-from handrail.tools.files.patch.model import Chunk, Operation, bad_line
+from handrail.tools.files.patch.model import Chunk, Operation, anchor_in, bad_line
 
 BEGIN, END = "*** Begin Patch", "*** End Patch"
 HEADER = re.compile(r"\*\*\* (Add|Delete|Update) File:(.*)")
@@ -42,6 +42,10 @@ def _section(action: str, path: str, lines: list[str], start: int, stop: int) ->
         stop -= 1
     if action == "Update":
         return _update(path, lines, start, stop)
+    if start < stop and lines[start].startswith("@@"):
+        start += 1
+    if start < stop and lines[stop - 1].rstrip() == _END_OF_FILE:
+        stop -= 1
     for index in range(start, stop):
         if action == "Delete" and lines[index].strip():
             raise bad_line(index, lines[index], _HEADERS)
@@ -63,17 +67,21 @@ def _update(path: str, lines: list[str], start: int, stop: int) -> Operation:
     if start < stop and lines[start].strip().startswith(_MOVE):
         operation.move_to = lines[start].strip().removeprefix(_MOVE).strip()
         start += 1
+    # Models slip into the ways of a unified diff.
+    if [line[:3] for line in lines[start : start + 3]] == ["---", "+++", "@@ "]:
+        start += 2
     chunks = [Chunk()]
     for index in range(start, stop):
         line = lines[index]
         if line.startswith("@@"):
             if chunks[-1].lines:
                 chunks.append(Chunk())
-            # Models slip into a unified diff's header, whose numbers are no anchor.
-            if anchor := re.sub(r"^ -\d[\d,]* \+\d[\d,]* @@.*| @@$", "", line[2:].rstrip()).removeprefix(" "):
+            if anchor := anchor_in(line):
                 chunks[-1].anchors.append(anchor)
         elif line.rstrip() == _END_OF_FILE:
             chunks[-1].at_end = True
+        elif line.startswith("\\ No newline"):
+            chunks[-1].note_no_newline()
         elif line[:1] not in " +-":
             raise bad_line(index, line, "`@@`, or a line that starts with a space, `-` or `+`")
         elif line or _is_blank_context(lines, index, stop):

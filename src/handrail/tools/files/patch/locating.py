@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, product, takewhile
 from typing import NamedTuple
 
 from handrail.core.errors import Failed
@@ -34,6 +34,8 @@ class Locator:
         self._lines = lines
         self._name = name
         self._cursor = 0
+        self._changed_to = 0
+        """The cursor, less the context with which the last chunk ended."""
         self._budget = _MOST_LINES_COMPARED
 
     def locate(self, chunk: Chunk, number: int) -> Place:
@@ -41,14 +43,16 @@ class Locator:
         anchor = self._anchor(chunk.anchors, subject) if chunk.anchors else None
         place = self._matching(chunk, anchor, subject) if chunk.old else self._adding(chunk, anchor, subject)
         if chunk.old or place.line < len(self._lines):
-            self._cursor = place.line + len(chunk.old)
+            end = place.line + len(chunk.old)
+            self._cursor = min(end, len(self._lines))
+            self._changed_to = max(end - chunk.final_context, place.line + bool(chunk.old))
         return place
 
     def _adding(self, chunk: Chunk, anchor: int | None, subject: str) -> Place:
         index = chunk.line_number if anchor is None else anchor + 1
         if chunk.at_end or index is None:
             return Place(len(self._lines))
-        if not self._cursor <= index <= len(self._lines):
+        if not self._changed_to <= index <= len(self._lines):
             raise Failed(
                 f"Not applied: {subject} adds lines at line {index + 1} of {self._name}, which is past "
                 "its end or before the chunk above. Give it context lines."
@@ -57,36 +61,45 @@ class Locator:
 
     def _matching(self, chunk: Chunk, anchor: int | None, subject: str) -> Place:
         old = chunk.old
-        start = max(self._cursor, anchor or 0)
-        if chunk.at_end:
-            start = max(start, len(self._lines) - len(old))
+        strict = max(self._cursor, anchor or 0)
+        # Its context may reach back into that of the chunk before, or over its own anchor.
+        loose = max(self._changed_to, (anchor or 0) - len(old) + 1)
+        tail = len(self._lines) - len(old) if chunk.at_end else 0
         numbered = chunk.line_number
         if (
             numbered is not None
-            and numbered >= start
+            and numbered >= max(loose, tail)
             and self._lines.between(numbered, numbered + len(old)) == old
         ):
             return Place(numbered)
-        for step in _STEPS:
-            found = list(islice(self._places(old, step, start), MOST_PLACES + 1))
-            if len(found) > 1 and anchor is not None:
-                end = self._block_end(anchor)
-                found = [place for place in found if place.line < end] or found
-            if len(found) > 1:
-                where = places(self._name, [place.line + 1 for place in found])
-                raise Failed(
-                    f"Not applied: {subject} matches {where}.\n"
-                    "Add context lines, or an `@@ LINE` anchor that names the function or class it is in."
-                )
-            if found:
-                return found[0]
-        if start and next(self._places(old, "exactly", 0), None):
+        # A blank line after a chunk is as likely to part it from what follows as to be context.
+        blanks = len(list(takewhile(lambda line: line == (" ", ""), reversed(chunk.lines))))
+        for lines in (old, old[:-blanks]) if 0 < blanks < len(old) else (old,):
+            for step, start in product(_STEPS, dict.fromkeys((max(strict, tail), max(loose, tail)))):
+                if place := self._only_place(lines, step, start, anchor, subject):
+                    return place
+        if max(loose, tail) and next(self._places(old, "exactly", 0), None):
             raise Failed(
                 f"Not applied: the lines of {subject} are in {self._name}, but not after its anchor and the "
                 "chunk before it, or not at the end as marked. Put the chunks in the order of the file."
             )
         hint = why_missed(self._lines.text, "\n".join(old), unit="line")
         raise Failed(f"Not applied: the context and `-` lines of {subject} are not in {self._name}.{hint}")
+
+    def _only_place(
+        self, old: list[str], step: str, start: int, anchor: int | None, subject: str
+    ) -> Place | None:
+        found = list(islice(self._places(old, step, start), MOST_PLACES + 1))
+        if len(found) > 1 and anchor is not None:
+            end = self._block_end(anchor)
+            found = [place for place in found if place.line < end] or found
+        if len(found) > 1:
+            where = places(self._name, [place.line + 1 for place in found])
+            raise Failed(
+                f"Not applied: {subject} matches {where}.\n"
+                "Add context lines, or an `@@ LINE` anchor that names the function or class it is in."
+            )
+        return found[0] if found else None
 
     def _places(self, old: list[str], step: str, start: int) -> Iterator[Place]:
         tidy = _STEPS[step]

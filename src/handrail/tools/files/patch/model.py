@@ -1,5 +1,6 @@
 """What a patch asks for, whichever format it came in."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -27,6 +28,17 @@ class Chunk:
     def new(self) -> list[str]:
         return [text for mark, text in self.lines if mark != "-"]
 
+    @property
+    def final_context(self) -> int:
+        """How many lines follow its last change."""
+        return next((at for at, (mark, _) in enumerate(reversed(self.lines)) if mark != " "), 0)
+
+    def note_no_newline(self) -> None:
+        """A line with a backslash says that the line before it ends the file, with no newline."""
+        if self.lines:
+            self.at_end = True
+            self.final_newline = self.lines[-1][0] == "-" and self.final_newline is None
+
 
 @dataclass
 class Operation:
@@ -35,6 +47,18 @@ class Operation:
     move_to: str | None = None
     chunks: list[Chunk] = field(default_factory=list)
     mode: int | None = None
+
+    @property
+    def fills_an_empty_file(self) -> bool:
+        """`@@ -0,0`, which is how `diff -N` and many models make a new file."""
+        return [(chunk.line_number, chunk.old) for chunk in self.chunks] == [(0, [])] and not self.move_to
+
+
+def anchor_in(header: str) -> str:
+    """The line that an `@@` header names, if any. Numbers and `...` are none, nor is what git adds to them."""
+    return re.sub(
+        r"^ ?(-\d[\d,]* \+\d[\d,]* ?@@.*|\.\.\.( @@)?$)| ?@@$", "", header[2:].rstrip()
+    ).removeprefix(" ")
 
 
 def bad_line(index: int, line: str, expected: str) -> Invalid:

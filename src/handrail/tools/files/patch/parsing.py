@@ -10,11 +10,12 @@ from handrail.tools.files.patch.unified import parse_unified
 
 def parse_patch(patch: str) -> list[Operation]:
     """Raises `Invalid`, and nothing else, for what is not a patch."""
-    lines = patch.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n").split("\n")
+    lines = _lines_of(patch.removeprefix("\ufeff"))
     # A fence or a here-document may wrap it, and a diff of a file about patches may quote the marker.
     opening = next((at for at, line in enumerate(lines) if line.strip() == BEGIN or line[:2] == "@@"), None)
     if opening is not None and lines[opening].strip() == BEGIN:
-        operations = parse_codex(lines, opening)
+        holds_a_diff = "".join(lines[opening + 1 : opening + 2]).startswith(("--- ", "diff --git "))
+        operations = parse_unified(lines) if holds_a_diff else parse_codex(lines, opening)
     elif HEADER.match(lines[0]):
         operations = parse_codex(lines, -1)
     else:
@@ -25,6 +26,14 @@ def parse_patch(patch: str) -> list[Operation]:
             f"`*** Update File: PATH`, `@@`, the lines, and `{END}`."
         )
     return operations
+
+
+def _lines_of(patch: str) -> list[str]:
+    """A CR that ends a header is the patch's own. Elsewhere it is the file's, and matters if that is new."""
+    if patch.count("\r\n") == patch.count("\n"):
+        patch = patch.replace("\r\n", "\n")
+    lines = patch.removesuffix("\n").split("\n")
+    return [line if line.startswith("+") else line.removesuffix("\r") for line in lines]
 
 
 def paths_in(patch: str) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import re
 
 from handrail.core.errors import Invalid
-from handrail.tools.files.patch.model import Chunk, Operation, bad_line
+from handrail.tools.files.patch.model import Chunk, Operation, anchor_in, bad_line
 
 _NO_FILE = "/dev/null"
 _RANGES = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+\d+(?:,(\d{1,12}))? @@")
@@ -54,7 +54,7 @@ class _Reader:
             new = _NO_FILE if "deleted file mode" in fields else fields["path"]
         chunks = []
         while self._line().startswith("@@"):
-            chunks.append(self._chunk())
+            chunks.append(self._chunk(is_new_file=old == _NO_FILE))
         mode = _mode(fields.get("new mode") or fields.get("new file mode"))
         if old == _NO_FILE:
             return Operation("add", new, chunks=chunks, mode=mode if mode == 0o755 else None)
@@ -81,25 +81,31 @@ class _Reader:
                 return fields
             self._index += 1
 
-    def _chunk(self) -> Chunk:
+    def _chunk(self, is_new_file: bool) -> Chunk:
         """Models miscount, so the counts in the header only settle what the lines leave open."""
+        header = self._index
         ranges = _RANGES.match(self._line())
         owed_old, owed_new = (int(ranges[2] or 1), int(ranges[3] or 1)) if ranges else (0, 0)
         chunk = Chunk(line_number=max(int(ranges[1]) - bool(owed_old), 0) if ranges else None)
+        chunk.anchors += filter(None, [anchor_in(self._line())])
+        promises_old = owed_old > 0
         self._index += 1
         while self._in_chunk(owed_old > 0, owed_new > 0):
             mark, text = self._line()[:1] or " ", self._line()[1:]
             if mark != "\\":
                 chunk.lines.append((mark, text))
                 owed_old, owed_new = owed_old - (mark != "+"), owed_new - (mark != "-")
-            elif chunk.lines:
-                chunk.at_end = True
-                chunk.final_newline = chunk.lines[-1][0] == "-" and chunk.final_newline is None
+            else:
+                chunk.note_no_newline()
             self._index += 1
         self._refuse_stray_line()
         if not chunk.lines:
+            raise bad_line(header, self._lines[header], "lines after it that start with a space, `-` or `+`")
+        if is_new_file and chunk.new != [text for _, text in chunk.lines]:
+            raise bad_line(header, self._lines[header], "no `-` lines after it, for the file is new")
+        if promises_old and not chunk.old and not is_new_file:
             raise bad_line(
-                self._index - 1, self._line(-1), "lines after it that start with a space, `-` or `+`"
+                header, self._lines[header], "context lines after it, to show where the new ones go"
             )
         return chunk
 
@@ -107,7 +113,7 @@ class _Reader:
         line = self._line()
         if self._at_names():
             return owes_old and owes_new and not self._line(2).startswith("@@")
-        if line == "-- " and not owes_old:
+        if line == "-- " and not owes_old and self._line(1)[:1].isalnum():
             return False  # the signature of a mailed patch
         if line:
             return line[0] in " +-\\"
