@@ -25,7 +25,13 @@ async def test_the_core_schemas_are_small_and_alike_in_every_shape(ws):
 
 @pytest.mark.parametrize(
     "query, first",
-    [("rename a file", "move"), ("remove a folder", "delete"), ("run the tests", "test"), ("mkdir", "mkdir")],
+    [
+        ("rename a file", "move"),
+        ("rename a function", "rename_symbol"),
+        ("remove a folder", "delete"),
+        ("run the tests", "test"),
+        ("mkdir", "mkdir"),
+    ],
 )
 async def test_a_search_loads_deferred_tools_after_the_listed_ones(ws, query, first):
     async with Toolbox(ws, sandbox="off") as box:

@@ -1,9 +1,10 @@
 import asyncio
 import os
+import random
 
 import pytest
 
-from handrail import Kind, Toolbox, tool
+from handrail import Kind, Read, Toolbox, Write, tool
 from support import Answers, bash, processes_with, until, write_files
 
 
@@ -127,3 +128,43 @@ async def test_in_plan_mode_a_read_waits_for_a_command_that_fills_tmp(ws):
     async with Toolbox(ws, mode="plan") as box:
         _, read = await asyncio.gather(bash(box, "sleep 0.2; echo late > /tmp/x"), bash(box, "cat /tmp/x"))
     assert "late" in read.text
+
+
+@pytest.mark.parametrize("seed", range(5))
+async def test_any_mix_of_prompts_and_cancellations_ends_with_writes_alone_and_in_order(ws, seed):
+    choose = random.Random(seed)
+    running, started, clashes = {}, [], []
+
+    async def pause():
+        for _ in range(choose.randrange(6)):
+            await asyncio.sleep(0)
+
+    def effects(arguments, view):
+        return [(Write if arguments["writes"] else Read)(view.resolve(arguments["path"]))]
+
+    @tool(effects=effects)
+    async def work(number: int, path: str, writes: bool):
+        if running and (writes or any(running.values())):
+            clashes.append(number)
+        running[number] = writes
+        started.extend([number] * writes)
+        try:
+            await pause()
+        finally:
+            del running[number]
+
+    async def approver(request):
+        await pause()
+        box.cancel(str(choose.randrange(60)))
+        return choose.choice(("once", "deny"))
+
+    options = {"mode": "accept_edits", "sandbox": "off", "ask": ["read(asked)"]}
+    async with Toolbox(ws, tools=[work], approver=approver, **options) as box:
+        inputs = [
+            {"number": n, "path": choose.choice(("asked", "free")), "writes": choose.random() < 0.3}
+            for n in range(40)
+        ]
+        calls = (box.call("work", given, call_id=str(given["number"])) for given in inputs)
+        results = await asyncio.wait_for(asyncio.gather(*calls), 60)
+    assert {result.status for result in results} == {"ok", "denied", "cancelled"}
+    assert not clashes and started == sorted(started)
