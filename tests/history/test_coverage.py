@@ -77,6 +77,28 @@ def test_a_new_folder_stays_for_the_ignored_folder_in_it(ws, session):
     assert os.listdir(ws / "pkg") == ["cache"]
 
 
+@pytest.mark.parametrize(
+    "move", ["mv data kept", "mkdir kept; mv data/rows kept", "mkdir kept; mv big.log kept/rows"]
+)
+def test_undo_leaves_the_only_copy_of_what_was_moved_out_of_an_ignored_place(ws, either, move):
+    rows = "row\n" * 300_000
+    write_files(ws, {".gitignore": "data/\n*.log", "data/rows": rows, "big.log": rows, "old": "1"})
+    time.sleep(0.03)  # File times advance in ticks.
+    step = either.sh(f"{move}; mv old renamed; cp -p kept/rows copy")
+    assert step.changed == ("copy", "old", "renamed") and "kept/rows (moved in from there" in step.notes[0]
+    either.undo()
+    assert (ws / "kept/rows").read_text() == rows
+    assert {"old", "renamed", "copy"} & set(os.listdir(ws)) == {"old"}
+
+
+@pytest.mark.parametrize("ending", ["rm link", "sed -i s/2/3/ link", "mv other link"])
+def test_a_write_through_a_link_that_is_gone_again_is_undone(ws, session, ending):
+    write_files(ws, {"file": "1", "other": "1"})
+    session.sh(f"ln file link; echo 2 >> link; {ending}")
+    session.undo()
+    assert (ws / "file").read_text() == "1"
+
+
 RULES = [
     "build/", "/build", "*.log\n!keep.log", "a/**", "a/*\n!a/b", "**/b", "a/**/x.log", "*\n!*/",
     "b*d\n#x.log", "**/a/**/b", "/", "x.log/",

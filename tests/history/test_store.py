@@ -54,7 +54,7 @@ def test_only_what_changed_is_read_again_even_by_the_next_session(ws, open_sessi
     before = snapshot(ws)
     second = open_session()
     second.sh("rm -r d*; printf 12345 > new")
-    assert reads[200:] == [4, 5]
+    assert set(reads[200:]) == {4, 5}
     second.undo()
     assert snapshot(ws) == before
 

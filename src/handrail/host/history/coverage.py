@@ -12,6 +12,7 @@ _REASONS = {
     Cover.TOO_LARGE: "too large for history.max_bytes",
     Cover.UNREADABLE: "unreadable",
     Cover.SPECIAL: "socket or device",
+    Cover.ARRIVED: "moved in from there, so undo leaves it",
 }
 
 

@@ -23,6 +23,8 @@ class Cover(IntEnum):
     TOO_LARGE = 3
     UNREADABLE = 4
     SPECIAL = 5
+    ARRIVED = 6
+    """Only of a change: the file is held from now on, but not where it came from."""
 
 
 class Row(NamedTuple):

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from handrail.core.paths import is_within, join
 from handrail.host.committer import beneath
-from handrail.host.committer.journal import TEMPORARY_PREFIX
 from handrail.host.history import git
 from handrail.host.history.ignoring import MOST_RULE_BYTES, IgnoreRules, folder_ruled_by, read_rules
 from handrail.host.history.index import Cover, Row
@@ -76,7 +75,10 @@ class Scan:
         self.uncovered: dict[str, int] = {}
         self.ignored_folders: list[str] = []
         """Those that were passed over, with no word on whether anything in them changed."""
-        self.saw_passing_name = False
+        self.saw_names_change = False
+        """Whether a name came, went or got another file, if only for a moment."""
+        self.known_inodes: set[int] = set()
+        """Those of the covered files that have changed or gone."""
         self._seen: set[str] = set()
         self._covers: dict[str, int] = {"": Cover.KEPT}
         self._new_folders: set[str] = set()
@@ -185,7 +187,7 @@ class Scan:
         """For a path where a folder is, or nothing."""
         self._seen.add(key)
         if status is None:
-            self.saw_passing_name |= not (old or git.repository_of(key) or TEMPORARY_PREFIX in key)
+            self.saw_names_change |= not git.repository_of(key)
             self._replace(key, old, None)
         elif join(self._archive.workspace, key) != self._archive.own_state:
             was_folder = old is not None and old.node.is_folder
@@ -219,6 +221,8 @@ class Scan:
     def _replace(self, key: str, old: Row | None, new: Row | None) -> None:
         if old == new:
             return
+        if not (old and new and old.inode == new.inode):
+            self.saw_names_change |= not git.repository_of(key)
         before, after = old and old.node, new and new.node
         if before and before.is_folder and not (after and after.is_folder):
             self._covers = {"": Cover.KEPT}
@@ -236,6 +240,8 @@ class Scan:
 
     def _report(self, key: str, old: Row | None, new: Row | None) -> None:
         before, after = old and old.node, new and new.node
+        if old and not old.is_uncovered:
+            self.known_inodes.add(old.inode)
         if same(before, after):
             return
         if (folder := folder_ruled_by(key)) is not None:

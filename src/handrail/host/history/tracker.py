@@ -12,6 +12,7 @@ from handrail.core.ports.history import StepKind
 from handrail.core.ports.watching import Feed
 from handrail.host.history import git
 from handrail.host.history.archive import Archive
+from handrail.host.history.arrivals import without_arrivals
 from handrail.host.history.coverage import was_touched
 from handrail.host.history.index import Cover
 from handrail.host.history.log import Draft
@@ -146,6 +147,8 @@ class Tracker:
         try:
             with self._archive.database:
                 finished = scan.run(seconds)
+                if self.checkpoint:
+                    self._note_uncovered(self.checkpoint, scan)
                 deltas = self._without_churn(scan.deltas) if draft else {}
                 step = self._archive.log.record(draft, deltas) if draft else None
         except BaseException:
@@ -155,7 +158,6 @@ class Tracker:
             draft.id = step
         if self.checkpoint:
             extend(self.checkpoint.deltas, deltas.items())
-            self.checkpoint.uncovered |= scan.uncovered | self._touched(scan.ignored_folders)
         return finished
 
     def _owner(self, jobs_running: bool) -> Draft | None:
@@ -193,16 +195,18 @@ class Tracker:
         return stat.S_ISDIR(status.st_mode) or status.st_size > INLINE_BYTES or git.is_index(key)
 
     def _may_have_used_a_link(self, scan: Scan) -> bool:
-        """A name that came and went may have been a hard link. Only a small workspace can afford to check."""
+        """Any name may have been a hard link for a while. Only a small workspace can afford to check."""
         query = f"SELECT count(*) FROM (SELECT 1 FROM files LIMIT {_FEW_ENTRIES})"
-        return scan.saw_passing_name and self._archive.database.number(query) < _FEW_ENTRIES
+        return scan.saw_names_change and self._archive.database.number(query) < _FEW_ENTRIES
 
-    def _touched(self, ignored_folders: list[str]) -> dict[str, int]:
-        since = self._presence.entered_at() if ignored_folders else 0
-        workspace = self._archive.workspace
-        return {
-            f"{key}/": Cover.IGNORED for key in ignored_folders if was_touched(join(workspace, key), since)
-        }
+    def _note_uncovered(self, checkpoint: Checkpoint, scan: Scan) -> None:
+        if not (scan.uncovered or scan.ignored_folders):
+            return
+        workspace, since = self._archive.workspace, self._presence.entered_at()
+        touched = [key for key in scan.ignored_folders if was_touched(join(workspace, key), since)]
+        if found := scan.uncovered | {f"{key}/": Cover.IGNORED for key in touched}:
+            scan.deltas, arrivals = without_arrivals(workspace, scan.deltas, since, scan.known_inodes)
+            checkpoint.uncovered |= found | dict.fromkeys(arrivals, Cover.ARRIVED)
 
     def _without_churn(self, deltas: Deltas) -> Deltas:
         read = self._archive.store.read
