@@ -28,13 +28,17 @@ async def paths(box, pattern, **more):
     ],
 )
 def test_globs(pattern, matches, misses):
-    assert [path for path in matches + misses if compile_glob(pattern).fullmatch(path)] == matches
+    assert [path for path in matches + misses if compile_glob(pattern)(path)] == matches
 
 
-@pytest.mark.parametrize("pattern", ["[a", "[z-a]", "{a,b}" * 20, "**/a/" * 20])
+@pytest.mark.parametrize("pattern", ["[a", "[z-a]", "{a,b}" * 20])
 def test_a_bad_glob_is_invalid(pattern):
     with pytest.raises(Invalid):
         compile_glob(pattern)
+
+
+def test_a_glob_cannot_blow_up():
+    assert not compile_glob("**/a/" * 30 + "*a" * 30 + "b")("a/" * 100 + "a" * 100)
 
 
 async def test_ls_marks_kinds_and_says_what_it_left_out(ws):

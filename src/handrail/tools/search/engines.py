@@ -66,7 +66,7 @@ class Site:
         if not (self._selected and self.glob and relative):
             return True
         names = (relative, self.scope.top.child(relative).shown)
-        return any(map(self._selected.fullmatch, names)) != self.glob.startswith("!")
+        return any(map(self._selected, names)) != self.glob.startswith("!")
 
     async def run(self, argv: Sequence[str], stdin: bytes, max_output: int) -> Finished:
         finished = await self.programs.run(

@@ -1,5 +1,3 @@
-import re
-
 from pydantic import Field
 
 from handrail.core.context import Context
@@ -11,7 +9,7 @@ from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.wording import clipped
-from handrail.tools.search.globs import compile_glob, literal_folders
+from handrail.tools.search.globs import Glob, compile_glob, literal_folders
 from handrail.tools.search.limit import cut_short, hit_limit
 from handrail.tools.search.walking import Scope
 
@@ -50,14 +48,12 @@ def _start(path: str, pattern: str) -> tuple[str, str]:
     return path, pattern
 
 
-def _find(scope: Scope, pattern: str, matcher: re.Pattern[str], limit: int) -> Result:
+def _find(scope: Scope, pattern: str, matcher: Glob, limit: int) -> Result:
     scope.require_folder()
     leading = literal_folders(pattern).lstrip("/")
     wants_folders = pattern.endswith("/")
     entries = scope.walk(enter=lambda folder: f"{folder}/".startswith(leading[: len(folder) + 1]))
-    found = [
-        name for name, kind in entries if (kind == "folder") == wants_folders and matcher.fullmatch(name)
-    ]
+    found = [name for name, kind in entries if (kind == "folder") == wants_folders and matcher(name)]
     shown = scope.fitting(scope.shown(name) + "/" * wants_folders for name in found[:limit])
     text = "\n".join(shown) or f"Nothing in {scope.top.shown} matches."
     return scope.result(

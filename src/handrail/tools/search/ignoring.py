@@ -1,30 +1,22 @@
 """Ignore files, read as ripgrep reads them. They hold with or without a git repository."""
 
-import re
-from collections.abc import Collection, Iterator
-from functools import lru_cache
+from collections.abc import Collection
 from typing import NamedTuple
 
-from handrail.core.errors import Invalid
 from handrail.core.paths import Target, is_within, join
 from handrail.core.ports.files import WorkspaceView
-from handrail.tools.search.globs import compile_glob, escaped
+from handrail.policy.patterns.globs import IgnoreFile, ignore_lines, parse_ignore_file
+from handrail.tools.search.globs import escaped
 
 # The first kind that speaks of a path decides. Within a kind, the nearest file does.
 _KINDS = (".rgignore", ".ignore", ".gitignore", ".git/info/exclude")
 _LARGEST_FILE = 1024 * 1024
 
 
-class _Rule(NamedTuple):
-    pattern: re.Pattern[str]
-    ignores: bool
-    folders_only: bool
-
-
 class _Source(NamedTuple):
     kind: int
     folder: str
-    rules: tuple[_Rule, ...]
+    rules: IgnoreFile
 
 
 class Ignores(NamedTuple):
@@ -35,13 +27,14 @@ class Ignores(NamedTuple):
     @classmethod
     def above(cls, view: WorkspaceView, searched: Target) -> "Ignores":
         """What the workspace's folders above this one have to say."""
-        return cls((_Source(len(_KINDS), view.root, _rules(inherited_rules(view, searched))),))
+        rules = parse_ignore_file(inherited_rules(view, searched), "ripgrep")
+        return cls((_Source(len(_KINDS), view.root, rules),))
 
     def entering(
         self, view: WorkspaceView, searched: Target, folder: str, names: Collection[str]
     ) -> "Ignores":
         found = [
-            _Source(kind, folder, _rules(_text(view, searched, join(folder, name))))
+            _Source(kind, folder, parse_ignore_file(_text(view, searched, join(folder, name)), "ripgrep"))
             for kind, name in enumerate(_KINDS)
             if name.partition("/")[0] in names
         ]
@@ -50,11 +43,9 @@ class Ignores(NamedTuple):
         )
 
     def covers(self, path: str, is_folder: bool) -> bool:
-        for source in self.sources:
-            start = len(source.folder.rstrip("/")) + 1
-            for pattern, ignores, folders_only in source.rules:
-                if (is_folder or not folders_only) and pattern.fullmatch(path, start):
-                    return ignores
+        for _, folder, rules in self.sources:
+            if (ignored := rules.ignores(path[len(folder.rstrip("/")) :], is_folder)) is not None:
+                return ignored
         return False
 
 
@@ -68,7 +59,7 @@ def inherited_rules(view: WorkspaceView, searched: Target) -> str:
         f"{_rebased(line, prefix)}\n"
         for name in reversed(_KINDS)
         for prefix in prefixes
-        for line in _lines(_text(view, searched, join(view.root, prefix + name)))
+        for line in ignore_lines(_text(view, searched, join(view.root, prefix + name)))
     )
 
 
@@ -81,23 +72,3 @@ def _rebased(line: str, prefix: str) -> str:
 
 def _text(view: WorkspaceView, searched: Target, path: str) -> str:
     return view.peek(searched, path, _LARGEST_FILE).decode(errors="replace")
-
-
-def _lines(text: str) -> Iterator[str]:
-    for line in text.split("\n"):
-        line = line.removesuffix("\r")
-        if line.strip() and not line.startswith("#"):
-            yield line if line.endswith("\\ ") else line.rstrip()
-
-
-@lru_cache(maxsize=256)
-def _rules(text: str) -> tuple[_Rule, ...]:
-    """The last line comes first, since it wins."""
-    rules = []
-    for line in _lines(text):
-        try:
-            pattern = compile_glob(line.removeprefix("!").removesuffix("/"))
-        except Invalid:
-            continue
-        rules.append(_Rule(pattern, not line.startswith("!"), line.endswith("/")))
-    return tuple(reversed(rules))
