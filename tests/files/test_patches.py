@@ -43,7 +43,7 @@ APPLIED = {
     "a diff's names in an update": (b"a\n", codex(unified("@@ -1 +1 @@\n-a\n+x")), b"x\n"),
     "a diff between the markers": (b"a\n", f"*** Begin Patch\n{unified('@@')}-a\n+x\n*** End Patch", b"x\n"),
     "an anchor in a diff": (b"a\nb\n", unified("@@ a\n+x"), b"a\nx\nb\n"),
-    "a diff of a file with CRLF": (b"a\r\nb\r\n", unified("@@ -1,2 +1,2 @@\n a\r\n-b\r\n+x\r"), b"a\r\nx\r\n"),
+    "a diff with CRLF": (b"a\r\nb\r\n", unified("@@ -1,2 +1,2 @@\n a\r\n-b\r\n+x\r"), b"a\r\nx\r\n"),
     "a dash that is no signature": (b"a\n- \n", unified("@@\n-a\n+x\n-- "), b"x\n"),
     "adding at the end, then a change": (b"a\nb\n", codex("@@\n+x\n@@\n-a\n+A"), b"A\nb\nx\n"),
     "adding to an empty file": (b"", codex("@@\n+x"), b"x\n"),

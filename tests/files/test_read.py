@@ -119,6 +119,14 @@ async def test_a_pdf_is_read_by_page(ws, box, monkeypatch):
     assert "handrail[pdf]" in (await read(box, "paper")).text
 
 
+async def test_a_slow_pdf_is_cut_off(base, ws):
+    write_files(ws, {"slow.pdf": pdf_with("a) Tj (" * 2_000_000)})
+    write_files(base, {"quick.toml": "[limits]\nsearch_seconds = 0.2"})
+    async with Toolbox(ws, config=base / "quick.toml") as box:
+        result = await read(box, "slow.pdf")
+    assert result.status == "failed" and "limits.search_seconds" in result.text
+
+
 async def test_a_notebook_is_read_by_cell(ws, box):
     outputs = [{"text": ["2\n"]}, {"data": {"image/png": "QUJD"}}, {"ename": "KeyError", "evalue": "'k'"}]
     cells = [

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
 from handrail.core.errors import Failed
@@ -29,7 +31,28 @@ def image_type(head: bytes) -> str | None:
     return next((kind for kind, start in _IMAGES.items() if re.match(start, head, re.DOTALL)), None)
 
 
-def pdf_pages(file: BinaryIO, name: str) -> Parts:
+class Stopped(BaseException):
+    """Not an `Exception`, which pypdf would catch and go on."""
+
+
+@contextmanager
+def _stoppable(must_stop: Callable[[], bool]) -> Iterator[None]:
+    """pypdf is pure Python and can be slow for minutes, so this thread asks at each call whether to go on."""
+
+    def check(frame: object, event: str, argument: object) -> None:
+        if event == "call" and must_stop():
+            raise Stopped
+
+    earlier = sys.getprofile()
+    try:
+        sys.setprofile(check)
+        yield
+    finally:
+        sys.setprofile(earlier)
+
+
+def pdf_pages(file: BinaryIO, name: str, must_stop: Callable[[], bool]) -> Parts:
+    """It raises `Stopped` once `must_stop`, and so does asking for a page."""
     try:
         from pypdf import PdfReader
     except ImportError:
@@ -37,10 +60,11 @@ def pdf_pages(file: BinaryIO, name: str) -> Parts:
 
     # pypdf raises errors of nearly every type on a damaged file.
     try:
-        reader = PdfReader(file)
-        if reader.is_encrypted and not reader.decrypt(""):
-            raise Failed(f"{name} is a PDF that needs a password. Decrypt it with a command first.")
-        total = len(reader.pages)
+        with _stoppable(must_stop):
+            reader = PdfReader(file)
+            if reader.is_encrypted and not reader.decrypt(""):
+                raise Failed(f"{name} is a PDF that needs a password. Decrypt it with a command first.")
+            total = len(reader.pages)
     except Failed:
         raise
     except Exception as error:
@@ -50,7 +74,8 @@ def pdf_pages(file: BinaryIO, name: str) -> Parts:
 
     def text_of(index: int) -> str:
         try:
-            text = reader.pages[index].extract_text().strip() or "(No text. The page may be a scan.)"
+            with _stoppable(must_stop):
+                text = reader.pages[index].extract_text().strip() or "(No text. The page may be a scan.)"
         except Exception as error:
             text = f"(This page cannot be read: {error})"
         return f"--- page {index + 1} ---\n{text}"

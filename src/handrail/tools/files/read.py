@@ -1,4 +1,5 @@
 import os
+import time
 from typing import BinaryIO
 
 from pydantic import Field
@@ -14,7 +15,7 @@ from handrail.core.result import Image, Result
 from handrail.core.text import UTF8, detect_encoding
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.wording import count, encodable, size
-from handrail.tools.files.formats import Parts, image_type, notebook_cells, pdf_pages
+from handrail.tools.files.formats import Parts, Stopped, image_type, notebook_cells, pdf_pages
 from handrail.tools.files.paging import CHUNK_BYTES, TextStream, page
 
 _ROOM_FOR_NOTES = 400
@@ -80,7 +81,7 @@ class _Reading:
         if media_type := image_type(head):
             return self._image(head, media_type)
         if head.startswith(_PDF) and not self._args.raw:
-            return self._parts(pdf_pages(self._file, self._name))
+            return self._pdf()
         is_notebook = self._name.endswith(".ipynb") and not self._args.raw
         if is_notebook and self.length <= self._limits.edit_bytes:
             cells = notebook_cells(self._view.read_bytes(self._target))
@@ -98,6 +99,19 @@ class _Reading:
         image = Image(media_type, head + self._file.read(most))
         data = {"path": self._name, "media_type": media_type}
         return Result(f"{self._name} is an image ({media_type}, {size(self.length)}).", data, images=(image,))
+
+    def _pdf(self) -> Result:
+        seconds = self._limits.search_seconds
+        deadline = time.monotonic() + seconds
+        try:
+            return self._parts(
+                pdf_pages(self._file, self._name, lambda: self._cancelled() or time.monotonic() > deadline)
+            )
+        except Stopped:
+            raise Failed(
+                f"{self._name} is a PDF that takes over {seconds:g} s to read (limits.search_seconds). "
+                "Set limit to read fewer pages, or use a command such as pdftotext."
+            ) from None
 
     def _parts(self, parts: Parts) -> Result:
         shown: list[str] = []

@@ -55,7 +55,7 @@ class Operation:
 
 
 def anchor_in(header: str) -> str:
-    """The line that an `@@` header names, if any. Numbers and `...` are none, nor is what git adds to them."""
+    """The line that an `@@` header names, if any. `...` is none, nor are numbers and what follows them."""
     return re.sub(
         r"^ ?(-\d[\d,]* \+\d[\d,]* ?@@.*|\.\.\.( @@)?$)| ?@@$", "", header[2:].rstrip()
     ).removeprefix(" ")
