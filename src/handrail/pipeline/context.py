@@ -28,7 +28,6 @@ class CallContext:
         self.by_person = call.by_person
         self._call = call
         self._turn = turn
-        self._approved = set(map(_key, call.plan.effects))
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
         self._open = True
@@ -44,6 +43,10 @@ class CallContext:
     @cached_property
     def files(self) -> WorkspaceView:
         return self._call.agent.view.guarded(self._ensure_readable)
+
+    @cached_property
+    def _approved(self) -> set[object]:
+        return set(map(_key, self._call.plan.effects))
 
     def emit(self, kind: EventKind, text: str, **data: Any) -> None:
         if not self._open:
