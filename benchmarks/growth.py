@@ -136,7 +136,7 @@ async def command(workspace: Path, kilobytes: int) -> Cost:
     async with session(workspace) as box:
         await call(box, "bash", command="true")
         with measured() as cost:
-            await call(box, "bash", command=f"echo {'some words ' * 17}| cat -\n" * kilobytes * 5)
+            await call(box, "bash", command=f"echo {'word' * 47} | cat\n" * kilobytes * 5)
     return cost[0]
 
 

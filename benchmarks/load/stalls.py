@@ -105,7 +105,7 @@ async def on_a_file(heart: Heartbeat, box: Toolbox, lines: int) -> None:
 async def on_long_input(heart: Heartbeat, box: Toolbox, length: int) -> None:
     await heart.call("write", box, "write", path="new.txt", content="nineteen characters\n" * (length // 20))
     await heart.call("output", box, "bash", command=f"yes a line of output | head -c {length * 7}")
-    await heart.call("long command", box, "bash", command="echo some words; " * (length // 600))
+    await heart.call("long command", box, "bash", command=f"echo {'word' * 50}\n" * (length // 7000))
 
 
 def _seconds_queued() -> dict[str, float]:

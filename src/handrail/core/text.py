@@ -19,6 +19,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _CONTROLS = bytes([*range(7), *range(14, 26), *range(28, 32)])
+_OTHER_BREAKS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _SHIFTING = "iso2022_jp"
 
 
@@ -148,6 +149,8 @@ class Document:
 
 def split_lines(text: str) -> list[str]:
     """Lines with their ends. Unlike `str.splitlines`, only LF, CRLF and CR end one."""
+    if not any(other in text for other in _OTHER_BREAKS):
+        return text.splitlines(keepends=True)
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 

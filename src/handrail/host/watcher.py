@@ -23,6 +23,8 @@ class WorkspaceFeed:
     def __init__(self, watcher: "WorkspaceWatcher") -> None:
         self._watcher = watcher
         self.paths: set[str] | None = None
+        self.in_new_folders = 0
+        """A folder that moves in is one path, but all its entries will have to be looked at."""
 
     def drain(self) -> set[str] | None:
         return self._watcher.drain(self)
@@ -64,6 +66,7 @@ class WorkspaceWatcher:
         with self._lock:
             self._catch_up()
             paths, feed.paths = feed.paths, set() if self._inotify and self._folders else None
+            feed.in_new_folders = 0
             return paths
 
     def pending(self, feed: WorkspaceFeed) -> int | None:
@@ -71,7 +74,7 @@ class WorkspaceWatcher:
             return None
         try:
             self._read_events()
-            return None if feed.paths is None or self._unwatched else len(feed.paths)
+            return None if feed.paths is None or self._unwatched else len(feed.paths) + feed.in_new_folders
         finally:
             self._lock.release()
 
@@ -146,10 +149,13 @@ class WorkspaceWatcher:
 
     def _watch_at(self, kernel: inotify.Inotify, folder: str, path: str) -> None:
         self._folders[kernel.watch(path)] = folder
-        with os.scandir(path) as entries:
-            self._unwatched.update(
-                f"{folder}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)
-            )
+        with os.scandir(path) as listing:
+            entries = list(listing)
+        self._unwatched.update(
+            f"{folder}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)
+        )
+        for feed in self._feeds:
+            feed.in_new_folders += len(entries)
 
     def _read_events(self) -> None:
         if not self._inotify:

@@ -15,7 +15,7 @@ class Feed(Protocol):
         """
 
     def pending(self) -> int | None:
-        """How many paths `drain` would give. None where it would give None, or take long."""
+        """How many entries `drain` would name, or lead to. None where it would give None, or take long."""
 
 
 class Watcher(Protocol):

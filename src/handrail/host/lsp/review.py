@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from handrail.core.changes import ChangeSet, Link, MakeFolder, effects_of
+from handrail.core.changes import ChangeSet, Copy, Link, MakeFolder, Move, Remove, effects_of
 from handrail.core.effects import Write
+from handrail.core.offload import offload
 from handrail.core.paths import is_within
 from handrail.core.ports.files import WorkspaceView
+from handrail.host.lsp.known import extension_of
 from handrail.host.lsp.pool import Pool
 
 if TYPE_CHECKING:
@@ -32,12 +34,11 @@ class ChangeReviewer:
         return Comparison(self._pool.project, self._view, self._pool.settings.wait)
 
     async def before_change(self, changes: ChangeSet) -> None:
+        of_trees = any(isinstance(change, Remove | Move | Copy) and change.contents for change in changes)
         paths: dict[Slot, list[str]] = {}
-        for path in dict.fromkeys(_written(changes) if self._pool.settings.wait else ()):
-            slots = self._pool.serving(path)
-            if slots and is_within(path, self._view.root) and self._view.may_read(path):
-                for slot in slots:
-                    paths.setdefault(slot, []).append(path)
+        for path in await offload(lambda: self._code_in(changes), slow=of_trees):
+            for slot in self._pool.serving(path):
+                paths.setdefault(slot, []).append(path)
         if paths:
             await self._comparison.begin(paths, changes)
             self._begun = changes
@@ -47,6 +48,14 @@ class ChangeReviewer:
             return ""
         self._begun = None
         return await self._comparison.finish()
+
+    def _code_in(self, changes: ChangeSet) -> list[str]:
+        extensions, view = self._pool.choices.extensions, self._view
+        return [
+            path
+            for path in dict.fromkeys(_written(changes) if self._pool.settings.wait else ())
+            if extension_of(path) in extensions and is_within(path, view.root) and view.may_read(path)
+        ]
 
 
 def _written(changes: ChangeSet) -> Iterator[str]:

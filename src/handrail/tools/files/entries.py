@@ -45,8 +45,8 @@ async def delete(args: PathInput, view: WorkspaceView) -> Plan:
     _spare_workspace(view, target)
     contents = await _contents(view, target)
     what = _described(target, contents)
-    change = Remove(target, contents)
-    return Plan.changing(change, title=f"Delete {what}", summary=f"Deleted {what}.", diff=_loss(view, target))
+    plan = await _planned(Remove(target, contents), f"Delete {what}", f"Deleted {what}.")
+    return plan._replace(diff=_loss(view, target))
 
 
 @tool(kind=Kind.EDIT, deferred=True)
@@ -56,7 +56,7 @@ async def move(args: TransferInput, view: WorkspaceView) -> Plan:
     target = _free_place(view, source, args.destination)
     contents = await _contents(view, source)
     what = f"{_described(source, contents)} to {target.shown}"
-    return Plan.changing(Move(source, target, contents), title=f"Move {what}", summary=f"Moved {what}.")
+    return await _planned(Move(source, target, contents), f"Move {what}", f"Moved {what}.")
 
 
 @tool(kind=Kind.EDIT, deferred=True)
@@ -65,7 +65,13 @@ async def copy(args: TransferInput, view: WorkspaceView) -> Plan:
     target = _free_place(view, source, args.destination)
     contents = await _contents(view, source)
     what = f"{_described(source, contents)} to {target.shown}"
-    return Plan.changing(Copy(source, target, contents), title=f"Copy {what}", summary=f"Copied {what}.")
+    return await _planned(Copy(source, target, contents), f"Copy {what}", f"Copied {what}.")
+
+
+async def _planned(change: Remove | Move | Copy, title: str, summary: str) -> Plan:
+    return await offload(
+        lambda: Plan.changing(change, title=title, summary=summary), slow=bool(change.contents)
+    )
 
 
 def _spare_workspace(view: WorkspaceView, target: Target) -> None:

@@ -21,14 +21,14 @@ class UndoInput(RedoInput):
 
 @tool(kind=Kind.EDIT, deferred=True)
 async def undo(args: UndoInput, undoer: Undoer, view: WorkspaceView) -> Plan:
-    return _plan(
-        await offload(lambda: undoer.plan_undo(args.step, args.back_to, args.force)), args.force, view
+    return await offload(
+        lambda: _plan(undoer.plan_undo(args.step, args.back_to, args.force), args.force, view)
     )
 
 
 @tool(kind=Kind.EDIT, for_people=True)
 async def redo(args: RedoInput, undoer: Undoer, view: WorkspaceView) -> Plan:
-    return _plan(await offload(lambda: undoer.plan_redo(args.force)), args.force, view)
+    return await offload(lambda: _plan(undoer.plan_redo(args.force), args.force, view))
 
 
 def _plan(reversal: Reversal, force: bool, view: WorkspaceView) -> Plan:

@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -21,6 +22,8 @@ from handrail.tools.search.hits import Collector, Hits
 from handrail.tools.search.limit import hit_limit
 from handrail.tools.search.reporting import files_result, lines_result
 from handrail.tools.search.walking import Scope
+
+_QUICK_HITS = 500
 
 
 class GrepInput(ToolInput):
@@ -49,8 +52,10 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
         hits = await (_in_folder if is_folder else _in_file)(site, query, limit)
         notes = [_not_searched(args)] if is_folder else []
         if query.counting:
-            return files_result(scope, hits, limit, notes, with_counts=args.output == "count")
-        return lines_result(scope, hits, limit, notes, args.context)
+            report = partial(files_result, scope, hits, limit, notes, with_counts=args.output == "count")
+        else:
+            report = partial(lines_result, scope, hits, limit, notes, args.context)
+        return await offload(report, slow=sum(hits.counts.values()) > _QUICK_HITS)
 
     return Plan.running(f"Search {top.shown} for {clipped(args.pattern, 80)}", run, Read(top, recursive=True))
 

@@ -1,15 +1,19 @@
 """Gets the hits of a search from an engine: in order, the first so many, and only from visible files."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from handrail.core.errors import Failed, Invalid
+from handrail.core.offload import offload
 from handrail.core.ports.programs import Finished
 from handrail.core.wording import clipped
 from handrail.tools.search.engines import Engine, Query, Site
 
+T = TypeVar("T")
+
+_QUICK_OUTPUT = 16 * 1024
 _ONE_PASS_BYTES = 512 * 1024
 _MOST_BYTES = 32 * 1024 * 1024
 _ROW = re.compile(rb"([^\0]+?)(?:\0(\d+)([:-])([^\n]*)|: WARNING: stopped searching binary file[^\n]*)\n")
@@ -35,6 +39,10 @@ def in_order(paths: Iterable[str]) -> list[str]:
     return sorted(paths, key=lambda path: path.split("/"))
 
 
+async def _parsed(parse: Callable[[bytes], T], finished: Finished) -> T:
+    return await offload(lambda: parse(finished.stdout), slow=len(finished.stdout) > _QUICK_OUTPUT)
+
+
 class Collector:
     def __init__(self, site: Site, engine: Engine, files: Sequence[str] | None = None) -> None:
         self._site = site
@@ -47,24 +55,27 @@ class Collector:
         if not query.counting:
             finished = await self._search(query, self._files, _ONE_PASS_BYTES)
             if not finished.truncated:
-                rows = self._rows(finished.stdout)
+                rows = await _parsed(self._rows, finished)
                 return Hits({path: sum(row.is_match for row in rows[path]) for path in rows}, rows)
         counts = await self.counts(query)
         first, covered = [], 0
-        for path in () if query.counting else in_order(counts):
+        for path in () if query.counting else await offload(lambda: in_order(counts)):
             if covered < limit:
                 first.append(path)
                 covered += counts[path]
         if not first:
             return Hits(counts, {})
         finished = await self._search(query._replace(most=limit), first, _MOST_BYTES)
-        return Hits(counts, self._rows(finished.stdout))
+        return Hits(counts, await _parsed(self._rows, finished))
 
     async def counts(self, query: Query) -> dict[str, int]:
         finished = await self._search(query._replace(counting=True, context=0), self._files, _MOST_BYTES)
         if finished.truncated:
             raise Failed("Too many files match to put them in order. Narrow the path or the pattern.")
-        found = ((self._site.relative(path), int(number)) for path, number in _COUNT.findall(finished.stdout))
+        return await _parsed(self._counts, finished)
+
+    def _counts(self, output: bytes) -> dict[str, int]:
+        found = ((self._site.relative(row[1]), int(row[2])) for row in _COUNT.finditer(output))
         return {path: number for path, number in found if self._wanted(path)}
 
     def _rows(self, output: bytes) -> dict[str, list[Row]]:
