@@ -55,6 +55,8 @@ def on_text(uri, version, text):
         sys.exit("out of cheese")
     if "GARBAGE" in text:
         os.write(1, b"Content-Length: 3\r\n\r\n{{{")
+    if "WARN" in text:
+        send(method="window/showMessage", params={"type": 2, "message": "no project file"})
     if "MEDDLE" in text:
         send(id="edit", method="workspace/applyEdit", params={"edit": habits["edit"]})
     if habits.get("late_report"):
@@ -74,7 +76,11 @@ def answer(method, params):
             time.sleep(0.02)
         return habits["edit"]
     if method == "textDocument/codeAction":
-        return [{"title": "Resolved"}, {"title": "Commanded", "command": "do"}]
+        return [
+            {"title": "Resolved"},
+            {"title": "Commanded", "command": "do"},
+            {"title": "Both", "edit": habits["edit"], "command": {"title": "Tidy", "command": "do"}},
+        ]
     if method == "codeAction/resolve":
         return {**params, "edit": habits["edit"]}
     if method == "workspace/executeCommand":

@@ -70,8 +70,6 @@ async def test_a_rename_is_one_question_one_step_and_keeps_other_bytes(ws, real)
     write_files(ws, {**files, "unrelated.py": "area = 1\n"})
     before, approver = snapshot(ws), Answers("once")
     async with real(mode="default", approver=approver) as box:
-        await box.check("rename_symbol", {**AREA, "new_name": "size"})
-        assert snapshot(ws) == before
         result = await box.call("rename_symbol", {**AREA, "new_name": "size"})
         assert result.ok and len(approver.requests) == 1, result.text
         assert "The old name is still in unrelated.py," in result.text

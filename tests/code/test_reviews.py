@@ -57,9 +57,16 @@ async def test_the_server_hears_what_happened_to_other_files(ws, scripted, monke
     write_files(ws, {"a.x": "TELL\n", "changed.cfg": "1", "folder/gone.cfg": ""})
     async with scripted(pull=True) as box:
         await box.call("diagnostics", {"path": "a.x"})
-        await bash(box, "echo 22 > changed.cfg; mv folder /tmp; mkdir new; touch new/made.cfg")
+        await bash(box, "echo 22 > changed.cfg; mv folder /tmp; mkdir new; touch new/{made,a,b,c,d,e}.cfg")
         text = (await box.call("diagnostics", {"path": "a.x"})).text
     assert all(news in text for news in ("heard 1 made.cfg", "heard 2 changed.cfg", "heard 3 gone.cfg"))
+    assert text.count("heard 2") == 1
+
+
+async def test_a_warning_of_the_server_is_in_the_log(scripted):
+    async with scripted() as box:
+        await write(box, "WARN\n")
+        assert "fake says: no project file" in (await box.call("logs")).text
 
 
 async def test_the_text_is_bounded_and_says_what_was_not_checked(ws, scripted):

@@ -94,7 +94,7 @@ async def test_an_edit_of_a_file_that_changed_meanwhile_is_refused(ws, scripted,
         assert "older version of b.x" in (await renaming).text
 
 
-@pytest.mark.parametrize("title", ["Resolved", "Commanded"])
+@pytest.mark.parametrize("title", ["Resolved", "Commanded", "Both"])
 async def test_an_action_waits_for_the_pipeline(ws, scripted, make, title):
     before, arguments = snapshot(ws), {"path": "a.x", "line": 1, "title": title}
     edit = {"documentChanges": [make.edit("a.x"), make.edit("b.x")]}
@@ -102,7 +102,8 @@ async def test_an_action_waits_for_the_pipeline(ws, scripted, make, title):
         assert (await box.call("apply_code_action", arguments)).status == "denied"
     assert snapshot(ws) == before
     async with scripted(edit=edit) as box:
-        assert (await box.call("apply_code_action", arguments)).ok
+        result = await box.call("apply_code_action", arguments)
+    assert result.ok and ("`Tidy`, was not run" in result.text) == (title == "Both")
     assert contents(ws) == {"a.x": b"new\r\n", "b.x": b"new\n", "folder/c.x": b"old\n"}
 
 

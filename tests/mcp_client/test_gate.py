@@ -7,8 +7,9 @@ import pytest
 
 from handrail.core.settings.agent import ProfileSettings
 from handrail.tools.mcp.names import name_for
-from mcp_support import PLAIN_SERVER, box_with, mcp_names, plain
-from support import Answers, bash, write_files
+from loopback import Site
+from mcp_support import PLAIN_SERVER, box_with, config_with, mcp_names, plain
+from support import Answers, bash, run_cli, write_files
 
 TOKEN = 'hunter2-"quoted"-value'
 
@@ -55,11 +56,47 @@ async def test_what_a_server_changes_in_the_workspace_can_be_undone(ws):
 
 async def test_a_sandboxed_server_is_confined(ws, outside):
     shutil.copy(PLAIN_SERVER, ws / "server.py")
-    async with box_with(ws, {"s": {"command": ["python3", "server.py"], "sandbox": True}}) as box:
+    async with box_with(ws, {"s": {"command": [sys.executable, "server.py"], "sandbox": True}}) as box:
         command = f"echo x > inside; cat {outside}/private.txt; echo x > {outside}/new"
         result = await box.call("mcp__s__run", {"command": command})
     assert result.ok and "not for the agent" not in result.text
     assert (ws / "inside").exists() and not (outside / "new").exists()
+
+
+async def test_a_sandboxed_server_may_live_anywhere_and_alone_reads_what_it_was_given(base, ws, outside):
+    script = shutil.copy(PLAIN_SERVER, outside)
+    write_files(base, {"data/notes.txt": "for the server"})
+    server = {"command": [sys.executable, script], "sandbox": True, "read": [str(base / "data")]}
+    with Site(lambda request: (200, {}, b"from the site")) as site:
+        get = f"import urllib.request as r; print(r.urlopen('{site.url}').read())"
+        reads = f"cat {base}/data/notes.txt {outside}/private.txt"
+        async with box_with(
+            ws, {"s": server}, allow=["mcp(*)", f"net({site.address})"], mode="bypass"
+        ) as box:
+            command = f'{reads}; touch inside {base}/data/new; {sys.executable} -c "{get}"'
+            text = (await box.call("mcp__s__run", {"command": command})).text
+            assert "for the server" not in (await bash(box, reads)).text
+    assert "for the server" in text and "from the site" in text and "not for the agent" not in text
+    assert (ws / "inside").exists() and not (base / "data/new").exists()
+
+
+async def test_a_model_is_told_of_the_tools_that_it_may_have(ws):
+    async with box_with(ws, {"s": plain(), "t": plain()}, deny=["mcp(s:die)", "mcp(t:*)"]) as box:
+        await box.mcp_offers()
+        told = box.instructions().partition("The MCP server s has the tools mcp__s__*: ")[2]
+    assert "echo," in told and "die" not in told and "mcp__t__" not in told
+
+
+async def test_checking_a_call_starts_no_server(base, ws):
+    command = ["sh", "-c", f"echo ran >> {base}/runs"]
+    config = config_with(base, "s", command)
+    for words in (["check", "ls"], ["undo"]):
+        run_cli(*words, "--config", config, cwd=ws)
+    assert not (base / "runs").exists()
+    async with box_with(ws, {}, config=config) as box:
+        await box.mcp_offers()
+        assert (await box.check("mcp__s__echo")).verdict == "deny"
+    assert (base / "runs").read_text() == "ran\n"
 
 
 async def test_a_server_gets_few_variables_and_its_secrets_stay_out_of_results(base, ws, monkeypatch):

@@ -46,7 +46,9 @@ def check(options: Options, as_json: bool, tool: str | None, words: tuple[str, .
 
 
 async def _decide(options: Options, tool: str, arguments: str | dict[str, Any]) -> Decision:
-    async with options.idle_toolbox() as box:
+    # Only its server can say which tools there are. No other check starts one.
+    settings = {} if tool.startswith("mcp__") else {"features": {"mcp": False}}
+    async with options.idle_toolbox(settings) as box:
         # An allow rule that waits for trust is the likeliest cause of an ask that surprises.
         for notice in box.config_notices:
             click.echo(f"handrail: {visible(notice)}", err=True)

@@ -31,7 +31,9 @@ def undo(options: Options, step: int | None, back_to: int | None, force: bool, a
 def reverse(options: Options, call: Callable[[Toolbox], Awaitable[Result]], as_json: bool) -> int:
     async def in_a_session() -> Result:
         # No command runs, so undo also works on a machine where the sandbox cannot start.
-        async with options.toolbox(sandbox=options.sandbox or "off") as box:
+        async with options.toolbox(
+            sandbox=options.sandbox or "off", settings={"features": {"mcp": False}}
+        ) as box:
             return await call(box)
 
     result = asyncio.run(in_a_session())

@@ -69,6 +69,8 @@ class Tool:
     """The MCP server that it belongs to."""
     real_name: str = ""
     """What that server, and an `mcp(...)` rule, call it."""
+    estimate: Planner | None = None
+    """Stands in for a planner that starts a program, when a call is only checked. Its plan is never run."""
     draft: Draft | None = None
     """From arguments that are still arriving (a dict) and the `WorkspaceView`, a title and a diff."""
 

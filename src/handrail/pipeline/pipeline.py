@@ -58,8 +58,8 @@ class Pipeline:
     """Every call that enters gets exactly one result, and both are audited."""
 
     def __init__(self, hosts: HostGate) -> None:
-        self.await_tool: Callable[[str], Awaitable[None]] | None = None
-        """Awaited with a call's name before it is looked up, since its server may still be starting."""
+        self.await_tool: Callable[[str, bool], Awaitable[None]] | None = None
+        """Awaited before a call is looked up, with its name and whether its server may be started for it."""
         self._hosts = hosts
         self._under_way: dict[Call, asyncio.Task[object]] = {}
         self._prepared: dict[Prepared, None] = {}
@@ -132,7 +132,7 @@ class Pipeline:
     async def check(self, call: Call) -> Decision:
         """The policy's decision. It runs nothing, hooks included, and asks no one."""
         try:
-            await self._await_tool(call)
+            await self._await_tool(call, may_start=False)
             call.tool = call.agent.catalog.find(call.name)
             await accept_arguments(call)
             call.plan = await make_plan(call, only_to_judge=True)
@@ -158,9 +158,9 @@ class Pipeline:
             self._idle.clear()
             await self._idle.wait()
 
-    async def _await_tool(self, call: Call) -> None:
+    async def _await_tool(self, call: Call, *, may_start: bool = True) -> None:
         if self.await_tool:
-            await self.await_tool(call.name)
+            await self.await_tool(call.name, may_start)
 
     async def _carry_out(self, call: Call, turn: Turn, ruling: Ruling, *, stale: bool) -> Result:
         """`stale` says that other calls or people may have acted since the plan was made."""

@@ -43,8 +43,9 @@ async def make_plan(call: Call, *, only_to_judge: bool = False) -> Plan:
     looked_at: dict[Target, None] = {}
     view = call.agent.view.guarded(looked_at.setdefault)
     ports = (view if port is WorkspaceView else call.agent.ports.get(port) for port in call.tool.ports)
+    planner = call.tool.estimate if only_to_judge and call.tool.estimate else call.tool.planner
     try:
-        plan = await call.tool.planner(call.input, *ports)
+        plan = await planner(call.input, *ports)
     except (HandrailError, OSError) as error:
         failure = error if isinstance(error, HandrailError) else failure_from(error)
         if not looked_at and isinstance(failure, Invalid):

@@ -18,6 +18,7 @@ from handrail.core.ports.web import Web
 from handrail.core.settings import Settings
 from handrail.core.settings.agent import ProfileSettings
 from handrail.core.tool import Tool
+from handrail.host.installations import Installations
 from handrail.host.recent_log import RecentLog
 from handrail.host.shell.programs import SandboxedPrograms
 from handrail.host.shell.shell import SandboxedShell
@@ -69,6 +70,9 @@ class Assembly:
         self.hosts = boundary.host_judge = HostGate(boundary.host_rules, self._call_for_a_job)
         self.pipeline = Pipeline(self.hosts)
         self.programs = SandboxedPrograms(boundary.enclosure, workspace)
+        self.installations = Installations(
+            boundary.view, lambda path, folder: is_hidden(boundary.policy, boundary.judge.facts, path, folder)
+        )
         self.shell = SandboxedShell(settings, boundary.enclosure, folders, boundary.notify, workspace)
         boundary.has_jobs = self.shell.has_jobs
         self.web = WebClient(settings, self.hosts, folders.scratch)

@@ -10,7 +10,7 @@ from handrail.core.ports.code import Code
 from handrail.host.lsp.launching import Launcher
 from handrail.host.lsp.pool import Pool
 from handrail.host.lsp.review import ChangeReviewer
-from handrail.policy.decide import is_hidden
+from handrail.policy.language_servers import objection_to_server
 from handrail.tools.code import TOOLS
 
 if TYPE_CHECKING:
@@ -30,8 +30,9 @@ def add_language_servers(assembly: Assembly) -> None:
     launcher = Launcher(
         assembly.programs,
         boundary.view,
-        lambda path, is_folder: is_hidden(boundary.policy, enclosure.facts, path, is_folder),
+        assembly.installations,
         enclosure.environment["TMPDIR"],
+        lambda name: objection_to_server(boundary.policy, enclosure.facts, name),
     )
     pool = Pool(boundary.settings, launcher, boundary.watcher)
     for name, spec in pool.choices.configured.items():

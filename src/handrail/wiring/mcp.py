@@ -17,7 +17,9 @@ async def add_mcp_servers(assembly: Assembly) -> None:
         return
     from handrail.wiring.mcp_servers import McpServers
 
-    servers = assembly.mcp = McpServers(assembly.boundary, assembly.programs, assembly.catalog_changed)
+    servers = assembly.mcp = McpServers(
+        assembly.boundary, assembly.programs, assembly.installations, assembly.catalog_changed
+    )
     assembly.closing.push_async_callback(servers.close)
     assembly.sources.append(servers.tools)
     assembly.briefings.append(servers.briefing)

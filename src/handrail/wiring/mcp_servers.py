@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from handrail.core.ports.programs import Programs
 from handrail.core.tool import Tool
-from handrail.core.wording import clipped
+from handrail.core.wording import clipped, listed
+from handrail.host.installations import Installations
 from handrail.host.mcp.program import Launcher
 from handrail.host.mcp.server import Server
 from handrail.pipeline.catalog import SEARCH_TOOL
@@ -18,13 +19,20 @@ from handrail.wiring.boundary import Boundary
 LISTING_SECONDS = 10
 """Until the session is this old, whoever searches or lists the tools waits for servers that are starting."""
 LONGEST_INSTRUCTIONS = 4000
+NAMED_TOOLS = 12
 
 
 class McpServers:
-    def __init__(self, boundary: Boundary, programs: Programs, changed: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        boundary: Boundary,
+        programs: Programs,
+        installations: Installations,
+        changed: Callable[[], None],
+    ) -> None:
         self._boundary = boundary
         self._changed = changed
-        launcher = Launcher(programs, boundary.workspace, self._writable)
+        launcher = Launcher(programs, installations, boundary.workspace, self._writable)
         self.all = [
             Server(name, settings, launcher, boundary.notify, self._take_offer)
             for name, settings in sorted(boundary.settings.mcp.items())
@@ -44,14 +52,14 @@ class McpServers:
                 for server in self.all:
                     await server.settled()
 
-    async def await_tool(self, name: object) -> None:
+    async def await_tool(self, name: object, may_start: bool) -> None:
         """Before a call is looked up. Raises `Failed` if it is for a server that cannot start."""
         if name == SEARCH_TOOL:
             await self.settled()
         elif isinstance(name, str) and name.startswith("mcp__"):
             for server, tools in self._tools.items():
                 if name not in tools and name.startswith(prefix_of(server.name)):
-                    await server.catch_up()
+                    await (server.catch_up() if may_start else server.settled())
 
     def tools(self) -> list[Tool]:
         return [tool for tools in self._tools.values() for tool in tools.values()]
@@ -60,12 +68,8 @@ class McpServers:
         return [f"{server.name}: {server.status}" for server in self.all]
 
     def briefing(self) -> str:
-        return "\n\n".join(
-            f"The MCP server {server.name} has the tools {prefix_of(server.name)}*, and says of them:\n"
-            + clipped(server.offer.instructions.strip(), LONGEST_INSTRUCTIONS)
-            for server in self.all
-            if server.offer.instructions and not self._boundary.policy.deny.for_mcp(server.name, "*")
-        )
+        """A model searches only for tools that it has heard of."""
+        return "\n\n".join(filter(None, map(self._introduction, self.all)))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.all))
@@ -84,6 +88,17 @@ class McpServers:
                 self._told.add(notice)
                 self._boundary.notify(notice)
         self._changed()
+
+    def _introduction(self, server: Server) -> str:
+        denied, prefix = self._boundary.policy.deny, prefix_of(server.name)
+        tools = [t for t in self._tools[server].values() if not denied.for_mcp(server.name, t.real_name)]
+        if not tools:
+            return ""
+        names = listed([tool.name.removeprefix(prefix) for tool in tools], NAMED_TOOLS)
+        said = clipped(server.offer.instructions.strip(), LONGEST_INSTRUCTIONS)
+        return f"The MCP server {server.name} has the tools {prefix}*: {names}." + (
+            said and f" It says:\n{said}"
+        )
 
     def _writable(self) -> tuple[str, ...]:
         places = self._boundary.places

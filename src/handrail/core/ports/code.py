@@ -45,8 +45,8 @@ class Proposal(NamedTuple):
     done: list[str]
     """A phrase per file, such as `app.py (2 edits)`."""
     diff: Callable[[], str]
-    passed_over: tuple[str, ...] = ()
-    """Files that a rename leaves alone, although they have the old name in them."""
+    remark: str = ""
+    """What it may leave undone."""
 
 
 class Code(Protocol):
@@ -60,6 +60,9 @@ class Code(Protocol):
     async def references(self, spot: Spot) -> list[Location]: ...
 
     async def rename(self, spot: Spot, new_name: str) -> Proposal: ...
+
+    async def naming(self, spot: Spot) -> list[Target]:
+        """The files that have the symbol's name in them, whatever it means there. No server is started."""
 
     async def actions(self, lines: Lines) -> list[Action]: ...
 

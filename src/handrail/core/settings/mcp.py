@@ -8,5 +8,7 @@ class McpServerSettings(NamedTuple):
     headers: dict[str, str] | None = None
     cwd: str | None = None
     sandbox: bool = False
+    read: tuple[str, ...] = ()
+    """Further paths that this server alone may read in the sandbox."""
     start_timeout: float = 20
     timeout: float = 120

@@ -27,18 +27,29 @@ async def actions_at(server: Server, lines: Lines) -> list[Json]:
     return [action for action in actions or () if not action.get("disabled") and title_of(action)]
 
 
-async def operations_of_action(server: Server, action: Json) -> list[Json]:
+async def resolved(server: Server, action: Json) -> Json:
+    """With its `edit`, its `command` or both."""
     if isinstance(action.get("command"), str):
-        action = {"command": action}
-    elif not action.get("edit") and any(
-        offer.get("resolveProvider") for offer in server.capabilities.offers("textDocument/codeAction")
-    ):
-        action = await server.connection.request("codeAction/resolve", action)
+        return {"command": action}
+    offers = server.capabilities.offers("textDocument/codeAction")
+    if action.get("edit") or not any(offer.get("resolveProvider") for offer in offers):
+        return action
+    return dict(await server.connection.request("codeAction/resolve", action))
+
+
+async def operations_of_action(server: Server, action: Json) -> list[Json]:
     # A command beside an edit expects that edit on disk, which planning must not bring about.
     edits = [action["edit"]] if action.get("edit") else []
     if not edits and action.get("command"):
         edits = await server.edits_of(action["command"])
     return [operation for edit in edits for operation in operations_of(edit)]
+
+
+def remark_on(action: Json) -> str:
+    if not (action.get("edit") and action.get("command")):
+        return ""
+    name = one_line(action["command"].get("title") or action["command"]["command"], 80)
+    return f"The action's follow-up command, `{name}`, was not run. Check that the change is complete."
 
 
 def title_of(action: Json) -> str:

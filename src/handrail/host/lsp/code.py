@@ -5,14 +5,14 @@ import stat
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-from handrail.core.errors import Failed, HandrailError, Invalid, TimedOut
+from handrail.core.errors import Denied, Failed, HandrailError, Invalid, TimedOut
 from handrail.core.offload import offload
-from handrail.core.paths import Target, is_within, shown_from
+from handrail.core.paths import Target, is_within
 from handrail.core.ports.code import Action, Lines, Location, Proposal, Spot
 from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result, Status
 from handrail.core.wording import did_you_mean, listed
-from handrail.host.lsp.actions import actions_at, operations_of_action, title_of
+from handrail.host.lsp.actions import actions_at, operations_of_action, remark_on, resolved, title_of
 from handrail.host.lsp.checking import Check, Occasion, is_visible
 from handrail.host.lsp.connection import one_line, understanding
 from handrail.host.lsp.edits import Rehearsal, edited_files, operations_of
@@ -69,10 +69,21 @@ class ServedCode:
                 return operations_of(await ask_about(server, method, spot, {"newName": new_name}) or {})
 
             proposal = await self._proposal(server, ask)
-            changed = {change.target.path for change in proposal.changes}
-            naming = await offload(lambda: [path for path, _ in files_naming(server, spot)])
-            left = [path for path in naming if path not in changed and is_visible(self._view, path)]
-            return proposal._replace(passed_over=tuple(shown_from(self._view.root, path) for path in left))
+        changed = {change.target.path for change in proposal.changes}
+        left = [target.shown for target in await self.naming(spot) if target.path not in changed]
+        remark = f"The old name is still in {listed(left)}, perhaps for something else." if left else ""
+        return proposal._replace(remark=remark)
+
+    async def naming(self, spot: Spot) -> list[Target]:
+        project = self._pool.project
+        extensions = {each for slot in self._slots_for(spot.target) for each in slot.spec.extensions}
+        await project.refresh()
+
+        def search() -> list[Target]:
+            paths = (path for path, _ in files_naming(project, extensions, spot))
+            return [self._view.resolve(path) for path in paths if is_visible(self._view, path)]
+
+        return await offload(search)
 
     async def actions(self, lines: Lines) -> list[Action]:
         return [
@@ -86,13 +97,16 @@ class ServedCode:
         if slot is None:
             hint = did_you_mean(title, [title_of(action) for _, action in offered])
             raise Failed(f"No action there has the title `{title}` now.{hint} List them with code_actions.")
+        action: Json = {}
         async with self._using(slot) as server:
 
             async def ask() -> list[Json]:
-                chosen = [action for action in await actions_at(server, lines) if title_of(action) == title]
-                return await operations_of_action(server, chosen[0]) if chosen else []
+                nonlocal action
+                chosen = [each for each in await actions_at(server, lines) if title_of(each) == title]
+                action = await resolved(server, chosen[0]) if chosen else {}
+                return await operations_of_action(server, action)
 
-            return await self._proposal(server, ask)
+            return (await self._proposal(server, ask))._replace(remark=remark_on(action))
 
     async def restart(self, name: str | None) -> Result:
         pool = self._pool
@@ -125,6 +139,8 @@ class ServedCode:
             raise Failed(f"{target.shown} is withheld from language servers by the rules on reading.")
         if slots := self._pool.serving(target.path):
             return slots
+        if objection := self._pool.objection_for(target.path):
+            raise Denied(objection)
         advice = self._pool.choices.advice(extension_of(target.path))
         raise Failed(f"There is no language server for {target.shown}, so its problems are unknown. {advice}")
 

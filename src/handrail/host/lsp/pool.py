@@ -36,14 +36,12 @@ class Pool:
         return Project(self._launcher.view, self._watcher)
 
     def serving(self, path: str) -> list[Slot]:
-        extension = extension_of(path)
-        if extension not in self.choices.extensions:
-            return []
-        when, names = self._found.get(extension, (None, []))
-        if when is None or (not names and time.monotonic() - when > _LOOK_AGAIN_SECONDS):
-            names = self.choices.for_extension(extension)
-            self._found[extension] = time.monotonic(), names
-        return [self.slot(name) for name in names]
+        """The servers for a file that may run now."""
+        return [self.slot(name) for name in self._names_for(path) if not self._launcher.objection(name)]
+
+    def objection_for(self, path: str) -> str:
+        """Why a server for this file is there, and yet does not serve it."""
+        return next(filter(None, map(self._launcher.objection, self._names_for(path))), "")
 
     def slot(self, name: str) -> Slot:
         if name not in self.slots:
@@ -60,12 +58,24 @@ class Pool:
     def report(self) -> list[str]:
         choices = self.choices
         usable = {name for extension in choices.extensions for name in choices.for_extension(extension)}
-        return [
-            self.slots[name].describe()
-            if name in self.slots
-            else f"{name} starts when needed, for {' '.join(choices.specs[name].extensions)}"
-            for name in sorted(usable | set(self.slots))
-        ]
+        return [self._describe(name) for name in sorted(usable | set(self.slots))]
 
     async def close(self) -> None:
         await asyncio.gather(*(slot.stop() for slot in self.slots.values()))
+
+    def _describe(self, name: str) -> str:
+        if objection := self._launcher.objection(name):
+            return objection
+        if name in self.slots:
+            return self.slots[name].describe()
+        return f"{name} starts when needed, for {' '.join(self.choices.specs[name].extensions)}."
+
+    def _names_for(self, path: str) -> list[str]:
+        extension = extension_of(path)
+        if extension not in self.choices.extensions:
+            return []
+        when, names = self._found.get(extension, (None, []))
+        if when is None or (not names and time.monotonic() - when > _LOOK_AGAIN_SECONDS):
+            names = self.choices.for_extension(extension)
+            self._found[extension] = time.monotonic(), names
+        return names

@@ -128,7 +128,8 @@ class Project:
         if found and stat.S_ISDIR(found.st_mode):
             self._folders.add(path)
         elif found:
-            news[path] = Happened.CHANGED if path in self._stamps else Happened.CREATED
+            # The walk of a new folder may have come across it already.
+            news.setdefault(path, Happened.CHANGED if path in self._stamps else Happened.CREATED)
             if is_ours:
                 self._record(path, _stamp(found))
             return

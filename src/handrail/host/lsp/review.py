@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from handrail.core.changes import ChangeSet, Copy, Link, MakeFolder, Move, Remove, effects_of
@@ -36,8 +36,9 @@ class ChangeReviewer:
     async def before_change(self, changes: ChangeSet) -> None:
         of_trees = any(isinstance(change, Remove | Move | Copy) and change.contents for change in changes)
         paths: dict[Slot, list[str]] = {}
+        serving = cache(self._pool.serving)
         for path in await offload(lambda: self._code_in(changes), slow=of_trees):
-            for slot in self._pool.serving(path):
+            for slot in serving(extension_of(path)):
                 paths.setdefault(slot, []).append(path)
         if paths:
             await self._comparison.begin(paths, changes)

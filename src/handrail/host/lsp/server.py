@@ -25,6 +25,8 @@ TSSERVER = "typescript.tsserverRequest"
 
 _NEVER_CODE = (".md", ".rst", ".log", ".o", ".pyc")
 _PING_SECONDS = 0.3
+_TROUBLE = (1, 2)
+"""The message types Error and Warning."""
 
 
 class Server:
@@ -191,4 +193,5 @@ class Server:
         self._loading = not params["quiescent"]
 
     def _on_message(self, params: Json) -> None:
-        log.info("The language server %s says: %s", self.name, one_line(params["message"]))
+        level = logging.WARNING if params.get("type") in _TROUBLE else logging.INFO
+        log.log(level, "The language server %s says: %s", self.name, one_line(params["message"]))

@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from handrail.core.errors import Failed, HandrailError
+from handrail.core.errors import Denied, Failed, HandrailError
 from handrail.core.offload import outlast
 from handrail.core.settings.lsp import DiagnosticsSettings, LspServerSettings
 from handrail.host.lsp.launching import Launcher
@@ -65,6 +65,8 @@ class Slot:
 
     async def server(self) -> Server:
         """The running server, told of every change so far."""
+        if objection := self._launcher.objection(self.name):
+            raise Denied(objection)
         self._notice_failure()
         if self._failures >= MOST_FAILURES:
             raise Failed(self._given_up())

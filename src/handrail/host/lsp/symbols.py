@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -65,10 +65,10 @@ async def ask_about(server: Server, method: str, spot: Spot, params: Json) -> An
     return await server.connection.request(method, about | params)
 
 
-def files_naming(server: Server, spot: Spot) -> Iterator[tuple[str, Source]]:
-    """Those of the server's files that have the word, whatever it means there."""
-    project, name = server.project, (re.findall(r"[\w$]+", spot.symbol) or [spot.symbol])[-1]
-    paths = nearest_first(project.files(server.spec.extensions), spot.target.path)[:_MOST_SEARCHED]
+def files_naming(project: Project, extensions: Collection[str], spot: Spot) -> Iterator[tuple[str, Source]]:
+    """The files of these types that have the word, whatever it means there."""
+    name = (re.findall(r"[\w$]+", spot.symbol) or [spot.symbol])[-1]
+    paths = nearest_first(project.files(extensions), spot.target.path)[:_MOST_SEARCHED]
     word = _as_a_word(name)
     return ((path, source) for path, source in mentioning(project, paths, [name]) if word.search(source.text))
 
@@ -78,7 +78,8 @@ async def _open_users(server: Server, spot: Spot) -> None:
     knows_all = server.checks_project
 
     def search() -> list[str]:
-        needed = (path for path, source in files_naming(server, spot) if not (knows_all and source.is_plain))
+        naming = files_naming(server.project, server.spec.extensions, spot)
+        needed = (path for path, source in naming if not (knows_all and source.is_plain))
         return list(islice(needed, MOST_OPEN - 1))
 
     paths = await offload(search)

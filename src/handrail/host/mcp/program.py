@@ -13,6 +13,7 @@ from handrail.core.errors import Failed, SandboxError
 from handrail.core.paths import is_within
 from handrail.core.ports.programs import Child, Programs
 from handrail.core.settings.mcp import McpServerSettings
+from handrail.host.installations import Installations
 from handrail.host.mcp.paths import absolute, anchored
 
 KEPT_STDERR = 64 * 1024
@@ -59,9 +60,16 @@ class Program:
 class Launcher:
     """Also outside the sandbox a server runs under a supervisor, which ends it if Handrail is killed."""
 
-    def __init__(self, programs: Programs, workspace: str, writable: Callable[[], Sequence[str]]) -> None:
+    def __init__(
+        self,
+        programs: Programs,
+        installations: Installations,
+        workspace: str,
+        writable: Callable[[], Sequence[str]],
+    ) -> None:
         """`writable` gives the folders in which the agent can plant a program."""
         self._programs = programs
+        self._installations = installations
         self._workspace = workspace
         self._writable = writable
 
@@ -71,7 +79,10 @@ class Launcher:
             raise Failed(f"its cwd, {folder}, is not a folder")
         argv, env = anchored(settings.command, folder), dict(settings.env or {})
         env[LINEAGE_VARIABLE] = _lineage_with(settings)
-        if not settings.sandbox:
+        if settings.sandbox:
+            confinement = Confinement(widen=self._installations.access_for(argv, settings.read))
+        else:
+            confinement = _UNSANDBOXED
             search = env.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)
             search = list(filter(self._is_out_of_reach, search)) or ["/usr/bin"]
             argv[0], env["PATH"] = self._find(argv[0], search), os.pathsep.join(search)
@@ -79,7 +90,6 @@ class Launcher:
                 # `npx` and `python -m` prefer what they find in the current folder.
                 home = os.path.expanduser("~")
                 folder = home if os.path.isdir(home) and self._is_out_of_reach(home) else "/"
-        confinement = Confinement() if settings.sandbox else _UNSANDBOXED
         return Program(await self._programs.start(argv, cwd=folder, env=env, confinement=confinement), folder)
 
     def _find(self, program: str, search: list[str]) -> str:
