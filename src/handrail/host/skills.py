@@ -3,10 +3,11 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-from handrail.core.errors import HandrailError
+from handrail.core.errors import Failed, HandrailError
 from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.session import Skill
 from handrail.core.text import Document
@@ -14,7 +15,9 @@ from handrail.core.text import Document
 log = logging.getLogger(__name__)
 
 PROJECT_FOLDERS = (".handrail/skills", ".claude/skills")
+MANIFEST = "SKILL.md"
 MOST_SKILLS = 200
+MOST_FILES = 200
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 
 
@@ -26,45 +29,60 @@ class SkillFolders:
         self._user_folder = user_folder
 
     def all(self) -> dict[str, Skill]:
-        places = [(os.path.join(self._view.root, name), self._read_project_file) for name in PROJECT_FOLDERS]
+        places = [(os.path.join(self._view.root, name), True) for name in PROJECT_FOLDERS]
         skills: dict[str, Skill] = {}
-        for folder, read in (*places, (self._user_folder, _read_user_file)):
-            for skill in _skills_in(folder, read):
+        for folder, in_workspace in (*places, (self._user_folder, False)):
+            for skill in self._skills_in(folder, in_workspace):
                 skills.setdefault(skill.name, skill)
         return skills
 
-    def _read_project_file(self, path: str) -> bytes:
-        # A cloned project could link its SKILL.md to a secret.
-        target = self._view.resolve(path)
-        if not self._view.may_read(target.path):
-            raise HandrailError("the policy does not let it be read")
-        return self._view.read_bytes(target)
+    def files(self, skill: Skill) -> list[str]:
+        """Links and dotfiles are left out: they may lead to a secret, or be one."""
+        found = []
+        for folder, folders, names in islice(os.walk(skill.folder), MOST_FILES):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for path in (os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")):
+                is_plain = os.path.isfile(path) and not os.path.islink(path)
+                if is_plain and (not skill.in_workspace or self._may_read(path)):
+                    found.append(os.path.relpath(path, skill.folder))
+        return [name for name in found if name != MANIFEST][:MOST_FILES]
+
+    def read(self, skill: Skill, file: str) -> str:
+        return self._text(os.path.join(skill.folder, file), skill.in_workspace)
+
+    def _skills_in(self, folder: str, in_workspace: bool) -> Iterator[Skill]:
+        names = sorted(os.listdir(folder)) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+        for name in names[:MOST_SKILLS]:
+            path = os.path.join(folder, name, MANIFEST)
+            try:
+                if os.path.isfile(path):
+                    yield _parse(self._text(path, in_workspace), os.path.join(folder, name), in_workspace)
+            except (HandrailError, OSError) as error:
+                log.warning("The skill %s was left out: %s", path, error)
+
+    def _text(self, path: str, in_workspace: bool) -> str:
+        if not in_workspace:
+            with open(path, "rb") as file:
+                return Document(file.read(), path).text
+        if not self._may_read(path):
+            raise Failed(f"The policy does not let {path} be read.")
+        return Document(self._view.read_bytes(self._view.resolve(path)), path).text
+
+    def _may_read(self, path: str) -> bool:
+        # A cloned project could link a skill to a secret.
+        return self._view.may_read(self._view.resolve(path).path)
 
 
-def _read_user_file(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
-
-
-def _skills_in(folder: str, read: Callable[[str], bytes]) -> Iterator[Skill]:
-    names = sorted(os.listdir(folder)) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
-    for name in names[:MOST_SKILLS]:
-        path = os.path.join(folder, name, "SKILL.md")
-        try:
-            if os.path.isfile(path):
-                yield _parse(Document(read(path), path).text, os.path.join(folder, name))
-        except (HandrailError, OSError) as error:
-            log.warning("The skill %s was left out: %s", path, error)
-
-
-def _parse(text: str, folder: str) -> Skill:
+def _parse(text: str, folder: str, in_workspace: bool) -> Skill:
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     front = _FRONT_MATTER.match(text)
     fields = _fields(front[1]) if front else {}
     body = text[front.end() :].strip() if front else text.strip()
     name = str(fields.get("name") or os.path.basename(folder))
     description = str(fields.get("description") or body.partition("\n")[0].lstrip("# "))
-    return Skill(" ".join(name.split())[:64], " ".join(description.split())[:1024], body, folder)
+    return Skill(
+        " ".join(name.split())[:64], " ".join(description.split())[:1024], body, folder, in_workspace
+    )
 
 
 def _fields(front_matter: str) -> dict[str, Any]:

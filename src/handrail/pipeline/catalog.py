@@ -63,9 +63,6 @@ class Catalog:
         loaded = [usable[name] for name in self._loaded if name in usable]
         return [tool for tool in usable.values() if not tool.deferred] + loaded
 
-    def deferred(self) -> list[Tool]:
-        return [tool for tool in self.usable() if tool.deferred]
-
     def load(self, tools: Iterable[Tool]) -> None:
         self._loaded.update((tool.name, None) for tool in tools if tool.deferred)
         self._changed()

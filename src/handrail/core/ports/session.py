@@ -7,8 +7,8 @@ from handrail.core.tool import Tool
 
 
 class ToolIndex(Protocol):
-    def deferred(self) -> list[Tool]:
-        """The tools that this agent may call, and that are listed only once loaded."""
+    def usable(self) -> list[Tool]:
+        """The tools that this agent may call, deferred or not."""
 
     def load(self, tools: Iterable[Tool]) -> None: ...
 
@@ -18,10 +18,18 @@ class Skill(NamedTuple):
     description: str
     body: str
     folder: str
+    in_workspace: bool
+    """Otherwise it is among the user's settings, which file tools and commands cannot reach."""
 
 
 class Skills(Protocol):
     def all(self) -> dict[str, Skill]: ...
+
+    def files(self, skill: Skill) -> list[str]:
+        """What else is in its folder, by relative path."""
+
+    def read(self, skill: Skill, file: str) -> str:
+        """The text of one of those files."""
 
 
 class Introspection(Protocol):

@@ -31,7 +31,7 @@ async def logs(args: LogsInput, session: Introspection) -> Plan:
 
 def _section(fact: tuple[str, Any]) -> str:
     name, value = fact
-    heading = name.replace("_", " ").capitalize()
+    heading = name.replace("_", " ").capitalize().replace("Mcp", "MCP")
     if isinstance(value, list) and value:
         return "\n- ".join((f"{heading}:", *value))
     return f"{heading}: {value or 'none'}"

@@ -24,7 +24,7 @@ async def tool_search(args: ToolSearchInput, index: ToolIndex) -> Plan:
         best = ranked(args.query, candidates)
         at_hand = [each.name for each in takewhile(lambda each: not each.deferred, best)]
         found = [each for each in best if each.deferred][: args.limit]
-        lines = [f"You have {listed(at_hand[:3])} already."] if at_hand else []
+        lines = [f"Among the tools that you have: {listed(at_hand[:3])}."] if at_hand else []
         if found:
             index.load(found)
             lines += (f"Loaded {count(len(found), 'tool')}:", *map(_line, found))
