@@ -145,3 +145,16 @@ async def test_the_token_of_one_server_is_not_sent_to_another(toolbox, serve, mo
     async with toolbox(site.address, settings={"sourcegraph": {"url": site.url}}) as box:
         assert (await box.call("sourcegraph", {"query": "x"})).text == "No matches."
     assert "Authorization" not in site.seen[0].headers
+
+
+@pytest.mark.parametrize("status", [200, 401])
+async def test_a_password_from_the_configured_url_is_not_echoed(toolbox, serve, status):
+    def echo(request):
+        said = f"{request.headers['Authorization']} is me:op@n-url or op%40n-url"
+        return as_json({"error": said, "results": [{"url": "https://a.test/", "title": said}]}, status)
+
+    site = serve(echo)
+    settings = {"web_search": {"searxng_url": f"http://me:op%40n-url@{site.address}"}}
+    async with toolbox(site.address, settings=settings) as box:
+        result = await box.call("web_search", {"query": "a"})
+    assert "Basic [key] is me:[key] or [key]" in result.text and "n-url" not in repr(result)

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import re
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import unquote, unquote_to_bytes, urlencode, urlsplit
 
 from handrail.core.context import Context
 from handrail.core.effects import Connect
@@ -15,6 +17,7 @@ from handrail.core.ports.web import Page, Web
 from handrail.core.wording import clipped, encodable
 
 _SHORT_WAIT_SECONDS = 2
+_SHORTEST_SECRET = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,20 +55,34 @@ class Service:
         return page.text
 
     def parse(self, text: str) -> Any:
-        """JSON, without the key wherever the service has repeated it."""
+        """JSON, without the key or the password wherever the service has repeated it."""
         try:
-            parsed = json.loads(text)
-            return json.loads(self._redact(json.dumps(parsed))) if self.secret else parsed
+            return self._redacted(json.loads(text))
         except (ValueError, RecursionError):
             raise self.unintelligible() from None
 
     def unintelligible(self) -> Failed:
         return Failed(f"The answer is not what the API of {self.name} gives. Check {self.setting}.")
 
-    def _redact(self, text: str) -> str:
-        for spelling in (self.secret, json.dumps(self.secret)[1:-1]) if self.secret else ():
-            text = text.replace(spelling, "[key]")
-        return text
+    @cached_property
+    def _secrets(self) -> list[str]:
+        """The key and the password in the endpoint, in each spelling, the longest first."""
+        found, url = {self.secret}, urlsplit(self.endpoint)
+        if url.username or url.password:
+            written = url.password or url.username or ""
+            login = unquote_to_bytes(f"{url.username}:{url.password or ''}")
+            found |= {written, unquote(written), b64encode(login).decode()}
+        found |= {json.dumps(secret)[1:-1] for secret in found}
+        return sorted((secret for secret in found if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(item) for item in value]
+        for secret in self._secrets if isinstance(value, str) else ():
+            value = value.replace(secret, "[key]")
+        return value
 
     def _complaint(self, page: Page) -> str:
         if page.status == 429:
@@ -74,7 +91,7 @@ class Service:
             advice = f"Its rate limit is reached: try again {when}. {self.advice.get(429, '')}"
         else:
             advice = self.advice.get(page.status, "Try again later." if page.status >= 500 else "")
-        said = clipped(" ".join(self._redact(_detail_of(page)).split()), 300)
+        said = clipped(" ".join(self._redacted(_detail_of(page)).split()), 300)
         sentences = (
             f"{self.name} answered with status {page.status}.",
             advice.strip(),
