@@ -25,28 +25,26 @@ def served(ws):
             server.terminate()
 
 
-@pytest.mark.parametrize("era", ["auto", "legacy"])
-async def test_a_client_with_the_token_is_asked_and_served(ws, served, era):
+async def test_only_a_client_with_the_token_and_a_known_host_and_origin_is_served(ws, served):
     url, header = served
 
     async def agree(context, params):
         return ElicitResult(action="accept")
 
-    async with (
-        httpx2.AsyncClient(headers=header, timeout=60) as http,
-        Client(streamable_http_client(url, http_client=http), mode=era, elicitation_callback=agree) as client,
-    ):
-        assert not (await client.call_tool("write", {"path": "f", "content": "x"})).is_error
-    assert url.startswith("http://127.0.0.1:") and (ws / "f").exists()
-
-
-def test_a_wrong_token_host_or_origin_is_turned_away(served):
-    url, header = served
-
     def status(headers):
         accept = {"Accept": "application/json, text/event-stream"}
         return httpx2.post(url, json=PING, headers=accept | headers, timeout=60).status_code
 
+    assert url.startswith("http://127.0.0.1:")
     assert status({}) == status({"Authorization": "Bearer guess"}) == 401
     assert status(header | {"Host": "rebound.invalid"}) == 421
     assert status(header | {"Origin": "https://page.invalid"}) == 403
+    for era in ("auto", "legacy"):
+        async with (
+            httpx2.AsyncClient(headers=header, timeout=60) as http,
+            Client(
+                streamable_http_client(url, http_client=http), mode=era, elicitation_callback=agree
+            ) as client,
+        ):
+            assert not (await client.call_tool("write", {"path": era, "content": "x"})).is_error
+        assert (ws / era).exists()

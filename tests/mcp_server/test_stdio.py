@@ -9,6 +9,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult, InputRequiredResult
 
+from handrail import Toolbox
+from handrail.servers.mcp.server import ToolboxServer
 from support import HANDRAIL, processes_with, snapshot, until, write_files
 
 both_eras = pytest.mark.parametrize("era", ["auto", "legacy"])
@@ -21,6 +23,13 @@ async def connected(ws, *flags, era="auto", **options):
         command=HANDRAIL, args=["mcp", "--workspace", str(ws), *flags], env=dict(os.environ)
     )
     async with Client(server, mode=era, **options) as client:
+        yield client
+
+
+@asynccontextmanager
+async def in_process(ws, *, era="auto", **options):
+    """Quicker, for what does not depend on the transport."""
+    async with Toolbox(ws) as box, Client(ToolboxServer(box), mode=era, **options) as client:
         yield client
 
 
@@ -50,7 +59,7 @@ async def test_approvals_are_elicited(ws, era):
 
 @both_eras
 async def test_a_client_that_cannot_ask_is_told_what_would_allow_the_call(ws, era):
-    async with connected(ws, era=era) as client:
+    async with in_process(ws, era=era) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         result = await client.call_tool(*write("f"))
         invalid = await client.call_tool("reed", {})
@@ -63,7 +72,7 @@ async def test_an_approval_works_once_and_only_for_its_own_plan(ws):
     async def unused(context, params):
         raise AssertionError
 
-    async with connected(ws, elicitation_callback=unused) as client:
+    async with in_process(ws, elicitation_callback=unused) as client:
 
         async def send(path, state=None, answers=None):
             return await client.session.call_tool(
