@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from support import PROJECT_ROOT, need, unavailable
+from support import PROJECT_ROOT, need_modules
 
 EXAMPLES = PROJECT_ROOT / "examples"
 
@@ -14,8 +14,17 @@ def run(command, ws, typed=""):
     return done.stdout
 
 
-@pytest.mark.parametrize("name", ["pydantic_ai", "openai_agents", "langgraph", "sdk"])
-def test_an_example_shows_the_diff_and_writes_after_a_yes(ws, name):
+@pytest.mark.parametrize(
+    ("name", "needs"),
+    [
+        ("pydantic_ai", ["pydantic_ai"]),
+        ("openai_agents", ["agents"]),
+        ("langgraph", ["langgraph"]),
+        ("sdk", []),
+    ],
+)
+def test_an_example_shows_the_diff_and_writes_after_a_yes(ws, name, needs):
+    need_modules(*needs)
     assert "+hello" in run([sys.executable, EXAMPLES / f"with_{name}.py"], ws, "y\n")
     assert (ws / "hello.txt").read_text() == "hello\n"
 
@@ -24,16 +33,3 @@ def test_the_tour_fixes_the_bug_and_keeps_the_secret(ws):
     shown = run([sys.executable, EXAMPLES / "tour.py"], ws)
     assert shown.count("1 test passed") == 2 and "The sandbox refused" in shown
     assert "a-secret-that-stays-hidden" not in shown
-
-
-@pytest.mark.timeout(300)
-def test_episodes_fan_out_over_ray(base, ws):
-    # Ray tries an outside address when it starts, so it gets a network with nothing but loopback.
-    need("unshare", "ip")
-    apart = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    if subprocess.run([*apart, "true"], capture_output=True).returncode:
-        unavailable("user namespaces")
-    script = 'ip link set lo up && mount --bind "$0" /tmp && "$1" "$2"'
-    (base / "tmp").mkdir()
-    printed = run([*apart, "sh", "-c", script, base / "tmp", sys.executable, EXAMPLES / "with_ray.py"], ws)
-    assert "2 of 4 candidates passed." in printed

@@ -1,22 +1,27 @@
+# ruff: noqa: E402
 import asyncio
 import os
 import socket
 import sys
 from contextlib import asynccontextmanager
 
-import acp
 import pytest
-from acp import RequestError, schema
 
 from handrail import Toolbox
 from handrail.agent.model import ModelError
 from handrail.core.diff import unified_diff
-from handrail.servers.acp.content import hunks_of, text_block
-from handrail.servers.acp.server import AcpServer
 from handrail.testing import ScriptedModel, call
 from mcp_support import PLAIN_SERVER
 from model_server import ModelServer
-from support import HANDRAIL, processes_with, until, write_files
+from support import HANDRAIL, need_modules, processes_with, until, write_files
+
+need_modules("acp", "pydantic_ai", "openai")
+
+import acp
+from acp import RequestError, schema
+
+from handrail.servers.acp.content import hunks_of, text_block
+from handrail.servers.acp.server import AcpServer
 
 READ = call("read", path="a.txt")
 EDIT = call("edit", path="a.txt", old_string="old", new_string="new")

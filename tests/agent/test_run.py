@@ -14,7 +14,9 @@ import pytest
 
 from handrail.testing import call
 from model_server import ModelServer, never, refusal
-from support import HANDRAIL, run_cli, snapshot, write_files
+from support import HANDRAIL, need_modules, run_cli, snapshot, write_files
+
+need_modules("pydantic_ai", "openai")
 
 WRITE = call("write", path="new.txt", content="new\n")
 
