@@ -11,12 +11,30 @@ from handrail.agent.provider import ProviderModel
 from handrail.core.settings.agent import AgentSettings
 from handrail.testing import call
 from model_server import ModelServer, cut_off, refusal
-from support import write_files
+from support import need_modules, write_files
+
+need_modules("pydantic_ai", "openai", "anthropic")
 
 pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 
-NAMES = ["qwen3:8b", "openai-responses:m", "anthropic:claude-sonnet-4-5"]
+LOCAL = "qwen3:8b"
+NAMES = [LOCAL, "openai-responses:m", "anthropic:claude-sonnet-4-5"]
 WRITE = call("write", path="new.txt", content="a line of text\n" * 3)
+
+
+@pytest.fixture
+def at(monkeypatch):
+    """The settings that send a model of this name to the server."""
+
+    def settings(server, name):
+        if name == LOCAL:
+            return {"base_url": server.url}
+        for provider in ("OPENAI", "ANTHROPIC"):
+            monkeypatch.setenv(f"{provider}_BASE_URL", server.url)
+            monkeypatch.setenv(f"{provider}_API_KEY", "a-key")
+        return {}
+
+    return settings
 
 
 async def ask(name, **settings):
@@ -31,12 +49,12 @@ async def ask(name, **settings):
 
 
 @pytest.mark.parametrize("name", NAMES)
-async def test_a_task_over_the_wire(ws, open_box, name):
+async def test_a_task_over_the_wire(ws, open_box, at, name):
     write_files(ws, {"dot.gif": b"GIF89a\x01\x00\x01\x00\x00\x00\x00;", "odd.txt": b"stray \xff byte"})
     reads = [call("read", path="dot.gif"), call("read", path="odd.txt"), call("ls", "{broken")]
     events = []
     with ModelServer(["Writing it now.", WRITE, *reads], "All done.") as server:
-        box = await open_box(name, agent={"base_url": server.url})
+        box = await open_box(name, agent=at(server, name))
         outcome = await box.loop(on_event=events.append).run(
             "Go \udcff", images=[Image("image/png", b"mine")]
         )
@@ -50,7 +68,7 @@ async def test_a_task_over_the_wire(ws, open_box, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-async def test_rate_limits_and_dropped_streams_are_retried_and_run_nothing(ws, open_box, name):
+async def test_rate_limits_and_dropped_streams_are_retried_and_run_nothing(ws, open_box, at, name):
     troubles = [
         refusal(429, "Slow down", **{"Retry-After": "0"}),
         refusal(529, "Overloaded"),
@@ -60,19 +78,19 @@ async def test_rate_limits_and_dropped_streams_are_retried_and_run_nothing(ws, o
     ]
     events = []
     with ModelServer(*troubles, "Whole.") as server:
-        box = await open_box(name, agent={"base_url": server.url})
+        box = await open_box(name, agent=at(server, name))
         outcome = await box.loop(on_event=events.append).run("Go")
     retries = [event.text for event in events if event.kind == "retry"]
     assert (outcome.reason, outcome.text, len(retries), len(server.requests)) == ("", "Whole.", 5, 6)
     assert "429: Slow down." in retries[0] and not (ws / "new.txt").exists()
 
 
-async def test_signed_thinking_goes_back_after_a_resume_and_the_cost_is_known(open_box):
+async def test_signed_thinking_goes_back_after_a_resume_and_the_cost_is_known(open_box, at):
     with ModelServer([{"thinking": "Hmm.", "signature": "SIGNED"}, call("ls")], "Done.") as server:
-        box = await open_box(NAMES[2], agent={"base_url": server.url, "max_turns": 1})
+        box = await open_box(NAMES[2], agent={**at(server, NAMES[2]), "max_turns": 1})
         assert (await box.loop().run("Go")).usage.cost > 0
         await box.close()
-        box = await open_box(NAMES[2], agent={"base_url": server.url})
+        box = await open_box(NAMES[2])
         assert (await box.loop(resume="latest").run()).ok
     assert server.requests[1]["messages"][1]["content"][0]["signature"] == "SIGNED"
 
@@ -84,6 +102,17 @@ async def test_signed_thinking_goes_back_after_a_resume_and_the_cost_is_known(op
         (refusal(404, "No such\nmodel"), ModelError, "404: No such model. Check the model's name"),
         (refusal(429, "Pay up", "insufficient_quota"), ModelError, "Pay up"),
         (refusal(400, "Too many tokens", "context_length_exceeded"), ContextFull, "too long"),
+        (
+            refusal(400, "the request exceeds the available context size", "exceed_context_size_error"),
+            ContextFull,
+            "long",
+        ),
+        (refusal(400, "This model's maximum context length is 4096 tokens."), ContextFull, "too long"),
+        (
+            (200, {"Content-Type": "text/html"}, b"<html>Sign in</html>"),
+            ModelError,
+            "web page. Check the address",
+        ),
     ],
 )
 async def test_what_a_retry_cannot_mend_is_one_clear_error(answer, kind, said):
@@ -112,13 +141,15 @@ async def test_a_server_that_is_not_up_is_an_error_at_once():
         b"data: \xff\n\n",
     ],
 )
-async def test_a_server_that_speaks_something_else_gives_a_model_error(name, body):
+async def test_a_server_that_speaks_something_else_gives_a_model_error(at, name, body):
     with ModelServer((200, {"Content-Type": "text/event-stream"}, body)) as server, pytest.raises(ModelError):
-        await ask(name, base_url=server.url)
+        await ask(name, **at(server, name))
 
 
-@pytest.mark.parametrize("name", NAMES)
-async def test_a_key_goes_to_a_base_url_only_when_named(monkeypatch, name):
+@pytest.mark.parametrize(
+    ("name", "sent"), [(LOCAL, LOCAL), ("openai:m", "m"), ("anthropic:m", "anthropic:m")]
+)
+async def test_a_base_url_gets_chat_completions_and_a_key_only_when_named(monkeypatch, name, sent):
     for variable in (
         "OPENAI_API_KEY",
         "OPENAI_ORG_ID",
@@ -133,6 +164,7 @@ async def test_a_key_goes_to_a_base_url_only_when_named(monkeypatch, name):
         await ask(name, base_url=server.url)
         await ask(name, base_url=server.url, api_key_env="OPENAI_API_KEY")
     assert ["SECRET" in str(seen.headers) for seen in server.seen] == [False, True]
+    assert (server.seen[0].path, server.requests[0]["model"]) == ("/chat/completions", sent)
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
@@ -147,7 +179,7 @@ async def test_a_provider_takes_its_own_variables(monkeypatch, provider):
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("gpt", "Write anthropic:NAME"), ("nonesuch:m", "Cannot use nonesuch:m")]
+    ("name", "said"), [("gpt", "Write anthropic:NAME"), (LOCAL, "Cannot use qwen3:8b.* give --base-url")]
 )
 async def test_a_name_without_a_known_provider_is_refused(name, said):
     with pytest.raises(ModelError, match=said):

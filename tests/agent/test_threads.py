@@ -1,11 +1,13 @@
 import os
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from handrail import ConfigError, Failed, Image
 from handrail.agent.model import Reply, ToolCall, ToolMessage, Usage, UserMessage
 from handrail.agent.threads import UNANSWERED, ThreadStore
+from handrail.testing import ScriptedModel
 
 MESSAGES = [
     UserMessage("Look at\nthis \udcff", (Image("image/png", b"\x89PNG"),), "Look"),
@@ -87,3 +89,20 @@ def test_a_file_that_cannot_be_read_says_why_and_is_left_alone(store, base, old,
     with pytest.raises(ConfigError, match=said):
         loaded(store, name)
     assert path.read_bytes() == damaged
+
+
+async def test_old_threads_go_when_a_session_ends_unless_they_are_open(store, base, open_box):
+    _, (held, _), (resumed, _), (fresh, _) = threads = [saved(store, base) for _ in range(4)]
+    for _, path in threads[:3]:
+        os.utime(path, (1000, 1000))
+    with closing(store.open(store.find(held))):
+        box = await open_box(ScriptedModel())
+        box.loop(resume=resumed)
+        await box.close()
+    assert {header.id for header, _ in store.recent()} == {held, resumed, fresh}
+
+
+def test_a_thread_of_format_1_opens(store, base):
+    name, path = saved(store, base)
+    path.write_bytes(Path(__file__).with_name("thread_format_1.jsonl").read_bytes())
+    assert loaded(store, name) == MESSAGES and store.find(name).model == "m"

@@ -15,6 +15,7 @@ from handrail.agent.model import (
     Reply,
     Request,
     TextDelta,
+    UserMessage,
 )
 from handrail.agent.updates import UpdateKind
 from handrail.agent.window import Window
@@ -45,17 +46,27 @@ async def ask(
         if remark:
             run.tell(UpdateKind.NOTICE, remark)
         try:
-            reply = await model.reply(fitted, stream)
+            return _accepted(await model.reply(fitted, stream), fitted, window, run)
         except ContextFull as error:
             if not window.shrink(request):
                 raise ContextFull(f"{error} Nothing more can be cleared, so start a new thread.") from None
         except ModelUnavailable as error:
             await draft(None)
             await _back_off(error, next(retries), run)
-        else:
-            window.calibrate(fitted, reply.usage.input_tokens)
-            run.spend(reply.usage)
-            return _with_distinct_ids(reply)
+
+
+def _accepted(reply: Reply, request: Request, window: Window, run: Run) -> Reply:
+    window.calibrate(request, reply.usage.input_tokens)
+    run.spend(reply.usage)
+    if not reply.usage.tokens:
+        # The limit has to hold on a server that reports no usage too.
+        run.budget.tokens += window.estimate(request._replace(messages=[*request.messages, reply]))
+    if reply.ending == "complete" and not (reply.text.strip() or reply.calls):
+        # After its calls, a model may well have nothing to add. Before any, it has done nothing at all.
+        if isinstance(request.messages[-1], UserMessage):
+            raise ModelUnavailable("The model's reply was empty.")
+        run.tell(UpdateKind.NOTICE, "The model ended its turn without a word.")
+    return _with_distinct_ids(reply)
 
 
 async def _back_off(error: ModelUnavailable, retries: int, run: Run) -> None:

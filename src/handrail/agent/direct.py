@@ -16,7 +16,6 @@ from pydantic_ai.tools import ToolDefinition
 from handrail.agent.model import (
     CallDelta,
     ContextFull,
-    Message,
     ModelError,
     ModelUnavailable,
     Reply,
@@ -26,6 +25,7 @@ from handrail.agent.model import (
     ToolCall,
     ToolMessage,
     Usage,
+    UserMessage,
 )
 from handrail.core.result import Status
 from handrail.core.wording import clipped, encodable
@@ -45,17 +45,19 @@ class Connection:
         try:
             self._model = _model(provider, name, base_url, key)
         except (errors.UserError, ValueError) as error:
-            raise ModelError(f"Cannot use {provider}:{name}: {_one_line(error)}") from None
+            raise ModelError(
+                f"Cannot use {provider}:{name}: {_one_line(error)} For a local server, give --base-url."
+            ) from None
         self._client: Any = getattr(self._model, "client", None)
         if self._client and hasattr(self._client, "max_retries"):
             self._client.max_retries = 0  # The loop retries, where the user can see it.
-        if base_url and self._client:
-            # The clients take these from the environment, where they are meant for the provider alone.
+        if base_url:
+            # The client takes these from the environment, where they are meant for OpenAI alone.
             self._client.organization = self._client.project = None
             self._client._custom_headers = {}
         self._reached = False
         self._local = bool(base_url)
-        self._settings = ModelSettings(cache=True) if provider == "anthropic" else None
+        self._anthropic = provider == "anthropic"
         self.context_tokens = self._model.context_window
 
     async def reply(self, request: Request, stream: Stream) -> Reply:
@@ -71,8 +73,8 @@ class Connection:
         try:
             async with model_request_stream(
                 self._model,
-                list(_conversation(request)),
-                model_settings=self._settings,
+                list(_conversation(request, mark_failures=self._anthropic)),
+                model_settings=ModelSettings(cache=True) if self._anthropic else None,
                 model_request_parameters=models.ModelRequestParameters(function_tools=tools),
                 instrument=False,
             ) as events:
@@ -100,7 +102,8 @@ class Connection:
 
     def _translated(self, error: Exception) -> ModelError:
         said, status = _one_line(error), getattr(error, "status_code", 0)
-        if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
+        too_long = status == 413 or "exceeds the available context size" in said  # The words of llama.cpp.
+        if too_long or isinstance(error, errors.ModelContextWindowExceededError):
             return ContextFull(f"The conversation is too long for the model: {said}")
         if isinstance(error, errors.ModelConnectionError) and error.phase == "connect" and not self._reached:
             address = re.sub("//[^/]*@", "//", str(self._model.base_url))
@@ -130,26 +133,29 @@ def _model(provider: str, name: str, base_url: str | None, key: str | None) -> m
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=base_url))
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=key))
     if provider not in ("openai", "openai-responses"):
         return models.infer_model(f"{provider}:{name}")
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    server = OpenAIProvider(api_key=key, base_url=base_url)
-    if provider == "openai" and (base_url or os.environ.get("OPENAI_BASE_URL")):
-        # Without this, a stream that breaks off would pass for a whole reply.
-        profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-        return OpenAIChatModel(name, provider=server, profile=profile)
-    return OpenAIResponsesModel(name, provider=server)
+    from handrail.agent.quirks import MendingClient
+
+    if provider == "openai-responses" or not (base_url or os.environ.get("OPENAI_BASE_URL")):
+        return OpenAIResponsesModel(name, provider=OpenAIProvider(api_key=key))
+    server = OpenAIProvider(api_key=key, base_url=base_url, http_client=MendingClient())
+    # Without this, a stream that breaks off would pass for a whole reply.
+    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+    return OpenAIChatModel(name, provider=server, profile=profile)
 
 
-def _conversation(request: Request) -> Iterator[wire.ModelMessage]:
+def _conversation(request: Request, *, mark_failures: bool) -> Iterator[wire.ModelMessage]:
+    """Where an API has no mark for a failure, the library would wrap its text in JSON, escapes and all."""
     parts: list[wire.ModelRequestPart] = [wire.SystemPromptPart(encodable(request.system))]
     for message in request.messages:
         if not isinstance(message, Reply):
-            parts.append(_request_part(message))
+            parts.append(_request_part(message, mark_failures))
         elif message.text or message.calls:
             if parts:
                 yield wire.ModelRequest(parts)
@@ -158,13 +164,12 @@ def _conversation(request: Request) -> Iterator[wire.ModelMessage]:
     yield wire.ModelRequest(parts)
 
 
-def _request_part(message: Message) -> wire.ModelRequestPart:
-    assert not isinstance(message, Reply)
+def _request_part(message: UserMessage | ToolMessage, mark_failures: bool) -> wire.ModelRequestPart:
     text = encodable(message.text)
     images = [wire.BinaryContent(image.content, media_type=image.media_type) for image in message.images]
     content: Any = [*filter(None, [text]), *images] if images else text or "(no output)"
     if isinstance(message, ToolMessage):
-        ok = message.status is Status.OK
+        ok = message.status is Status.OK or not mark_failures
         return wire.ToolReturnPart(
             message.name, content, message.call_id, outcome="success" if ok else "failed"
         )

@@ -12,7 +12,7 @@ from handrail.agent.provider import ProviderModel
 from handrail.agent.threads import Thread, ThreadStore
 from handrail.agent.tools import Tools
 from handrail.core.errors import ConfigError
-from handrail.core.offload import outlast
+from handrail.core.offload import offload, outlast
 from handrail.core.settings import Settings
 from handrail.core.settings.agent import ProfileSettings
 from handrail.pipeline.session import Agent
@@ -61,6 +61,8 @@ class Office:
         for task in list(self.independent):
             task.cancel()
             await outlast(task)
+        if "store" in vars(self):
+            await offload(lambda: self.store.prune(self.settings.agent.keep_days))
         for thread in self.conversations:
             thread.close()
         for model in self._models.values():

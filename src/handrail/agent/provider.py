@@ -64,9 +64,9 @@ class ProviderModel:
             ) from error
 
     def _split_name(self) -> tuple[str, str]:
+        if self.base_url:
+            return "openai", self.name.removeprefix("openai:")  # Ollama's names have a colon of their own.
         provider, _, name = self.name.partition(":")
-        if self.base_url and provider not in KEY_VARIABLES:
-            return "openai", self.name  # Ollama's names have a colon of their own.
         if not provider or not name:
             raise ModelError(
                 f"`{self.name}` is not a provider and a model. Write anthropic:NAME or openai:NAME, "

@@ -145,10 +145,9 @@ class Team:
             ]
 
         async def system_prompt() -> str:
-            boundary, has_skills = (
-                tools.instructions(),
-                any(t.name == "skill" for t in agent.catalog.usable()),
-            )
+            await tools.mcp_offers()  # A server that is still starting has not given its instructions.
+            boundary = tools.instructions()
+            has_skills = any(tool.name == "skill" for tool in agent.catalog.usable())
             skills = (await offload(agent.ports.get(Skills).all)).values() if has_skills else ()
             return await offload(lambda: prompt.system_prompt(role, boundary, skills, agent.view))
 

@@ -6,7 +6,9 @@ import json
 import os
 import re
 import secrets
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -20,6 +22,7 @@ FORMAT = 1
 LATEST = "latest"
 UNANSWERED = "The run ended before this call had a result. It may or may not have taken effect, so check."
 
+_DAY = 24 * 60 * 60
 _ROLES = {UserMessage: "user", Reply: "assistant", ToolMessage: "tool"}
 
 
@@ -153,13 +156,22 @@ class ThreadStore:
 
     def recent(self) -> Iterator[tuple[Header, float]]:
         """Each thread that can be read, with when it last changed, the newest first."""
-        for changed, path in sorted(
-            ((p.stat().st_mtime, p) for p in self._folder.glob("*.jsonl")), reverse=True
-        ):
-            try:
+        for changed, path in sorted(self._files(), reverse=True):
+            with suppress(ConfigError, OSError):
                 yield _header_of(path), changed
-            except ConfigError:
-                continue
+
+    def prune(self, keep_days: float) -> None:
+        """Delete those that have been left alone for longer, unless a run has them open."""
+        for changed, path in self._files():
+            if changed < time.time() - keep_days * _DAY:
+                with suppress(OSError), path.open("rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    path.unlink()
+
+    def _files(self) -> Iterator[tuple[float, Path]]:
+        for path in self._folder.glob("*.jsonl"):
+            with suppress(FileNotFoundError):  # Another session may be pruning.
+                yield path.stat().st_mtime, path
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.jsonl"

@@ -51,6 +51,10 @@ class Window:
             # A server that truncates silently reports too few tokens, so the ratio has a ceiling.
             self._characters_per_token = min(_length(sent) / input_tokens, 5)
 
+    def estimate(self, request: Request) -> int:
+        """Its size in tokens."""
+        return round(_length(request) / self._characters_per_token)
+
     def _shortened(self, request: Request) -> Request:
         kept = (self._instead.get(place, message) for place, message in enumerate(request.messages))
         return request._replace(messages=[message for message in kept if message is not None])

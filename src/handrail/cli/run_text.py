@@ -120,6 +120,8 @@ def one_line(text: str) -> str:
 
 
 def spent(usage: Usage) -> str:
+    if not usage.tokens:
+        return "none reported"
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     cost = f", about ${usage.cost:.{2 if usage.cost >= 0.1 else 4}f}" if usage.cost else ""
     return f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out{cost}"

@@ -24,6 +24,8 @@ class AgentSettings(NamedTuple):
     """The first wait before a retry. Each later one is twice as long."""
     max_depth: int = 1
     max_parallel: int = 8
+    keep_days: float = 30
+    """How long a saved thread is kept after its last message."""
 
 
 class ProfileSettings(NamedTuple):
