@@ -20,8 +20,8 @@ async def main():
         while run.interruptions:
             state = run.to_state()
             for interruption in run.interruptions:
-                request = tools.request_for(interruption)
-                approved = input(f"{request.title}\n{request.diff}\nAllow? [y/n] ") == "y"
+                request = tools.request_for(interruption)  # None if the arguments are not JSON.
+                approved = request and input(f"{request.title}\n{request.diff}\nAllow? [y/n] ") == "y"
                 (state.approve if approved else state.reject)(interruption)
             run = await Runner.run(agent, state)
         print(run.final_output)

@@ -1,15 +1,21 @@
+# ruff: noqa: E402
 import asyncio
+import os
 
 import pytest
+
+from handrail import BlockingToolbox, Toolbox
+from support import Answers, need_modules, until
+
+need_modules("langchain_core", "langgraph")
+
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
-from handrail import BlockingToolbox, Toolbox
 from handrail.adapters.langchain import handrail_tools
-from support import Answers
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -19,8 +25,10 @@ def graph_for(box, saver=None):
     return builder.compile(checkpointer=saver or InMemorySaver())
 
 
-def appending_to(*names):
-    calls = [{"id": name, "name": "bash", "args": {"command": f"echo x >> {name}"}} for name in names]
+def appending_to(*names, call_id=None):
+    calls = [
+        {"id": call_id or name, "name": "bash", "args": {"command": f"echo x >> {name}"}} for name in names
+    ]
     return {"messages": [AIMessage("", tool_calls=calls)]}
 
 
@@ -51,17 +59,47 @@ async def test_each_answer_reaches_its_call_and_each_effect_happens_once(ws, blo
     )
 
 
-async def test_after_a_restart_an_answer_counts_only_if_it_names_its_call(ws):
+async def test_after_a_restart_an_answer_counts_only_for_the_call_whose_key_it_has(ws):
     saver = InMemorySaver()
-    for given in (
-        appending_to("f"),
-        Command(resume=True),
-        Command(resume={"answer": "once", "call_id": "f"}),
-    ):
-        assert not (ws / "f").exists()
+
+    async def restarted(given):
         async with Toolbox(ws) as box:
-            await graph_for(box, saver).ainvoke(given, THREAD)
-    assert (ws / "f").read_text() == "x\n"
+            return (await graph_for(box, saver).ainvoke(given, THREAD))["__interrupt__"][0].value
+
+    await restarted(appending_to("f", "g", call_id="repeated"))
+    question = await restarted(Command(resume=True))
+    assert not os.listdir(ws)
+    await restarted(Command(resume={"answer": "once", "key": question["key"]}))
+    await until(lambda: os.listdir(ws))
+    assert os.listdir(ws) == [question["title"].split()[-1]]
+
+
+async def test_a_node_that_makes_one_call_twice_runs_it_twice_and_no_more(ws):
+    async with Toolbox(ws, allow=["bash(echo *)", "write(free)"]) as box:
+        (bash,) = (tool for tool in handrail_tools(box) if tool.name == "bash")
+
+        async def node(state):
+            for name in ("free", "asked", "free", "asked"):
+                await bash.ainvoke({"command": f"echo x >> {name}"})
+
+        graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile(InMemorySaver())
+        given = [{"messages": []}, Command(resume=True), Command(resume=True)]
+        assert ["__interrupt__" in await graph.ainvoke(each, THREAD) for each in given] == [True, True, False]
+    assert [path.read_text() for path in ws.iterdir()] == ["x\nx\n"] * 2
+
+
+@pytest.mark.parametrize("blocking", [False, True])
+async def test_calls_of_one_turn_take_effect_in_their_order(ws, blocking):
+    commands = [{"command": f"echo {number} >> f"} for number in range(8)]
+    calls = [{"id": str(number), "name": "bash", "args": each} for number, each in enumerate(commands)]
+    given = {"messages": [AIMessage("", tool_calls=calls)]}
+    if blocking:
+        with BlockingToolbox(ws, mode="accept_edits") as box:
+            graph_for(box).invoke(given, {**THREAD, "max_concurrency": 1})
+    else:
+        async with Toolbox(ws, mode="accept_edits") as box:
+            await graph_for(box).ainvoke(given, THREAD)
+    assert (ws / "f").read_text().split() == list("01234567")
 
 
 async def test_outside_a_graph_the_approver_is_asked(ws):

@@ -1,8 +1,16 @@
+# ruff: noqa: E402
+from contextlib import suppress
+
 import pytest
-from agents import Agent, RunConfig, Runner
-from agents.testing import ScriptedModel, assistant_message, function_call
 
 from handrail import Toolbox
+from support import need_modules
+
+need_modules("agents")
+
+from agents import Agent, ModelBehaviorError, RunConfig, Runner, RunState
+from agents.testing import ScriptedModel, assistant_message, function_call
+
 from handrail.adapters.openai_agents import HandrailTools
 
 
@@ -59,3 +67,51 @@ async def test_approving_a_tool_for_good_does_not_cover_leaving_the_sandbox(ws):
         state.approve(paused.interruptions[0], always_approve=True)
         assert "each time" in outputs(await run(agent, state))[-1]
     assert [path.name for path in ws.iterdir()] == ["a"]
+
+
+async def test_a_change_may_build_on_an_earlier_call_of_its_turn(ws):
+    turn = [
+        ("bash", {"command": "echo one > f"}),
+        ("read", {"path": "f"}),
+        ("edit", {"path": "f", "old_string": "one", "new_string": "two"}),
+        ("edit", {"path": "f", "old_string": "two", "new_string": "three"}),
+    ]
+    async with Toolbox(ws, mode="accept_edits") as box:
+        result = await run(agent_calling(box, turn))
+    assert (ws / "f").read_text() == "three\n", outputs(result)
+
+
+async def test_several_answers_survive_a_restart(ws):
+    turn = [("bash", {"command": f"echo x >> {name}"}) for name in ("yes", "no", "also")]
+    async with Toolbox(ws) as box:
+        saved = (await run(agent_calling(box, turn))).to_state().to_string()
+    async with Toolbox(ws) as box:
+        agent = agent_calling(box)
+        state = await RunState.from_string(agent, saved)
+        for interruption in state.get_interruptions():
+            (state.reject if ">> no" in interruption.arguments else state.approve)(interruption)
+        assert (await run(agent, state)).final_output == "done"
+    assert {path.name: path.read_text() for path in ws.iterdir()} == {"yes": "x\n", "also": "x\n"}
+
+
+async def test_a_yes_does_not_pass_to_a_later_call_with_the_same_id(ws):
+    turns = [[function_call("bash", {"command": f"touch {name}"}, call_id="same")] for name in "ab"]
+    async with Toolbox(ws) as box:
+        model = ScriptedModel([*turns, [assistant_message("done")]])
+        agent = Agent("coder", model=model, tools=HandrailTools(box))
+        paused = await run(agent)
+        state = paused.to_state()
+        state.approve(paused.interruptions[0])
+        with suppress(ModelBehaviorError):
+            await run(agent, state)
+    assert [path.name for path in ws.iterdir()] == ["a"]
+
+
+async def test_the_sdk_asks_about_broken_arguments_and_there_is_no_request_to_show(ws):
+    async with Toolbox(ws) as box:
+        agent = agent_calling(box, [("write", '{"path": "f')])
+        paused = await run(agent)
+        assert agent.tools.request_for(paused.interruptions[0]) is None
+        state = paused.to_state()
+        state.approve(paused.interruptions[0])
+        assert "JSON" in outputs(await run(agent, state))[0]

@@ -1,10 +1,15 @@
+# ruff: noqa: E402
 import pytest
-from pydantic_ai import Agent, DeferredToolRequests, ModelResponse, TextPart, ToolCallPart
-from pydantic_ai.models.function import FunctionModel
 
 from handrail import Toolbox
+from support import need_modules, write_files
+
+need_modules("pydantic_ai")
+
+from pydantic_ai import Agent, DeferredToolRequests, ModelResponse, TextPart, ToolApproved, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
 from handrail.adapters.pydantic_ai import HandrailToolset
-from support import write_files
 
 
 def agent_calling(box, *calls):
@@ -53,3 +58,23 @@ async def test_a_run_resumes_in_a_new_session(ws):
     async with Toolbox(ws) as box:
         await resume(agent_calling(box, call), run, {"c0": True})
     assert (ws / "f").exists()
+
+
+async def test_each_call_of_a_turn_has_its_own_answer_and_they_run_in_order(ws):
+    calls = [("bash", {"command": f"echo {word} >> f"}) for word in ("one", "two", "three")]
+    async with Toolbox(ws) as box:
+        agent = agent_calling(box, *calls)
+        changed = ToolApproved(override_args={"command": "echo four >> f"})
+        await resume(agent, await agent.run("go"), {"c0": True, "c1": False, "c2": changed})
+    assert (ws / "f").read_text() == "one\nfour\n"
+
+
+async def test_a_yes_does_not_pass_to_a_later_call_with_the_same_id(ws):
+    def model(messages, info):
+        return ModelResponse([ToolCallPart("bash", {"command": f"touch {len(messages)}"}, "same")])
+
+    async with Toolbox(ws) as box:
+        toolsets = [HandrailToolset(box)]
+        agent = Agent(FunctionModel(model), toolsets=toolsets, output_type=[str, DeferredToolRequests])
+        run = await resume(agent, await agent.run("go"), {"same": True})
+    assert "touch 3" in run.output.metadata["same"]["title"] and [path.name for path in ws.iterdir()] == ["1"]

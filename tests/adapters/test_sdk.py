@@ -1,14 +1,19 @@
+# ruff: noqa: E402
 import base64
 import json
 
 import pytest
+
+from handrail import Toolbox
+from support import Answers, need_modules, write_files
+
+need_modules("openai", "anthropic")
+
 from anthropic.types import Message
 from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
-from handrail import Toolbox
 from handrail.adapters.sdk import run_tool_calls
-from support import Answers, write_files
 
 PIXEL = "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="
 CALLS = {"a": ("read", {"path": "dot.gif"}), "b": ("write", {"path": "f", "content": "x"})}
@@ -60,3 +65,9 @@ async def test_anthropic_messages(box):
     first, second = message["content"]
     assert first["content"][1]["source"] == {"type": "base64", "media_type": "image/gif", "data": PIXEL}
     assert (message["role"], first["is_error"], second["is_error"]) == ("user", False, True)
+
+
+async def test_calls_with_no_id_or_broken_arguments_are_answered(box):
+    calls = [{"function": {"name": "ls", "arguments": each}} for each in ("", {"path": "."}, '{"path')]
+    said = [message["content"] for message in await run_tool_calls(box, {"tool_calls": calls})]
+    assert ["dot.gif" in text for text in said] == [True, True, False]

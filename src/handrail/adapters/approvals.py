@@ -12,9 +12,10 @@ from handrail.toolbox import Toolbox
 MOST_KEPT = 1000
 
 
-def call_key(call_id: str | None, tool: str, arguments: object) -> Hashable:
+def call_key(call_id: str | None, tool: str, arguments: object) -> str:
     """An answer holds for these very arguments. Models do repeat their ids."""
-    return call_id, tool, sha256(json.dumps(arguments, sort_keys=True, default=repr).encode()).digest()
+    call = json.dumps([call_id, tool, arguments], sort_keys=True, default=repr)
+    return sha256(call.encode()).hexdigest()[:32]
 
 
 def request_to_dict(request: ApprovalRequest) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 import asyncio
 import threading
+from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
@@ -15,7 +16,7 @@ from langgraph.types import interrupt
 
 from handrail.adapters.approvals import MOST_KEPT, KeptCalls, call_key, request_to_dict
 from handrail.blocking import BlockingToolbox
-from handrail.core.approval import Answer, ApprovalRequest, Choice
+from handrail.core.approval import Answer, Choice
 from handrail.core.errors import HandrailError
 from handrail.core.result import Result
 from handrail.pipeline.pipeline import Prepared
@@ -26,7 +27,7 @@ def handrail_tools(box: Toolbox | BlockingToolbox, *, interrupts: bool = True) -
     """All the tools, since a graph binds them once. For `invoke` and not `ainvoke`, give a blocking toolbox.
 
     Resume with `Command(resume=ANSWER)`: True, False, an answer such as "always", or a dict of `answer`,
-    `message` and `call_id`. Without `interrupts`, and outside a graph, the toolbox's approver is asked.
+    `message` and `key`. Without `interrupts`, and outside a graph, the toolbox's approver is asked.
     """
     calls = _Calls(box, interrupts)
     return [
@@ -37,12 +38,45 @@ def handrail_tools(box: Toolbox | BlockingToolbox, *, interrupts: bool = True) -
     ]
 
 
+class _Step(NamedTuple):
+    """One call within one run of a node."""
+
+    task: "_Task"
+    key: str
+
+
 @dataclass
 class _Task:
     """One run of a node, over all its repeats. LangGraph's nth answer is for the nth question."""
 
-    questions: list[ApprovalRequest | None] = field(default_factory=list)
+    name: str
+    repeat: object = None
+    made: Counter[str] = field(default_factory=Counter)
+    """How often this repeat has made each call."""
+    questions: list[dict[str, Any] | None] = field(default_factory=list)
     answers: list[object] = field(default_factory=list)
+
+    def collect_answers(self) -> None:
+        answers = []
+        with suppress(GraphInterrupt):
+            while True:
+                answers.append(interrupt(None))
+        self.answers = max(self.answers, answers, key=len)
+        # An answer from before a restart was for a question that is no longer known.
+        self.questions += [None] * (len(self.answers) - len(self.questions))
+
+    def answer_for(self, key: str) -> Answer | None:
+        for question, given in zip(self.questions, self.answers, strict=False):
+            named = given.get("key") if isinstance(given, dict) else None
+            if (named or (question and question["key"])) == key:
+                return _as_answer(given)
+        return None
+
+    def next_question(self, question: dict[str, Any]) -> dict[str, Any] | None:
+        """Calls come here in any order, and all must pause on the same one."""
+        if question not in self.questions[len(self.answers) :]:
+            self.questions.append(question)
+        return self.questions[len(self.answers)]
 
 
 class _Calls:
@@ -53,17 +87,31 @@ class _Calls:
         self.box = box.toolbox if isinstance(box, BlockingToolbox) else box
         self._interrupts = interrupts
         self._kept = KeptCalls(self.box)
-        self._attempts: dict[Hashable, Any] = {}
+        self._attempts: dict[Hashable, asyncio.Future[Prepared]] = {}
         self._tasks: dict[str, _Task] = {}
         self._lock = threading.Lock()
 
-    def task_of(self, config: RunnableConfig) -> str:
-        return str(config.get("configurable", {}).get("checkpoint_ns", "")) if self._interrupts else ""
+    def step(self, config: RunnableConfig, call: str) -> _Step | None:
+        """None where there is no graph to pause."""
+        place = config.get("configurable", {})
+        if not (self._interrupts and (name := place.get("checkpoint_ns"))):
+            return None
+        with self._lock:
+            task = self._tasks.setdefault(name, _Task(name))
+            if len(self._tasks) > MOST_KEPT:
+                del self._tasks[next(iter(self._tasks))]
+            # Each repeat has a new scratchpad. Within one, the same call made twice is meant to run twice.
+            if task.repeat is not (scratchpad := place.get("__pregel_scratchpad")):
+                task.repeat, task.made = scratchpad, Counter()
+            task.made[call] += 1
+            return _Step(task, f"{call}-{task.made[call]}")
 
-    async def attempt(self, task: str, tool: str, arguments: dict[str, Any], call_id: str | None) -> Prepared:
-        if not task:
+    async def attempt(
+        self, step: _Step | None, tool: str, arguments: dict[str, Any], call_id: str | None
+    ) -> Prepared:
+        if not step:
             return await self.box.prepare(tool, arguments, call_id=call_id)
-        key = (task, call_key(call_id, tool, arguments))
+        key = (step.task.name, step.key)
         prepared = self._kept.get(key)
         if not prepared:
             # A pause elsewhere in the node abandons this coroutine, and the repeat must find the same call.
@@ -76,37 +124,17 @@ class _Calls:
             self._attempts.pop(key, None)
         return prepared
 
-    def answer(self, task_name: str, prepared: Prepared) -> Answer | None:
-        """Pauses the graph until there is one. Calls of one node may come here in any order."""
-        request = prepared.request
-        if not task_name or not request or prepared.result:
+    def answer(self, step: _Step | None, prepared: Prepared) -> Answer | None:
+        """Pauses the graph until there is one."""
+        if not step or not prepared.request or prepared.result:
             return None
         with self._lock:
-            task = self._task(task_name)
-            named = [each for each in task.answers if isinstance(each, dict) and "call_id" in each]
-            if mine := [each for each in named if each["call_id"] == request.call_id]:
-                return _as_answer(mine[-1])
-            for question, given in zip(task.questions, task.answers, strict=False):
-                if question is request and given not in named:
-                    return _as_answer(given)
-            if not any(question is request for question in task.questions[len(task.answers) :]):
-                task.questions.append(request)
-            oldest = task.questions[len(task.answers)] or request
-        interrupt(request_to_dict(oldest))
+            step.task.collect_answers()
+            if answer := step.task.answer_for(step.key):
+                return answer
+            question = step.task.next_question({**request_to_dict(prepared.request), "key": step.key})
+        interrupt(question)
         return Answer(Choice.DENY)
-
-    def _task(self, name: str) -> _Task:
-        task = self._tasks.setdefault(name, _Task())
-        if len(self._tasks) > MOST_KEPT:
-            del self._tasks[next(iter(self._tasks))]
-        answers = []
-        with suppress(GraphInterrupt):
-            while True:
-                answers.append(interrupt(None))
-        task.answers = max(task.answers, answers, key=len)
-        # An answer from before a restart was for a question that is no longer known.
-        task.questions += [None] * (len(task.answers) - len(task.questions))
-        return task
 
 
 class _HandrailTool(BaseTool):
@@ -123,9 +151,9 @@ class _HandrailTool(BaseTool):
         calls: _Calls = self.calls
         if not calls.blocking:
             raise HandrailError("These tools are async. Use `ainvoke`, or make them from a BlockingToolbox.")
-        task = calls.task_of(config)
-        prepared = calls.blocking.run(calls.attempt(task, self.name, arguments, call_id))
-        return self._message(calls.blocking.execute(prepared, calls.answer(task, prepared)), call_id)
+        step = calls.step(config, call_key(call_id, self.name, arguments))
+        prepared = calls.blocking.run(calls.attempt(step, self.name, arguments, call_id))
+        return self._message(calls.blocking.execute(prepared, calls.answer(step, prepared)), call_id)
 
     async def _arun(
         self, arguments: dict[str, Any], call_id: str | None, config: RunnableConfig
@@ -133,9 +161,9 @@ class _HandrailTool(BaseTool):
         calls: _Calls = self.calls
         if calls.blocking:
             return await asyncio.to_thread(self._run, arguments, call_id, config)
-        task = calls.task_of(config)
-        prepared = await calls.attempt(task, self.name, arguments, call_id)
-        return self._message(await calls.box.execute(prepared, calls.answer(task, prepared)), call_id)
+        step = calls.step(config, call_key(call_id, self.name, arguments))
+        prepared = await calls.attempt(step, self.name, arguments, call_id)
+        return self._message(await calls.box.execute(prepared, calls.answer(step, prepared)), call_id)
 
     def _message(self, result: Result, call_id: str | None) -> ToolMessage | str:
         if call_id is None:

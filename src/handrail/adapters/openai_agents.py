@@ -26,7 +26,7 @@ class HandrailTools(list[Any]):
         super().__init__(map(self._adapt, tools.values()))
 
     def request_for(self, interruption: ToolApprovalItem) -> ApprovalRequest | None:
-        """The title, diff and reasons of an interruption, if it is one of these tools'."""
+        """Its title, diff and reasons. None for another tool's or session's, and for broken arguments."""
         key = call_key(interruption.call_id, interruption.name or "", _parsed(interruption.arguments))
         prepared = self._prepared.get(key)
         return prepared.request if prepared else None

@@ -4,11 +4,11 @@ import asyncio
 import os
 import tempfile
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any, Self
 
 import ray
-from ray.exceptions import RayActorError
+from ray.exceptions import RayActorError, RayTaskError
 
 from handrail.core.decision import Decision
 from handrail.core.errors import Failed, HandrailError
@@ -18,6 +18,10 @@ from handrail.toolbox import Arguments, Toolbox
 
 class _Host:
     """Lives in the actor's process."""
+
+    async def run(self, method: str, *arguments: Any, **options: Any) -> Any:
+        """One of the methods below, or of the toolbox's."""
+        return await (getattr(self, method, None) or getattr(self._box, method))(*arguments, **options)
 
     async def open(self, root: str | None, options: dict[str, Any]) -> str:
         async with AsyncExitStack() as closing:
@@ -31,9 +35,6 @@ class _Host:
             self._box = await closing.enter_async_context(Toolbox(root, **options))
             self._closing = closing.pop_all()
         return str(self._box.workspace)
-
-    async def run(self, method: str, *arguments: Any, **options: Any) -> Any:
-        return await getattr(self._box, method)(*arguments, **options)
 
     async def schemas(self, style: str, everything: bool) -> list[dict[str, Any]]:
         return self._box.schemas(style, everything=everything)
@@ -56,38 +57,40 @@ class RemoteToolbox:
         actor: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        self.workspace = None if root is None else os.fspath(root)
+        self.workspace = self._root = None if root is None else os.fspath(root)
         self._actor_options = {"num_cpus": 0.25, **(actor or {})}
         self._options = options
+        self._actor: Any = None
 
     async def __aenter__(self) -> Self:
         if not ray.is_initialized():
             raise HandrailError("Ray is not running. Call ray.init() first.")
+        if self._actor:
+            raise HandrailError("This RemoteToolbox is open already. Make another one for another session.")
         actor_class: Any = ray.remote(_Host)
-        self.actor = actor_class.options(**self._actor_options).remote()
+        self._actor = actor_class.options(**self._actor_options).remote()
         try:
-            self.workspace = await self.actor.open.remote(self.workspace, self._options)
+            self.workspace = await self._remote("open", self._root, self._options)
         except BaseException:
-            ray.kill(self.actor)
+            self._end()
             raise
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         try:
-            await self.actor.close.remote()
-        except RayActorError:
-            pass  # Its sandbox ended with it.
+            with suppress(Failed):  # The actor has died, and its sandbox with it.
+                await self._remote("close")
         finally:
-            ray.kill(self.actor)
+            self._end()
 
     async def schemas(self, style: str = "openai", *, everything: bool = False) -> list[dict[str, Any]]:
-        return list(await self.actor.schemas.remote(style, everything))
+        return list(await self._remote("schemas", style, everything=everything))
 
     async def call(self, tool: str, arguments: Arguments = None, *, call_id: str | None = None) -> Result:
         return await self._result("call", tool, arguments, call_id=call_id)
 
     async def check(self, tool: str, arguments: Arguments = None) -> Decision:
-        return Decision(*await self.actor.run.remote("check", tool, arguments))
+        return Decision(*await self._remote("check", tool, arguments))
 
     async def undo(self, step: int | None = None, **options: Any) -> Result:
         return await self._result("undo", step, **options)
@@ -96,14 +99,26 @@ class RemoteToolbox:
         return await self._result("redo", **options)
 
     async def _result(self, method: str, *arguments: Any, **options: Any) -> Result:
-        running = self.actor.run.remote(method, *arguments, **options)
         try:
-            result: Result = await running
+            result: Result = await self._remote(method, *arguments, **options)
+        except Failed as error:
+            return error.to_result()
+        return result
+
+    async def _remote(self, method: str, *arguments: Any, **options: Any) -> Any:
+        if not self._actor:
+            raise HandrailError("This RemoteToolbox is not open. Use it with `async with`.")
+        running = self._actor.run.remote(method, *arguments, **options)
+        try:
+            return await running
         except asyncio.CancelledError:
             ray.cancel(running)
             raise
+        except RayTaskError as error:
+            raise (error.cause if isinstance(error.cause, HandrailError) else error) from None
         except RayActorError:
-            return Failed(
-                "The actor that held this workspace has died. Open a new RemoteToolbox."
-            ).to_result()
-        return result
+            raise Failed("The actor that held this workspace has died. Open a new RemoteToolbox.") from None
+
+    def _end(self) -> None:
+        ray.kill(self._actor)
+        self._actor = None

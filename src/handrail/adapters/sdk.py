@@ -17,7 +17,7 @@ async def run_tool_calls(box: Toolbox, reply: Any) -> list[Data]:
     SDK's object or as a dict. Approvals go to the toolbox's approver.
     """
     data: Data = reply if isinstance(reply, dict) else reply.model_dump(warnings=False)
-    if "output" in data:
+    if data.get("output") is not None:
         return await _for_responses(box, [item for item in data["output"] if item["type"] == "function_call"])
     message = data["choices"][0]["message"] if "choices" in data else data
     if message.get("tool_calls"):
@@ -34,7 +34,7 @@ async def _run(box: Toolbox, calls: Iterable[tuple[str, str, Any]]) -> list[tupl
 
 
 async def _for_chat(box: Toolbox, calls: list[Data]) -> list[Data]:
-    functions = ((call["id"], call.get("function") or {}) for call in calls)
+    functions = ((call.get("id", ""), call.get("function") or {}) for call in calls)
     results = await _run(box, ((id_, f.get("name", ""), f.get("arguments")) for id_, f in functions))
     messages: list[Data] = [
         {"role": "tool", "tool_call_id": id_, "content": result.text} for id_, result in results
