@@ -21,7 +21,7 @@ async def test_options(ws, grep):
         assert lines(await grep(box, r"^[[:upper:]]\w+")) == ["b.py:2:Two"]
         assert lines(await grep(box, "(?<=-)two")) == ["a/c.txt:1:--two"]
         assert lines(await grep(box, "two", output="files", glob="*.{md,txt}")) == ["a/c.txt", "a.md"]
-        assert lines(await grep(box, "two", output="count", glob="!a*", ignore_case=True)) == [
+        assert lines(await grep(box, "two", output="count", glob="!a.*", ignore_case=True)) == [
             "a/c.txt:1",
             "b.py:2",
         ]
@@ -156,3 +156,40 @@ async def test_a_sub_agents_approved_search_outside_is_as_wide_as_its_parents(ws
     async with Toolbox(ws, approver=Answers("once")) as box:
         found = await grep(box.child(ProfileSettings(prompts=True), "child"), "the agent", path=str(outside))
     assert lines(found) == [f"{outside}/private.txt:1:not for the agent"]
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"),
+    [
+        ("*.py, *.md", ["a.md", "src/b.py"]),
+        ("src/", ["src/[id]/c.ts", "src/b.py"]),
+        ("!src", ["a.md"]),
+        ("!*.md,*.{py,pyi}", ["src/[id]/c.ts"]),
+        ("src/[id]/*.ts", ["src/[id]/c.ts"]),
+    ],
+)
+async def test_globs_as_models_write_them(ws, grep, glob, found):
+    write_files(ws, dict.fromkeys(["a.md", "src/b.py", "src/[id]/c.ts"], "x\n"))
+    async with Toolbox(ws) as box:
+        assert lines(await grep(box, "x", glob=glob, output="files")) == found
+
+
+async def test_what_is_ignored_does_not_depend_on_the_version_of_ripgrep(ws, grep):
+    write_files(ws, {".gitignore": "\ufeffmarked\n*.log\nout/\n", "inner/.git/HEAD": ""})
+    write_files(ws, dict.fromkeys(["marked", "inner/a.log", "inner/out/deep/a", "inner/kept"], "x\n"))
+    async with Toolbox(ws) as box:
+        assert lines(await grep(box, "x", output="files")) == ["inner/kept"]
+
+
+async def test_a_carriage_return_can_be_searched_for(ws, grep):
+    write_files(ws, {"dos": "x\r\n", "unix": "x\n"})
+    async with Toolbox(ws) as box:
+        for pattern in (r"\r", r"x\r$", "x."):
+            assert lines(await grep(box, pattern)) == ["dos:1:x"]
+
+
+async def test_a_named_log_is_searched_past_a_nul(ws, grep):
+    write_files(ws, {"log": "line\n" * 50_000 + "\0\0\nerror\n"})
+    async with Toolbox(ws) as box:
+        assert lines(await grep(box, "error", path="log")) == ["log:50002:error"]
+        assert "write `|`" in (await grep(box, r"error\|warning", path="log")).text

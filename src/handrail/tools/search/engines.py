@@ -13,7 +13,7 @@ from handrail.core.effects import Escalate
 from handrail.core.offload import offload
 from handrail.core.paths import is_within
 from handrail.core.ports.programs import Finished, Programs
-from handrail.tools.search.globs import compile_glob, escaped
+from handrail.tools.search.globs import compile_selection, escaped
 from handrail.tools.search.ignoring import inherited_rules
 from handrail.tools.search.walking import Scope
 
@@ -38,6 +38,11 @@ class Query(NamedTuple):
     most: int | None = None
     """Matching lines in one file."""
 
+    @property
+    def hides_carriage_returns(self) -> bool:
+        """So that `$` fits before CRLF, unless the pattern asks for the CR itself."""
+        return "$" in self.pattern and not re.search(r"\\r|\\x0[dD]|\r", self.pattern)
+
 
 class Site:
     """Where and how a search runs. Its programs name files by `prefix` and a path relative to the folder."""
@@ -46,7 +51,8 @@ class Site:
         self.scope = scope
         self.programs = programs
         self.glob = glob
-        self._selected = compile_glob(glob.removeprefix("!").removeprefix("./")) if glob else None
+        self.is_folder = is_folder
+        self._selected = compile_selection(glob) if glob else None
         top, root = scope.top, scope.view.root
         inside = is_within(top.path, root)
         self.cwd = root if inside or not is_folder else top.real
@@ -109,9 +115,11 @@ class Ripgrep:
         argv = [self._program, *_RIPGREP_FLAGS, f"--context={query.context}", f"--regexp={query.pattern}"]
         argv += ["--fixed-strings"] * query.literal + ["--ignore-case"] * query.ignore_case
         argv += ["--count"] * query.counting + [f"--max-count={query.most}"] * (query.most is not None)
-        argv += ["--crlf"] * ("$" in query.pattern)
+        argv += ["--crlf"] * query.hides_carriage_returns
         if files is not None:
-            return await site.run([*argv, "--threads=1", "--", *map(site.named, files)], b"", max_output)
+            return await site.run(
+                [*argv, "--text", "--threads=1", "--", *map(site.named, files)], b"", max_output
+            )
         scope = site.scope
         inherited = "" if scope.include_ignored else inherited_rules(scope.view, scope.top)
         argv += ["--no-ignore"] * scope.include_ignored + ["--ignore-file=/dev/stdin"] * bool(inherited)
@@ -123,7 +131,9 @@ class Ripgrep:
         hidden = sorted(site.scope.withheld)[:_MOST_EXCLUDED]
         flags = [f"--glob=!{escaped(site.named(path)[1:])}" for path in hidden if path.isprintable()]
         # `--glob` would bring ignored files back, where a file type does not.
-        if site.glob and (ending := re.fullmatch(r"(?!!).*?(\.\w+|\.\{\w+(?:,\w+)*\})", site.glob, re.ASCII)):
+        if site.glob and (
+            ending := re.fullmatch(r"(?!!)[^,]*?(\.\w+|\.\{\w+(?:,\w+)*\})", site.glob, re.ASCII)
+        ):
             flags += [f"--type-add=wanted:*{ending[1]}", "--type=wanted"]
         return flags
 
@@ -143,6 +153,7 @@ class Matcher:
             files = self._files
         listed = [(site.named(file), self._encodings.get(file)) for file in files]
         job = {**query._asdict(), "columns": COLUMNS + 1, "files": listed}
+        job |= {"crlf": query.hides_carriage_returns, "text": not site.is_folder}
         # A virtual environment's interpreter may lie in the workspace. The one behind it does not.
         python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
         argv = [python, "-I", "-S", "-X", "utf8", "-W", "ignore", "-c", _MATCHER]

@@ -17,7 +17,7 @@ from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.wording import clipped, encodable
 from handrail.tools.search.encodings import legacy_files, whole_lines
 from handrail.tools.search.engines import Matcher, Query, Ripgrep, Site
-from handrail.tools.search.globs import compile_glob
+from handrail.tools.search.globs import compile_selection
 from handrail.tools.search.hits import Collector, Hits
 from handrail.tools.search.limit import hit_limit
 from handrail.tools.search.reporting import files_result, lines_result
@@ -51,6 +51,8 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
         site = Site(scope, programs, is_folder, args.glob)
         hits = await (_in_folder if is_folder else _in_file)(site, query, limit)
         notes = [_not_searched(args)] if is_folder else []
+        if not hits.counts and not args.literal and "\\|" in args.pattern:
+            notes.append("`\\|` stands for a bar itself. For one thing or another, write `|`.")
         if query.counting:
             report = partial(files_result, scope, hits, limit, notes, with_counts=args.output == "count")
         else:
@@ -72,7 +74,7 @@ def _check(args: GrepInput) -> None:
             "The pattern holds a newline, a NUL or half a character. Search for the text of one line."
         )
     if args.glob:
-        compile_glob(args.glob.removeprefix("!"))
+        compile_selection(args.glob)
 
 
 async def _in_file(site: Site, query: Query, limit: int) -> Hits:

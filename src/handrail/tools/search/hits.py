@@ -13,7 +13,7 @@ from handrail.tools.search.engines import Engine, Query, Site
 
 T = TypeVar("T")
 
-_QUICK_OUTPUT = 16 * 1024
+_QUICK_OUTPUT = 4 * 1024
 _ONE_PASS_BYTES = 512 * 1024
 _MOST_BYTES = 32 * 1024 * 1024
 _ROW = re.compile(rb"([^\0]+?)(?:\0(\d+)([:-])([^\n]*)|: WARNING: stopped searching binary file[^\n]*)\n")
@@ -93,7 +93,10 @@ class Collector:
 
     def _is_wanted(self, path: str) -> bool:
         # A hidden file that matches is dropped without a trace. To count it would tell that it matches.
-        return not path or (self._site.selects(path) and self._site.scope.first_hidden(path) is None)
+        scope = self._site.scope
+        return not path or (
+            self._site.selects(path) and not scope.first_hidden(path) and not scope.is_ignored(path)
+        )
 
     async def _search(self, query: Query, files: Sequence[str] | None, max_output: int) -> Finished:
         finished = await self._engine.search(query, files, max_output)

@@ -46,24 +46,23 @@ def open_text(path: str, encoding: str | None) -> TextIO:
     return io.TextIOWrapper(file, encoding or "utf-8-sig", errors, newline="\n")
 
 
-def may_match(file: TextIO, regex: re.Pattern[str]) -> bool:
+def may_match(file: TextIO, regex: re.Pattern[str], job: dict[str, Any]) -> bool:
     """One quick pass, which also rules out binary files."""
     possible = bool(re.search(r"\\[AZB]|\(\?(?:<?!|>)|[*+?}]\+", regex.pattern))  # these differ across lines
     while block := file.read(BLOCK) + file.readline():
-        if "\0" in block:
+        if "\0" in block and not job["text"]:
             return False
-        possible = possible or bool(regex.search(block.replace("\r\n", "\n")))
+        possible = possible or bool(regex.search(block.replace("\r\n", "\n") if job["crlf"] else block))
     file.seek(0)
     return possible
 
 
-def rows(
-    file: TextIO, regex: re.Pattern[str], context: int, most: int | None
-) -> Iterator[tuple[int, str, str]]:
+def rows(file: TextIO, regex: re.Pattern[str], job: dict[str, Any]) -> Iterator[tuple[int, str, str]]:
+    context, most, hidden = job["context"], job["most"], "\r" * job["crlf"]
     before: deque[tuple[int, str, str]] = deque(maxlen=context)
     after = hits = 0
     for number, line in enumerate(file, 1):
-        line = line.removesuffix("\n").removesuffix("\r")
+        line = line.removesuffix("\n").removesuffix(hidden)
         if hits != most and regex.search(line):
             yield from before
             yield number, ":", line
@@ -80,12 +79,12 @@ def rows(
 
 def report(path: str, encoding: str | None, regex: re.Pattern[str], job: dict[str, Any]) -> Iterator[str]:
     with open_text(path, encoding) as file:
-        if not may_match(file, regex):
+        if not may_match(file, regex, job):
             return
         if not job["counting"]:
-            for number, mark, line in rows(file, regex, job["context"], job["most"]):
+            for number, mark, line in rows(file, regex, job):
                 yield f"{path}\0{number}{mark}{line[: job['columns']]}\n"
-        elif hits := sum(1 for _ in rows(file, regex, 0, None)):
+        elif hits := sum(mark == ":" for _, mark, _ in rows(file, regex, job)):
             yield f"{path}\0{hits}\n"
 
 

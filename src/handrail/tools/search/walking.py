@@ -27,6 +27,8 @@ class Scope:
         self.withheld: set[str] = set()
         self.timed_out = False
         self.room = max(self.view.limits.result_characters - _ROOM_FOR_NOTES, 100)
+        self._ignores: dict[str, Ignores | None] = {}
+        """By folder, for `is_ignored`. None for one that is ignored itself."""
         self._visible = self.view.visible_under(top)
         self._cancelled = context.cancelled.is_set
         self._deadline = time.monotonic() + self.view.limits.search_seconds
@@ -71,6 +73,27 @@ class Scope:
             self.withheld.add(hidden)
         return bool(hidden)
 
+    def is_ignored(self, relative: str) -> bool:
+        """Whether a walk would pass over this file. Versions of ripgrep differ on that."""
+        if self.include_ignored:
+            return False
+        if not self._ignores:
+            self._ignores[""] = self._entering("", Ignores.above(self.view, self.top))
+        ignores, end = self._ignores[""], 0
+        while ignores and (end := relative.find("/", end + 1)) > 0:
+            if (folder := relative[:end]) not in self._ignores:
+                is_covered = ignores.covers(join(self.top.path, folder), True)
+                self._ignores[folder] = None if is_covered else self._entering(folder, ignores)
+            ignores = self._ignores[folder]
+        return not ignores or ignores.covers(join(self.top.path, relative), False)
+
+    def _entering(self, folder: str, ignores: Ignores, entries: list[Entry] | None = None) -> Ignores:
+        try:
+            names = {name for name, _ in entries or self.view.entries(self.top, folder)}
+        except OSError:
+            return ignores
+        return ignores.entering(self.view, self.top, join(self.top.path, folder).rstrip("/") or "/", names)
+
     def walk(self, enter: Callable[[str], bool] = lambda folder: True) -> Iterator[Entry]:
         """Entries by relative path, in order. Links are not followed, and `.git` is left out."""
         above = Ignores() if self.include_ignored else Ignores.above(self.view, self.top)
@@ -96,9 +119,8 @@ class Scope:
                 raise
             self.unreadable.add(folder)
             return
-        if not self.include_ignored:
-            here = join(self.top.path, folder).rstrip("/") or "/"
-            ignores = ignores.entering(self.view, self.top, here, {entry.name for entry in entries})
+        if entries and not self.include_ignored:
+            ignores = self._entering(folder, ignores, entries)
         for name, kind in entries:
             relative, is_folder = f"{folder}/{name}" if folder else name, kind == "folder"
             if name == ".git":
