@@ -323,3 +323,14 @@ def test_what_was_in_an_unreadable_folder_is_not_taken_for_new(ordinary_user, ws
     session.undo(back_to=0)
     (ws / "closed").chmod(0o755)
     assert (ws / "closed/mine").read_text() == "1"
+
+
+@pytest.mark.parametrize(
+    ("asked", "command"), [({"step": 1}, "undo 1 --force"), ({"back_to": 0}, "undo --to 0 --force")]
+)
+def test_a_conflict_names_the_command_that_forces_the_same_steps(ws, session, asked, command):
+    session.sh("echo 1 > a")
+    session.sh("echo 1 > b")
+    (ws / "a").write_text("mine")
+    with pytest.raises(Failed, match=f"`handrail {command}`"):
+        session.undo(**asked)

@@ -36,12 +36,12 @@ class Undoing:
                 raise Failed("There is nothing to undo.")
             if entry.undone:
                 raise Failed(f"Step {entry.id} is undone already. `history` lists the steps.")
-            return self._plan_one(entry, force)
+            return self._plan_one(entry, force, "undo" if step is None else f"undo {step}")
 
     def plan_redo(self, force: bool) -> PlannedReversal:
         with self._log() as log:
             if entry := self._first_reachable(log.undos_in_force()):
-                return self._plan_one(entry, force)
+                return self._plan_one(entry, force, "redo")
         raise Failed("There is nothing to redo: nothing has been undone since the last change.")
 
     def steps(self, limit: int) -> list[StepSummary]:
@@ -66,13 +66,13 @@ class Undoing:
             what = shown_from(self._vault.names.workspace, name) if isinstance(name, str) else "the history"
             raise Failed(f"Nothing was changed. Cannot use {what}: {reason(error)}") from error
 
-    def _plan_one(self, entry: Entry, force: bool) -> PlannedReversal:
+    def _plan_one(self, entry: Entry, force: bool, command: str) -> PlannedReversal:
         if entry.kind is not StepKind.UNDO:
             subject = f"step {entry.id}: {clipped(entry.title, 120)}"
-            return self._plan([entry], StepKind.UNDO, f"Undo {subject}", f"Undid {subject}", force)
+            return self._plan([entry], StepKind.UNDO, f"Undo {subject}", f"Undid {subject}", force, command)
         undone = entry.title.removeprefix("Undo ")
         subject = undone if undone != entry.title else f"what step {entry.id} undid"
-        return self._plan([entry], StepKind.REDO, f"Redo {subject}", f"Redid {subject}", force)
+        return self._plan([entry], StepKind.REDO, f"Redo {subject}", f"Redid {subject}", force, command)
 
     def _plan_going_back(self, log: Log, step: int, force: bool) -> PlannedReversal:
         if step != 0:
@@ -83,11 +83,13 @@ class Undoing:
         if not later:
             raise Failed(f"There is nothing to undo after step {step}.")
         where = f"step {step}" if step else "the start"
-        return self._plan(later[::-1], StepKind.UNDO, f"Go back to {where}", f"Went back to {where}.", force)
+        title, summary = f"Go back to {where}", f"Went back to {where}."
+        return self._plan(later[::-1], StepKind.UNDO, title, summary, force, f"undo --to {step}")
 
     def _plan(
-        self, entries: list[Entry], kind: StepKind, title: str, summary: str, force: bool
+        self, entries: list[Entry], kind: StepKind, title: str, summary: str, force: bool, command: str
     ) -> PlannedReversal:
+        """`command` is how a person asks for the same."""
         archive = self._vault.archive
         recorded, gaps = self._combined(entries)
         comparison = Comparison(archive, recorded, gaps, is_undo=kind is StepKind.UNDO)
@@ -95,7 +97,7 @@ class Undoing:
             names = listed(sorted(map(shown, comparison.conflicts)), 20)
             raise Failed(
                 f"Nothing was changed. These have changed since, and that work would be lost: {names}.\n"
-                f"Undo the later steps first, or overwrite them with `handrail {kind} --force`."
+                f"Undo the later steps first, or overwrite them with `handrail {command} --force`."
             )
         flips: frozenset[int] = frozenset()
         for entry in entries:
