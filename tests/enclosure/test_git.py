@@ -112,6 +112,9 @@ async def test_hooks_elsewhere_and_included_files_are_protected(top, ws, session
     async with session() as shell:
         names = " ".join([*files, "missing.cfg", "tools/hooks/new"])
         await shell.run(f"cd {top}; for f in {names}; do echo planted > $f; done; mv tools other")
+        for name in ("missing.cfg", "tools/hooks/new", "scripts/push.sh"):
+            written = await shell.box.call("write", {"path": f"{top}/{name}", "content": "planted"})
+            assert written.status == "denied" and "protected" in written.text
     assert {name: (root / name).read_text() for name in files} == files
     assert not (root / "missing.cfg").exists() and not (root / "tools/hooks/new").exists()
 
@@ -194,3 +197,13 @@ def test_a_hidden_files_committed_copy_is_reported(ws):
 async def test_the_users_git_config_is_protected_when_the_workspace_holds_it(home, session):
     async with session(home) as shell:
         await shell.ok("touch notes; ! echo planted >> .gitconfig")
+
+
+async def test_a_remotes_branch_can_be_checked_out(base, repo, session):
+    git(repo, "branch", "topic")
+    git(base, "clone", "-q", str(repo), "clone")
+    async with session(base / "clone") as shell:
+        text = await shell.ok(
+            "git switch -q topic; git checkout -qb mine origin/main; git branch --show-current"
+        )
+    assert text.startswith("mine") and "sandbox" not in text

@@ -144,3 +144,14 @@ async def test_without_inotify_masks_and_sweeps_still_work(ws, session, monkeypa
         write_files(ws, {"later/.env": "KEY=secret", ".mcp.json": "mine"})
         result = await shell.run("cat later/.env; mkdir .claude; rm -r made")
     assert "KEY=secret" not in result.text and sorted(os.listdir(ws)) == [".mcp.json", "later"]
+
+
+async def test_a_job_that_keeps_moving_a_folder_never_finds_it_unmasked(ws, session):
+    write_files(ws, {"a/.env": "KEY=committed"})
+    commit_all(ws)
+    (ws / "a").rename(ws / "decoy")
+    write_files(ws, {"a/.env": "KEY=secret"})
+    swap = "mv a b; mv decoy a; sleep 0.03; mv a decoy; mv b a; cat a/.env; sleep 0.01; cat a/.env"
+    async with session() as shell:
+        text = (await shell.run(f"for _ in {{1..15}}; do {swap}; done")).text
+    assert "Permission denied" in text and "KEY=secret" not in text

@@ -1,5 +1,6 @@
 """A result says which paths the sandbox closed, and how to open them."""
 
+import os
 import re
 
 import pytest
@@ -77,3 +78,30 @@ async def test_the_private_home_is_named_when_the_user_has_the_file(home, sessio
     async with session() as shell:
         text = (await shell.run("cat ~/notes.txt")).text
     assert "private home" in text and f"{home}/notes.txt" in text
+
+
+@pytest.mark.parametrize(
+    "command, told",
+    [
+        ("git init", "refused a write to .git/config"),
+        ("git branch -m trunk", "The branch itself was renamed"),
+        ("chmod -R u+w .git/hooks", "refused a write to .git/hooks,"),
+        ("rm -rf .git", "use the delete tool"),
+        ("kill -0 1", "job_kill"),
+    ],
+)
+async def test_one_cause_is_told_once_and_by_its_name(command, told, base, session):
+    (root := base / "two words").mkdir()
+    commit_all(root)
+    async with session(root) as shell:
+        result = await shell.run(command)
+    # Newer versions of git leave a config alone that needs no change.
+    assert result.text.count(told) == 1 or (command.startswith("git") and result.data["exit_code"] == 0)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+async def test_root_is_told_of_another_users_folder(ws, session):
+    (ws / "theirs").mkdir()
+    os.chown(ws / "theirs", 54321, 54321)
+    async with session() as shell:
+        assert "belongs to user 54321" in (await shell.run("touch theirs/a")).text

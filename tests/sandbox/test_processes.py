@@ -14,7 +14,7 @@ from handrail.core.decision import Confinement
 from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.sandbox import Exit
 from handrail.sandbox.launch import PYTHON
-from support import need, processes_with
+from support import need, need_landlock, processes_with, unavailable
 
 CONFINING = ["native", "bubblewrap", "landlock"]
 every_backend = pytest.mark.parametrize("backend", [*CONFINING, "off"])
@@ -114,6 +114,36 @@ def test_a_command_can_end_an_earlier_job_but_not_the_supervisor(open_box, backe
     assert [attempt for attempt in attempts if box.run(attempt).code == 0] == []
     assert box.run("prlimit --pid $PPID --core=0:").code != 0
     assert box.run("ls /proc/1/root/").code != 0 and box.sandbox.alive()
+
+
+@pytest.mark.parametrize("profile", [{"read_only": True}, {"widen": {"all_hosts": True}}])
+def test_a_command_can_end_another_profiles_job_but_not_its_spawner(open_box, profile):
+    if not os.path.exists("/proc/sys/kernel/ns_last_pid"):
+        unavailable("a kernel with CONFIG_CHECKPOINT_RESTORE")
+    box = open_box()
+    job = box.start("echo $$ $PPID; exec sleep 600", **profile)
+    pid, spawner = job.line().split()
+    attempts = [
+        f"kill -0 {spawner}",
+        f"kill -0 -{spawner}",
+        "kill -0 1",
+        f"prlimit --pid {spawner} --core=0:",
+    ]
+    assert [attempt for attempt in attempts if box.run(attempt).code == 0] == []
+    assert box.run(f"kill {pid}").code == 0
+    assert job.process.wait().signal == signal.SIGTERM
+
+
+@confining
+def test_a_read_only_command_cannot_signal_a_job_that_writes(open_box, backend):
+    need_landlock(6)
+    box = open_box(backend)
+    job = box.start("echo $$; exec sleep 600")
+    assert "not permitted" in box.run(f"kill -0 {job.line()}", read_only=True).text
+
+
+def test_a_server_can_take_a_low_port(open_box):
+    assert open_box().python("import socket; socket.create_server(('127.0.0.1', 80))").code == 0
 
 
 def test_debuggers_work_on_their_own_children(open_box):

@@ -13,7 +13,9 @@ NUMBERS = kernel.call_numbers(kernel.MACHINE)
 
 
 def error_for(machine, call, *arguments, architecture=None):
-    program = seccomp.assemble(seccomp.escapes() + seccomp.interference([SPAWNER], PASSWORD), machine)
+    program = seccomp.assemble(
+        seccomp.escapes() + seccomp.aimed_at([SPAWNER]) + seccomp.interference(PASSWORD), machine
+    )
     number = kernel.call_numbers(machine)[call] if isinstance(call, str) else call
     padded = [argument % (1 << 64) for argument in (*arguments, *[0] * 6)][:6]
     data = struct.pack("<IIQ6Q", number, architecture or ARCHITECTURES[machine], 0, *padded)
@@ -61,7 +63,7 @@ def test_the_verdicts(machine):
 
 
 def test_every_refused_call_has_a_number():
-    refusals = [*seccomp.escapes(), *seccomp.interference([1], 0)]
+    refusals = [*seccomp.escapes(), *seccomp.aimed_at([1]), *seccomp.aimed_below(2), *seccomp.interference(0)]
     assert {name for name, _, _ in refusals} <= kernel.call_numbers("aarch64").keys()
     extras = {name for group in seccomp.EXTRAS.values() for name, _, _ in group}
     assert extras <= kernel.call_numbers("x86_64").keys()

@@ -37,6 +37,31 @@ def test_a_path_that_does_not_exist_is_opened_without_its_folder(open_box, backe
     files = {name: held for name, (_, held) in snapshot(outside).items() if held}
     assert files == {"a.txt": b"F\n", "x/y/b": b"D\n", "private.txt": b"not for the agent\n"}
     assert sorted(os.listdir(outside)) == ["a.txt", "private.txt", "x"]
+    assert backend == "landlock" or f"did not keep {outside}/other" in ran.text
+
+
+@pytest.mark.parametrize(("backend", "visible"), [("native", False), ("bubblewrap", True)])
+@pytest.mark.parametrize(
+    ("script", "left", "told"),
+    [
+        ("sed -i s/old/new/ a", {"a": b"new"}, ""),
+        ("printf er >> a", {"a": b"older"}, ""),
+        ("rm a", {}, ""),
+        ("mv a named", {"named": b"old"}, ""),
+        ("mv a other", {"a": b"old"}, "did not replace or remove"),
+        ("sed -i.bak s/old/new/ a", {"a": b"old"}, "a.bak"),
+        ("ln -sf private.txt a", {"a": b"old"}, "did not replace or remove"),
+    ],
+)
+def test_an_opened_file_can_be_replaced_but_is_never_lost(
+    open_box, backend, outside, visible, script, left, told
+):
+    write_files(outside, {"a": "old"})
+    box = open_box(backend, readable=[outside] * visible)
+    ran = box.run(f"cd {outside}; {script}", widen={"write": [outside / "a", outside / "named"]})
+    assert ran.code == 0 and told in ran.text and bool(told) == bool(ran.text)
+    files = {name: held for name, (_, held) in snapshot(outside).items()}
+    assert files == {**left, "private.txt": b"not for the agent\n"}
 
 
 @with_mounts

@@ -154,3 +154,14 @@ async def test_a_refusal_names_its_rule_and_an_escalation_holds_once(ws, outside
 async def test_the_result_tells_of_quarantine(box, ws):
     write_files(ws, {"plant.sh": "echo {} > .mcp.json"})
     assert "quarantine" in (await bash(box, "bash plant.sh")).text and not (ws / ".mcp.json").exists()
+
+
+async def test_an_approved_file_outside_can_be_edited_in_place(ws, outside):
+    async with Toolbox(ws, mode="accept_edits", approver=Answers("once")) as box:
+        result = await bash(box, f"sed -i s/not/also/ {outside}/private.txt")
+        assert result.data["exit_code"] == 0, result.text
+        packing = await bash(
+            box, "cd ../outside; mv private.txt b", escalate={"write": ["../outside/private.txt"]}
+        )
+    assert "did not keep" in packing.text
+    assert (outside / "private.txt").read_text() == "also for the agent\n"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
@@ -69,13 +68,8 @@ def _run(boundary: Boundary, execute: Execute, confinement: Confinement, overlay
                 code = console.attend(process).code
             finally:
                 process.kill()
-            refusals = process.refusals(console.last_output.decode(errors="replace"))
-        return Result(data={"exit_code": code}).extended(*map(_for_a_person, refusals), *enclosure.sweep())
-
-
-def _for_a_person(refusal: str) -> str:
-    """Without the way out that only a model has."""
-    return re.sub(r",? or call bash again with escalate(=\{.*?\})?", "", refusal)
+            refusals = process.refusals(console.last_output.decode(errors="replace"), for_model=False)
+        return Result(data={"exit_code": code}).extended(*refusals, *enclosure.sweep())
 
 
 def _starting_folder(workspace: str) -> str:

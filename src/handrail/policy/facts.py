@@ -20,6 +20,9 @@ class Facts(Protocol):
     def matches_commit(self, path: str) -> bool:
         """Whether the file's bytes equal its committed version."""
 
+    def feeds_git(self, path: str) -> bool:
+        """Whether a repository that holds the path takes hooks or settings from it."""
+
     def hidden_under(self, folder: str) -> list[str]:
         """The existing files under a folder that ought to be hidden."""
 

@@ -21,6 +21,8 @@ class StandIn(NamedTuple):
     folder: str
     source: str
     was_hidden: bool
+    linked: tuple[str, ...] = ()
+    """The files of the folder that the stand-in holds as hard links, so that they need no mount."""
 
 
 class Profile(NamedTuple):

@@ -78,6 +78,8 @@ def _stand_in(stand_in: StandIn, layout: Layout, table: _Table) -> None:
     for path in [os.path.join(folder, name) for name in os.listdir(folder)] if was_shown else ():
         table.setdefault(path, ("link", os.readlink(path)) if os.path.islink(path) else ("read", path))
     table |= {path: ("write", path) for path in layout.opened_to_write if is_within(path, folder)}
+    for path in stand_in.linked:
+        del table[path]
     if folder == "/":
         table |= {link: ("link", destination) for link, destination in _root_links().items()}
 

@@ -1,20 +1,23 @@
-"""Opening a path that does not exist yet, without opening the folder that it will be in.
+"""Opening a path to be created, replaced or removed, without opening the folder that it is in.
 
-A mount needs something to mount on, and whether the command wants a file or a folder is not known. So it
-gets a stand-in for the parent, and only the path that was approved is moved from there when it has ended.
+A mount needs something to mount on, and cannot be renamed over. So the command gets a stand-in for the
+folder, and only what it did to the approved paths is carried over when it has ended.
 """
 
 from __future__ import annotations
 
 import os
 import shutil
+import stat
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from handrail.core.errors import Failed
-from handrail.sandbox.layout import ancestors
+from handrail.core.paths import is_within
+from handrail.core.wording import listed, visible
+from handrail.sandbox.layout import StandIn, ancestors, under_any
 
 
 def nearest_folder(path: str) -> str:
@@ -22,23 +25,99 @@ def nearest_folder(path: str) -> str:
 
 
 class StandIns:
-    def __init__(self, paths: Sequence[str], scratch: str) -> None:
-        parents = {path: nearest_folder(path) for path in paths}
-        self.folders = {
-            parent: tempfile.mkdtemp(prefix="new-", dir=scratch) for parent in set(parents.values())
-        }
-        self._moves = [
-            (os.path.join(self.folders[parent], os.path.relpath(path, parent)), path)
-            for path, parent in parents.items()
-        ]
+    def __init__(self, missing: Sequence[str], files: Sequence[str], scratch: str) -> None:
+        self._scratch = scratch
+        self._folders: dict[str, str] = {}
+        self._new = {path: self._place_for(path) for path in missing}
+        self._linked: dict[str, tuple[str, os.stat_result]] = {}
+        for path in files:
+            with suppress(OSError):  # It is then mounted, and can still be written in place.
+                self._link(path)
         self._lock = threading.Lock()
 
+    def describe(self, hidden: Collection[str]) -> tuple[StandIn, ...]:
+        return tuple(
+            StandIn(folder, source, under_any(folder, hidden), tuple(self._linked_in(folder)))
+            for folder, source in self._folders.items()
+        )
+
     def land(self) -> None:
+        """Raises `Failed`, once, for what could not be kept."""
         with self._lock:
-            while self._moves:
-                made, path = self._moves.pop()
+            strays = [path for pair in self._folders.items() for path in self._strays(*pair)]
+            new, linked = self._new, self._linked
+            self._folders, self._new, self._linked = {}, {}, {}
+            for path, made in new.items():
                 if os.path.lexists(made) and _has_no_link_above(made):
                     _move(made, path)
+            # A file may have been renamed or packed into a stray, and would be lost with it.
+            withheld = [path for path, link in linked.items() if not _land_link(path, *link, bool(strays))]
+        if strays or withheld:
+            raise Failed(_not_kept(strays, withheld))
+
+    def _place_for(self, path: str) -> str:
+        folder = nearest_folder(path)
+        if folder not in self._folders:
+            self._folders[folder] = tempfile.mkdtemp(prefix="new-", dir=self._scratch)
+        return os.path.join(self._folders[folder], os.path.relpath(path, folder))
+
+    def _link(self, path: str) -> None:
+        # SQLite's log would be out of sight, and a second one would corrupt a database that is in use.
+        if os.path.lexists(f"{path}-wal") or os.stat(path).st_dev != os.stat(self._scratch).st_dev:
+            return
+        link = self._place_for(path)
+        os.link(path, link, follow_symlinks=False)
+        self._linked[path] = (link, os.lstat(link))
+
+    def _linked_in(self, folder: str) -> list[str]:
+        return [path for path in self._linked if os.path.dirname(path) == folder]
+
+    def _strays(self, folder: str, source: str) -> list[str]:
+        """What was made there without approval. A mount point is empty, and the real folder has it too."""
+        try:
+            names = os.listdir(source)
+        except OSError:
+            return [folder]
+        approved = (*self._new, *self._linked)
+        return [
+            path
+            for path, made in sorted((os.path.join(folder, name), f"{source}/{name}") for name in names)
+            if not any(is_within(each, path) for each in approved)
+            and (_has_content(made) or not os.path.lexists(path))
+        ]
+
+
+def _has_content(path: str) -> bool:
+    found = os.lstat(path)
+    return stat.S_ISREG(found.st_mode) and found.st_size > 0
+
+
+def _land_link(path: str, link: str, original: os.stat_result, withhold: bool) -> bool:
+    """Replace or remove the file, if the command did that to its link. False if that cannot be done."""
+    try:
+        now = os.lstat(link) if os.path.lexists(link) else None
+        if now and os.path.samestat(now, original):
+            os.unlink(link)
+            return True
+        is_untouched = _has_no_link_above(path) and os.path.samestat(os.lstat(path), original)
+        if withhold or not is_untouched or (now and not stat.S_ISREG(now.st_mode)):
+            return False
+        if now:
+            os.replace(link, path)
+        else:
+            os.unlink(path)
+    except OSError:
+        return False
+    return True
+
+
+def _not_kept(strays: list[str], withheld: list[str]) -> str:
+    losses = [f"did not keep {listed(strays)}"] if strays else []
+    losses += [f"did not replace or remove {listed(withheld)}"] if withheld else []
+    return visible(
+        f"The sandbox {' and '.join(losses)}: only the paths that were named are open, not their folder. "
+        "To change more there, the folder must be allowed."
+    )
 
 
 def _has_no_link_above(path: str) -> bool:
@@ -59,7 +138,6 @@ class Placeholders:
     """For backends without mounts: the path is made beforehand, as a file if its name has a suffix."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self.folders: dict[str, str] = {}
         self._made: dict[str, int] = {}
         for path in paths:
             is_file = bool(os.path.splitext(path)[1])

@@ -7,6 +7,7 @@ import _thread
 import os
 import stat
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fcntl import F_GETFL, fcntl
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
@@ -268,7 +269,8 @@ class SupervisedSandbox:
                 os.unlink(self.backend.tmpdir)  # The keeper was killed before it could.
             self._resident, self._retired = {}, []
             while self._unfinished:
-                self._unfinished.pop()()
+                with suppress(Failed):  # No result is left to tell it in.
+                    self._unfinished.pop()()
 
 
 def _is_named_file(fd: int) -> bool:

@@ -9,7 +9,7 @@ from handrail.core.effects import Escalate
 from handrail.core.paths import is_within
 from handrail.core.ports.sandbox import Launch, Masks
 from handrail.sandbox.backends.base import Driver
-from handrail.sandbox.layout import Layout, Profile, StandIn, under_any
+from handrail.sandbox.layout import Layout, Profile, under_any
 
 
 def short_lived_layout(
@@ -30,13 +30,24 @@ def short_lived_layout(
             os.makedirs(folder, 0o700)
     closed = [path for path, (kind, _) in layout.masks(masks).items() if kind != "pinned" and driver.mounts]
     missing = [path for path in widen.write if _needs_making(path, layout, closed)]
-    if not missing:
+    files = [path for path in widen.write if driver.mounts and _is_lone_file(path, layout, driver, masks)]
+    if not missing and not files:
         return layout, None
     from handrail.sandbox.stand_ins import Placeholders, StandIns
 
-    made = StandIns(missing, driver.spec.scratch) if driver.mounts else Placeholders(missing)
-    stand_ins = (StandIn(at, source, under_any(at, masks.hidden)) for at, source in made.folders.items())
-    return Layout(driver.spec, profile._replace(stand_ins=tuple(stand_ins))), made.land
+    if not driver.mounts:
+        placeholders = Placeholders(missing)
+        return Layout(driver.spec, profile), placeholders.land
+    stand_ins = StandIns(missing, files, driver.spec.scratch)
+    return Layout(driver.spec, profile._replace(stand_ins=stand_ins.describe(masks.hidden))), stand_ins.land
+
+
+def _is_lone_file(path: str, layout: Layout, driver: Driver, masks: Masks) -> bool:
+    """Whether it would be a mount of its own, which can be neither replaced nor removed."""
+    folder = os.path.dirname(path)
+    spoken_for = (*layout.writable, *layout.own, *masks.hidden, *masks.read_only, "/tmp", "/dev")
+    is_new = path in layout.opened_to_write and path not in driver.normal.writable
+    return is_new and os.path.isfile(path) and folder != "/" and not under_any(folder, spoken_for)
 
 
 def _needs_making(path: str, layout: Layout, closed: list[str]) -> bool:

@@ -1,10 +1,13 @@
 """A process in the enclosure."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
-from handrail.core.errors import SandboxError
+from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.network import NetworkPass
 from handrail.core.ports.sandbox import Exit, Process
+
+T = TypeVar("T")
 
 
 class Enclosed:
@@ -14,7 +17,7 @@ class Enclosed:
         self,
         process: Process,
         network: NetworkPass | None,
-        explain: Callable[[str], list[str]],
+        explain: Callable[[str, bool], list[str]],
         on_over: Callable[["Enclosed"], None],
     ) -> None:
         self._process = process
@@ -23,18 +26,20 @@ class Enclosed:
         self._on_over = on_over
         self._over = False
         self._closed = False
+        self._problems: list[str] = []
 
-    def refusals(self, output: str) -> list[str]:
+    def refusals(self, output: str, for_model: bool = True) -> list[str]:
         """A sentence for each host that was blocked, and each path in `output` that the sandbox closes."""
-        hosts = self._network.take_refusals() if self._network else []
-        return hosts + self._explain(output) if output else hosts
+        known, self._problems = self._problems, []
+        known += self._network.take_refusals() if self._network else []
+        return known + self._explain(output, for_model) if output else known
 
     def fileno(self) -> int:
         return self._process.fileno()
 
     def wait(self) -> Exit:
         try:
-            ending = self._process.wait()
+            ending = self._ask(self._process.wait)
         except SandboxError:
             self._end()
             raise
@@ -43,14 +48,14 @@ class Enclosed:
         return ending
 
     def signal(self, number: int) -> None:
-        self._process.signal(number)
+        self._ask(lambda: self._process.signal(number))
 
     def kill(self) -> None:
-        self._process.kill()
+        self._ask(self._process.kill)
 
     def alive(self) -> bool:
         try:
-            if not self._over and self._process.alive():
+            if not self._over and self._ask(self._process.alive):
                 return True
         except SandboxError:
             pass
@@ -64,6 +69,14 @@ class Enclosed:
             if self.alive() and self._network:
                 self._network.close()
             self._process.close()
+
+    def _ask(self, question: Callable[[], T]) -> T:
+        """The first answer after the end also puts an escalation's files in place, which can fail."""
+        try:
+            return question()
+        except Failed as error:
+            self._problems.append(str(error))
+            return question()
 
     def _end(self) -> None:
         if not self._over:

@@ -60,7 +60,7 @@ class Enclosure:
         self._policy = policy
         self._notify = notify
         self._feed = watcher.subscribe()
-        self.facts: Facts = MachineFacts(self, resolve)
+        self.facts: Facts = MachineFacts(self, policy().places, resolve)
         self._launcher = Launcher(settings.sandbox, folders, network, prelaunched, policy().places.own)
         self._committed = Committed(self._start_git)
         self._patrol = Patrol(watcher, self._look_around)
@@ -153,7 +153,7 @@ class Enclosure:
             if confinement.widen and confinement.widen.unsandboxed:
                 launch = launch._replace(env={**environments.unconfined, **(env or {})})
                 process = self._launcher.spawn_unconfined(launch, warden.reach)
-                return Enclosed(process, None, lambda output: [], lambda enclosed: None)
+                return Enclosed(process, None, lambda output, for_model: [], lambda enclosed: None)
             writes = not confinement.read_only and overlay is None and self.backend.confines
             if writes:
                 warden.set_busy(True)
@@ -342,12 +342,15 @@ class Enclosure:
         launch = Launch((self._git, *arguments), self._folders.workspace, stdio, env, _READ_ONLY)
         return self._launcher.sandbox.spawn(launch)
 
-    def _explain(self, confinement: Confinement, cwd: str, masks: Masks, output: str) -> list[str]:
+    def _explain(
+        self, confinement: Confinement, cwd: str, masks: Masks, output: str, for_model: bool
+    ) -> list[str]:
         if not self.backend.confines:
             return []
         from handrail.host.enclosure.refusals import Scene, explain
 
         warden = self._warden
         return explain(
-            output, Scene(warden.policy, self.facts, self.backend, warden.reach, masks, confinement, cwd)
+            output,
+            Scene(warden.policy, self.facts, self.backend, warden.reach, masks, confinement, cwd, for_model),
         )

@@ -8,8 +8,11 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from handrail.core.paths import Target, is_within, join, shown_from
+from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend
-from handrail.host.enclosure.disk import entries
+from handrail.host.enclosure.disk import entries, holder_in, lineage, look, parent_of, signature
+from handrail.host.enclosure.gitconfig import user_files
+from handrail.host.enclosure.repository import code_sources, pointer_target
 
 if TYPE_CHECKING:
     from handrail.host.enclosure.enclosure import Enclosure
@@ -19,9 +22,11 @@ MOST_SEARCHED = 100_000
 
 
 class MachineFacts:
-    def __init__(self, enclosure: Enclosure, resolve: Callable[[str], Target]) -> None:
+    def __init__(self, enclosure: Enclosure, places: Places, resolve: Callable[[str], Target]) -> None:
         self._enclosure = enclosure
+        self._places = places
         self._resolve = resolve
+        self._sources: dict[str, tuple[object, set[str]]] = {}
 
     def resolve(self, path: str) -> Target:
         return self._resolve(path)
@@ -46,6 +51,17 @@ class MachineFacts:
 
     def matches_commit(self, path: str) -> bool:
         return self._enclosure.matches_commit(path)
+
+    def feeds_git(self, path: str) -> bool:
+        tops = (top for top in lineage(parent_of(path)) if is_within(top, self._places.workspace))
+        return any(holder_in(self._code_sources(top), path) for top in tops if look(f"{top}/.git"))
+
+    def _code_sources(self, top: str) -> set[str]:
+        folder = os.path.realpath(named) if (named := pointer_target(f"{top}/.git")) else f"{top}/.git"
+        state = (signature(f"{folder}/config"), signature(f"{folder}/hooks"))
+        if top not in self._sources or self._sources[top][0] != state:
+            self._sources[top] = (state, code_sources(folder, top, user_files(self._places.home)))
+        return self._sources[top][1]
 
     def hidden_under(self, folder: str) -> list[str]:
         return sorted(path for path in self._enclosure.masks().hidden if is_within(path, folder))

@@ -23,6 +23,8 @@ _CARRIED = frozenset({
     "merge.conflictstyle", "push.default", "safe.directory", "http.sslcainfo",
 })  # fmt: skip
 _SYSTEM_CONFIG = "/etc/gitconfig"
+_NO_UPSTREAM = Setting("branch", None, "autosetupmerge", "false")
+"""Git gives up checking out a remote's branch if it cannot store the upstream in the config."""
 
 
 class GitView:
@@ -51,9 +53,11 @@ class GitView:
         cases = []
         for number, top in enumerate(sorted(trees)):
             names = hidden.get(top, [])
+            own = [_NO_UPSTREAM] * _has_frozen_config(trees[top], masks)
             if names:
-                excluding = Setting("core", None, "excludesfile", self._ignoring(f"hidden-{number}", names))
-                config = self._write(f"tree-{number}", gitconfig.render([excluding]))
+                own.append(Setting("core", None, "excludesfile", self._ignoring(f"hidden-{number}", names)))
+            if own:
+                config = self._write(f"tree-{number}", gitconfig.render(own))
                 settings.append(Setting("includeif", f"gitdir:{_literal(trees[top])}", "path", config))
             beside = _beside(top, self._places.workspace) if self._sees_only_the_workspace_in(top) else []
             if names or beside or top in frozen:
@@ -102,6 +106,12 @@ class GitView:
             write_own(path, os.fsencode(text), mode)
             self._written[name] = text
         return path
+
+
+def _has_frozen_config(git_folder: str, masks: Masks) -> bool:
+    is_linked = parent_of(git_folder).endswith("/worktrees")
+    common = parent_of(parent_of(git_folder)) if is_linked else git_folder
+    return f"{common}/config" in masks.read_only
 
 
 def _beside(top: str, workspace: str) -> list[str]:

@@ -40,7 +40,7 @@ class Warden:
         self.guard = Guard(self._places, folders, self.survey)
         self._unwatched = Unwatched(self.survey, self._places.workspace)
         self._covered: frozenset[str] = frozenset()
-        self._lingering: set[str] = set()
+        self._lingering: frozenset[str] = frozenset()
         self._opened: set[str] = set()
         self._single_paths: dict[str, bool] = {}
 
@@ -99,8 +99,7 @@ class Warden:
         survey.changed = False
         found = masks.compose(self._places, survey, self.guard, self._single_paths)
         # A job can move a folder away and back around the survey, so no cover comes off while one runs.
-        gone = self._covered - found.hidden if self.busy else ()
-        self._lingering = {path for path in gone if not self._committed.matches(path)}
+        self._lingering = self._covered - found.hidden if self.busy else frozenset()
         self._covered = found.hidden | self._lingering
         self.masks = found._replace(hidden=self._covered)
         return self.masks

@@ -94,7 +94,7 @@ class Command:
         self.channel.close()
         self._invocation.close()
         self._wake()
-        self._last_refusals = self._tree.problems + self._process.refusals(self.transcript.unread)
+        self._last_refusals = self._process.refusals(self.transcript.unread)
 
 
 def _settle(waiter: asyncio.Future[bool], outcome: bool) -> None:

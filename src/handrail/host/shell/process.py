@@ -6,16 +6,15 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from signal import SIGTERM
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from handrail.core.errors import Failed, SandboxError
+from handrail.core.errors import SandboxError
 from handrail.core.offload import offload, outlast
 
 if TYPE_CHECKING:
     from handrail.core.ports.sandbox import Exit
     from handrail.host.enclosure.enclosure import Enclosed, Enclosure
 
-T = TypeVar("T")
 
 FIRST_POLL_SECONDS = 0.005
 LONGEST_POLL_SECONDS = 0.5
@@ -47,8 +46,6 @@ class ProcessTree:
         self.exit: Exit | None = None
         """None while the first process runs, and for good if the sandbox died under it."""
         self.gone = False
-        self.problems: list[str] = []
-        """What the sandbox failed to do at its end."""
         self._process = process
         self._on_exit = on_exit
         self._on_gone = on_gone
@@ -83,13 +80,13 @@ class ProcessTree:
     def _kill(self) -> None:
         with suppress(SandboxError):
             self._process.kill()
-            self.exit = self.exit or self._ask(self._process.wait)
-            self._ask(self._process.alive)
+            self.exit = self.exit or self._process.wait()
+            self._process.alive()
 
     def _exited(self) -> None:
         self._loop.remove_reader(self._descriptor)
         with suppress(SandboxError):
-            self.exit = self._ask(self._process.wait)
+            self.exit = self._process.wait()
         if self.exit and self.exit.left_running:
             self._poll_after(FIRST_POLL_SECONDS)
             self._on_exit()
@@ -104,18 +101,10 @@ class ProcessTree:
 
     def _check(self, delay: float) -> None:
         with suppress(SandboxError):
-            if self._ask(self._process.alive):
+            if self._process.alive():
                 self._poll_after(min(delay * 2, LONGEST_POLL_SECONDS))
                 return
         self._release()
-
-    def _ask(self, question: Callable[[], T]) -> T:
-        """The first answer after the end also puts an escalation's new files in place, which can fail."""
-        try:
-            return question()
-        except Failed as error:
-            self.problems.append(str(error))
-            return question()
 
     def _stop_watching(self) -> None:
         if self._poll:

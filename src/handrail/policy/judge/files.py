@@ -44,6 +44,8 @@ def judge_write(case: Case, effect: Write, removed_repositories: tuple[str, ...]
     if case.ceiling and not case.query.by_person:
         case.cap(subject, case.ceiling)
     limit = find_limit(case, target, writes=True)
+    if effect.action != "delete" and not case.query.by_person and case.facts.feeds_git(target.path):
+        limit = PROTECTED
     if (
         effect.action == "delete"
         and removed_repositories

@@ -29,6 +29,8 @@ class Rules(NamedTuple):
     max_memory: int | None = None
     brokered: bool = False
     """Let the keeper judge connections, if the kernel agrees. Then `ports` do not apply."""
+    signals_all_commands: bool = False
+    """Let it signal other profiles' commands too, if that leaves every spawner out of reach."""
 
 
 class Driver:

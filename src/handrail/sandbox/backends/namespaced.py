@@ -30,7 +30,13 @@ class Namespaced(Driver):
         grants += [(path, "connect") for path in _connectable(layout)]
         # Landlock's first version forbids every rename between folders, and adds little to the mounts.
         abi = self.abi if self.abi > 1 else 0
-        return Rules(abi, grants, max_processes=self.spec.max_processes, max_memory=self.spec.max_memory)
+        return Rules(
+            abi,
+            grants,
+            max_processes=self.spec.max_processes,
+            max_memory=self.spec.max_memory,
+            signals_all_commands=not layout.profile.offline,
+        )
 
     def complete(self, masks: Masks) -> Masks:
         """A socket on a read-only mount can be connected to. Before ABI 9, only a mask stops that."""

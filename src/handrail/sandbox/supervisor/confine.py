@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import resource
 
-from . import kernel, landlock, seccomp
+from . import kernel, landlock, pids, seccomp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _CAPABILITIES_V3 = 0x20080522
 
 
-def confine(rules: dict[str, Any], fds: list[int], password: int) -> list[int]:
+def confine(rules: dict[str, Any], fds: list[int], password: int, has_reserved_pid: bool) -> list[int]:
     """Apply the fields of the host's `Rules`. Returns the descriptor for a broker, if one is to be had."""
     _cap(resource.RLIMIT_NPROC, rules["max_processes"])
     _cap(resource.RLIMIT_DATA, rules["max_memory"])
@@ -22,13 +22,16 @@ def confine(rules: dict[str, Any], fds: list[int], password: int) -> list[int]:
     listeners = _refer_connections() if rules["brokered"] else []
     if rules["abi"]:
         grants = [(fds[at] if isinstance(at, int) else at, access) for at, access in rules["grants"]]
-        landlock.restrict(rules["abi"], grants, [] if listeners else rules["ports"])
+        # Only Landlock can keep signals from other spawners whose numbers are not known in advance.
+        scope_signals = not (rules["signals_all_commands"] and has_reserved_pid)
+        landlock.restrict(rules["abi"], grants, [] if listeners else rules["ports"], scope_signals)
     _drop_capabilities()
     # Closes ptrace, and /proc/PID/fd and mem, to commands. They become dumpable again when they exec.
     kernel.prctl(kernel.SET_DUMPABLE, 0)
-    supervisors = [pid for pid in {os.getpid(), os.getppid(), os.getpgrp()} if pid > 0]
+    known = [pid for pid in {os.getpid(), os.getppid(), os.getpgrp()} if pid > 0]
+    shield = seccomp.aimed_below(pids.RESERVED) if has_reserved_pid else seccomp.aimed_at(known)
     extras = [refusal for name in rules["refuse"] for refusal in seccomp.EXTRAS[name]]
-    seccomp.install(seccomp.escapes() + seccomp.interference(supervisors, password) + extras)
+    seccomp.install(seccomp.escapes() + shield + seccomp.interference(password) + extras)
     return listeners
 
 

@@ -10,7 +10,7 @@ import sys
 from . import signals, spawner, trees, wire
 
 if sys.platform == "linux":
-    from . import kernel, landlock, namespaces
+    from . import kernel, landlock, namespaces, pids
     from .views import Views
 
 TYPE_CHECKING = False
@@ -29,6 +29,7 @@ class Keeper:
         self._views: Views | None = None
         self._broker: Broker | None = None
         self._end_mark = self._shortcut = ""
+        self._reserves_pids = False
         self._poller = select.poll()
         # Never written to. Spawners see it close when this process ends, however that happens.
         self._lifeline, self._held_end = os.pipe()
@@ -85,7 +86,8 @@ class Keeper:
     def on_mount(self, scratch: str, most_pids: int | None) -> None:
         self._views = Views(scratch)
         if most_pids:
-            namespaces.limit_pids(most_pids)
+            pids.limit(most_pids)
+        self._reserves_pids = pids.reserve()
 
     def on_remask(self, masks: dict[int, dict[str, Mask]]) -> None:
         assert self._views
@@ -113,7 +115,7 @@ class Keeper:
     def _start(
         self, key: int, control: int, errors: int, offline: bool = False, argv: list[str] | None = None
     ) -> None:
-        if pid := os.fork():
+        if pid := self._fork():
             self._spawners[pid] = key
             return
         try:
@@ -124,11 +126,16 @@ class Keeper:
                 namespaces.isolate_network()
             if argv:
                 os.execv(argv[0], argv)
-            spawner.main()
+            spawner.main(self._reserves_pids)
         except OSError as error:
             os.write(2, str(error).encode())
         finally:
             os._exit(1)
+
+    def _fork(self) -> int:
+        if sys.platform == "linux" and self._reserves_pids:
+            return pids.fork_reserved()
+        return os.fork()
 
     def on_broker(self, open_ports: list[int], *listeners: int) -> None:
         """Answer for the connections of more spawners. Besides their own servers, they reach these ports."""

@@ -40,11 +40,13 @@ def handled_rights(abi: int) -> int:
     return _FIRST_RIGHTS | sum(right for right, since in _LATER_RIGHTS.items() if abi >= since)
 
 
-def restrict(abi: int, grants: list[tuple[str | int, str]], ports: list[int] | None) -> None:
+def restrict(
+    abi: int, grants: list[tuple[str | int, str]], ports: list[int] | None, scope_signals: bool
+) -> None:
     """Keep only the grants, each on a path or a descriptor. `ports` limits TCP, in the host's network."""
     rights = handled_rights(abi)
     network = _CONNECT_TCP if ports is not None and abi >= 4 else 0
-    scopes = _SCOPE_SIGNALS | (0 if ports is None else _SCOPE_SOCKETS) if abi >= 6 else 0
+    scopes = _SCOPE_SIGNALS * scope_signals | (0 if ports is None else _SCOPE_SOCKETS) if abi >= 6 else 0
     ruleset = kernel.call("landlock_create_ruleset", kernel.words(rights, network, scopes), 24, 0)
     for place, access in grants:
         _grant(ruleset, place, ACCESS[access] & rights)

@@ -8,7 +8,6 @@ import os
 from . import kernel, mounts, procfs, wire
 
 _SIGKILL, _SET_INTERFACE_FLAGS, _UP_AND_RUNNING = 9, 0x8914, 0x41
-_RESERVED_PIDS = 300
 
 
 def enter() -> None:
@@ -16,6 +15,7 @@ def enter() -> None:
     _enter_user_namespace()
     kernel.call("unshare", kernel.NEW_MOUNTS | kernel.NEW_PIDS | kernel.NEW_IPC | kernel.NEW_UTS)
     isolate_network()
+    _open_low_ports()
     if keeper := os.fork():
         wire.close_from(0)
         os.waitpid(keeper, 0)
@@ -42,11 +42,12 @@ def isolate_network() -> None:
     handle.close()
 
 
-def limit_pids(most: int) -> None:
-    """Cap the processes of root, whom RLIMIT_NPROC does not bind. Before Linux 6.14 this is the host's."""
-    mounts.set_read_only("/proc/sys", False)
-    _write("/proc/sys/kernel/pid_max", str(most + _RESERVED_PIDS))
-    mounts.set_read_only("/proc/sys", True)
+def _open_low_ports() -> None:
+    """No command has the capability that port 80 takes, and in this network it guards nothing."""
+    try:
+        _write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
+    except OSError:
+        return  # A container may keep these settings read-only.
 
 
 def _enter_user_namespace() -> None:

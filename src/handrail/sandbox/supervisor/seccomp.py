@@ -68,15 +68,30 @@ def escapes() -> list[Refusal]:
     ]
 
 
-def interference(supervisors: list[int], password: int) -> list[Refusal]:
-    """Keeps commands from signalling the supervisor, and from shedding the mark of their tree.
-
-    The spawner sets marks under this same filter, so it gives a password in an argument that is unused.
-    """
+def aimed_at(supervisors: list[int]) -> list[Refusal]:
+    """Signals and limits for these processes, their groups, or all processes."""
     groups = {-1, *(-pid for pid in supervisors)}
     return [
         *((name, EPERM, [_is(0, pid)]) for name in _AIMED_AT_A_PROCESS.split() for pid in supervisors),
         *(("kill", EPERM, [_is(0, group)]) for group in groups),
+    ]
+
+
+def aimed_below(bound: int) -> list[Refusal]:
+    """The same for every number below a power of two, but 0, by which a caller means itself."""
+    high_bits = -bound & _WORD
+    return [
+        *((name, EPERM, [_is(0, 0, high_bits), _is_not(0, 0)]) for name in _AIMED_AT_A_PROCESS.split()),
+        ("kill", EPERM, [_is(0, high_bits, high_bits)]),
+    ]
+
+
+def interference(password: int) -> list[Refusal]:
+    """Keeps commands from signalling by a detour, and from shedding the mark of their tree.
+
+    The spawner sets marks under this same filter, so it gives a password in an argument that is unused.
+    """
+    return [
         # A descriptor can be told to signal any process. The supervisor blocks all signals but these.
         *(("fcntl", EPERM, [_is(1, _F_SETSIG), _is(2, number)]) for number in (_SIGKILL, _SIGSTOP)),
         ("setrlimit", EPERM, [_is(0, MARK_LIMIT)]),

@@ -37,8 +37,9 @@ class Command:
 
 
 class Spawner:
-    def __init__(self, control: _socket.socket) -> None:
+    def __init__(self, control: _socket.socket, has_reserved_pid: bool) -> None:
         self._control = control
+        self._has_reserved_pid = has_reserved_pid
         self._commands: dict[int, Command] = {}
         self._retired = False
         self._password = int.from_bytes(os.urandom(4))
@@ -47,7 +48,7 @@ class Spawner:
 
     def prepare(self, rules: dict[str, Any] | None, canary: str | None, fds: list[int]) -> list[int]:
         trees.adopt_orphans()
-        for_keeper = confine(rules, fds, self._password) if rules else []
+        for_keeper = confine(rules, fds, self._password, self._has_reserved_pid) if rules else []
         wire.close_all(fds)
         if canary:
             _check_unreachable(canary)
@@ -175,10 +176,10 @@ def _check_unreachable(canary: str) -> None:
     raise OSError("the self-test read a file that should be out of reach")
 
 
-def main() -> NoReturn:
+def main(has_reserved_pid: bool = False) -> NoReturn:
     code = CRASHED
     control = _socket.socket(fileno=wire.CONTROL_FD)
-    spawner = Spawner(control)
+    spawner = Spawner(control, has_reserved_pid)
     try:
         wire.close_from(wire.LIFELINE_FD + 1)
         for fd in (wire.CONTROL_FD, wire.LIFELINE_FD):
