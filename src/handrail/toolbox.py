@@ -11,6 +11,7 @@ from handrail.agent.loop import AgentLoop
 from handrail.agent.model import Model
 from handrail.agent.team import Team
 from handrail.agent.updates import Watcher
+from handrail.config.load import load_settings
 from handrail.core.approval import Answer, Approver, Classifier
 from handrail.core.changes import ChangeGuard
 from handrail.core.decision import Decision, Mode
@@ -31,8 +32,8 @@ from handrail.pipeline.pipeline import Prepared
 from handrail.pipeline.session import Agent
 from handrail.wiring.agents import add_agents
 from handrail.wiring.assembly import Assembly
-from handrail.wiring.boundary import Boundary, find_workspace, load
-from handrail.wiring.overrides import overrides_from
+from handrail.wiring.boundary import Boundary
+from handrail.wiring.opening import find_workspace, overrides_from
 
 Arguments = Mapping[str, Any] | str | None
 
@@ -67,8 +68,9 @@ class Toolbox:
     ) -> None:
         workspace = find_workspace(root)
         self.workspace = Path(workspace)
-        self._loaded = load(
-            workspace, config, overrides_from(settings, mode, allow, ask, deny, sandbox), source
+        overrides = overrides_from(settings, mode, allow, ask, deny, sandbox)
+        self._loaded = load_settings(
+            workspace, None if config is None else os.fspath(config), overrides, source
         )
         self._tools, self._hooks, self._classifier = tuple(tools), tuple(hooks), classifier
         self._approver, self._listener, self._progress = approver, on_event, on_progress

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail.core.errors import ConfigError
+from handrail.wiring.opening import find_workspace, overrides_from
 
 if TYPE_CHECKING:
     from handrail.config.load import Loaded
@@ -29,8 +30,6 @@ class Options(NamedTuple):
 
     @property
     def workspace(self) -> str:
-        from handrail.wiring.boundary import find_workspace
-
         return find_workspace(self.root)
 
     def settings(self) -> Settings:
@@ -51,11 +50,10 @@ class Options(NamedTuple):
         return self.toolbox(settings={"history": {"enabled": False}, **(settings or {})})
 
     def _load(self) -> Loaded:
-        from handrail.wiring.boundary import load
-        from handrail.wiring.overrides import overrides_from
+        from handrail.config.load import load_settings
 
         overrides = overrides_from(None, self.mode, self.allow, self.ask, self.deny, self.sandbox)
-        return load(self.workspace, self.config, overrides, SOURCE)
+        return load_settings(self.workspace, self.config, overrides, SOURCE)
 
 
 def parse_flags(argv: Sequence[str]) -> tuple[Options, list[str]]:

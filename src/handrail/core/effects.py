@@ -1,6 +1,6 @@
 """What a call would do. Tools declare effects, and only the pipeline judges them."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from handrail.core.paths import Target
 
@@ -98,10 +98,3 @@ class Undeclared(NamedTuple):
 
 
 Effect = Read | Write | Execute | Connect | External | Spawn | Escalate | Undeclared
-
-
-def effect_to_dict(effect: Effect) -> dict[str, Any]:
-    fields = effect._asdict()
-    if target := fields.pop("target", None):
-        fields["path"] = target.path
-    return {"kind": type(effect).__name__.lower(), **fields}

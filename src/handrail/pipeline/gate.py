@@ -42,6 +42,10 @@ class Question:
         self._title = title
         self._diff = diff
 
+    @classmethod
+    def about(cls, call: Call) -> "Question":
+        return cls(call, call.query, call.plan.title, call.plan.diff)
+
     async def decide(self) -> Decision:
         effects = self._query.effects
         slow = len(effects) > QUICK_EFFECTS or any(

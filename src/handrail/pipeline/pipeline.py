@@ -11,7 +11,6 @@ from handrail.core.decision import Decision, Finding, Layer, Verdict
 from handrail.core.errors import Denied, Failed, HandrailError
 from handrail.core.events import EventKind
 from handrail.core.offload import offload
-from handrail.core.plan import Plan
 from handrail.core.result import Result, Status
 from handrail.core.tool import Kind
 from handrail.core.wording import listed
@@ -21,6 +20,7 @@ from handrail.pipeline.gate import Question, Ruling, is_default_ask
 from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.hosts import HostGate
 from handrail.pipeline.planning import accept_arguments, apply_pre_hooks, failure_from, make_plan
+from handrail.pipeline.rechecking import plan_again, recheck
 from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
 from handrail.pipeline.schedule import Access, Turn
 
@@ -70,7 +70,7 @@ class Pipeline:
             await self._await_tool(call)
             with _turn_for(call) as turn:
                 decision = await _plan_and_decide(call, turn)
-                question = _question(call)
+                question = Question.about(call)
                 if ruling := await question.without_a_person(decision):
                     return await self._carry_out(call, turn, ruling, stale=False)
                 ruling = await question.ask(decision, turn)
@@ -85,7 +85,7 @@ class Pipeline:
             await self._await_tool(call)
             with _turn_for(call) as turn:
                 decision = await _plan_and_decide(call, turn)
-                question = _question(call)
+                question = Question.about(call)
                 ruling = prepared.ruling = await question.without_a_person(decision)
                 if ruling and (run_unless_asked or ruling.refusal):
                     return await self._carry_out(call, turn, ruling, stale=False)
@@ -111,11 +111,11 @@ class Pipeline:
             assert call.decision
             with _turn_for(call) as turn:
                 if answer and (prepared.request or not Choice(answer.choice).approves):
-                    ruling = await _question(call).answered(call.decision, answer, prepared.request)
+                    ruling = await Question.about(call).answered(call.decision, answer, prepared.request)
                 elif prepared.ruling:
-                    ruling = await _plan_again(call, turn, prepared.ruling)
+                    ruling = await plan_again(call, turn, prepared.ruling)
                 else:
-                    ruling = await _question(call).ask(call.decision, turn)
+                    ruling = await Question.about(call).ask(call.decision, turn)
                 await turn.wait()
                 return await self._carry_out(call, turn, ruling, stale=True)
 
@@ -136,7 +136,7 @@ class Pipeline:
             call.tool = call.agent.catalog.find(call.name)
             await accept_arguments(call)
             call.plan = await make_plan(call, only_to_judge=True)
-            return await _question(call).decide()
+            return await Question.about(call).decide()
         except Exception as error:
             reason = _result_of(call, error).text
             return Decision(Verdict.DENY, (Finding(Verdict.DENY, Layer.CEILING, str(call.name), reason),))
@@ -172,7 +172,7 @@ class Pipeline:
             elif turn.undecided or direct or call.plan.changes:
                 stale |= await turn.exclude_others()
             if stale:
-                ruling = await _recheck(call, ruling)
+                ruling = await recheck(call, ruling)
                 call.confinement = ruling.confinement
         await _announce(call, ruling)
         with self._hosts.serving(call) if direct and call.runs_commands else self._hosts.opened_by(call):
@@ -231,16 +231,12 @@ def _turn_for(call: Call) -> Turn:
     return Turn(call.session.scheduler, _ACCESS.get(call.tool.kind, Access.EXCLUSIVE))
 
 
-def _question(call: Call) -> Question:
-    return Question(call, call.query, call.plan.title, call.plan.diff)
-
-
 async def _plan_and_decide(call: Call, turn: Turn) -> Decision:
     await accept_arguments(call)
     await turn.wait()
     await apply_pre_hooks(call)
     call.plan = await make_plan(call)
-    call.decision = await _question(call).decide()
+    call.decision = await Question.about(call).decide()
     call.emit(EventKind.TITLE, call.plan.title, tool_kind=call.tool.kind.value)
     # Any other ask may be about a file that the diff quotes, and a listener is not the one who is asked.
     if is_default_ask(call.decision) or call.decision.verdict is Verdict.ALLOW:
@@ -252,55 +248,6 @@ async def _emit_diff(call: Call) -> None:
     if call.watched and call.plan.diff and not call.diff_emitted:
         call.diff_emitted = True
         call.emit(EventKind.DIFF, await offload(call.plan.diff))
-
-
-async def _plan_again(call: Call, turn: Turn, ruling: Ruling) -> Ruling:
-    """No one was shown the prepared plan, so the call should act on the files as they are now."""
-    await turn.wait()
-    prepared, call.plan = call.plan, await make_plan(call)
-    if call.plan.effects == prepared.effects:
-        return ruling
-    question = _question(call)
-    decision = await question.decide()
-    return await question.without_a_person(decision) or await question.ask(decision, turn)
-
-
-async def _recheck(call: Call, ruling: Ruling) -> Ruling:
-    """A yes holds only for what was shown, and only while no rule has come to forbid it."""
-    now = await _question(call).decide()
-    if now.verdict is Verdict.DENY or (now.verdict is Verdict.ASK and not _was_asked(now, ruling)):
-        return await _question(call).without_a_person(now) or _question(call).unanswered(now)
-    if call.plan.changes:
-        approved, call.plan = call.plan, await make_plan(call)
-        # A plan that now fails says why itself, and has only read what the approved one did.
-        fails = not call.plan.changes and set(call.plan.effects) <= set(approved.effects)
-        if not fails and not await offload(lambda: _same_change(approved, call.plan)):
-            raise Failed(
-                "Nothing was changed: the files changed while the call waited. Read them, and try again."
-            )
-    # The mode may have become `plan` meanwhile.
-    read_only = now.read_only or ruling.decision.read_only
-    return ruling._replace(decision=ruling.decision._replace(read_only=read_only))
-
-
-def _was_asked(now: Decision, ruling: Ruling) -> bool:
-    asked = {finding.subject for finding in ruling.decision.findings if finding.verdict is Verdict.ASK}
-    return all(finding.subject in asked for finding in now.deciding)
-
-
-def _same_change(approved: Plan, current: Plan) -> bool:
-    """An edit elsewhere in the file moves a change without making it another one."""
-
-    def changed_lines(plan: Plan) -> list[str]:
-        return [
-            line for line in (plan.diff() if plan.diff else "").split("\n") if line.startswith(("+", "-"))
-        ]
-
-    if approved.effects != current.effects:
-        return False
-    return approved.changes == current.changes or bool(
-        approved.diff and changed_lines(approved) == changed_lines(current) != []
-    )
 
 
 async def _announce(call: Call, ruling: Ruling) -> None:

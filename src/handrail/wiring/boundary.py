@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from handrail.config.grants import GrantStore
-from handrail.config.load import load_settings
-from handrail.core.errors import ConfigError
 from handrail.host.enclosure.enclosure import Enclosure
 from handrail.host.enclosure.places import find_places
 from handrail.host.enclosure.session import SessionFolders
@@ -31,30 +28,12 @@ from handrail.policy.policy import Policy
 if TYPE_CHECKING:
     from handrail.config.load import Loaded
     from handrail.core.decision import Finding
+    from handrail.core.places import Places
     from handrail.core.ports.network import HostJudge, Network
     from handrail.core.ports.sandbox import Sandbox
     from handrail.sandbox.start import Prelaunched
 
 MOST_NOTICES = 50
-
-
-def find_workspace(root: str | os.PathLike[str]) -> str:
-    named = os.fspath(root)
-    try:
-        workspace = os.path.realpath(os.path.expanduser(named))
-    except (OSError, ValueError) as error:
-        raise ConfigError(
-            f"The workspace {named!r} cannot be found: {error}. Name a folder that exists."
-        ) from None
-    if not os.path.isdir(workspace):
-        raise ConfigError(f"The workspace {workspace} is not a folder. Make it, or name one that exists.")
-    return workspace
-
-
-def load(
-    workspace: str, config: str | os.PathLike[str] | None, overrides: Mapping[str, Any], source: str
-) -> Loaded:
-    return load_settings(workspace, None if config is None else os.fspath(config), overrides, source)
 
 
 class Boundary:
@@ -71,24 +50,14 @@ class Boundary:
         self.settings = settings = loaded.settings
         self.notices: deque[str] = deque(loaded.notices, MOST_NOTICES)
         self.notify = self.notices.append
-        with ExitStack() as closing:
-
-            def closed_later(part: Any) -> None:
-                closing.callback(part.close)
-
-            closed_later(folders := SessionFolders(workspace))
-            closed_later(grants := GrantStore(workspace))
-            closed_later(audit := AuditLog(workspace, settings.audit))
-            closed_later(watcher := WorkspaceWatcher(workspace))
-            self.folders, self.grants, self.audit, self.watcher = folders, grants, audit, watcher
-
-            places = find_places(workspace, folders, settings, loaded.files)
-            self.places = places._replace(
-                protected=places.protected
-                + hook_scripts(settings.hooks, workspace)
-                + server_scripts(settings.mcp.values(), workspace)
-            )
-            live = LivePolicy(Policy(settings, self.places, grants.load()), grants.add)
+        self.has_jobs: Callable[[], bool] = lambda: False
+        with ExitStack() as opened:
+            self.folders = opened.enter_context(closing(SessionFolders(workspace)))
+            self.grants = opened.enter_context(closing(GrantStore(workspace)))
+            self.audit = opened.enter_context(closing(AuditLog(workspace, settings.audit)))
+            self.watcher = opened.enter_context(closing(WorkspaceWatcher(workspace)))
+            self.places = self._find_places(loaded.files)
+            live = LivePolicy(Policy(settings, self.places, self.grants.load()), self.grants.add)
 
             self.view = Workspace(
                 workspace,
@@ -99,27 +68,26 @@ class Boundary:
                 self._hidden_under,
             )
             self.history = History(
-                workspace, settings.history, watcher, self.notify, progress, self._is_guarded
+                workspace, settings.history, self.watcher, self.notify, progress, self._is_guarded
             )
-            self.has_jobs: Callable[[], bool] = lambda: False
-            closing.callback(lambda: self.history.close(jobs_running=self.has_jobs()))
+            opened.callback(lambda: self.history.close(jobs_running=self.has_jobs()))
             self.enclosure = Enclosure(
                 settings,
-                folders,
+                self.folders,
                 lambda: live.current,
-                watcher,
+                self.watcher,
                 self._network,
                 self.notify,
                 self.view.resolve,
                 prelaunched,
             )
-            closed_later(self.enclosure)
+            opened.callback(self.enclosure.close)
 
             self.judge = Judge(live, self.enclosure.facts)
-            self.host_rules = HostRules(self.judge, audit, folders.id)
+            self.host_rules = HostRules(self.judge, self.audit, self.folders.id)
             self.host_judge: HostJudge = self.host_rules
-            self.direct = Direct(folders.id, self.judge, audit, self.history, self._ask_pre_hooks)
-            self._closing = closing.pop_all()
+            self.direct = Direct(self.folders.id, self.judge, self.audit, self.history, self._ask_pre_hooks)
+            self._closing = opened.pop_all()
 
     @property
     def policy(self) -> Policy:
@@ -136,6 +104,12 @@ class Boundary:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _find_places(self, config_files: tuple[str, ...]) -> Places:
+        settings, workspace = self.settings, self.workspace
+        places = find_places(workspace, self.folders, settings, config_files)
+        scripts = hook_scripts(settings.hooks, workspace) + server_scripts(settings.mcp.values(), workspace)
+        return places._replace(protected=places.protected + scripts)
 
     def _ask_pre_hooks(self, arguments: Mapping[str, Any], call_id: str) -> Finding | None:
         if not any(hook.event == "pre_tool" for hook in self.settings.hooks):

@@ -1,7 +1,23 @@
-"""The settings that have arguments and flags of their own, in the shape of a config file."""
+"""From the arguments or flags that open a session to its workspace and its settings."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+from handrail.core.errors import ConfigError
+
+
+def find_workspace(root: str | os.PathLike[str]) -> str:
+    named = os.fspath(root)
+    try:
+        workspace = os.path.realpath(os.path.expanduser(named))
+    except (OSError, ValueError) as error:
+        raise ConfigError(
+            f"The workspace {named!r} cannot be found: {error}. Name a folder that exists."
+        ) from None
+    if not os.path.isdir(workspace):
+        raise ConfigError(f"The workspace {workspace} is not a folder. Make it, or name one that exists.")
+    return workspace
 
 
 def overrides_from(
@@ -12,6 +28,7 @@ def overrides_from(
     deny: Iterable[str],
     sandbox: str | None,
 ) -> dict[str, Any]:
+    """The settings that have arguments of their own, in the shape of a config file."""
     overrides = dict(settings or {})
     if mode is not None:
         overrides["mode"] = str(mode)
