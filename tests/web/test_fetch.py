@@ -69,6 +69,15 @@ async def test_each_redirect_is_judged_and_its_address_checked(toolbox, serve):
     assert file.status == loop.status == "failed" and "web.max_redirects" in loop.text
 
 
+async def test_a_yes_to_a_redirect_opens_a_private_address_for_that_call_alone(toolbox, serve):
+    other = serve()
+    site = serve(redirecting(away=other.url, named=f"http://site.test:{other.port}/"))
+    async with toolbox(site.address, "site.test", approver=Answers("once")) as box:
+        assert (await fetch(box, f"{site.url}/away")).text.startswith("hello")
+        assert (await fetch(box, f"{site.url}/named")).status == "denied"
+    assert len(other.seen) == 1
+
+
 async def test_a_login_follows_a_redirect_only_within_its_origin(toolbox, serve):
     other = serve()
     site = serve(redirecting(first="/second", second=other.url))

@@ -9,7 +9,7 @@ from typing import Any
 
 from handrail.core.approval import Approver
 from handrail.core.decision import Confinement, Decision, Finding
-from handrail.core.effects import Execute, Write
+from handrail.core.effects import Effect, Execute, Write
 from handrail.core.events import Event, EventKind, Listener
 from handrail.core.hooks import HookInput
 from handrail.core.paths import Target
@@ -44,6 +44,8 @@ class Call:
     plan: Plan = field(init=False)
     hook_finding: Finding | None = None
     decision: Decision | None = None
+    later_decisions: dict[Effect, Decision] = field(default_factory=dict)
+    """On the effects that it asked for while it ran."""
     confinement: Confinement = field(default_factory=Confinement)
     notes: list[str] = field(default_factory=list)
     data: dict[str, Any] = field(default_factory=dict)

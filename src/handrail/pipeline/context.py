@@ -74,6 +74,7 @@ class CallContext:
         if ruling.refusal:
             raise Denied(ruling.refusal)
         self._approved.add(_key(effect))
+        call.later_decisions[effect] = ruling.decision
         return ruling.decision
 
     async def commit(self, *changes: Change) -> list[str]:

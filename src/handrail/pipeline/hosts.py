@@ -1,7 +1,6 @@
 """Answers the proxy's questions about hosts, which come from its threads while a command runs."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
@@ -23,7 +22,7 @@ class HostGate:
         self._background_call = background_call
         self._loop = asyncio.get_running_loop()
         self._command: Call | None = None
-        self._approved: Counter[Connect] = Counter()
+        self._running: frozenset[Call] = frozenset()
         self._answered: set[Connect] = set()
         self._asked: dict[Connect, asyncio.Task[HostRuling]] = {}
 
@@ -41,19 +40,15 @@ class HostGate:
     @contextmanager
     def opened_by(self, call: Call) -> Iterator[None]:
         """A person who approved this very address has named it, as a private one requires."""
-        approved = Counter(
-            e for e in call.plan.effects if isinstance(e, Connect) and _person_approved(call.decision)
-        )
-        self._approved += approved
+        self._running |= {call}
         try:
             yield
         finally:
-            self._approved -= approved
+            self._running -= {call}
 
     def names(self, destination: Connect) -> bool:
-        return (
-            destination in self._approved or destination in self._answered or self._rules.names(destination)
-        )
+        approved = any(_person_approved(_decision_on(destination, call)) for call in self._running)
+        return approved or destination in self._answered or self._rules.names(destination)
 
     def withdraw(self) -> None:
         for question in self._asked.values():
@@ -85,6 +80,10 @@ class HostGate:
             self._answered.add(destination)
         allowed = ruling.decision.verdict is Verdict.ALLOW
         return HostRuling(allowed, ruling.refusal.removeprefix("Denied. ").replace("\n", " "))
+
+
+def _decision_on(destination: Connect, call: Call) -> Decision | None:
+    return call.decision if destination in call.plan.effects else call.later_decisions.get(destination)
 
 
 def _person_approved(decision: Decision | None) -> bool:
