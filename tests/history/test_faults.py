@@ -191,6 +191,12 @@ def test_recovery_spares_what_a_person_did_after_the_crash(base, ws, open_sessio
     assert "edit could not be put back" in notices and (ws / "gone/deep/f").exists()
 
 
+def test_a_command_that_only_reads_finds_none_of_a_change_that_was_cut_short(base, ws, open_session):
+    Trial(base, ws, open_session, "commit without history").crash_at_the_last_moment()
+    command = [sys.executable, "-m", "handrail", "exec", "--", "cat", "edit"]
+    assert subprocess.run(command, cwd=ws, capture_output=True, text=True).stdout == "old"
+
+
 def test_a_rollback_that_fails_too_is_finished_later(ws, open_session, monkeypatch):
     write_files(ws, {"a": "1", "b": "1"})
     before, session, rename, calls = snapshot(ws), open_session(), os.rename, itertools.count()

@@ -46,6 +46,7 @@ class Direct:
         def checkpointed(decision: Decision) -> Result:
             confinement = Confinement(decision.read_only, decision.granted)
             if effect.preview or decision.read_only:
+                self._history.recover()
                 return run(confinement)
             self._history.start()
             checkpoint = self._history.begin(f"exec {clipped(effect.command, 200)}", caller.call_id)

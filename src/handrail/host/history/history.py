@@ -58,12 +58,16 @@ class History:
         self._surveying = threading.Lock()
         self._surveyor: threading.Thread | None = None
 
-    def start(self) -> None:
-        """Settle a change that a crash cut short, and begin the copy of the workspace in a thread."""
+    def recover(self) -> None:
+        """Settle a change that a crash cut short, so that not even a read finds half of one."""
         try:
             self._vault.recover()
         except FAULTS as error:
             self._notify(f"The history cannot be opened: {reason(error)}")
+
+    def start(self) -> None:
+        """Recover, and begin the copy of the workspace in a thread."""
+        self.recover()
         if self._settings.enabled and not self._surveyor:
             self._surveyor = threading.Thread(target=self._survey_early, name="handrail-history", daemon=True)
             self._surveyor.start()
