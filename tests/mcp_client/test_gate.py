@@ -80,6 +80,13 @@ async def test_a_sandboxed_server_may_live_anywhere_and_alone_reads_what_it_was_
     assert (ws / "inside").exists() and not (base / "data/new").exists()
 
 
+async def test_a_server_that_is_to_be_sandboxed_does_not_start_without_a_sandbox(base, ws):
+    server = {"command": ["touch", str(base / "ran")], "sandbox": True}
+    async with box_with(ws, {"s": server}, sandbox="off") as box:
+        assert "the sandbox, which is off" in (await box.call("mcp__s__echo")).text
+    assert not (base / "ran").exists()
+
+
 async def test_a_model_is_told_of_the_tools_that_it_may_have(ws):
     async with box_with(ws, {"s": plain(), "t": plain()}, deny=["mcp(s:die)", "mcp(t:*)"]) as box:
         await box.mcp_offers()

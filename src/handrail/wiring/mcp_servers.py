@@ -32,7 +32,8 @@ class McpServers:
     ) -> None:
         self._boundary = boundary
         self._changed = changed
-        launcher = Launcher(programs, installations, boundary.workspace, self._writable)
+        has_sandbox = boundary.enclosure.backend.confines
+        launcher = Launcher(programs, installations, boundary.workspace, has_sandbox, self._writable)
         self.all = [
             Server(name, settings, launcher, boundary.notify, self._take_offer)
             for name, settings in sorted(boundary.settings.mcp.items())

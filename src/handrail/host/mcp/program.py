@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from hashlib import sha256
 
 from handrail.core.decision import Confinement
@@ -57,30 +58,27 @@ class Program:
         await asyncio.wait([self._collecting], timeout=LEFTOVER_SECONDS)
 
 
+@dataclass(frozen=True)
 class Launcher:
     """Also outside the sandbox a server runs under a supervisor, which ends it if Handrail is killed."""
 
-    def __init__(
-        self,
-        programs: Programs,
-        installations: Installations,
-        workspace: str,
-        writable: Callable[[], Sequence[str]],
-    ) -> None:
-        """`writable` gives the folders in which the agent can plant a program."""
-        self._programs = programs
-        self._installations = installations
-        self._workspace = workspace
-        self._writable = writable
+    programs: Programs
+    installations: Installations
+    workspace: str
+    has_sandbox: bool
+    writable: Callable[[], Sequence[str]]
+    """Gives the folders in which the agent can plant a program."""
 
     async def start(self, settings: McpServerSettings) -> Program:
-        folder = absolute(settings.cwd or ".", self._workspace)
+        if settings.sandbox and not self.has_sandbox:
+            raise Failed("it is to run in the sandbox, which is off. Turn that on, or set sandbox = false")
+        folder = absolute(settings.cwd or ".", self.workspace)
         if not os.path.isdir(folder):
             raise Failed(f"its cwd, {folder}, is not a folder")
         argv, env = anchored(settings.command, folder), dict(settings.env or {})
         env[LINEAGE_VARIABLE] = _lineage_with(settings)
         if settings.sandbox:
-            confinement = Confinement(widen=self._installations.access_for(argv, settings.read))
+            confinement = Confinement(widen=self.installations.access_for(argv, settings.read))
         else:
             confinement = _UNSANDBOXED
             search = env.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)
@@ -90,7 +88,7 @@ class Launcher:
                 # `npx` and `python -m` prefer what they find in the current folder.
                 home = os.path.expanduser("~")
                 folder = home if os.path.isdir(home) and self._is_out_of_reach(home) else "/"
-        return Program(await self._programs.start(argv, cwd=folder, env=env, confinement=confinement), folder)
+        return Program(await self.programs.start(argv, cwd=folder, env=env, confinement=confinement), folder)
 
     def _find(self, program: str, search: list[str]) -> str:
         if "/" in program:
@@ -105,7 +103,7 @@ class Launcher:
 
     def _is_out_of_reach(self, path: str) -> bool:
         spellings = (os.path.normpath(path), os.path.realpath(path))
-        reached = any(is_within(each, folder) for folder in self._writable() for each in spellings)
+        reached = any(is_within(each, folder) for folder in self.writable() for each in spellings)
         return os.path.isabs(path) and not reached
 
 
