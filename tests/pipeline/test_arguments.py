@@ -25,6 +25,7 @@ def echo(
         ("read", {}, "`path` is missing"),
         ("read", {"file_path": "a"}, "Did you mean `path`?"),
         ("read", {"path": 3}, "read(path: string"),
+        ("todo_write", {"todos": ["a"]}, 'todos: [{step: string, status: "pending" | "in_progress"'),
         ("read", {"path": "a", "offset": "soon"}, "`offset`"),
         ("read", '{"path": "a', "end too early"),
         ("read", "{'path': 'a'}", "not valid JSON"),

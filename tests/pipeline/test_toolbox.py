@@ -1,6 +1,8 @@
 import json
 import os
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -91,14 +93,21 @@ async def test_misuse_is_explained(base, ws):
         await Toolbox(ws).call("ls")
 
 
+def open_descriptors():
+    """What each one leads to. That of the listing itself is gone by the time it is looked at."""
+    links = Path("/proc/self/fd").iterdir()
+    return Counter(os.readlink(link) for link in list(links) if link.is_symlink())
+
+
 async def test_a_session_leaves_no_descriptor_open(ws):
     async def session():
         async with Toolbox(ws, mode="accept_edits") as box:
             await bash(box, "echo > f; sleep 30 &")
             await box.call("grep", {"pattern": "x"})
-        return len(os.listdir("/proc/self/fd"))
+        return open_descriptors()
 
-    assert await session() >= await session() >= await session()
+    after_first = await session()
+    assert await session() <= after_first
 
 
 def test_the_blocking_toolbox_serves_several_threads(ws):

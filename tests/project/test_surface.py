@@ -10,8 +10,20 @@ import click
 from handrail.cli.app import app
 from handrail.core.settings import Settings
 from handrail.tools import agents, code, files, history, search, session, shell, web
+from support import need_modules
 
 PINNED = Path(__file__).with_name("surface.txt")
+# Only Handrail makes these objects, or uses these parts of them.
+INTERNAL = (
+    "handrail.AgentLoop(",
+    "handrail.AgentLoop.work",
+    "handrail.Prepared(",
+    "handrail.Prepared.call",
+    "handrail.Prepared.executing",
+    "handrail.Prepared.ruling",
+    "handrail.Tool(",
+    "handrail.Toolbox.mcp_offers",
+)
 ADAPTERS = {
     "langchain": "handrail_tools",
     "openai_agents": "HandrailTools",
@@ -44,7 +56,7 @@ def members(name, value):
 
 
 def python_names():
-    for module in map(importlib.import_module, ("handrail", "handrail.testing")):
+    for module in map(importlib.import_module, ("handrail", "handrail.testing", "handrail.agent.model")):
         for name in module.__all__:
             yield from members(f"{module.__name__}.{name}", getattr(module, name))
     for adapter, name in ADAPTERS.items():
@@ -80,7 +92,9 @@ def settings(section, prefix=""):
 
 
 def surface():
-    return {*python_names(), *flags(), *tools(), *settings(Settings)}
+    need_modules("acp", "agents", "langgraph", "pydantic_ai", "ray")
+    public = (name for name in python_names() if not name.startswith(INTERNAL))
+    return {*public, *flags(), *tools(), *settings(Settings)}
 
 
 def test_the_public_names_are_the_pinned_ones():

@@ -40,6 +40,7 @@ class WorkspaceWatcher:
         self._root = root
         self._own_state = state_folder()
         self._lock = threading.Lock()
+        self._alarm_closed = threading.Condition(self._lock)
         self._closed = threading.Event()
         self._feeds: list[WorkspaceFeed] = []
         self._unstarted = use_inotify and sys.platform == "linux"
@@ -96,6 +97,7 @@ class WorkspaceWatcher:
         with self._lock:
             self._alarms.remove(alarm)
             os.close(alarm)
+            self._alarm_closed.notify_all()
             self._read_events()
             woken, self._has_news = woken or self._has_news, False
         return woken and not self._closed.is_set()
@@ -104,6 +106,7 @@ class WorkspaceWatcher:
         self._closed.set()
         with self._lock:
             self._give_up()
+            self._alarm_closed.wait_for(lambda: not self._alarms, timeout=1)
 
     def _catch_up(self) -> None:
         if self._unstarted:

@@ -163,7 +163,7 @@ def _model_problems(tool: Tool, error: ValidationError) -> Iterator[str]:
             yield f"There is no argument `{place}`.{did_you_mean(place, known)}"
         else:
             message = problem["msg"].removeprefix("Value error, ").removesuffix(".")
-            yield f"`{place}`: {message}." if place else f"{message}."
+            yield _problem(place, message)
 
 
 def _schema_problems(tool: Tool, arguments: dict[str, Any]) -> list[str]:
@@ -173,16 +173,33 @@ def _schema_problems(tool: Tool, arguments: dict[str, Any]) -> list[str]:
     # With a registry of its own, a `$ref` is never fetched from the network.
     validator = validators.validator_for(tool.schema, Draft202012Validator)(tool.schema, registry=Registry())
     return [
-        f"`{'.'.join(map(str, error.absolute_path)) or 'arguments'}`: {clipped(error.message, 200)}."
+        _problem(".".join(map(str, error.absolute_path)), clipped(error.message, 200))
         for error in islice(validator.iter_errors(arguments), MOST_PROBLEMS)
     ]
 
 
+def _problem(place: str, message: str) -> str:
+    return f"`{place}`: {message}." if place else f"{message}."
+
+
 def _unfit(tool: Tool, problems: list[str]) -> Invalid:
-    required = tool.schema.get("required", ())
-    parameters = []
-    for name, field in tool.schema.get("properties", {}).items():
-        kind = field.get("type", "any") if isinstance(field, dict) else "any"
-        parameters.append(f"{name}{'' if name in required else '?'}: {kind}")
-    usage = f"Call it as {tool.name}({', '.join(parameters)})."
+    usage = f"Call it as {tool.name}({clipped(_parameters(tool.schema), 2000)})."
     return Invalid("\n".join((f"The arguments do not fit `{tool.name}`.", *problems, usage)))
+
+
+def _parameters(schema: dict[str, Any]) -> str:
+    required = schema.get("required", ())
+    fields = schema.get("properties", {}).items()
+    return ", ".join(f"{name}{'' if name in required else '?'}: {_shape(field)}" for name, field in fields)
+
+
+def _shape(field: Any) -> str:
+    if not isinstance(field, dict):
+        return "any"
+    if "enum" in field:
+        return " | ".join(map(json.dumps, field["enum"]))
+    if field.get("properties"):
+        return f"{{{_parameters(field)}}}"
+    return (
+        f"[{_shape(field.get('items'))}]" if field.get("type") == "array" else str(field.get("type", "any"))
+    )

@@ -9,7 +9,7 @@ from handrail.core.errors import Denied, Invalid
 from handrail.core.settings import Settings
 from handrail.core.settings.agent import ProfileSettings
 from handrail.core.tool import Kind, Tool
-from handrail.core.wording import clipped, did_you_mean, listed
+from handrail.core.wording import clipped, did_you_mean, listed, nearest
 from handrail.pipeline.judge import Judge
 
 SEARCH_TOOL = "tool_search"
@@ -39,7 +39,7 @@ class Catalog:
         """The tool to call. Whatever is kept from the list is refused here too."""
         tool = (self._fixed.get(name) or self._everything().get(name)) if isinstance(name, str) else None
         if not tool:
-            hint = did_you_mean(str(name), (tool.name for tool in self.usable()))
+            hint = _near_name(str(name), [tool.name for tool in self.usable()])
             names = listed([tool.name for tool in self.listed()], 40)
             raise Invalid(f"There is no tool `{clipped(str(name), 80)}`.{hint} The tools are {names}.")
         if why := self._why_withheld(tool):
@@ -86,6 +86,16 @@ class Catalog:
         if not all(_profile_has(profile, tool) for profile in self._judge.profiles):
             return "this agent's profile does not include it. Report back, and let the main agent do it."
         return ""
+
+
+def _near_name(name: str, names: list[str]) -> str:
+    """The tools of one MCP server share a prefix, which would make each of them look near."""
+    prefix = "".join(name.rpartition("__")[:2])
+    siblings = [each.removeprefix(prefix) for each in names if each.startswith(prefix)]
+    if not siblings:
+        return did_you_mean(name, names)
+    guess = nearest(name.removeprefix(prefix), siblings)
+    return f" Did you mean `{prefix}{guess}`?" if guess else ""
 
 
 def _profile_has(profile: ProfileSettings, tool: Tool) -> bool:
