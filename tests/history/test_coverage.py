@@ -99,6 +99,14 @@ def test_a_write_through_a_link_that_is_gone_again_is_undone(ws, session, ending
     assert (ws / "file").read_text() == "1"
 
 
+def test_a_new_file_costs_no_walk_of_an_ignored_folder(ws, session, monkeypatch):
+    write_files(ws, {".gitignore": "deps/", "deps/lib": "1"})
+    session.sh("true")
+    walked = []
+    monkeypatch.setattr("handrail.host.history.tracker.was_touched", lambda *asked: walked.append(asked))
+    assert session.sh("touch new").changed == ("new",) and not walked
+
+
 RULES = [
     "build/", "/build", "*.log\n!keep.log", "a/**", "a/*\n!a/b", "**/b", "a/**/x.log", "*\n!*/",
     "b*d\n#x.log", "**/a/**/b", "/", "x.log/",

@@ -1,8 +1,8 @@
 """Changes files and records the step as one act: the database's commit decides whether both happened."""
 
 import sqlite3
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from handrail.core.changes import ChangeSet, Copy, Move, Remove
 from handrail.core.errors import Failed
@@ -15,7 +15,7 @@ from handrail.host.history.coverage import uncovered_note
 from handrail.host.history.ignoring import folder_ruled_by
 from handrail.host.history.log import Draft
 from handrail.host.history.names import changed_names
-from handrail.host.history.nodes import Deltas, extend
+from handrail.host.history.nodes import extend
 from handrail.host.history.vault import FAULTS, Vault, reason
 from handrail.host.history.witness import Witness
 
@@ -41,69 +41,58 @@ def commit_changes(
 
     if vault.settings.enabled:
         return transact(vault, draft, work, jobs_running)
-    return None, (), tuple(_all_or_nothing(vault, lambda: _unrecorded(vault, work)))
+    with _admitted(vault), _all_or_nothing(vault, Onlooker()) as transaction:
+        remarks = work(transaction, None)
+        vault.journal.note(Record("landed"))
+    return None, (), tuple(remarks)
 
 
 def transact(
     vault: Vault, draft: Draft, work: Callable[[Transaction, Witness], list[str]], jobs_running: bool = False
 ) -> Outcome:
-    deltas: Deltas = {}
-
-    def recorded() -> list[str]:
+    with _admitted(vault):
         archive, tracker = vault.archive, vault.tracker
         is_owed = jobs_running or tracker.is_busy()
         if is_owed:
             tracker.catch_up(jobs_running)
         checkpoint = tracker.checkpoint if draft.kind is StepKind.CALL else None
         witness = Witness(archive)
-        transaction = Transaction(vault.journal, witness)
-        with archive.database:
+        with _all_or_nothing(vault, witness) as transaction, archive.database:
             notes = work(transaction, witness)
-            deltas.update(witness.deltas())
+            deltas = witness.deltas()
             step = archive.log.record(checkpoint or draft, deltas, transaction.token)
-        draft.id = step
         if checkpoint:
             checkpoint.id = step
             extend(checkpoint.deltas, deltas.items())
-        return notes + [uncovered_note(witness.uncovered)] * bool(witness.uncovered)
-
-    notes = _all_or_nothing(
-        vault, recorded, lambda: _follow(vault, deltas, jobs_running or draft.kind is not StepKind.CALL)
-    )
-    return draft.id, changed_names(deltas), tuple(notes)
-
-
-def _unrecorded(vault: Vault, work: Callable[[Transaction, None], list[str]]) -> list[str]:
-    remarks = work(Transaction(vault.journal, Onlooker()), None)
-    vault.journal.note(Record("landed"))
-    return remarks
+        edits_rules = any(folder_ruled_by(key) is not None for key in deltas)
+        # The next look would take the change for a command's, a job's or a person's.
+        if is_owed or (vault.is_surveyed and (edits_rules or draft.kind is not StepKind.CALL)):
+            # If this fails, the watcher's news of the same paths is still there.
+            with suppress(*FAULTS), archive.database:
+                tracker.absorb(deltas)
+        vault.prune()
+    notes += [uncovered_note(witness.uncovered)] if witness.uncovered else []
+    return step, changed_names(deltas), tuple(notes)
 
 
-def _follow(vault: Vault, deltas: Deltas, may_be_taken: bool) -> None:
-    """Put the change in the index now, if the next look would take it for a command's or a person's."""
-    edits_rules = any(folder_ruled_by(key) is not None for key in deltas)
-    # If this fails, the watcher's news of the same paths is still there.
-    with suppress(*FAULTS), vault.archive.database:
-        if vault.tracker.is_busy() or (vault.is_surveyed and (may_be_taken or edits_rules)):
-            vault.tracker.absorb(deltas)
-    vault.prune()
+@contextmanager
+def _all_or_nothing(vault: Vault, onlooker: Onlooker) -> Iterator[Transaction]:
+    try:
+        yield Transaction(vault.journal, onlooker)
+    except BaseException as error:
+        # Not a plain rollback: an interrupt may have come just after the change landed.
+        if left := vault.abandon():
+            raise Failed(f"The change failed: {reason(error)} {' '.join(left)}") from error
+        raise
+    vault.journal.conclude()
 
 
-def _all_or_nothing(
-    vault: Vault, work: Callable[[], list[str]], afterwards: Callable[[], None] = lambda: None
-) -> list[str]:
+@contextmanager
+def _admitted(vault: Vault) -> Iterator[None]:
+    """Holds the workspace's lock, and puts a failure into words."""
     try:
         with vault:
-            try:
-                remarks = work()
-            except BaseException as error:
-                # Not a plain rollback: an interrupt may have come just after the change landed.
-                if left := vault.abandon():
-                    raise Failed(f"The change failed: {reason(error)} {' '.join(left)}") from error
-                raise
-            vault.journal.conclude()
-            afterwards()
-            return remarks
+            yield
     except (OSError, sqlite3.Error) as error:
         if isinstance(error, OSError) and isinstance(error.filename, str) and error.filename.startswith("/"):
             raise cannot_change(shown_from(vault.names.workspace, error.filename), error) from error

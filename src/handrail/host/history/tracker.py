@@ -87,12 +87,14 @@ class Tracker:
         """Take in what has changed. With no command or job to own it, it is a person's and makes no step."""
         keys = self._take()
         if keys is None or keys:
+            owner = self._owner(jobs_running)
             scan = Scan(self._archive, by_agent=self.checkpoint is not None or jobs_running)
             scan.add(keys)
-            self._run(scan, self._owner(jobs_running))
+            self._run(scan, owner)
             if keys and self._may_have_used_a_link(scan):
-                self._waiting = None
-                self.catch_up(jobs_running)
+                scan.add(None)
+                # The watcher has told what happened in ignored folders, which may be huge.
+                self._run(scan, owner, covered_only=True)
         if self.is_surveyed and not self.checkpoint:
             self._forget_interruption()
 
@@ -143,11 +145,13 @@ class Tracker:
             log.drop(checkpoint.id, checkpoint.id)
         checkpoint.id, checkpoint.deltas = log.record(checkpoint, earlier), earlier
 
-    def _run(self, scan: Scan, draft: Draft | None, seconds: float | None = None) -> bool:
+    def _run(
+        self, scan: Scan, draft: Draft | None, seconds: float | None = None, *, covered_only: bool = False
+    ) -> bool:
         try:
             with self._archive.database:
                 finished = scan.run(seconds)
-                if self.checkpoint:
+                if self.checkpoint and not covered_only:
                     self._note_uncovered(self.checkpoint, scan)
                 deltas = self._without_churn(scan.deltas) if draft else {}
                 step = self._archive.log.record(draft, deltas) if draft else None
