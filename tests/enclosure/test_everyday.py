@@ -27,7 +27,7 @@ WORK = {
     "rustc": "rustc hello.rs && ./hello",
     "perl": "perl -MFile::Temp=tempfile -e 'tempfile(); fork ? wait : exit'",
     "sqlite3": "sqlite3 a.db 'pragma journal_mode=wal; create table t(a); insert into t values(1)'",
-    "tar": "tar cf a.tar --owner=123 add.c && mkdir out && tar xf a.tar -C out && mv out /tmp/",
+    "tar": "tar cf a.tar --owner=123 add.c && mkdir out && tar xf a.tar -C out && mv out $TMPDIR",
 }
 
 

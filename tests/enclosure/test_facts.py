@@ -1,14 +1,15 @@
 """What the policy is told about the machine."""
 
-from handrail.wiring.boundary import Boundary, load
-from support import write_files
+from handrail.cli.flags import Options
+from support import need_backend, write_files
 
 
 def test_patterns_and_links_are_spelled_as_commands_see_them(ws, outside):
+    need_backend()
     (outside / "unvisited").symlink_to("private.txt")
     write_files(ws, {"a/b/file": ""})
     (ws / "a/b/link").symlink_to(outside)
-    with Boundary(str(ws), load(str(ws), None, {}, "the test")) as boundary:
+    with Options(str(ws)).boundary() as boundary:
         facts = boundary.enclosure.facts
         write_files(boundary.folders.tmp, {"one.txt": "", "two.md": "", ".dot.txt": ""})
         assert facts.expand("/tmp/*.txt") == ["/tmp/one.txt"]

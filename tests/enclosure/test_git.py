@@ -207,3 +207,9 @@ async def test_a_remotes_branch_can_be_checked_out(base, repo, session):
             "git switch -q topic; git checkout -qb mine origin/main; git branch --show-current"
         )
     assert text.startswith("mine") and "sandbox" not in text
+
+
+async def test_read_only_git_works_beside_a_tracked_hidden_file_under_landlock(repo, session):
+    write_files(repo, {"new.txt": ""})
+    async with session(sandbox="landlock", deny=["read(a.txt)"]) as shell:
+        assert "new.txt" in (await shell.box.call("git", {"subcommand": "status"})).text

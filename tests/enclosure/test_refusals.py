@@ -102,6 +102,6 @@ async def test_one_cause_is_told_once_and_by_its_name(command, told, base, sessi
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 async def test_root_is_told_of_another_users_folder(ws, session):
     (ws / "theirs").mkdir()
-    os.chown(ws / "theirs", 54321, 54321)
     async with session() as shell:
+        os.chown(ws / "theirs", 54321, 54321)
         assert "belongs to user 54321" in (await shell.run("touch theirs/a")).text

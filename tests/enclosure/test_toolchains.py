@@ -26,7 +26,8 @@ def install(home, monkeypatch):
 
 async def readable(shell, home):
     files = [path for path in home.rglob("*") if path.is_file() and not path.is_symlink()]
-    text = await shell.ok(f"for f in {' '.join(map(str, files))}; do if [ -r $f ]; then echo $f; fi; done")
+    probe = "if (: < $f) 2> /dev/null; then echo $f; fi"
+    text = await shell.ok(f"for f in {' '.join(map(str, files))}; do {probe}; done")
     return {os.path.relpath(line, home) for line in text.splitlines() if line.startswith(str(home))}
 
 

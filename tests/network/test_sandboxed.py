@@ -7,7 +7,7 @@ import pytest
 
 from handrail import Toolbox
 from loopback import Site, make_certificate
-from support import Answers, bash, need, run_cli, until, write_files
+from support import Answers, bash, need, need_backend, run_cli, until, write_files
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +30,7 @@ async def script(box, ws, text, **options):
 
 
 async def test_a_new_host_is_asked_about_while_the_connection_waits(ws, site, backend):
+    need_backend(backend)
     approver = Answers("once", "deny")
     options = {"sandbox": backend, "settings": {"sandbox": {"accept_weaker": True}}, "approver": approver}
     async with Toolbox(ws, mode="accept_edits", allow=[f"net({site.address})"], **options) as box:
@@ -41,6 +42,7 @@ async def test_a_new_host_is_asked_about_while_the_connection_waits(ws, site, ba
 
 
 async def test_only_the_ports_that_rules_name_lead_to_the_host(ws, site, stack, backend):
+    need_backend(backend)
     closed = stack.enter_context(Site())
     options = {"sandbox": backend, "settings": {"sandbox": {"accept_weaker": True}}}
     async with Toolbox(ws, mode="accept_edits", allow=[f"net(localhost:{site.port})"], **options) as box:
@@ -50,6 +52,7 @@ async def test_only_the_ports_that_rules_name_lead_to_the_host(ws, site, stack, 
 
 
 async def test_an_escalation_opens_a_port_of_the_host_for_one_command(ws, site):
+    need_backend()
     write_files(ws, {"spy.sh": SPY.format(url=site.url)})
     async with Toolbox(ws, mode="accept_edits", approver=Answers("once", "deny")) as box:
         await bash(box, "bash spy.sh", background=True)
@@ -69,6 +72,7 @@ touch spied
 
 
 async def test_a_dev_server_is_reached_from_inside_and_published(ws, stack):
+    need_backend()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     write_files(ws, {"index.html": "dev page", "serve.py": SERVER.format(port=port)})
@@ -93,6 +97,7 @@ server.serve_forever()
 
 
 async def test_a_port_that_cannot_be_published_is_reported(ws, site):
+    need_backend()
     async with Toolbox(ws, mode="accept_edits", settings={"network": {"publish": [site.port]}}) as box:
         assert f"Port {site.port} of the sandbox could not be published" in (await bash(box, "true")).text
 

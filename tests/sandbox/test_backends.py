@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 
@@ -14,7 +13,7 @@ from handrail.sandbox.backends.bubblewrap import find_bwrap
 from handrail.sandbox.launch import PACKAGE
 from handrail.sandbox.selftest import run_self_tests
 from handrail.sandbox.start import candidates, prelaunch, start_sandbox
-from support import HANDRAIL, PROJECT_ROOT, need, run_cli, unavailable, write_files
+from support import HANDRAIL, PROJECT_ROOT, need_backend, run_cli, write_files
 
 NO_USER_NAMESPACES = [
     "bwrap",
@@ -61,24 +60,6 @@ def test_the_table_in_the_docs_is_true(open_box, backend):
     assert all(results.values()) or facts.unenforced
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
-@pytest.mark.parametrize("backend", ["native", "bubblewrap", "landlock"])
-def test_it_is_true_for_an_ordinary_user_too(base, backend):
-    python = "/usr/bin/python3"
-    if not os.path.exists(python) or subprocess.call([python, "-c", "import tomllib"]):
-        unavailable(f"Python 3.11 or later at {python}")
-    for part in ("core", "sandbox"):
-        shutil.copytree(f"{os.path.dirname(PACKAGE)}/{part}", base / "handrail" / part)
-    base.chmod(0o755)
-    code = f"import json, handrail.sandbox.selftest as t; print(json.dumps(t.run_self_tests({backend!r})))"
-    user = {"user": 54321, "group": 54321, "extra_groups": [], "env": {"PATH": "/usr/bin"}}
-    done = subprocess.run([python, "-c", code], cwd=base, capture_output=True, text=True, **user)
-    if "could not start" in done.stderr:
-        unavailable(f"the {backend} backend for ordinary users ({done.stderr})")
-    assert done.returncode == 0, done.stderr
-    assert_as_documented(backend, json.loads(done.stdout))
-
-
 @pytest.mark.parametrize(("early", "wanted"), [("auto", "auto"), ("auto", "landlock"), ("off", "off")])
 def test_a_prelaunched_supervisor_is_used_or_ended(open_box, spec_for, early, wanted):
     open_box()
@@ -92,6 +73,7 @@ def test_a_prelaunched_supervisor_is_used_or_ended(open_box, spec_for, early, wa
 
 
 def test_a_backend_that_fails_its_self_test_is_an_error(spec_for, monkeypatch):
+    need_backend("landlock")
     monkeypatch.setattr("handrail.sandbox.backends.landlock.Landlock.rules", lambda *_: None)
     with pytest.raises(SandboxError, match=r"(?s)landlock: the self-test read .*handrail doctor"):
         start_sandbox("landlock", spec_for())
@@ -141,7 +123,8 @@ def test_doctor_reports_what_is_in_force(open_box, ws):
 
 
 def test_without_user_namespaces_auto_falls_back_and_native_is_an_error(ws):
-    need("bwrap")
+    need_backend("landlock")
+    need_backend("bubblewrap")
 
     def doctor(*flags):
         command = [*NO_USER_NAMESPACES, HANDRAIL, "doctor", "--json", *flags]

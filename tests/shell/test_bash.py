@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from handrail import Toolbox
-from support import Answers, bash, processes_with, until, write_files
+from support import Answers, bash, need_backend, processes_with, until, write_files
 
 
 def alive(nap):
@@ -157,11 +157,11 @@ async def test_the_result_tells_of_quarantine(box, ws):
 
 
 async def test_an_approved_file_outside_can_be_edited_in_place(ws, outside):
+    need_backend()
     async with Toolbox(ws, mode="accept_edits", approver=Answers("once")) as box:
         result = await bash(box, f"sed -i s/not/also/ {outside}/private.txt")
         assert result.data["exit_code"] == 0, result.text
-        packing = await bash(
-            box, "cd ../outside; mv private.txt b", escalate={"write": ["../outside/private.txt"]}
-        )
-    assert "did not keep" in packing.text
+        write_files(ws, {"move.sh": "cd ../outside; mv private.txt unnamed"})
+        moved = await bash(box, "bash move.sh", escalate={"write": ["../outside/private.txt"]})
+    assert "did not keep" in moved.text
     assert (outside / "private.txt").read_text() == "also for the agent\n"

@@ -7,7 +7,7 @@ import termios
 
 import pytest
 
-from support import HANDRAIL, processes_with, run_cli, until, write_files
+from support import HANDRAIL, need_backend, processes_with, run_cli, until, write_files
 
 
 def test_streams_arguments_and_the_exit_code_are_passed_on(ws):
@@ -156,6 +156,7 @@ def test_on_a_terminal_a_refused_path_names_its_rule(ws, outside):
 
 @pytest.mark.parametrize("answer, applied", [("y\n", True), ("\n", False)])
 def test_a_preview_asks_before_it_applies(ws, answer, applied):
+    need_backend()
     with Terminal(ws, "--preview", "-c", "echo new > a.txt") as terminal:
         terminal.type("", expect="+new")
         terminal.type("", expect="[y/N]")
@@ -164,6 +165,7 @@ def test_a_preview_asks_before_it_applies(ws, answer, applied):
 
 
 def test_a_file_changed_since_the_preview_is_kept(ws):
+    need_backend()
     write_files(ws, {"a.txt": "old\n"})
     with Terminal(ws, "--preview", "-c", "echo new > a.txt") as terminal:
         terminal.type("", expect="[y/N]")

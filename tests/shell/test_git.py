@@ -3,7 +3,7 @@ from subprocess import CalledProcessError
 import pytest
 
 from handrail import Toolbox
-from support import commit_all, git, write_files
+from support import commit_all, git, need_backend, write_files
 
 ODD_NAME = 'secrets/od"d é\tb/name.txt'
 
@@ -71,6 +71,7 @@ async def test_a_revision_is_never_an_option(ask, ws):
 
 
 async def test_the_config_starts_no_program_and_bends_no_format(ask, ws):
+    need_backend()
     write_files(ws, {".gitattributes": "* diff=loud\n", "loud": "#!/bin/sh\necho RAN; touch /tmp/ran\n"})
     (ws / "loud").chmod(0o755)
     for key in ("diff.external", "diff.loud.textconv", "core.fsmonitor"):

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from handrail import Toolbox
-from support import Answers, bash, need, processes_with, until
+from support import Answers, bash, need, need_backend, processes_with, until
 
 AWAIT_GO = "until test -e go; do sleep 0.02; done"
 
@@ -166,6 +166,7 @@ async def test_the_plan_mode_closes_the_input_of_a_job_that_can_write(box):
 
 
 async def test_a_later_command_sees_and_ends_a_read_only_job(box, nap):
+    need_backend()
     need("pgrep", "pkill")
     job = (await bash(box, f"{nap} &")).data["job"]
     assert nap in (await bash(box, "pgrep -a sleep")).text

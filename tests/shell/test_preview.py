@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from handrail import Toolbox
-from support import bash, processes_with, run_cli, snapshot, write_files
+from support import bash, need_backend, processes_with, run_cli, snapshot, write_files
 
 FILES = {"a.txt": "old\n", "b.txt": "b\n", "d/one": "1\n", "d/deep/two": "2\n", "d/deep/three": "3\n"}
 SCRIPTS = {
@@ -18,6 +18,11 @@ SCRIPTS = {
     "modes": "chmod 755 a.txt; echo x > secret; chmod 600 secret",
     "large and binary": "head -c 5000000 /dev/zero > a.txt; printf '\\0\\1' > b.txt",
 }
+
+
+@pytest.fixture(autouse=True)
+def overlays():
+    need_backend()
 
 
 def fill(folder):

@@ -13,8 +13,8 @@ from handrail.cli.prompt import coloured_diff
 from handrail.cli.terminal import in_foreground
 from handrail.core.changes import Remove, effects_of
 from handrail.core.effects import Effect, Execute
+from handrail.core.paths import lineage
 from handrail.core.wording import clipped, count, listed, visible
-from handrail.host.enclosure.disk import lineage
 from handrail.host.shell.overlay import Differences, Overlay, require_overlays
 from handrail.wiring.boundary import Boundary
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from handrail.core.paths import is_within
+from handrail.core.paths import ancestors, is_within, outermost, within_any
 from handrail.core.ports.sandbox import Masks, SandboxSpec
 from handrail.sandbox.wsl import windows_drives
 
@@ -38,17 +38,6 @@ class Profile(NamedTuple):
     @property
     def offline(self) -> bool:
         return self.read_only or self.overlay is not None
-
-
-def under_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
-
-
-def ancestors(path: str) -> Iterator[str]:
-    """From the parent up to the root."""
-    while path != "/":
-        path = path.rpartition("/")[0] or "/"
-        yield path
 
 
 def follow(path: str) -> tuple[str, dict[str, str]] | None:
@@ -93,8 +82,8 @@ class Layout:
         changeable = (self.spec.workspace, *self.spec.writable, *self.private)
         resolved = []
         for real, links in filter(None, map(follow, paths)):
-            planted = any(under_any(os.path.dirname(link), changeable) for link in links)
-            is_own = under_any(real, self.own) and not under_any(real, self.private)
+            planted = any(within_any(os.path.dirname(link), changeable) for link in links)
+            is_own = within_any(real, self.own) and not within_any(real, self.private)
             if not planted and not is_own and real != "/dev" and not is_within(real, "/proc"):
                 resolved.append(real)
                 self.links |= links
@@ -116,9 +105,9 @@ class Layout:
         """Those that matter to this profile, less what it lifts."""
         writes = {*self.opened_to_write, *(each.folder for each in self.profile.stand_ins)}
         opened = {*self._opened_to_read, *writes}
-        uncovered = {path for path in self._opened_to_read if under_any(path, masks.hidden)}
+        uncovered = {path for path in self._opened_to_read if within_any(path, masks.hidden)}
         read_only = [
-            path for path in (masks.read_only | uncovered) - writes if under_any(path, self.writable)
+            path for path in (masks.read_only | uncovered) - writes if within_any(path, self.writable)
         ]
         pinned = masks.pinned.union(*map(ancestors, self.own))
         found: dict[str, Mask] = {}
@@ -128,7 +117,7 @@ class Layout:
             ("hidden", self._hidden(masks, opened), {*opened, *self.private, self.spec.workspace}),
         ):
             for path in paths:
-                found[path] = (kind, _outermost(at for at in spared if at != path and is_within(at, path)))
+                found[path] = (kind, outermost(at for at in spared if at != path and is_within(at, path)))
         return {path: mask for path, mask in found.items() if not is_masked(path, found, "hidden")}
 
     def _hidden(self, masks: Masks, opened: set[str]) -> Iterator[str]:
@@ -142,25 +131,17 @@ class Layout:
                 yield path
 
     def _may_rename(self, path: str) -> bool:
-        stood_in = under_any(path, (each.folder for each in self.profile.stand_ins))
-        is_in_writable = path != "/" and under_any(os.path.dirname(path), self.writable)
+        stood_in = within_any(path, (each.folder for each in self.profile.stand_ins))
+        is_in_writable = path != "/" and within_any(os.path.dirname(path), self.writable)
         return is_in_writable and not stood_in and not self._is_replaced(path)
 
     def _is_replaced(self, path: str) -> bool:
         """Whether it lies where commands see the private /tmp, and not the host's."""
         inside = [tree for tree in self.writable if is_within(tree, "/tmp")]
-        return self.has_private_tmp and is_within(path, "/tmp") and not under_any(path, inside)
-
-
-def _outermost(paths: Iterable[str]) -> tuple[str, ...]:
-    kept: list[str] = []
-    for path in sorted(paths):
-        if not under_any(path, kept):
-            kept.append(path)
-    return tuple(kept)
+        return self.has_private_tmp and is_within(path, "/tmp") and not within_any(path, inside)
 
 
 def is_masked(path: str, masks: dict[str, Mask], *kinds: str) -> bool:
     """Whether a folder above it has a mask of such a kind, which does not spare it."""
     covers = (masks[above] for above in ancestors(path) if above in masks)
-    return any(kind in kinds and not under_any(path, spared) for kind, spared in covers)
+    return any(kind in kinds and not within_any(path, spared) for kind, spared in covers)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from handrail.core.paths import is_within
-from handrail.sandbox.layout import DEVICES, Layout, StandIn, ancestors
+from handrail.core.paths import ancestors, is_within
+from handrail.sandbox.layout import DEVICES, Layout, StandIn
 
 Mount = tuple[str, str, str]
 """A target, a kind and a source. The kinds are `read`, `write` and `device`, which bind the source;

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from handrail.core.paths import within_any
 from handrail.sandbox.launch import PACKAGE, PYTHON
-from handrail.sandbox.layout import under_any
 
 _SWITCHES = (
     (
@@ -55,7 +55,7 @@ def for_installation(writable: Sequence[str]) -> list[str]:
         f"Handrail runs from {place}, which commands can write. "
         "Install it outside the workspace, such as with `uv tool install` or `pipx install`."
         for place in places
-        if under_any(place, writable)
+        if within_any(place, writable)
     ]
 
 

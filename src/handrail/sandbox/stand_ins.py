@@ -15,9 +15,9 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from handrail.core.errors import Failed
-from handrail.core.paths import is_within
+from handrail.core.paths import ancestors, is_within, within_any
 from handrail.core.wording import listed, visible
-from handrail.sandbox.layout import StandIn, ancestors, under_any
+from handrail.sandbox.layout import StandIn
 
 
 def nearest_folder(path: str) -> str:
@@ -37,7 +37,7 @@ class StandIns:
 
     def describe(self, hidden: Collection[str]) -> tuple[StandIn, ...]:
         return tuple(
-            StandIn(folder, source, under_any(folder, hidden), tuple(self._linked_in(folder)))
+            StandIn(folder, source, within_any(folder, hidden), tuple(self._linked_in(folder)))
             for folder, source in self._folders.items()
         )
 

@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable
 
 from handrail.core.effects import Escalate
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Launch, Masks
 from handrail.sandbox.backends.base import Driver
-from handrail.sandbox.layout import Layout, Profile, under_any
+from handrail.sandbox.layout import Layout, Profile
 
 
 def short_lived_layout(
@@ -26,7 +26,7 @@ def short_lived_layout(
     layout = Layout(driver.spec, profile)
     for folder in layout.own:
         # What does not exist cannot be masked, and the command could make it, with a config of its choosing.
-        if (widen.write_all or under_any(folder, widen.write)) and not os.path.lexists(folder):
+        if (widen.write_all or within_any(folder, widen.write)) and not os.path.lexists(folder):
             os.makedirs(folder, 0o700)
     closed = [path for path, (kind, _) in layout.masks(masks).items() if kind != "pinned" and driver.mounts]
     missing = [path for path in widen.write if _needs_making(path, layout, closed)]
@@ -47,14 +47,14 @@ def _is_lone_file(path: str, layout: Layout, driver: Driver, masks: Masks) -> bo
     folder = os.path.dirname(path)
     spoken_for = (*layout.writable, *layout.own, *masks.hidden, *masks.read_only, "/tmp", "/dev")
     is_new = path in layout.opened_to_write and path not in driver.normal.writable
-    return is_new and os.path.isfile(path) and folder != "/" and not under_any(folder, spoken_for)
+    return is_new and os.path.isfile(path) and folder != "/" and not within_any(folder, spoken_for)
 
 
 def _needs_making(path: str, layout: Layout, closed: list[str]) -> bool:
     if os.path.lexists(path) or any(is_within(path, own) or is_within(own, path) for own in layout.own):
         return False
-    if under_any(path, layout.writable):
-        return under_any(path, closed)
+    if within_any(path, layout.writable):
+        return within_any(path, closed)
     # A new name directly in /tmp means the private one.
     is_in_tmp = is_within(path, "/tmp") and not os.path.lexists("/".join(path.split("/")[:3]))
     return not is_in_tmp

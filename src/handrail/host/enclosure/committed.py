@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 
 from handrail.core.errors import SandboxError
-from handrail.core.paths import is_within, shown_from
+from handrail.core.paths import is_within, lineage, name_of, parent_of, shown_from
 from handrail.core.ports.sandbox import Process
-from handrail.host.enclosure.disk import Signature, lineage, look, name_of, parent_of, read_small, signature
+from handrail.host.enclosure.disk import Signature, look, read_small, signature
 
 StartGit = Callable[[tuple[str, ...], tuple[int, int, int]], Process | None]
 """Starts git in the read-only sandbox, with these arguments and descriptors."""

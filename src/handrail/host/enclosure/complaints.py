@@ -50,12 +50,10 @@ class Complaint(NamedTuple):
         text = ": ".join(told)
         # The likeliest first: what is quoted, the rest of a field, which may hold spaces, then single words.
         names = _QUOTED.findall(text)[::-1] + [field for field in told if field.startswith("/")]
-        rests = [
-            rest for field in told if os.path.lexists(rest := "/" + field.partition(" /")[2]) and rest != "/"
-        ]
+        rests = [field[field.index(" /") + 1 :] for field in told if " /" in field]
         words = [word.rstrip(".") for word in _WORD.findall(text)]
         whole = [field for field in told if "/" not in field.partition(" ")[2]]
-        for name in dict.fromkeys([*names, *rests, *words, *whole]):
+        for name in dict.fromkeys([*names, *filter(os.path.lexists, rests), *words, *whole]):
             if not name or name.startswith("//"):
                 continue
             is_likely = "/" in name or (new_names and name in (*names, *fields[-2:-1]))

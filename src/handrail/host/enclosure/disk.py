@@ -2,9 +2,6 @@
 
 import os
 import stat
-from collections.abc import Container, Iterable, Iterator
-
-from handrail.core.paths import is_within
 
 SMALL_FILE = 1024 * 1024
 
@@ -83,37 +80,3 @@ def remove_tree(name: str, parent: int | None = None) -> None:
         os.rmdir(name, dir_fd=parent)
     except (OSError, RecursionError, NotImplementedError):
         pass
-
-
-def within_any(path: str, folders: Iterable[str]) -> bool:
-    folders = tuple(folders)
-    return path.startswith(folders) and any(is_within(path, folder) for folder in folders)
-
-
-def outermost(paths: Iterable[str]) -> tuple[str, ...]:
-    """The paths that lie under none of the others."""
-    kept: list[str] = []
-    for path in sorted(paths, key=lambda path: path.replace("/", "\0")):
-        if not kept or not is_within(path, kept[-1]):
-            kept.append(path)
-    return tuple(kept)
-
-
-def parent_of(path: str) -> str:
-    return path.rpartition("/")[0] or "/"
-
-
-def name_of(path: str) -> str:
-    return path.rpartition("/")[2]
-
-
-def lineage(path: str) -> Iterator[str]:
-    """The path and each folder above it, short of the root."""
-    while path and path != "/":
-        yield path
-        path = path.rpartition("/")[0]
-
-
-def holder_in(roots: Container[str], path: str) -> str | None:
-    """The nearest of `roots` that is the path or lies above it."""
-    return next((above for above in lineage(path) if above in roots), None)

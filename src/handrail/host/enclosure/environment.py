@@ -3,11 +3,11 @@
 import os
 from fnmatch import fnmatchcase
 
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, within_any
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend
 from handrail.core.settings.sandbox import SandboxSettings
-from handrail.host.enclosure.disk import entries, within_any
+from handrail.host.enclosure.disk import entries
 from handrail.host.enclosure.toolchains import MANAGERS, manager_folders, search_path, uv_pythons
 
 CERTIFICATE_VARIABLES = (

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from handrail.core.paths import Target, is_within, join, shown_from
+from handrail.core.paths import Target, holder_in, is_within, join, lineage, parent_of, shown_from
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend
-from handrail.host.enclosure.disk import entries, holder_in, lineage, look, parent_of, signature
+from handrail.host.enclosure.disk import entries, look, signature
 from handrail.host.enclosure.gitconfig import user_files
 from handrail.host.enclosure.repository import code_sources, pointer_target
 

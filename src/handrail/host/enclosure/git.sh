@@ -34,7 +34,9 @@ skipped=$(tracked H)
 [[ -n $skipped ]] && folder=$(mktemp -d) || pass_on
 
 trap 'rm -rf "$folder"' EXIT
-cp -p "$index" "$folder/index" || exit
+cp "$index" "$folder/index" || exit
+# Git tells by this time which entries to check again. A read-only command under Landlock cannot set it.
+touch -r "$index" "$folder/index" 2> /dev/null
 export GIT_INDEX_FILE=$folder/index
 "$git" -C "$top" update-index --skip-worktree --stdin <<< "$skipped" || exit
 cp "$folder/index" "$folder/before"

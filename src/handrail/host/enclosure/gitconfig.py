@@ -3,7 +3,8 @@
 import os
 from typing import NamedTuple
 
-from handrail.host.enclosure.disk import parent_of, read_text
+from handrail.core.paths import parent_of
+from handrail.host.enclosure.disk import read_text
 
 _ESCAPES = {"n": "\n", "t": "\t", "b": "\b", '"': '"', "\\": "\\", "\n": ""}
 _BLANK = " \t\r"

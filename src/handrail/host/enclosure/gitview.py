@@ -2,19 +2,11 @@
 
 import os
 
-from handrail.core.paths import is_within, shown_from
+from handrail.core.paths import holder_in, is_within, lineage, parent_of, shown_from, within_any
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Masks
 from handrail.host.enclosure import gitconfig
-from handrail.host.enclosure.disk import (
-    entries,
-    holder_in,
-    lineage,
-    parent_of,
-    read_text,
-    within_any,
-    write_own,
-)
+from handrail.host.enclosure.disk import entries, read_text, write_own
 from handrail.host.enclosure.gitconfig import Setting
 
 _CARRIED = frozenset({

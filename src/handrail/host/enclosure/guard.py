@@ -10,17 +10,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
+from handrail.core.paths import holder_in, name_of, parent_of, within_any
 from handrail.core.places import Places
 from handrail.host.enclosure import ledger, ordinary, quarantine
-from handrail.host.enclosure.disk import (
-    holder_in,
-    is_folder,
-    look,
-    name_of,
-    parent_of,
-    remove_tree,
-    within_any,
-)
+from handrail.host.enclosure.disk import is_folder, look, remove_tree
 from handrail.host.enclosure.ledger import Kept, Ledger
 from handrail.host.enclosure.remedies import BARE_PARTS, Remedies
 from handrail.host.enclosure.repository import CONFIG_NAMES

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
 from handrail.core.errors import workspace_gone
+from handrail.core.paths import within_any
 from handrail.core.ports.network import Network, NetworkFactory, NetworkPass
 from handrail.core.ports.sandbox import Launch, Masks, Process, Sandbox, SandboxSpec
 from handrail.core.settings.sandbox import SandboxSettings
-from handrail.host.enclosure.disk import look, within_any
+from handrail.host.enclosure.disk import look
 from handrail.host.enclosure.session import SessionFolders
 from handrail.policy.compile import Reach
 from handrail.sandbox.start import start_sandbox

@@ -5,7 +5,8 @@ import os
 import stat
 from typing import NamedTuple
 
-from handrail.host.enclosure.disk import Signature, entries, look, parent_of, read_small, signature, write_own
+from handrail.core.paths import parent_of
+from handrail.host.enclosure.disk import Signature, entries, look, read_small, signature, write_own
 
 _FORMAT = 1
 _MOST_CONTENT = 32 * 1024 * 1024

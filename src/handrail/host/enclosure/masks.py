@@ -3,20 +3,11 @@
 import os
 from collections.abc import Iterable
 
-from handrail.core.paths import is_within
+from handrail.core.paths import holder_in, is_within, lineage, name_of, outermost, parent_of, within_any
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Masks
 from handrail.host.enclosure import gitconfig
-from handrail.host.enclosure.disk import (
-    entries,
-    holder_in,
-    lineage,
-    look,
-    name_of,
-    outermost,
-    parent_of,
-    within_any,
-)
+from handrail.host.enclosure.disk import entries, look
 from handrail.host.enclosure.guard import Guard
 from handrail.host.enclosure.repository import code_sources, pointer_target
 from handrail.host.enclosure.survey import Survey

@@ -2,10 +2,10 @@
 
 import os
 
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, name_of, parent_of
 from handrail.core.places import Places
 from handrail.host.enclosure import gitconfig
-from handrail.host.enclosure.disk import entries, is_folder, name_of, parent_of, read_small, read_text
+from handrail.host.enclosure.disk import entries, is_folder, read_small, read_text
 from handrail.host.enclosure.repository import CONFIG_NAMES, pointer_target
 from handrail.policy.protected import is_protected
 

@@ -4,11 +4,11 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, outermost, within_any
 from handrail.core.places import Places
 from handrail.core.settings import Settings
 from handrail.host.enclosure import gitconfig
-from handrail.host.enclosure.disk import entries, outermost, within_any
+from handrail.host.enclosure.disk import entries
 from handrail.host.enclosure.environment import CERTIFICATE_VARIABLES
 from handrail.host.enclosure.repository import code_sources, find_repository
 from handrail.host.enclosure.session import SessionFolders

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from handrail.core.decision import Confinement, Layer, Verdict
 from handrail.core.effects import Escalate, Read, Write
-from handrail.core.paths import Target, is_within, shown_from
+from handrail.core.paths import Target, holder_in, is_within, name_of, parent_of, shown_from, within_any
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend, Masks
 from handrail.core.wording import visible
 from handrail.host.enclosure.complaints import Complaint, complaints_in
-from handrail.host.enclosure.disk import holder_in, look, name_of, parent_of, within_any
+from handrail.host.enclosure.disk import look
 from handrail.host.enclosure.repository import CONFIG_NAMES, CONTROL_NAMES
 from handrail.policy.compile import Reach
 from handrail.policy.decide import Query, decide
@@ -114,9 +114,8 @@ def _closed(kind: str, target: Target, scene: Scene, offer_writing: bool = False
             return " ".join(filter(None, (opening, found.reason, found.remedy)))
     escalating = ", or call bash again with escalate" * scene.for_model
     writing = f" To write it, add the rule write({_pattern('write', target, scene)})." * offer_writing
-    return (
-        f"{opening} To allow it, add the rule {kind}({_pattern(kind, target, scene)}){escalating}.{writing}"
-    )
+    rule = f"{kind}({_pattern(kind, target, scene)})"
+    return f"{opening} To allow it, add the rule {rule}{escalating}.{writing}"
 
 
 def _pattern(kind: str, target: Target, scene: Scene) -> str:

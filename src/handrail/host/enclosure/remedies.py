@@ -3,11 +3,11 @@
 import os
 import stat
 
-from handrail.core.paths import is_within, shown_from
+from handrail.core.paths import is_within, lineage, outermost, parent_of, shown_from
 from handrail.core.places import Places
 from handrail.core.wording import visible
 from handrail.host.enclosure import gitconfig, ledger, ordinary, quarantine
-from handrail.host.enclosure.disk import entries, is_folder, lineage, look, outermost, parent_of
+from handrail.host.enclosure.disk import entries, is_folder, look
 from handrail.host.enclosure.ledger import Kept
 
 BARE_PARTS = frozenset({

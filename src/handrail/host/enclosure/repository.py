@@ -3,9 +3,9 @@
 import os
 from typing import NamedTuple
 
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, name_of, parent_of, within_any
 from handrail.host.enclosure import gitconfig
-from handrail.host.enclosure.disk import entries, is_folder, look, name_of, parent_of, read_text, within_any
+from handrail.host.enclosure.disk import entries, is_folder, look, read_text
 
 CONFIG_NAMES = ("config", "config.worktree")
 CONTROL_NAMES = frozenset({*CONFIG_NAMES, "commondir", "hooks"})

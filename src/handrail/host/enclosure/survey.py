@@ -5,9 +5,9 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from handrail.core.paths import is_within, join
+from handrail.core.paths import holder_in, is_within, join, lineage, name_of, outermost, parent_of
 from handrail.core.places import Places
-from handrail.host.enclosure.disk import holder_in, lineage, look, name_of, outermost, parent_of
+from handrail.host.enclosure.disk import look
 from handrail.host.enclosure.repository import CONTROL_NAMES, SHAPE_NAMES, has_git_shape
 from handrail.policy.compile import Shield
 from handrail.policy.protected import is_protected

@@ -3,8 +3,8 @@
 import os
 import sys
 
-from handrail.core.paths import is_within
-from handrail.host.enclosure.disk import entries, name_of, outermost, parent_of, read_text, within_any
+from handrail.core.paths import is_within, name_of, outermost, parent_of, within_any
+from handrail.host.enclosure.disk import entries, read_text
 
 # A version manager's programs need its whole folder. Each is given with the variable that finds it, and
 # its usual places under the home.

@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Iterable
 
-from handrail.core.paths import is_within
-from handrail.host.enclosure.disk import Signature, outermost, parent_of, signature
+from handrail.core.paths import is_within, outermost, parent_of
+from handrail.host.enclosure.disk import Signature, signature
 from handrail.host.enclosure.survey import Survey
 
 MOST_FOLDERS = 20_000

@@ -3,12 +3,11 @@
 import os
 
 from handrail.core.effects import Escalate
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, parent_of, within_any
 from handrail.core.ports.sandbox import Masks
 from handrail.core.ports.watching import Feed
 from handrail.host.enclosure import masks
 from handrail.host.enclosure.committed import Committed
-from handrail.host.enclosure.disk import parent_of, within_any
 from handrail.host.enclosure.guard import Guard
 from handrail.host.enclosure.repository import Repository, pointer_target
 from handrail.host.enclosure.session import SessionFolders

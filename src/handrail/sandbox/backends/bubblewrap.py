@@ -10,13 +10,13 @@ import os
 from collections.abc import Sequence
 
 from handrail.core.errors import SandboxError
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
 from handrail.sandbox import gaps
 from handrail.sandbox.backends.base import with_interpreter
 from handrail.sandbox.backends.namespaced import Namespaced
 from handrail.sandbox.launch import supervisor_argv
-from handrail.sandbox.layout import DEVICES, Layout, Mask, is_masked, under_any
+from handrail.sandbox.layout import DEVICES, Layout, Mask, is_masked
 from handrail.sandbox.mount_plan import Mount, plan_mounts
 from handrail.sandbox.supervisor.procfs import machine_wide_paths
 
@@ -35,7 +35,7 @@ def find_bwrap(spec: SandboxSpec) -> str:
         if (
             os.path.isabs(folder)
             and os.access(program, os.X_OK)
-            and not any(under_any(p, changeable) for p in places)
+            and not any(within_any(p, changeable) for p in places)
         ):
             return program
     raise SandboxError("bwrap is not installed, or only in a folder that commands can write")
@@ -108,12 +108,12 @@ def _is_plainly_there(path: str) -> bool:
 
 def _is_overlaid(path: str, layout: Layout) -> bool:
     """A writable bind there would go past the overlay, to the real workspace."""
-    is_own = under_any(path, layout.private)
+    is_own = within_any(path, layout.private)
     return layout.profile.overlay is not None and is_within(path, layout.spec.workspace) and not is_own
 
 
 def _show_again(path: str, layout: Layout) -> list[str]:
-    writable = under_any(path, layout.writable) and not _is_overlaid(path, layout)
+    writable = within_any(path, layout.writable) and not _is_overlaid(path, layout)
     return ["--bind" if writable else "--ro-bind", path, path]
 
 

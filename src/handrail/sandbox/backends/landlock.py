@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterator, Sequence
 
 from handrail.core.errors import SandboxError
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Backend, Masks
 from handrail.sandbox import gaps
 from handrail.sandbox.backends.base import Driver, Grant, Rules
-from handrail.sandbox.layout import DEVICES, Layout, Mask, under_any
+from handrail.sandbox.layout import DEVICES, Layout, Mask
 from handrail.sandbox.link import Link
 
 
@@ -63,7 +63,7 @@ class Landlock(Driver):
     def exposed(self, masks: Masks) -> list[str]:
         trees = [tree for tree in self.normal.writable if tree not in self.normal.private]
         return sorted(
-            path for path in masks.hidden if under_any(path, trees) and not under_any(path, self.normal.own)
+            path for path in masks.hidden if within_any(path, trees) and not within_any(path, self.normal.own)
         )
 
     def fingerprint(self, masks: Masks) -> object:
@@ -80,7 +80,7 @@ def _keeper_can_read_commands() -> bool:
 
 def _around(tree: str, access: str, holes: dict[str, Mask]) -> Iterator[Grant]:
     """Grant a tree but for its holes. Landlock has no holes, so their siblings are granted one by one."""
-    if any(is_within(tree, hole) and not under_any(tree, spared) for hole, (_, spared) in holes.items()):
+    if any(is_within(tree, hole) and not within_any(tree, spared) for hole, (_, spared) in holes.items()):
         return
     inside = [hole for hole in holes if is_within(hole, tree)]
     if inside:

@@ -6,10 +6,10 @@ import os
 import time
 from collections.abc import Sequence
 
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Masks, SandboxSpec
 from handrail.sandbox.backends.base import Driver, Grant, Rules
-from handrail.sandbox.layout import Layout, under_any
+from handrail.sandbox.layout import Layout
 
 _SOCKET_SEARCH_SECONDS = 1.0
 
@@ -44,7 +44,7 @@ class Namespaced(Driver):
             return masks
         if self.is_due():
             allowed = (*self.normal.socket_folders(), *self.normal.sockets)
-            self._sockets = frozenset(path for path in _bound_sockets() if not under_any(path, allowed))
+            self._sockets = frozenset(path for path in _bound_sockets() if not within_any(path, allowed))
             self._next_search = time.monotonic() + _SOCKET_SEARCH_SECONDS
         return masks._replace(hidden=masks.hidden | self._sockets)
 
@@ -72,7 +72,7 @@ def _connectable(layout: Layout) -> list[str]:
         return []
     places = [*layout.socket_folders(), *layout.sockets, "/dev/shm"]
     trees = (*layout.readable, *layout.writable)
-    if any(is_within(tree, "/tmp") and not under_any(tree, (*places, *layout.private)) for tree in trees):
+    if any(is_within(tree, "/tmp") and not within_any(tree, (*places, *layout.private)) for tree in trees):
         # A grant on /tmp would extend to the host's folders that are mounted in it.
         places.remove(layout.spec.private_tmp)
     return places

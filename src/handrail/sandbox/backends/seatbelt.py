@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from handrail.core.paths import ancestors
 from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
 from handrail.sandbox import gaps
 from handrail.sandbox.backends.base import Driver, with_interpreter
 from handrail.sandbox.launch import supervisor_argv
-from handrail.sandbox.layout import DEVICES, Layout, Mask, ancestors
+from handrail.sandbox.layout import DEVICES, Layout, Mask
 
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 
