@@ -33,6 +33,7 @@ from handrail.pipeline.session import Agent
 from handrail.wiring.agents import add_agents
 from handrail.wiring.assembly import Assembly
 from handrail.wiring.boundary import Boundary
+from handrail.wiring.introspection import boundary_briefing
 from handrail.wiring.opening import find_workspace, overrides_from
 
 Arguments = Mapping[str, Any] | str | None
@@ -223,7 +224,9 @@ class Toolbox:
 
     def instructions(self) -> str:
         """What a model should be told about the boundary, for a system prompt."""
-        return self._assembly.instructions()
+        if all(profile.mcp_servers for profile in self._open_agent.judge.profiles):
+            return self._assembly.instructions()
+        return boundary_briefing(self._assembly.boundary)
 
     def new_turn(self, user_request: str = "") -> str:
         """Start a turn and give its id. The classifier of the `auto` mode is shown `user_request`."""

@@ -5,8 +5,9 @@ import pytest
 from handrail import Hook, HookReply
 from handrail.agent.model import Usage
 from handrail.testing import ScriptedApprover, ScriptedModel, call
+from mcp_support import plain
 from model_server import ModelServer
-from support import bash, processes_with, run_cli, snapshot, until, write_files
+from support import bash, need_modules, processes_with, run_cli, snapshot, until, write_files
 
 WORKER = {"profiles": {"worker": {"read_only": False, "prompts": True, "prompt": "Work with care."}}}
 WRITE = call("write", path="new.txt", content="new\n")
@@ -147,6 +148,7 @@ async def test_a_child_can_be_asked_again_but_the_users_thread_cannot(open_box):
 
 
 async def test_a_profile_may_name_its_own_model(open_box):
+    need_modules("pydantic_ai", "openai")
     with ModelServer("From the small one.") as server:
         profiles = {"quick": {"model": "small", "description": "Cheap."}}
         box = await open_box(ScriptedModel(), agent={"base_url": server.url}, settings={"profiles": profiles})
@@ -177,3 +179,11 @@ async def test_an_independent_thread_outlives_the_turn_but_not_the_session(open_
     await box.close() if closed_early else release.set()
     await loop.wait_for_threads()
     assert any(event.kind == "notice" and "On my own." in event.text for event in events) is not closed_early
+
+
+async def test_a_slow_mcp_server_is_in_the_first_prompt_and_not_in_the_default_childs(open_box, monkeypatch):
+    monkeypatch.setattr("handrail.wiring.mcp.OPENING_SECONDS", 0)
+    model = ScriptedModel(call("agent", prompt="Look"), "Found.", "Done.")
+    box = await open_box(model, settings={"mcp": {"notes": plain()}})
+    await box.loop().run("Go")
+    assert ["Echo before you count." in each.system for each in model.requests] == [True, False, True]
