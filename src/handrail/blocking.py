@@ -75,6 +75,9 @@ class BlockingToolbox:
     def schemas(self, style: str = "openai", *, everything: bool = False) -> list[dict[str, Any]]:
         return self._on_loop(lambda: self.toolbox.schemas(style, everything=everything))
 
+    def instructions(self) -> str:
+        return self._on_loop(self.toolbox.instructions)
+
     def call(self, tool: str, arguments: Arguments = None, **options: Any) -> Result:
         return self.run(self.toolbox.call(tool, arguments, **options))
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from handrail import BlockingToolbox, Toolbox
-from support import Answers, need_modules, until
+from support import Answers, need_modules
 
 need_modules("langchain_core", "langgraph")
 
@@ -64,13 +64,14 @@ async def test_after_a_restart_an_answer_counts_only_for_the_call_whose_key_it_h
 
     async def restarted(given):
         async with Toolbox(ws) as box:
-            return (await graph_for(box, saver).ainvoke(given, THREAD))["__interrupt__"][0].value
+            state = await graph_for(box, saver).ainvoke(given, THREAD)
+        return state["__interrupt__"][0].value if "__interrupt__" in state else None
 
     await restarted(appending_to("f", "g", call_id="repeated"))
     question = await restarted(Command(resume=True))
     assert not os.listdir(ws)
-    await restarted(Command(resume={"answer": "once", "key": question["key"]}))
-    await until(lambda: os.listdir(ws))
+    other = await restarted(Command(resume={"answer": "once", "key": question["key"]}))
+    assert not await restarted(Command(resume={"answer": "deny", "key": other["key"]}))
     assert os.listdir(ws) == [question["title"].split()[-1]]
 
 

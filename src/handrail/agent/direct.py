@@ -249,4 +249,5 @@ def _one_line(error: Exception) -> str:
     said: Any = getattr(error, "body", None) or getattr(error, "message", None) or error
     while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
         said = inner
-    return clipped(" ".join(str(said).split()), 300).rstrip(".") + "."
+    line = clipped(" ".join(str(said).split()), 300)
+    return line if line.endswith((".", "?", "!")) else f"{line}."

@@ -63,7 +63,7 @@ class AgentLoop:
             await asyncio.wait(self._independent)
 
     async def work(self, run: Run, message: UserMessage | None) -> Outcome:
-        """`run`, on a given budget: this is where a sub-agent starts."""
+        """Not public. It is `run` on a given budget, and where a sub-agent starts."""
         if self._working:
             raise HandrailError("This agent is still at work. Wait for its outcome, or cancel it.")
         self._working = asyncio.create_task(self._within_time(run, message))
@@ -106,6 +106,7 @@ class AgentLoop:
             if not reply.calls:
                 return _conclusion(reply)
             results = await calls.run(reply.calls)
+            # The calls of one turn count once, since the model has had no chance to learn from them.
             failures = 0 if any(result.ok for result in results) else failures + 1
             if failures and failures >= self._limits.max_failures:
                 raise Stopped(
