@@ -213,3 +213,13 @@ async def test_read_only_git_works_beside_a_tracked_hidden_file_under_landlock(r
     write_files(repo, {"new.txt": ""})
     async with session(sandbox="landlock", deny=["read(a.txt)"]) as shell:
         assert "new.txt" in (await shell.box.call("git", {"subcommand": "status"})).text
+
+
+async def test_a_later_session_can_remove_a_clone_until_the_user_changes_it(repo, session, quarantined):
+    async with session() as shell:
+        await shell.ok("for name in build/dependency adopted kept; do git clone -q . $name; done")
+    git(repo / "adopted", "config", "core.pager", "mine")
+    async with session() as shell:
+        await shell.ok("rm -rf build; ! git -C adopted config core.pager planted")
+        await shell.ok("echo planted > kept/.git/hooks/pre-commit")
+    assert quarantined() == ["planted\n"] and not (repo / "build").exists()

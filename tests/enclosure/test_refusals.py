@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import commit_all, write_files
+from support import Answers, commit_all, write_files
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -105,3 +105,9 @@ async def test_root_is_told_of_another_users_folder(ws, session):
     async with session() as shell:
         os.chown(ws / "theirs", 54321, 54321)
         assert "belongs to user 54321" in (await shell.run("touch theirs/a")).text
+
+
+async def test_an_opened_folder_that_cannot_be_removed_is_explained(outside, session):
+    async with session(approver=Answers("once")) as shell:
+        text = (await shell.run(f"rm -r {outside}", escalate={"write": [str(outside)]})).text
+    assert "use the delete tool" in text

@@ -167,8 +167,9 @@ async def test_the_plan_mode_closes_the_input_of_a_job_that_can_write(box):
 
 async def test_a_later_command_sees_and_ends_a_read_only_job(box, nap):
     need_backend()
-    need("pgrep", "pkill")
-    job = (await bash(box, f"{nap} &")).data["job"]
+    need("pgrep")
+    started = await bash(box, f"{nap} & echo $!")
+    job, pid = started.data["job"], started.text.split()[0]
     assert nap in (await bash(box, "pgrep -a sleep")).text
-    assert (await bash(box, f"pkill -xf '{nap}'")).data["exit_code"] == 0
+    assert (await bash(box, f"kill {pid}")).data["exit_code"] == 0
     assert (await box.call("job_output", {"job": job, "wait": 30})).data["state"] == "exit"

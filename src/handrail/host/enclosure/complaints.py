@@ -33,6 +33,10 @@ class Complaint(NamedTuple):
         return _says(self.line, _READ_ONLY)
 
     @property
+    def removes(self) -> bool:
+        return self.line.startswith(("rm: ", "rmdir: "))
+
+    @property
     def is_about_a_signal(self) -> bool:
         return bool(_SIGNAL.search(self.line))
 

@@ -237,6 +237,7 @@ class Enclosure:
                 self._running.clear()
                 if self._started:
                     self._settle()
+                    self._warden.guard.hand_down()
                     self._pass_on_notes()
 
     def _open(self) -> None:

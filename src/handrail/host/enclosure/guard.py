@@ -44,6 +44,7 @@ class Guard:
         """The unreadable folders that are the user's doing."""
         self._made: dict[str, Kept] = {}
         """Git files that commands made, and that were found ordinary."""
+        self._inherited: dict[str, Kept] = {}
         self._half_made: dict[str, float] = {}
         self._waited: dict[str, float] | None = None
         self._death: int | None = None
@@ -101,6 +102,18 @@ class Guard:
             ledger.save(self.ledger, self._folders.root)
             self._unsaved = False
 
+    def hand_down(self) -> None:
+        """Leave unmasked, for later sessions, the nested repositories that commands made, as in a build."""
+        own = (f"{self._places.workspace}/.git", *self._places.git_folders)
+        nested = {
+            path: made
+            for path, made in self._made.items()
+            if "/.git/" in path and not within_any(path, own) and name_of(path) not in _POINTERS
+        }
+        if nested != self._inherited:
+            with suppress(OSError):
+                ledger.save_made(nested, self._folders.made)
+
     def recover(self) -> None:
         """Do the sweep that a killed session owed. What came after its death is the user's."""
         ours = self.ledger
@@ -111,7 +124,8 @@ class Guard:
                 self._survey.touched = set(self._survey.guarded)
                 self.sweep(final=True)
             remove_tree(session)
-        self.ledger, self._death, self._made = ours, None, {}
+        self._inherited = ledger.load_made(self._folders.made)
+        self.ledger, self._death, self._made = ours, None, dict(self._inherited)
         self._survey.touched |= self._survey.guarded
 
     def sweep(self, final: bool) -> None:

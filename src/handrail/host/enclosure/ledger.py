@@ -85,6 +85,20 @@ def load(session: str) -> Ledger | None:
         return None
 
 
+def save_made(made: dict[str, Kept], file: str) -> None:
+    write_own(file, marshal.dumps((_FORMAT, {path: tuple(entry) for path, entry in made.items()}), 4))
+
+
+def load_made(file: str) -> dict[str, Kept]:
+    """If the record is lost, those files count as the user's, which errs on the safe side."""
+    try:
+        with open(file, "rb") as stored:
+            version, made = marshal.load(stored)
+        return {path: Kept(*entry) for path, entry in made.items()} if version == _FORMAT else {}
+    except (OSError, ValueError, EOFError, TypeError):
+        return {}
+
+
 def time_of_death(session: str) -> int:
     """The latest that a killed session's commands can have changed a file."""
     pulse, ended = look(f"{session}/pulse"), look(f"{session}/scratch/ended")

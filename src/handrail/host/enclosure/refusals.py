@@ -59,6 +59,8 @@ def _explain_path(named: str, complaint: Complaint, scene: Scene) -> str | None:
     places, widen = scene.policy.places, scene.confinement.widen or Escalate()
     target = scene.facts.resolve(named)
     path = target.path
+    if path in widen.write and complaint.refused and complaint.removes:
+        return f"The sandbox opened {target.shown}, but not its folder. To remove it, {_deleting(scene)}."
     if within_any(path, ("/dev", "/proc", places.private_tmp, places.outputs, *widen.write)):
         return None
     if target.real != path:
@@ -130,10 +132,9 @@ def _pattern(kind: str, target: Target, scene: Scene) -> str:
 
 def _protected_in_git(cover: str, complaint: Complaint, scene: Scene) -> str:
     shown = shown_from(scene.policy.places.workspace, cover)
-    if complaint.line.startswith("rm: "):
+    if complaint.removes:
         folder = shown[: shown.index(".git/") + len(".git")]
-        way = "use the delete tool" if scene.for_model else "do it outside the sandbox"
-        return f"The sandbox keeps the hooks and config of {folder}. To remove a whole repository, {way}."
+        return f"The sandbox keeps the hooks and config of {folder}. To remove it all, {_deleting(scene)}."
     opening = (
         f"The sandbox refused a write to {shown}, which is protected: it can make git run code later, so no "
         "rule opens it."
@@ -145,6 +146,10 @@ def _protected_in_git(cover: str, complaint: Complaint, scene: Scene) -> str:
         f"{opening} Give a setting for one command with `git -c`, or a URL in place of a remote. "
         f"To store it, {way if scene.for_model else 'run git outside the sandbox'}."
     )
+
+
+def _deleting(scene: Scene) -> str:
+    return "use the delete tool" if scene.for_model else "do that outside the sandbox"
 
 
 def _another_users(target: Target) -> str | None:

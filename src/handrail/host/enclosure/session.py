@@ -13,7 +13,7 @@ _IDLE = b"0"
 
 
 class SessionFolders:
-    """`home` and `quarantine` belong to the workspace and last. The others end with the session.
+    """`home`, `quarantine` and `made` belong to the workspace and last. The others end with the session.
 
     A session holds a lock on its `pulse` file, which the kernel drops however the session ends. The file
     says whether commands are running, and its time says when that was last known.
@@ -25,6 +25,7 @@ class SessionFolders:
         self.id = os.urandom(4).hex()
         self.home = private_folder(state, "home")
         self.quarantine = f"{state}/quarantine"
+        self.made = f"{state}/made-by-commands"
         self._sessions = private_folder(state, "sessions")
         self.root = f"{self._sessions}/{self.id}"
         self.tmp = f"{self.root}/tmp"
