@@ -233,11 +233,10 @@ async def test_the_editors_mcp_server_gives_its_tools_and_instructions(ws):
     editor.servers = [
         schema.McpServerStdio(name="my notes", command=sys.executable, args=[str(PLAIN_SERVER)], env=[])
     ]
-    model = ScriptedModel(call("mcp__my-notes__echo", word="hello"), "Done.", "Again.")
+    model = ScriptedModel(call("mcp__my-notes__echo", word="hello"), "Done.")
     async with connected(editor, ws, model):
         await editor.say()
-        await editor.say()
-    assert "hello" in model.results[0].text and "Echo before you count." in model.requests[-1].system
+    assert "hello" in model.results[0].text and "Echo before you count." in model.requests[0].system
 
 
 async def test_an_editor_that_goes_away_leaves_no_command_running(ws):

@@ -6,7 +6,7 @@ from handrail import tool
 from handrail.agent.model import ModelError, Reply, Usage
 from handrail.testing import ScriptedApprover, ScriptedModel, call
 from model_server import ModelServer
-from support import write_files
+from support import need_modules, write_files
 
 
 @pytest.fixture
@@ -86,6 +86,7 @@ async def test_it_is_not_asked_what_it_may_not_or_cannot_judge(ws, open_box, und
 
 
 async def test_it_runs_on_a_model_of_its_own(open_box, undeclared):
+    need_modules("pydantic_ai", "openai")
     with ModelServer("ALLOW") as server:
         agent = {"classifier_model": "small", "base_url": server.url}
         box = await open_box(None, mode="auto", tools=[undeclared], agent=agent)

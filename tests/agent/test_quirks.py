@@ -1,12 +1,13 @@
 """Local servers follow the chat completions format loosely."""
 
+import asyncio
 import gzip
 import json
 
 import pytest
 
 from model_server import ModelServer
-from support import need_modules, write_files
+from support import need_modules, until, write_files
 
 need_modules("pydantic_ai", "openai")
 
@@ -129,3 +130,21 @@ async def test_an_empty_reply_is_asked_for_again_unless_work_came_before_it(run)
     assert outcome.ok and len(server.requests) == 3 and "without a word" in events[-1].text
     outcome, _ = await run(empty, retries=1)
     assert outcome.reason == "The model's reply was empty. Gave up after 2 tries."
+
+
+async def test_pieces_are_passed_on_as_they_come_and_cancelling_hangs_up(open_box):
+    hung_up, events = [], []
+
+    def trickle(request):
+        request.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n" + stream({"content": "So"}, finish=None, end="")[2])
+        hung_up.append(request.rfile.read())
+
+    with ModelServer(trickle) as server:
+        loop = (await open_box("m", agent={"base_url": server.url}, sandbox="off")).loop(
+            on_event=events.append
+        )
+        running = asyncio.create_task(loop.run("Go"))
+        await until(lambda: events)
+        loop.cancel()
+        assert (events[0].text, (await running).stop) == ("So", "cancelled")
+        await until(lambda: hung_up)
