@@ -12,6 +12,7 @@ from handrail.core.ports.files import Entry
 from handrail.core.settings.limits import Limits
 from handrail.core.wording import size
 from handrail.host.committer.beneath import LIST, Parent, open_regular
+from handrail.host.committer.content import chunks
 from handrail.host.files.names import Names
 from handrail.host.files.reads import ReadRecord
 from handrail.host.files.resolver import Resolver
@@ -91,6 +92,9 @@ class Workspace:
             return None
 
     def open(self, target: Target) -> BinaryIO:
+        return open(self._descriptor(target)[0], "rb")
+
+    def _descriptor(self, target: Target) -> tuple[int, os.stat_result]:
         # Merely opening a device can set it off, so look first.
         found = self.stat(target)
         if found is None:
@@ -100,14 +104,16 @@ class Workspace:
 
     def read_bytes(self, target: Target) -> bytes:
         most = self.limits.edit_bytes
-        with self.open(target) as file:
-            length = os.fstat(file.fileno()).st_size
-            if length <= most:
-                content = file.read(length + 1)
-                if len(content) > length:
-                    content += file.read(most + 1 - len(content))
+        file, status = self._descriptor(target)
+        try:
+            if (length := status.st_size) <= most:
+                content = os.pread(file, length + 1, 0)
+                if len(content) != length:
+                    content = b"".join(chunks(file, most + 1))
                 if (length := len(content)) <= most:
                     return content
+        finally:
+            os.close(file)
         raise Failed(
             f"{target.shown} is {size(length)}, over the limit of {size(most)} on a file to edit "
             "(limits.edit_bytes). Change it with a command instead."
@@ -132,7 +138,7 @@ class Workspace:
                 self.visible_under(searched) if is_within(target.path, searched.path) else self._may_read
             )
             if os.path.isfile(target.real) and visible(target.path, False):
-                with _open_regular(target) as file:
+                with open(_open_regular(target)[0], "rb") as file:
                     return file.read(most)
         except (HandrailError, OSError):
             pass
@@ -192,9 +198,9 @@ class Workspace:
                     continue
 
 
-def _open_regular(target: Target) -> BinaryIO:
+def _open_regular(target: Target) -> tuple[int, os.stat_result]:
     with Parent(target.real) as (folder, name):
-        return open(open_regular(folder, name)[0], "rb")
+        return open_regular(folder, name)
 
 
 def _ensure_regular(target: Target, mode: int) -> None:
