@@ -83,3 +83,10 @@ async def test_caches_last_per_workspace_and_tmp_does_not(base, outside, session
 async def test_the_temporary_folder_is_short_enough_for_sockets(backend, session):
     async with session(sandbox=backend) as shell:
         await shell.ok("python3 -c 'import multiprocessing; multiprocessing.Manager().shutdown()'")
+
+
+async def test_without_a_private_tmp_commands_are_led_to_tmpdir(base, ws, session):
+    need("java")
+    async with session(sandbox="landlock") as shell:
+        assert "go in $TMPDIR" in (await shell.run(f"mkdir /tmp/{base.name}")).text
+        await shell.ok('java -XshowSettings:properties -version 2>&1 | grep -F "java.io.tmpdir = $TMPDIR"')

@@ -1,11 +1,10 @@
 """A result says which paths the sandbox closed, and how to open them."""
 
-import os
 import re
 
 import pytest
 
-from support import Answers, commit_all, write_files
+from support import Answers, commit_all, give_away, write_files
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -99,11 +98,10 @@ async def test_one_cause_is_told_once_and_by_its_name(command, told, base, sessi
     assert result.text.count(told) == 1 or (command.startswith("git") and result.data["exit_code"] == 0)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 async def test_root_is_told_of_another_users_folder(ws, session):
     (ws / "theirs").mkdir()
     async with session() as shell:
-        os.chown(ws / "theirs", 54321, 54321)
+        give_away(ws / "theirs")
         assert "belongs to user 54321" in (await shell.run("touch theirs/a")).text
 
 

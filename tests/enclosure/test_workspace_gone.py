@@ -3,11 +3,12 @@ import shutil
 import pytest
 
 from handrail import Toolbox
-from support import bash, write_files
+from support import bash, need_backend, write_files
 
 
 @pytest.mark.parametrize("take_away", [shutil.rmtree, lambda ws: ws.rename(ws.with_name("old"))])
 async def test_commands_follow_a_workspace_that_is_made_again(ws, take_away):
+    need_backend()
     write_files(ws, {"note": "the old one"})
     async with Toolbox(ws, mode="accept_edits") as box:
         assert "the old one" in (await bash(box, "cat note")).text

@@ -13,7 +13,7 @@ from handrail.sandbox.backends.bubblewrap import find_bwrap
 from handrail.sandbox.launch import PACKAGE
 from handrail.sandbox.selftest import run_self_tests
 from handrail.sandbox.start import candidates, prelaunch, start_sandbox
-from support import HANDRAIL, PROJECT_ROOT, need_backend, run_cli, write_files
+from support import HANDRAIL, PROJECT_ROOT, give_away, need_backend, run_cli, write_files
 
 NO_USER_NAMESPACES = [
     "bwrap",
@@ -145,7 +145,9 @@ def test_remedies_name_the_switch_and_a_writable_installation(base):
     [advice] = remedies.for_native(base)
     assert "AppArmor" in advice
     assert remedies.for_installation([str(base)]) == remedies.for_workspace(str(base)) == []
-    if os.geteuid() == 0:
-        os.chown(base, 54321, -1)
-        assert "another user's" in remedies.for_workspace(str(base))[0]
     assert os.path.dirname(PACKAGE) in remedies.for_installation([os.path.dirname(PACKAGE)])[0]
+
+
+def test_root_is_warned_of_another_users_workspace(ws):
+    give_away(ws)
+    assert "another user's" in remedies.for_workspace(str(ws))[0]

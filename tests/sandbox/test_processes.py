@@ -14,7 +14,7 @@ from handrail.core.decision import Confinement
 from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.sandbox import Exit
 from handrail.sandbox.launch import PYTHON
-from support import need, need_landlock, processes_with, unavailable
+from support import need, need_backend, need_landlock, processes_with, unavailable
 
 CONFINING = ["native", "bubblewrap", "landlock"]
 every_backend = pytest.mark.parametrize("backend", [*CONFINING, "off"])
@@ -219,6 +219,7 @@ os.read(0, 1)
 
 
 def test_it_outlives_the_thread_that_started_it(open_box):
+    need_backend()
     boxes = []
     starter = threading.Thread(target=lambda: boxes.append(open_box()))
     starter.start()

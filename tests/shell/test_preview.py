@@ -31,14 +31,15 @@ def fill(folder):
 
 
 @pytest.mark.parametrize("case", SCRIPTS)
-def test_applying_a_preview_equals_running_the_command_and_can_be_undone(base, ws, case):
+async def test_applying_a_preview_equals_running_the_command_and_can_be_undone(base, ws, case):
     fill(ws)
     fill(base / "twin")
     before = snapshot(ws)
     subprocess.run(["bash", "-c", SCRIPTS[case]], cwd=base / "twin", check=True)
     done = run_cli("exec", "--preview", "--yes", "-c", SCRIPTS[case], cwd=ws)
     assert done.returncode == 0 and snapshot(ws) == snapshot(base / "twin"), done.stderr
-    assert run_cli("undo", cwd=ws).returncode == 0 and snapshot(ws) == before
+    async with Toolbox(ws) as box:
+        assert (await box.undo()).ok and snapshot(ws) == before
 
 
 async def test_the_tool_shows_a_diff_and_changes_nothing(box, ws, nap):

@@ -31,7 +31,7 @@ def of_native(spec: SandboxSpec, abi: int, caps_root: bool) -> tuple[str, ...]:
             "The host's Unix sockets in readable folders are masked as they are found, so a new one can be "
             "reached for a while, and read-only commands reach the workspace's. Linux 7.1 mends both.",
         ),
-        (abi < 6, "A command can end another profile's spawner, and so the sandbox. Linux 6.12 prevents it."),
+        (abi < 6, "A command can signal other profiles, and may end the sandbox. Linux 6.12 prevents it."),
         (spec.max_processes and os.geteuid() == 0 and not caps_root, _ROOT_UNCAPPED),
     )
 

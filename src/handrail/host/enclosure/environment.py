@@ -135,6 +135,8 @@ class Environments:
         self.normal = {"TMPDIR": tmp, **self._host}
         if backend.confines:
             own = {"TMPDIR": tmp, "TMUX_TMPDIR": tmp, "GIT_CONFIG_SYSTEM": f"{own_folder}/gitconfig"}
+            if not backend.private_tmp and " " not in tmp:
+                own["JAVA_TOOL_OPTIONS"] = f"-Djava.io.tmpdir={tmp}"  # Java does not heed TMPDIR.
             self.normal = sandbox_environment(settings, places, own)
             self.normal["PATH"] = f"{own_folder}/bin{os.pathsep}{self.normal['PATH']}"
 

@@ -102,6 +102,8 @@ def _outside(target: Target, complaint: Complaint, scene: Scene) -> str | None:
     if not os.path.lexists(target.path):
         folder = parent_of(target.path)
         could_make = os.path.isdir(folder) and (writes or may_write) and folder != "/"
+        if complaint.refused and is_within(target.path, "/tmp") and not scene.backend.private_tmp:
+            return f"The sandbox refused a write to {target.shown}. Here, temporary files go in $TMPDIR."
         return _closed("write", target, scene) if complaint.refused or could_make else None
     return _closed("write" if writes else "read", target, scene, offer_writing=may_write and not writes)
 
