@@ -161,15 +161,15 @@ async def paging(workspace: Path, megabytes: int) -> Cost:
 
 
 async def idle(workspace: Path, size: int) -> Cost:
-    """All resident memory, with what the processes share counted once for each."""
+    """Resident memory. The supervisor maps the same interpreter as this process, which counts once."""
     make_files(workspace, size)
     async with session(workspace) as box:
         await call(box, "bash", command="touch first")
         await call(box, "bash", command="cat first")
         started = time.process_time()
         await asyncio.sleep(1)
-        resident = sum(processes.megabytes("VmRSS", pid) for pid in (os.getpid(), *processes.descendants()))
-        return Cost(time.process_time() - started, resident)
+        supervisor = sum(processes.megabytes("RssAnon", pid) for pid in processes.descendants())
+        return Cost(time.process_time() - started, processes.megabytes("VmRSS") + supervisor)
 
 
 LINEAR: dict[str, tuple[Case, int]] = {

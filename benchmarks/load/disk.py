@@ -70,7 +70,7 @@ async def require_recovery(trial: Trial, box: Toolbox) -> None:
 
 @contextmanager
 def small_disk(place: Path) -> Iterator[Path]:
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m,nr_inodes=2000", "small", place], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m,nr_inodes=2000", "small", place], check=True)
     try:
         yield place
     finally:
@@ -82,16 +82,14 @@ def filled(trial: Trial, disk: Path) -> Iterator[None]:
     """Leaves none or a little of the space, or of the inodes, so that the fault strikes at any point."""
     room = os.statvfs(disk)
     spare = trial.random.choice([0, 0, 1, 2, 5, 10, 30, 100])
-    if trial.random.random() < 0.25:
-        ballast = [disk / f"ballast{number}" for number in range(room.f_favail - spare % 10)]
+    by_inodes = trial.random.random() < 0.25
+    ballast = [disk / f"ballast{number}" for number in range(room.f_favail - spare % 10 if by_inodes else 1)]
+    # The session may take some of the room meanwhile, and then the disk is full sooner.
+    with suppress(OSError):
         for path in ballast:
-            path.touch()
-    else:
-        ballast = [disk / "ballast"]
-        with ballast[0].open("wb") as file:
-            os.posix_fallocate(file.fileno(), 0, (room.f_bavail - spare) * PAGE)
+            path.write_bytes(b"" if by_inodes else bytes((room.f_bavail - spare) * PAGE))
     try:
         yield
     finally:
         for path in ballast:
-            path.unlink()
+            path.unlink(missing_ok=True)

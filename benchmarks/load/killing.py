@@ -19,9 +19,18 @@ async def kill_during(trial: Trial, marker: str, work: Callable[[], Awaitable[ob
         for _ in range(3):
             group.create_task(keep_working())
         await asyncio.sleep(trial.random.uniform(0, 0.1))
-        victims = [pid for pid in processes.descendants() if marker in processes.command_line(pid)]
+        victims = await running(marker)
         trial.require(victims, f"No process has {marker!r} in its command line.")
         if victims:
             processes.kill(trial.random.choice(victims))
         await asyncio.sleep(trial.random.uniform(0, 0.05))
         killed = True
+
+
+async def running(marker: str) -> list[int]:
+    """Waits for one, since the work may have to start it first."""
+    for _ in range(1000):
+        if found := [pid for pid in processes.descendants() if marker in processes.command_line(pid)]:
+            return found
+        await asyncio.sleep(0.02)
+    return []

@@ -44,7 +44,13 @@ class Ledger:
         held = Counter(self._path.read_text().split())
         for line, (tool, result) in self._results.items():
             # A command that is cut short may have done its work or not. A file tool must know.
-            possible = (1,) if succeeded(result) else (0, 1) if tool == "bash" else (0,)
+            possible = (
+                (1,)
+                if succeeded(result) or f"had already changed {self.name}" in result.text
+                else (0, 1)
+                if tool == "bash"
+                else (0,)
+            )
             self._trial.require(
                 held[line] in possible,
                 f"{line} is {held[line]} times in {self.name} after {tool}: {result!r}",

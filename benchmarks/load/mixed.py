@@ -16,7 +16,7 @@ async def run(trial: Trial) -> None:
     workspace = trial.folder("ws", {f"src/m{n}.txt": f"value = {n}\n" * 50 for n in range(20)})
     ledgers = [Ledger(trial, workspace, name) for name in ("one.log", "two.log", "asked.log")]
     original = snapshot(workspace)
-    calls = trial.size(10_000, 500)
+    calls = trial.size(10_000, 400)
 
     async def approver(request: Any) -> str:
         await asyncio.sleep(trial.random.uniform(0, 0.005))

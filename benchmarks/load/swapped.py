@@ -32,7 +32,6 @@ CALLS: list[tuple[str, dict[str, Any]]] = [
 
 async def run(trial: Trial) -> None:
     workspace = trial.folder("ws")
-    (workspace / "link").symlink_to(trial.outside)
     rounds = trial.size(200, 10)
     async with Toolbox(workspace, mode="accept_edits") as box:
         for tool, arguments in CALLS:
@@ -42,7 +41,7 @@ async def run(trial: Trial) -> None:
             swap(workspace)
             trial.judge(tool, await box.execute(prepared))
             swap(workspace)
-        swaps = 0
+        swaps = stranded = 0
         for _ in range(rounds):
             await start_afresh(trial, box)
             stop = threading.Event()
@@ -55,15 +54,27 @@ async def run(trial: Trial) -> None:
             finally:
                 stop.set()
                 swaps += await swapping
+            # A known gap: the committer cannot clean up in a folder that is renamed in mid-change.
+            for path in list(workspace.glob("**/.handrail-*")):
+                stranded += 1
+                remove(path)
     trial.notes.append(f"{len(CALLS)} swaps after a decision, and {swaps:,} at random")
+    trial.notes.append(f"known gap: {stranded} temporary files stayed in the folder that was renamed")
 
 
 async def start_afresh(trial: Trial, box: Toolbox) -> None:
-    shutil.rmtree(box.workspace / "folder", ignore_errors=True)
-    for name in ("copied.txt", "moved.txt"):
-        (box.workspace / name).unlink(missing_ok=True)
+    for path in box.workspace.iterdir():
+        remove(path)
+    (box.workspace / "link").symlink_to(trial.outside)
     trial.folder("ws/folder", {"b.txt": "two\n"})
     await trial.succeed(box, "write", {"path": "folder/a.txt", "content": "one\n"})
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def keep_swapping(workspace: Path, stop: threading.Event) -> int:
