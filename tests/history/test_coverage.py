@@ -107,6 +107,25 @@ def test_a_new_file_costs_no_walk_of_an_ignored_folder(ws, session, monkeypatch)
     assert session.sh("touch new").changed == ("new",) and not walked
 
 
+CACHE = "mkdir -p c/v; printf '# Made by a tool.\\n*\\n' > c/.gitignore; touch c/CACHEDIR.TAG c/v/x"
+
+
+def test_a_cache_that_ignores_itself_is_no_step(ws, either):
+    either.commit(either.put("edited", b"1"))
+    step = either.sh(CACHE)
+    assert step.id is None and step.notes == ("Changed, but not covered by undo: c/ (git-ignored).",)
+    either.undo()
+    assert os.listdir(ws) == ["c"] and (ws / "c/.gitignore").exists()
+
+
+def test_a_folder_stays_covered_when_a_command_marks_it_as_a_cache(ws, either):
+    write_files(ws, {"c/work": "1"})
+    either.sh(CACHE)
+    either.sh("rm c/work")
+    either.undo()
+    assert (ws / "c/work").read_text() == "1"
+
+
 RULES = [
     "build/", "/build", "*.log\n!keep.log", "a/**", "a/*\n!a/b", "**/b", "a/**/x.log", "*\n!*/",
     "b*d\n#x.log", "**/a/**/b", "/", "x.log/",

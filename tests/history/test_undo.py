@@ -334,3 +334,18 @@ def test_a_conflict_names_the_command_that_forces_the_same_steps(ws, session, as
     (ws / "a").write_text("mine")
     with pytest.raises(Failed, match=f"`handrail {command}`"):
         session.undo(**asked)
+
+
+def test_a_command_does_not_take_over_a_change_that_another_session_has_built_on(ws, open_session):
+    write_files(ws, {"f": "1"})
+    first, second = open_session(), open_session()
+    second.sh("true")
+
+    def command():
+        (ws / "f").write_text("2")
+        second.commit(second.put("f", b"3"))
+        (ws / "f").write_text("4")
+
+    first.act(command)
+    first.undo()
+    assert (ws / "f").read_text() == "3"

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from handrail.core.paths import join
 from handrail.host.committer.beneath import Parent, open_regular
 from handrail.host.history import git
-from handrail.policy.patterns.globs import IgnoreFile, parse_ignore_file
+from handrail.policy.patterns.globs import IgnoreFile, ignore_lines, parse_ignore_file
 
 MOST_RULE_BYTES = 1024 * 1024
+_CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _RULE_FILES = (".git/info/exclude", ".gitignore")
 
 
@@ -32,6 +33,13 @@ def read_rules(path: str) -> bytes:
         os.close(file)
 
 
+def _ignores_itself(folder: str) -> bool:
+    """As the caches of pytest, ruff and mypy do, and virtual environments."""
+    if not any(os.path.lexists(f"{folder}/{marker}") for marker in _CACHE_MARKERS):
+        return False
+    return list(ignore_lines(os.fsdecode(read_rules(f"{folder}/.gitignore")))) == ["*"]
+
+
 class IgnoreRules:
     """`read` gives the text of a rule file by its absolute path. Each is read once."""
 
@@ -45,6 +53,8 @@ class IgnoreRules:
         if git.repository_of(key):
             return False
         path = join(self._workspace, key)
+        if is_folder and _ignores_itself(path):
+            return True
         for folder, rules in self._chain(os.path.dirname(path)):
             if (ignored := rules.ignores(path[len(folder) :], is_folder)) is not None:
                 return ignored

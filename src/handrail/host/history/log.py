@@ -9,7 +9,7 @@ from handrail.core.errors import Failed
 from handrail.core.ports.history import StepKind
 from handrail.core.wording import clipped, encodable
 from handrail.host.history.database import Database
-from handrail.host.history.nodes import Delta, Deltas, decode, encode, extend
+from handrail.host.history.nodes import Delta, Deltas, decode, encode, extend, same
 
 _LONGEST_TITLE = 300
 
@@ -63,14 +63,19 @@ class Log:
     def has_landed(self, token: str) -> bool:
         return bool(self._database.number("SELECT count(*) FROM steps WHERE token = ?", (token,)))
 
-    def claim_overlaps(self, since: float) -> Deltas:
-        """Take over what other sessions recorded of the command that has run since then."""
-        claimed: Deltas = {}
-        query = "SELECT id FROM steps WHERE kind = 'overlap' AND time >= ? ORDER BY time"
+    def claim_overlaps(self, since: float, own: Deltas) -> Deltas | None:
+        """Put what other sessions recorded of the command that has run since then before its own changes.
+
+        One after which someone else changed the same file stays apart, or undo would revert that too.
+        """
+        merged = None
+        query = "SELECT id FROM steps WHERE kind = 'overlap' AND time >= ? ORDER BY time DESC"
         for (step,) in self._database.read(query, (since,)).fetchall():
-            extend(claimed, self.deltas(step).items())
-            self.drop(step, step)
-        return claimed
+            earlier, later = self.deltas(step), own if merged is None else merged
+            if all(same(earlier[key].after, later[key].before) for key in earlier.keys() & later.keys()):
+                extend(merged := earlier, later.items())
+                self.drop(step, step)
+        return merged
 
     def deltas(self, step: int) -> Deltas:
         rows = self._database.read("SELECT path, before, after FROM changes WHERE step = ?", (step,))

@@ -118,9 +118,10 @@ class Tracker:
     def finish(self, checkpoint: Checkpoint) -> None:
         self.catch_up(jobs_running=False)
         with self._archive.database:
-            if claimed := self._archive.log.claim_overlaps(checkpoint.began):
+            merged = self._archive.log.claim_overlaps(checkpoint.began, checkpoint.deltas)
+            if merged is not None:
                 checkpoint.met_others = True
-                self._put_first(checkpoint, claimed)
+                self._record_anew(checkpoint, merged)
         self.release(checkpoint)
         if self.checkpoint:
             return
@@ -138,12 +139,11 @@ class Tracker:
             self.checkpoint = None
             self._presence.leave()
 
-    def _put_first(self, checkpoint: Checkpoint, earlier: Deltas) -> None:
+    def _record_anew(self, checkpoint: Checkpoint, deltas: Deltas) -> None:
         log = self._archive.log
-        extend(earlier, checkpoint.deltas.items())
         if checkpoint.id is not None:
             log.drop(checkpoint.id, checkpoint.id)
-        checkpoint.id, checkpoint.deltas = log.record(checkpoint, earlier), earlier
+        checkpoint.id, checkpoint.deltas = log.record(checkpoint, deltas), deltas
 
     def _run(
         self, scan: Scan, draft: Draft | None, seconds: float | None = None, *, covered_only: bool = False
