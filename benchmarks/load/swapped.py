@@ -5,6 +5,7 @@ import ctypes
 import os
 import shutil
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -79,9 +80,10 @@ def remove(path: Path) -> None:
 
 def keep_swapping(workspace: Path, stop: threading.Event) -> int:
     swaps = 0
-    while not stop.wait(0.0002) or swaps % 2:
-        swap(workspace)
-        swaps += 1
+    while not stop.wait(0.0002):
+        with suppress(FileNotFoundError):  # An undo may have taken one of the two away.
+            swap(workspace)
+            swaps += 1
     return swaps
 
 
