@@ -42,8 +42,8 @@ def test_sessions_add_at_the_same_time(ws):
 
 
 def test_a_damaged_store_is_an_error_since_it_may_hold_denials(base, ws):
-    write_files(base, {"state/handrail/grants.sqlite": "not a database" * 100})
-    with pytest.raises(ConfigError, match=r"grants\.sqlite"):
+    write_files(base, {"state/handrail/grants.db": "not a database" * 100})
+    with pytest.raises(ConfigError, match=r"grants\.db"):
         stored(ws)
 
 

@@ -35,7 +35,7 @@ class GrantStore:
 
     def __init__(self, workspace: str) -> None:
         self._workspace = os.fsencode(os.path.realpath(workspace))
-        self._database = Database("grants.sqlite", _MIGRATIONS)
+        self._database = Database("grants.db", _MIGRATIONS)
 
     def load(self) -> list[Rule]:
         return [grant.rule for grant in self.entries()]

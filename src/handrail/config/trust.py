@@ -38,7 +38,7 @@ def revoke_trust(workspace: str) -> bool:
 
 
 def _database() -> Database:
-    return Database("trust.sqlite", _MIGRATIONS)
+    return Database("trust.db", _MIGRATIONS)
 
 
 def _row(project: ConfigFile) -> tuple[bytes, str]:

@@ -19,7 +19,7 @@ from handrail.policy.patterns.paths import exact_path_pattern
 from handrail.policy.rules import Rule
 from handrail.policy.ruleset import PathRule
 
-GIT_REMOVAL = Limit(Verdict.ASK, Layer.BUILT_IN, "a repository's history cannot be brought back")
+GIT_REMOVAL = Limit(Verdict.ASK, Layer.BUILT_IN, "it holds a repository's whole history")
 EDITING_MODES = (Mode.ACCEPT_EDITS, Mode.AUTO, Mode.BYPASS)
 
 
