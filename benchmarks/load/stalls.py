@@ -26,11 +26,14 @@ class Heartbeat:
 
         async def beat() -> None:
             while not over:
-                started, queued = time.monotonic(), _seconds_queued()
+                queued = _seconds_queued()
+                # Only the sleep is timed: beside a busy thread, each read of /proc waits for the GIL.
+                started = time.monotonic()
                 await asyncio.sleep(BEAT)
+                late = time.monotonic() - started - BEAT
                 # On a busy machine, time that was spent waiting for a core is not Handrail's.
                 waited = sum(now - queued.get(thread, 0) for thread, now in _seconds_queued().items())
-                self.stalls[name] = max(self.stalls.get(name, 0), time.monotonic() - started - BEAT - waited)
+                self.stalls[name] = max(self.stalls.get(name, 0), late - waited)
 
         beating = asyncio.create_task(beat())
         await asyncio.sleep(0)
