@@ -94,7 +94,8 @@ async def test_navigation_leaves_out_what_may_not_be_read(ws, real):
             hidden = await box.call(tool, {**AREA, "path": "private/x.py", **more})
             assert hidden.status == "denied" and "import" not in hidden.text
         missed = await box.call("definition", {"path": "app.py", "line": 2, "symbol": "area"})
-        assert missed.status == "failed" and "line 1 and 3" in missed.text
+        assert missed.status == "failed" and "not on line 2 of app.py" in missed.text
+        assert "It is on lines 1 and 3" in missed.text
 
 
 async def test_ruff_runs_beside_ty_and_its_fix_applies(ws, real):

@@ -47,11 +47,11 @@ async def swept_afterwards(call: Call) -> AsyncIterator[None]:
         call.notes += enclosure.sweep()
 
     try:
-        await offload(lambda: visits.append(enclosure.enter()), slow=enclosure.would_block())
+        await offload(lambda: visits.append(enclosure.enter()), slow=enclosure.would_block(to_spawn=False))
         yield
     finally:
         if visits:
-            await offload(sweep, slow=enclosure.would_block())
+            await offload(sweep, slow=enclosure.would_block(to_spawn=False))
 
 
 async def commit(call: Call, changes: ChangeSet) -> list[str]:

@@ -121,15 +121,15 @@ class Enclosure:
             self._prepare(_PLAIN)
             return self._launcher.sandbox.open_terminal()
 
-    def would_block(self) -> bool:
+    def would_block(self, *, to_spawn: bool = True) -> bool:
+        """Entering and sweeping need no live sandbox, so for those it is not looked at."""
         if not self._started or self._policy() is not self._warden.policy:
             return True
         # The patrol may have taken much news, and still be at work on it.
         if not self._lock.acquire(blocking=False):
             return True
         try:
-            needs_new_sandbox = not (self._running or self._launcher.fits(self._warden.reach))
-            return needs_new_sandbox or self._warden.is_slow() or not self._launcher.is_usable()
+            return self._warden.is_slow() or (to_spawn and self._needs_new_sandbox())
         finally:
             self._lock.release()
 
@@ -257,6 +257,10 @@ class Enclosure:
         self._tell_git(warden.masks)
         warden.guard.set_masked(backend.hides_files or not backend.confines)
         warden.compare_with_commits()
+
+    def _needs_new_sandbox(self) -> bool:
+        launcher = self._launcher
+        return not ((self._running or launcher.fits(self._warden.reach)) and launcher.is_usable())
 
     def _prepare(self, confinement: Confinement) -> None:
         if self._closed:

@@ -115,6 +115,9 @@ def _toolchain_variables(places: Places) -> dict[str, str]:
         found["PYTHONUSERBASE"] = os.path.dirname(libraries)
     if (pythons := uv_pythons(places.home)) in places.readable:
         found["UV_PYTHON_INSTALL_DIR"] = pythons
+    if "PYENV_ROOT" in found:
+        # pyenv's pip rewrites the shims after an install, and would fail it for finding them read-only.
+        found["BASH_FUNC_pyenv-rehash%%"] = "() { :; }"
     # Java takes the home from the list of accounts, and not from HOME.
     found["GRADLE_USER_HOME"] = f"{places.private_home}/.gradle"
     if " " not in places.private_home:

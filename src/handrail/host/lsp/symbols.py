@@ -47,8 +47,8 @@ def position_of(source: Source, spot: Spot) -> Json:
         raise Failed(f"`{spot.symbol}` is on {where} only {count(len(matches), 'time')}. Lower occurrence.")
     others = [number for number, text in enumerate(source.lines, 1) if pattern.search(text)]
     near = sorted(sorted(others, key=lambda number: abs(number - spot.line))[:5])
-    where = f"line{'s' * (len(near) > 1)} {listed(list(map(str, near)))}"
-    advice = f"It is on {where}." if near else "Look for it with grep."
+    lines = f"line{'s' * (len(near) > 1)} {listed(list(map(str, near)))}"
+    advice = f"It is on {lines}." if near else "Look for it with grep."
     raise Failed(f"`{spot.symbol}` is not on {where}, which reads `{_quoted(line)}`. {advice}")
 
 

@@ -208,7 +208,7 @@ class SandboxedShell:
         return report._replace(notes=(*report.notes, *sentences)) if sentences else report
 
     async def _sweep(self) -> list[str]:
-        return await offload(self._enclosure.sweep, slow=self._enclosure.would_block())
+        return await offload(self._enclosure.sweep, slow=self._enclosure.would_block(to_spawn=False))
 
 
 async def _answered(command: Command, seconds: float) -> None:
