@@ -147,9 +147,9 @@ async def test_a_planted_program_reaches_neither_a_hook_nor_an_unsandboxed_comma
 async def test_an_install_through_pyenv_does_not_fail_on_its_read_only_shims(install, session, monkeypatch):
     monkeypatch.delenv("PYENV_ROOT", raising=False)
     programs = {
-        ".pyenv/shims/pip": "#!/usr/bin/env bash\nset -e\necho installed\npyenv-rehash\n",
+        ".pyenv/shims/installer": "#!/usr/bin/env bash\nset -e\necho installed\npyenv-rehash\n",
         ".pyenv/bin/pyenv-rehash": '#!/bin/sh\ntouch "$PYENV_ROOT/shims/new"\n',
     }
     install(programs, ".pyenv/shims", ".pyenv/bin")
     async with session() as shell:
-        assert "installed" in await shell.ok("pip install something")
+        assert "installed" in await shell.ok("installer")

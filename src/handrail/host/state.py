@@ -48,7 +48,9 @@ def open_database(path: str, migrations: Sequence[str]) -> sqlite3.Connection:
     private_folder(os.path.dirname(path))
     connection = None
     try:
-        connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         _use_write_ahead_log(connection)
         if _version(connection) != len(migrations):
             _migrate(connection, path, migrations)
