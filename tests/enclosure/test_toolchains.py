@@ -17,7 +17,7 @@ def install(home, monkeypatch):
     def installed(files, *folders):
         write_files(home, files)
         for name in files:
-            if files[name].startswith(PROGRAM):
+            if files[name].startswith("#!"):
                 (home / name).chmod(0o755)
         monkeypatch.setenv("PATH", os.pathsep.join([*(str(home / f) for f in folders), os.environ["PATH"]]))
 
@@ -147,7 +147,7 @@ async def test_a_planted_program_reaches_neither_a_hook_nor_an_unsandboxed_comma
 async def test_an_install_through_pyenv_does_not_fail_on_its_read_only_shims(install, session, monkeypatch):
     monkeypatch.delenv("PYENV_ROOT", raising=False)
     programs = {
-        ".pyenv/shims/installer": "#!/usr/bin/env bash\nset -e\necho installed\npyenv-rehash\n",
+        ".pyenv/shims/installer": "#!/bin/bash\nset -e\necho installed\npyenv-rehash\n",
         ".pyenv/bin/pyenv-rehash": '#!/bin/sh\ntouch "$PYENV_ROOT/shims/new"\n',
     }
     install(programs, ".pyenv/shims", ".pyenv/bin")
