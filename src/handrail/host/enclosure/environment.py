@@ -142,6 +142,8 @@ class Environments:
                 own["JAVA_TOOL_OPTIONS"] = f"-Djava.io.tmpdir={tmp}"  # Java does not heed TMPDIR.
             self.normal = sandbox_environment(settings, places, own)
             self.normal["PATH"] = f"{own_folder}/bin{os.pathsep}{self.normal['PATH']}"
+        # Without it, each bash would first look up the user's account.
+        self.normal.setdefault("SHELL", "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh")
 
     def follow(self, writable: tuple[str, ...]) -> None:
         """Work out the rest, given the folders in which commands can plant programs."""
