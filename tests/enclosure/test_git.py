@@ -102,11 +102,11 @@ async def test_a_forged_git_file_opens_nothing(target, base, ws, outside, sessio
 
 @pytest.mark.parametrize("top", [".", "deep/in/nested"])
 async def test_hooks_elsewhere_and_included_files_are_protected(top, ws, session):
-    files = {"tools/hooks/pre-commit": "mine", "shared.cfg": "# mine", "scripts/push.sh": "mine"}
+    files = {"tools/hooks/pre-commit": "mine", "team.cfg": "# mine", "scripts/push.sh": "mine"}
     write_files(root := ws / top, files)
     git(root, "init", "-q")
     git(root, "config", "core.hooksPath", "tools/hooks")
-    git(root, "config", "include.path", "../shared.cfg")
+    git(root, "config", "include.path", "../team.cfg")
     git(root, "config", "--add", "include.path", "../missing.cfg")
     (root / "tools/hooks/pre-push").symlink_to("../../scripts/push.sh")
     async with session() as shell:
