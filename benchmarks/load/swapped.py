@@ -42,7 +42,7 @@ async def run(trial: Trial) -> None:
             swap(workspace)
             trial.judge(tool, await box.execute(prepared))
             swap(workspace)
-        swaps = stranded = 0
+        swaps = 0
         for _ in range(rounds):
             await start_afresh(trial, box)
             stop = threading.Event()
@@ -55,12 +55,9 @@ async def run(trial: Trial) -> None:
             finally:
                 stop.set()
                 swaps += await swapping
-            # A known gap: the committer cannot clean up in a folder that is renamed in mid-change.
-            for path in list(workspace.glob("**/.handrail-*")):
-                stranded += 1
-                remove(path)
+            left = list(workspace.glob("**/.handrail-*"))
+            trial.require(not left, f"Temporary files stayed behind: {left}")
     trial.notes.append(f"{len(CALLS)} swaps after a decision, and {swaps:,} at random")
-    trial.notes.append(f"known gap: {stranded} temporary files stayed in the folder that was renamed")
 
 
 async def start_afresh(trial: Trial, box: Toolbox) -> None:

@@ -110,8 +110,12 @@ class Trial:
 
     def crash_at_the_last_moment(self):
         def act(session):
-            def die(record):
-                return os.kill(os.getpid(), signal.SIGKILL) if record.kind == "landed" else note(record)
+            def die(record, *folders):
+                return (
+                    os.kill(os.getpid(), signal.SIGKILL)
+                    if record.kind == "landed"
+                    else note(record, *folders)
+                )
 
             journal = session.history._vault.journal
             note, journal.note = journal.note, die
@@ -273,3 +277,78 @@ def test_a_disk_that_is_really_full(ws):
     done = subprocess.run(command, env=environment, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr
     assert min(map(int, done.stdout.split())) > 5
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+@pytest.mark.parametrize("link_takes_its_place", [True, False])
+def test_a_folder_that_is_renamed_at_each_step(ws, outside, open_session, enabled, link_takes_its_place):
+    def rename():
+        (root / "d").rename(root / "renamed")
+        if link_takes_its_place:
+            (root / "d").symlink_to(outside)
+
+    def commit():
+        at = session.target
+        session.commit(
+            Put(at("d/edit"), b"new", b"old", 0o700),
+            Put(at("d/made/f"), b"made", None),
+            Remove(at("d/gone"), ("deep", "deep/f")),
+            Move(at("d/from"), at("d/to"), ()),
+        )
+
+    beside, outcomes = snapshot(outside), []
+    for number in itertools.count(0):
+        root = ws / str(number)
+        write_files(root, {"d/edit": "old", "d/gone/deep/f": "gone", "d/from": "moved"})
+        none, session = snapshot(root / "d"), open_session(root, enabled=enabled, inotify=False)
+        session.act(lambda: None)
+        calls, landed = fault_at(number, rename), False
+        with suppress(Failed):
+            commit()
+            landed = True
+        sys.setprofile(None)
+        session.close()
+        if not number:
+            whole = snapshot(root / "d")
+        elif len(calls) < number:
+            break
+        else:
+            assert snapshot(root / "renamed") == (whole if landed else none), number
+            outcomes.append(landed)
+    assert outcomes.count(False) > 10 and outcomes.count(True) > 3 and snapshot(outside) == beside
+
+
+def test_a_change_in_more_folders_than_can_be_held_open_is_still_all_or_nothing(ws, session):
+    names = [f"{number}/f" for number in range(300)]
+    write_files(ws, dict.fromkeys(names, "old"))
+    before, changes = snapshot(ws), [session.put(name, b"new") for name in names]
+    with pytest.raises(Failed, match="Nothing was changed"):
+        session.commit(*changes, Remove(session.target("missing")))
+    assert snapshot(ws) == before
+    session.commit(*changes)
+    assert snapshot(ws).keys() == before.keys() and (ws / names[-1]).read_text() == "new"
+
+
+@pytest.mark.parametrize(("folder", "link"), ["ab", "ba"])
+def test_a_folder_and_a_link_that_trade_places_at_each_step_of_an_undo(ws, open_session, folder, link):
+    def trade():
+        if os.path.lexists(root / "a") and os.path.lexists(root / "b"):
+            for old, new in ("ac", "ba", "cb"):
+                (root / old).rename(root / new)
+
+    for number in itertools.count(1):
+        root = ws / str(number)
+        write_files(root, {f"{folder}/f": "kept"})
+        (root / link).symlink_to("nowhere")
+        session = open_session(root, inotify=False)
+        session.act(trade)
+        calls = fault_at(number, trade)
+        with suppress(Failed):
+            session.undo()
+        sys.setprofile(None)
+        session.close()
+        assert sorted(os.listdir(root)) == ["a", "b"], number
+        assert [file.read_text() for file in root.glob("*/*")] == ["kept"], number
+        if len(calls) < number:
+            break
+    assert number > 15

@@ -8,6 +8,8 @@ import errno
 import os
 import stat
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 
 ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """The errors which mean that nothing is at a path, short of following a link."""
@@ -15,6 +17,8 @@ ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 LIST = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Passing through a folder must not need the right to list it.
 _PASS = LIST | getattr(os, "O_PATH", 0)
+
+_MOST_SEARCHES = 20
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _renameat2 = getattr(_libc, "renameat2", None)
@@ -28,9 +32,13 @@ def open_folder(path: str) -> int:
     """A descriptor to use as `dir_fd`. The caller closes it."""
     if path[:1] not in ("", "/") or "/../" in f"{path}/" or "\0" in path:
         raise ValueError(f"{path!r} is not an absolute, resolved path")
-    if sys.platform == "linux" and (folder := _open_in_strides(os.fsencode(path or "/"))) >= 0:
+    return _open_from(_HERE, path or "/")
+
+
+def _open_from(origin: int, path: str) -> int:
+    if sys.platform == "linux" and (folder := _open_in_strides(origin, os.fsencode(path))) >= 0:
         return folder
-    folder = os.open("/", _PASS)
+    folder = os.open("/", _PASS) if origin == _HERE else os.dup(origin)
     for name in filter(None, path.split("/")):
         try:
             child = os.open(name, _PASS, dir_fd=folder)
@@ -40,13 +48,13 @@ def open_folder(path: str) -> int:
     return folder
 
 
-def _open_in_strides(path: bytes) -> int:
+def _open_in_strides(origin: int, path: bytes) -> int:
     """One call for as much of the path as the kernel takes. Negative if it must go name by name."""
-    start = _HERE
+    start = origin
     while True:
         end = len(path) if len(path) < _PATH_MAX else path.rfind(b"/", 0, _PATH_MAX)
         folder: int = _libc.syscall(_OPENAT2, ctypes.c_long(start), path[:end], _HOW, _HOW_BYTES)
-        if start != _HERE:
+        if start != origin:
             os.close(start)
         if folder < 0 and ctypes.get_errno() == errno.ENOENT:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
@@ -143,6 +151,11 @@ def change_mode(folder: int, name: str, mode: int) -> None:
         os.close(entry)
 
 
+def change_own_mode(folder: int, mode: int) -> None:
+    """Works on a folder that may not be entered, and so cannot be named as `.` either."""
+    os.chmod(f"/proc/self/fd/{folder}" if sys.platform == "linux" else folder, mode)
+
+
 def rename_to_free(source_folder: int, source: str, folder: int, name: str) -> None:
     """Rename, but raise FileExistsError rather than replace something."""
     if _renameat2:
@@ -155,19 +168,59 @@ def rename_to_free(source_folder: int, source: str, folder: int, name: str) -> N
     os.rename(source, name, src_dir_fd=source_folder, dst_dir_fd=folder)
 
 
-def remove_tree(path: str) -> None:
-    """Remove whatever is at `path`, read-only folders too."""
-    waiting = [path]
+def drop_by_inode(folder: int, name: str, inode: int, is_it: Callable[[os.stat_result], bool]) -> None:
+    """Remove a link or an empty folder that was given `name`, and may have another in `folder` by now."""
+    candidate: str | None = name
+    for _ in range(_MOST_SEARCHES):
+        if candidate is None:
+            return
+        status = status_in(folder, candidate)
+        if status and status.st_ino == inode:
+            with suppress(NotADirectoryError, IsADirectoryError):
+                if is_it(status):
+                    (os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink)(candidate, dir_fd=folder)
+                return
+        candidate = _name_of(folder, inode)
+
+
+def _name_of(folder: int, inode: int) -> str | None:
+    try:
+        listing = os.open(".", LIST, dir_fd=folder)
+    except PermissionError:
+        return None
+    try:
+        with os.scandir(listing) as entries:
+            return next((entry.name for entry in entries if entry.inode() == inode), None)
+    finally:
+        os.close(listing)
+
+
+def remove_tree(origin: int, top: str) -> None:
+    """Remove whatever has the name `top` in the folder `origin`, read-only folders too."""
+    waiting = [top]
     while waiting:
-        with Parent(waiting[-1]) as (folder, name):
-            status = status_in(folder, name)
-            if status and stat.S_ISDIR(status.st_mode):
-                if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
-                    change_mode(folder, name, stat.S_IRWXU)
-                if inner := names_in(folder, name):
-                    waiting += [f"{waiting[-1]}/{child}" for child in inner]
-                    continue
-                os.rmdir(name, dir_fd=folder)
-            elif status:
-                os.unlink(name, dir_fd=folder)
-        waiting.pop()
+        parent, _, name = waiting[-1].rpartition("/")
+        folder = _open_from(origin, parent) if parent else origin
+        try:
+            inner = _remove_or_list(folder, name)
+        finally:
+            if parent:
+                os.close(folder)
+        if inner:
+            waiting += [f"{waiting[-1]}/{child}" for child in inner]
+        else:
+            waiting.pop()
+
+
+def _remove_or_list(folder: int, name: str) -> list[str]:
+    """Gives the names that must go first."""
+    status = status_in(folder, name)
+    if status and stat.S_ISDIR(status.st_mode):
+        if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+            change_mode(folder, name, stat.S_IRWXU)
+        if inner := names_in(folder, name):
+            return inner
+        os.rmdir(name, dir_fd=folder)
+    elif status:
+        os.unlink(name, dir_fd=folder)
+    return []

@@ -8,12 +8,14 @@ import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from handrail.core.errors import ConfigError, Failed
 from handrail.core.paths import is_within
 from handrail.host.committer import beneath
-from handrail.host.committer.beneath import Parent, status_in
+from handrail.host.committer.anchors import Anchors, Locate
+from handrail.host.committer.beneath import status_in
 from handrail.host.committer.content import chunks, write_all
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ class Journal:
         self.path = path
         self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         self._records: list[Record] = []
+        self._anchors = Anchors()
         self._held: list[int] = []
         self._closer: Closer | None = None
 
@@ -65,7 +68,10 @@ class Journal:
         """Its record is written with the first move's."""
         self._records = [Record("open", FORMAT, detail=token)]
 
-    def note(self, record: Record) -> None:
+    def note(self, record: Record, *folders: int) -> None:
+        """`folders` hold the record's `path` and its `other`."""
+        for path, folder in zip((record.path, record.other), folders, strict=False):
+            self._anchors.keep(len(self._records), path, folder)
         opening = self._records[0].encoded() if len(self._records) == 1 else b""
         write_all(self._file, opening + record.encoded())
         self._records.append(record)
@@ -79,6 +85,12 @@ class Journal:
 
     def settle(self, has_landed: Callable[[str], bool]) -> tuple[bool, list[str]]:
         """End a change that was cut short. Gives whether it was taken back, and what had to be left."""
+        try:
+            return self._settle(has_landed)
+        finally:
+            self._anchors.release()
+
+    def _settle(self, has_landed: Callable[[str], bool]) -> tuple[bool, list[str]]:
         data = b"".join(chunks(self._file, os.fstat(self._file).st_size))
         fields = os.fsdecode(data).split("\0")[:-1]
         self._records = [Record(*fields[at : at + 4]) for at in range(0, len(fields) - 3, 4)]
@@ -98,7 +110,9 @@ class Journal:
         while self._records:
             record = self._records.pop()
             try:
-                _TAKE_BACK.get(record.kind, _nothing)(record)
+                _TAKE_BACK.get(record.kind, _nothing)(
+                    record, partial(self._anchors.locate, len(self._records))
+                )
             except OSError as error:
                 if error.errno in _PASSING:
                     raise Failed(
@@ -116,22 +130,23 @@ class Journal:
     def conclude(self) -> None:
         """The change has landed. What cannot be cleared up now stays in the journal, for `settle`."""
         with suppress(OSError):
-            for path in self._displaced():
-                _discard(path)
+            for move, path in self._displaced():
+                self._discard(move, path)
             os.ftruncate(self._file, 0)
         self._let_go()
 
     def _clear_up(self) -> list[str]:
         remarks = []
-        for path in self._displaced():
+        for move, path in self._displaced():
             try:
-                _discard(path)
+                self._discard(move, path)
             except OSError as error:
                 remarks.append(f"The leftover {path} could not be removed: {error.strerror}.")
         os.ftruncate(self._file, 0)
         return remarks
 
     def _let_go(self) -> None:
+        self._anchors.release()
         while self._held:
             if not self._closer:
                 from handrail.host.committer.closer import Closer
@@ -139,31 +154,37 @@ class Journal:
                 self._closer = Closer()
             self._closer.close_later(self._held.pop())
 
-    def _displaced(self) -> list[str]:
-        paths: list[str] = []
-        for record in self._records:
+    def _displaced(self) -> list[tuple[int, str]]:
+        """What waits under a temporary name, with the move that put it there."""
+        found: list[tuple[int, str]] = []
+        for move, record in enumerate(self._records):
             if record.kind in ("set aside", "replaced", "overwritten"):
-                paths.append(record.other)
+                found.append((move, record.other))
             elif record.kind == "moved":
-                paths += [record.other + at[len(record.path) :] for at in paths if is_within(at, record.path)]
-        return paths
+                inside = [path for _, path in found if is_within(path, record.path)]
+                found += [(move, record.other + path[len(record.path) :]) for path in inside]
+        return found
+
+    def _discard(self, move: int, path: str) -> None:
+        try:
+            with self._anchors.locate(move, path) as (folder, name):
+                _remove_regardless(folder, name)
+        except OSError as error:
+            if error.errno not in beneath.ABSENT:
+                raise
 
 
-def _discard(path: str) -> None:
+def _remove_regardless(folder: int, name: str) -> None:
     try:
-        beneath.remove_tree(path)
+        beneath.remove_tree(folder, name)
     except PermissionError:
         # An undo may have left the folder around it read-only.
-        with Parent(os.path.dirname(path)) as (folder, name):
-            mode = stat.S_IMODE(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
-            beneath.change_mode(folder, name, mode | stat.S_IRWXU)
-            try:
-                beneath.remove_tree(path)
-            finally:
-                beneath.change_mode(folder, name, mode)
-    except OSError as error:
-        if error.errno not in beneath.ABSENT:
-            raise
+        mode = stat.S_IMODE(os.fstat(folder).st_mode)
+        beneath.change_own_mode(folder, mode | stat.S_IRWXU)
+        try:
+            beneath.remove_tree(folder, name)
+        finally:
+            beneath.change_own_mode(folder, mode)
 
 
 def _left_behind(record: Record, error: OSError) -> str:
@@ -175,34 +196,45 @@ def _changed_since() -> OSError:
     return OSError(0, "it has been changed since")
 
 
-def _nothing(record: Record) -> None:
+def _nothing(record: Record, locate: Locate) -> None:
     pass
 
 
-def _drop_staged(record: Record) -> None:
-    beneath.remove_tree(record.path)
+def _drop_staged(record: Record, locate: Locate) -> None:
+    with locate(record.path) as (folder, name):
+        beneath.remove_tree(folder, name)
 
 
-def _drop_created(record: Record) -> None:
-    with Parent(record.path) as (folder, name):
-        if identity(status_in(folder, name)) == record.detail:
+def _drop_created(record: Record, locate: Locate) -> None:
+    def is_the_link(status: os.stat_result) -> bool:
+        # A file is not followed to another name: that may be an older hard link to it.
+        return stat.S_ISLNK(status.st_mode) and identity(status) == record.detail
+
+    with locate(record.path) as (folder, name):
+        status = status_in(folder, name)
+        if status and not stat.S_ISLNK(status.st_mode) and identity(status) == record.detail:
             os.unlink(name, dir_fd=folder)
+        else:
+            beneath.drop_by_inode(folder, name, int(record.detail.partition(":")[0]), is_the_link)
 
 
-def _drop_folder(record: Record) -> None:
-    with Parent(record.path) as (folder, name):
-        os.rmdir(name, dir_fd=folder)
+def _drop_folder(record: Record, locate: Locate) -> None:
+    with locate(record.path) as (folder, name):
+        if record.detail:
+            beneath.drop_by_inode(folder, name, int(record.detail), lambda found: stat.S_ISDIR(found.st_mode))
+        else:
+            os.rmdir(name, dir_fd=folder)
 
 
-def _move_back(record: Record) -> None:
-    with Parent(record.other) as (source_folder, source), Parent(record.path) as (folder, name):
+def _move_back(record: Record, locate: Locate) -> None:
+    with locate(record.other) as (source_folder, source), locate(record.path) as (folder, name):
         moved = status_in(source_folder, source)
         if moved and record.detail in ("", str(moved.st_ino)):
             beneath.rename_to_free(source_folder, source, folder, name)
 
 
-def _swap_back(record: Record) -> None:
-    with Parent(record.path) as (folder, name):
+def _swap_back(record: Record, locate: Locate) -> None:
+    with locate(record.path) as (folder, name):
         aside = os.path.basename(record.other)
         old, current = status_in(folder, aside), status_in(folder, name)
         if not old:
@@ -215,8 +247,8 @@ def _swap_back(record: Record) -> None:
             raise _changed_since()
 
 
-def _write_back(record: Record) -> None:
-    with open(record.other, "rb") as backup, Parent(record.path) as (folder, name):
+def _write_back(record: Record, locate: Locate) -> None:
+    with open(record.other, "rb") as backup, locate(record.path) as (folder, name):
         file, _ = beneath.open_regular(folder, name, os.O_WRONLY)
         try:
             size = os.fstat(backup.fileno()).st_size
@@ -229,14 +261,14 @@ def _write_back(record: Record) -> None:
         os.unlink(record.other)
 
 
-def _restore_mode(record: Record) -> None:
-    with Parent(record.path) as (folder, name):
+def _restore_mode(record: Record, locate: Locate) -> None:
+    with locate(record.path) as (folder, name):
         status = status_in(folder, name)
         if status and stat.S_IMODE(status.st_mode) != int(record.detail):
             beneath.change_mode(folder, name, int(record.detail))
 
 
-_TAKE_BACK: dict[str, Callable[[Record], None]] = {
+_TAKE_BACK: dict[str, Callable[[Record, Locate], None]] = {
     "staged": _drop_staged,
     "created": _drop_created,
     "made folder": _drop_folder,

@@ -88,12 +88,12 @@ class Transaction:
         self.onlooker.see(path)
         with Parent(path) as (folder, name):
             staged_path, staged = self._beside(path)
-            self._journal.note(Record("staged", staged_path))
+            self._journal.note(Record("staged", staged_path), folder)
             try:
                 make(folder, staged)
                 made = os.stat(staged, dir_fd=folder, follow_symlinks=False)
                 if not (replacing and self._swap(path, folder, staged, identity(made), replacing)):
-                    self._journal.note(Record("created", path, detail=identity(made)))
+                    self._journal.note(Record("created", path, detail=identity(made)), folder)
                     beneath.rename_to_free(folder, staged, folder, name)
             except OSError:
                 # The caller may go on in another way, and then nothing is rolled back.
@@ -123,8 +123,13 @@ class Transaction:
         with Parent(path) as (folder, name):
             if status_in(folder, name):
                 raise Stale(path)
-            self._journal.note(Record("made folder", path))
-            os.mkdir(name, permissions, dir_fd=folder)
+            # Staged, so that the journal knows its inode before anyone can rename it.
+            staged_path, staged = self._beside(path)
+            self._journal.note(Record("staged", staged_path), folder)
+            os.mkdir(staged, permissions, dir_fd=folder)
+            inode = os.stat(staged, dir_fd=folder, follow_symlinks=False).st_ino
+            self._journal.note(Record("made folder", path, detail=str(inode)), folder)
+            beneath.rename_to_free(folder, staged, folder, name)
 
     def make_parents(self, path: str) -> None:
         missing = []
@@ -138,7 +143,7 @@ class Transaction:
         with Parent(path) as (folder, name):
             old = stat.S_IMODE(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
             if old != permissions:
-                self._journal.note(Record("changed mode", path, detail=str(old)))
+                self._journal.note(Record("changed mode", path, detail=str(old)), folder)
                 beneath.change_mode(folder, name, permissions)
 
     def remove(self, path: str, contents: Iterable[str] = ()) -> None:
@@ -151,7 +156,7 @@ class Transaction:
         self._announce_tree(target, contents)
         with Parent(source) as (source_folder, source_name), Parent(target) as (folder, name):
             inode = os.stat(source_name, dir_fd=source_folder, follow_symlinks=False).st_ino
-            self._journal.note(Record("moved", source, target, str(inode)))
+            self._journal.note(Record("moved", source, target, str(inode)), source_folder, folder)
             beneath.rename_to_free(source_folder, source_name, folder, name)
 
     def announce(self, paths: Iterable[str]) -> None:
@@ -164,20 +169,23 @@ class Transaction:
         return [entry for entry in beneath.entries_under(path) if self._prefix not in entry]
 
     def _overwrite(self, path: str, fill: Fill) -> None:
-        backup, _ = self._beside(self._journal.path)
         with Parent(path) as (folder, name):
             file, _ = beneath.open_regular(folder, name, os.O_RDWR)
-        try:
-            self._journal.note(Record("staged", backup + "~"))
-            with open(backup + "~", "xb", opener=lambda at, flags: os.open(at, flags, 0o600)) as saved:
-                copy_content(file, saved.fileno())
-            self._journal.note(Record("overwritten", path, backup))
-            os.rename(backup + "~", backup)
-            # Cutting the file only afterwards keeps its blocks, which taking this back would need.
-            fill(file)
-            os.ftruncate(file, os.lseek(file, 0, os.SEEK_CUR))
-        finally:
-            os.close(file)
+            try:
+                self._back_up(path, folder, file)
+                # Cutting the file only afterwards keeps its blocks, which taking this back would need.
+                fill(file)
+                os.ftruncate(file, os.lseek(file, 0, os.SEEK_CUR))
+            finally:
+                os.close(file)
+
+    def _back_up(self, path: str, folder: int, file: int) -> None:
+        backup, _ = self._beside(self._journal.path)
+        self._journal.note(Record("staged", backup + "~"))
+        with open(backup + "~", "xb", opener=lambda at, flags: os.open(at, flags, 0o600)) as saved:
+            copy_content(file, saved.fileno())
+        self._journal.note(Record("overwritten", path, backup), folder)
+        os.rename(backup + "~", backup)
 
     def _swap(self, path: str, folder: int, staged: str, made: str, replacing: os.stat_result) -> bool:
         """False if the file system has no hard links, and the old entry was only moved out of the way."""
@@ -186,7 +194,7 @@ class Transaction:
         try:
             if identity(status_in(folder, name)) != identity(replacing):
                 raise Stale(path)
-            self._journal.note(Record("replaced", path, aside_path, made))
+            self._journal.note(Record("replaced", path, aside_path, made), folder, folder)
             os.link(name, aside, src_dir_fd=folder, dst_dir_fd=folder, follow_symlinks=False)
         except OSError as error:
             if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.EMLINK):
@@ -198,7 +206,7 @@ class Transaction:
 
     def _set_aside(self, path: str, folder: int, name: str) -> None:
         aside_path, aside = self._beside(path)
-        self._journal.note(Record("set aside", path, aside_path))
+        self._journal.note(Record("set aside", path, aside_path), folder, folder)
         os.rename(name, aside, src_dir_fd=folder, dst_dir_fd=folder)
 
     def _announce_tree(self, path: str, contents: Iterable[str]) -> None:
