@@ -57,9 +57,4 @@ async def run(trial: Trial) -> None:
         f"where {landed} of {attempts} edits landed and the others were refused as stale"
     )
     async with Toolbox(shared, mode="accept_edits") as box:
-        # Steps of commands that overlapped may not line up. Undo must then refuse, and change nothing.
-        last = snapshot(shared)
-        undone = await box.undo(back_to=0)
-        expected = original if undone.ok else last
-        trial.require(snapshot(shared) == expected, f"Undo left the shared workspace half way: {undone.text}")
-        trial.notes.append(f"undoing all of the shared workspace {'worked' if undone.ok else 'was refused'}")
+        await trial.undo_everything(box, original)

@@ -83,7 +83,7 @@ class Archive:
         """Drop old steps, a day's worth at a time."""
         cutoff = time.time() - self.settings.keep_days * _DAY
         first, last = self.log.span()
-        if first < last and self.log.entry(first).time < cutoff - _DAY:
+        if first < last and self.log.last_older_than(cutoff - _DAY):
             with self.database:
                 self.log.drop(first, min(self.log.last_older_than(cutoff), last - 1))
             self.store.drop_unused()

@@ -15,7 +15,6 @@ from handrail.host.history.coverage import uncovered_note
 from handrail.host.history.ignoring import folder_ruled_by
 from handrail.host.history.log import Draft
 from handrail.host.history.names import changed_names
-from handrail.host.history.nodes import extend
 from handrail.host.history.vault import FAULTS, Vault, reason
 from handrail.host.history.witness import Witness
 
@@ -62,8 +61,7 @@ def transact(
             deltas = witness.deltas()
             step = archive.log.record(checkpoint or draft, deltas, transaction.token)
         if checkpoint:
-            checkpoint.id = step
-            extend(checkpoint.deltas, deltas.items())
+            checkpoint.grow(step, deltas)
         edits_rules = any(folder_ruled_by(key) is not None for key in deltas)
         # The next look would take the change for a command's, a job's or a person's.
         if is_owed or (vault.is_surveyed and (edits_rules or draft.kind is not StepKind.CALL)):

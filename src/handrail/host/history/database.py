@@ -22,6 +22,7 @@ MIGRATIONS = (
         step INTEGER, path BLOB, before BLOB, after BLOB, PRIMARY KEY (step, path)
     ) WITHOUT ROWID
     """,
+    "ALTER TABLE steps ADD COLUMN shared INTEGER NOT NULL DEFAULT 0",
 )
 
 

@@ -13,6 +13,7 @@ from handrail.core.events import Notify
 from handrail.core.ports.history import MayRead, Reversal, StepKind, StepSummary
 from handrail.core.ports.watching import Watcher
 from handrail.core.settings.history import HistorySettings
+from handrail.core.wording import listed
 from handrail.host.history.coverage import too_large_note, uncovered_note
 from handrail.host.history.log import Draft
 from handrail.host.history.names import changed_names
@@ -149,6 +150,11 @@ class History:
         if not checkpoint.deltas:
             return Step(None, (), tuple(notes))
         notes += [_SHARED] * checkpoint.met_others
+        if len(checkpoint.parts) > 1:
+            steps = listed([str(step) for step in sorted(checkpoint.parts)])
+            notes.append(
+                f"Its changes are in steps {steps}, for another session changed the same files meanwhile."
+            )
         return Step(checkpoint.id, changed_names(checkpoint.deltas), tuple(notes))
 
     def commit(self, changes: ChangeSet, title: str, call_id: str, jobs_running: bool = False) -> Step:

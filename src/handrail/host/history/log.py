@@ -9,9 +9,10 @@ from handrail.core.errors import Failed
 from handrail.core.ports.history import StepKind
 from handrail.core.wording import clipped, encodable
 from handrail.host.history.database import Database
-from handrail.host.history.nodes import Delta, Deltas, decode, encode, extend, same
+from handrail.host.history.nodes import Delta, Deltas, decode, encode, extend
 
 _LONGEST_TITLE = 300
+_NOT_VACATED = "(kind != 'overlap' OR EXISTS (SELECT 1 FROM changes WHERE step = id))"
 
 
 class Entry(NamedTuple):
@@ -22,6 +23,8 @@ class Entry(NamedTuple):
     undone: bool
     flips: frozenset[int]
     """The steps that an undo or a redo turned from done to undone, or back."""
+    shared: bool
+    """Whether another session's command ran beside it, whose changes it may therefore hold."""
 
 
 class Draft:
@@ -43,13 +46,15 @@ class Log:
     def record(self, draft: Draft, deltas: Deltas, token: str = "") -> int | None:
         """Gives the step's id, for the caller to put in `draft` once the transaction has ended well.
 
+        It is a new step if the draft's own can grow no more.
         `token` names the journal of the change, which has landed if and only if this is stored.
         """
         write = self._database.write
         step = draft.id
         if not deltas and draft.kind not in (StepKind.UNDO, StepKind.REDO):
             return step
-        if step is not None and write("UPDATE steps SET token = ? WHERE id = ?", (token, step)).rowcount:
+        if step is not None and self._may_grow(step, deltas):
+            write("UPDATE steps SET token = ? WHERE id = ?", (token, step))
             deltas = self._merged(step, deltas)
         else:
             step = self._add(draft, token)
@@ -63,19 +68,22 @@ class Log:
     def has_landed(self, token: str) -> bool:
         return bool(self._database.number("SELECT count(*) FROM steps WHERE token = ?", (token,)))
 
-    def claim_overlaps(self, since: float, own: Deltas) -> Deltas | None:
-        """Put what other sessions recorded of the command that has run since then before its own changes.
+    def overlaps_since(self, moment: float) -> list[int]:
+        query = f"SELECT id FROM steps WHERE kind = 'overlap' AND time >= ? AND {_NOT_VACATED}"
+        return [step for (step,) in self._database.read(query, (moment,))]
 
-        One after which someone else changed the same file stays apart, or undo would revert that too.
-        """
-        merged = None
-        query = "SELECT id FROM steps WHERE kind = 'overlap' AND time >= ? ORDER BY time DESC"
-        for (step,) in self._database.read(query, (since,)).fetchall():
-            earlier, later = self.deltas(step), own if merged is None else merged
-            if all(same(earlier[key].after, later[key].before) for key in earlier.keys() & later.keys()):
-                extend(merged := earlier, later.items())
-                self.drop(step, step)
-        return merged
+    def assign(self, step: int, draft: Draft) -> None:
+        """Make it one of this session's, as if `draft` had recorded it."""
+        statement = "UPDATE steps SET kind = ?, title = ?, call_id = ?, session = ? WHERE id = ?"
+        self._database.write(statement, (*self._heading(draft), step))
+
+    def vacate(self, step: int) -> None:
+        """Its changes have joined another step. A hidden row stays, since a missing one means pruning."""
+        self._database.write("UPDATE steps SET kind = 'overlap' WHERE id = ?", (step,))
+        self._database.write("DELETE FROM changes WHERE step = ?", (step,))
+
+    def mark_shared(self, step: int) -> None:
+        self._database.write("UPDATE steps SET shared = 1 WHERE id = ?", (step,))
 
     def deltas(self, step: int) -> Deltas:
         rows = self._database.read("SELECT path, before, after FROM changes WHERE step = ?", (step,))
@@ -114,16 +122,23 @@ class Log:
         self._database.write("DELETE FROM steps WHERE id BETWEEN ? AND ?", (first, last))
         self._database.write("DELETE FROM changes WHERE step BETWEEN ? AND ?", (first, last))
 
-    def _add(self, draft: Draft, token: str) -> int:
+    def _heading(self, draft: Draft) -> tuple[str, str, str, str]:
         title = encodable(clipped(draft.title, _LONGEST_TITLE))
-        flips = " ".join(map(str, draft.flips))
-        values = (time.time(), draft.kind.value, title, encodable(draft.call_id), self._session, token, flips)
+        return draft.kind.value, title, encodable(draft.call_id), self._session
+
+    def _may_grow(self, step: int, deltas: Deltas) -> bool:
+        """Not past a later step's change to the same path, which undoing this one would then revert too."""
+        if not any(not entry.undone for entry in self._select("id = ?", (step,))):
+            return False
+        later = self._database.read("SELECT path FROM changes WHERE step > ?", (step,)).fetchall()
+        return not any(os.fsdecode(path) in deltas for (path,) in later)
+
+    def _add(self, draft: Draft, token: str) -> int:
+        values = (time.time(), *self._heading(draft), token, " ".join(map(str, draft.flips)))
         for flipped in draft.flips:
             self._database.write("UPDATE steps SET undone = NOT undone WHERE id = ?", (flipped,))
-        return (
-            self._database.write("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", values).lastrowid
-            or 0
-        )
+        statement = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, 0)"
+        return self._database.write(statement, values).lastrowid or 0
 
     def _merged(self, step: int, later: Deltas) -> Deltas:
         """Take the step's rows for these paths out, and give what is to stand in their place."""
@@ -138,9 +153,11 @@ class Log:
         return merged
 
     def _select(self, condition: str, values: tuple[object, ...]) -> Iterator[Entry]:
-        query = f"SELECT id, time, kind, title, undone, flips FROM steps WHERE {condition} ORDER BY id DESC"
-        for step, moment, kind, title, undone, flips in self._database.read(query, values).fetchall():
-            yield Entry(step, moment, StepKind(kind), title, bool(undone), frozenset(map(int, flips.split())))
+        columns = "id, time, kind, title, undone, flips, shared"
+        query = f"SELECT {columns} FROM steps WHERE {condition} AND {_NOT_VACATED} ORDER BY id DESC"
+        for step, moment, kind, title, undone, flips, shared in self._database.read(query, values).fetchall():
+            flipped = frozenset(map(int, flips.split()))
+            yield Entry(step, moment, StepKind(kind), title, bool(undone), flipped, bool(shared))
 
 
 def _delta(before: bytes | None, after: bytes | None) -> Delta:

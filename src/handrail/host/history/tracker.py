@@ -14,6 +14,7 @@ from handrail.host.history import git
 from handrail.host.history.archive import Archive
 from handrail.host.history.arrivals import without_arrivals
 from handrail.host.history.coverage import was_touched
+from handrail.host.history.gathering import gather
 from handrail.host.history.index import Cover
 from handrail.host.history.log import Draft
 from handrail.host.history.nodes import Deltas, extend
@@ -35,6 +36,14 @@ class Checkpoint(Draft):
         self.deltas: Deltas = {}
         self.uncovered: dict[str, int] = {}
         self.met_others = False
+        self.parts: set[int] = set()
+        """Its steps. There are several only if another session changed one of its files meanwhile."""
+
+    def grow(self, step: int | None, deltas: Deltas) -> None:
+        """Take note of changes that have been recorded."""
+        self.id = step
+        self.parts.update([step] if step else [])
+        extend(self.deltas, deltas.items())
 
 
 class Tracker:
@@ -117,17 +126,18 @@ class Tracker:
 
     def finish(self, checkpoint: Checkpoint) -> None:
         self.catch_up(jobs_running=False)
-        with self._archive.database:
-            merged = self._archive.log.claim_overlaps(checkpoint.began, checkpoint.deltas)
-            if merged is not None:
-                checkpoint.met_others = True
-                self._record_anew(checkpoint, merged)
+        self._gather(checkpoint)
+        is_last = checkpoint.depth == 1
+        if is_last:
+            self._presence.leave()
+        is_alone = is_last and not self._presence.others_running()
+        checkpoint.met_others |= is_last and not is_alone
+        if checkpoint.met_others:
+            with self._archive.database:
+                for step in checkpoint.parts:
+                    self._archive.log.mark_shared(step)
         self.release(checkpoint)
-        if self.checkpoint:
-            return
-        if self._presence.others_running():
-            checkpoint.met_others = True
-        else:
+        if is_alone:
             # The step is safe. A title left behind costs no more than a needless step later.
             with suppress(OSError):
                 self._presence.clear()
@@ -139,11 +149,16 @@ class Tracker:
             self.checkpoint = None
             self._presence.leave()
 
-    def _record_anew(self, checkpoint: Checkpoint, deltas: Deltas) -> None:
+    def _gather(self, checkpoint: Checkpoint) -> None:
         log = self._archive.log
-        if checkpoint.id is not None:
-            log.drop(checkpoint.id, checkpoint.id)
-        checkpoint.id, checkpoint.deltas = log.record(checkpoint, deltas), deltas
+        overlaps = log.overlaps_since(checkpoint.began)
+        if not overlaps and len(checkpoint.parts) < 2:
+            return
+        with self._archive.database:
+            steps = gather(log, checkpoint, checkpoint.parts.union(overlaps))
+        checkpoint.met_others |= bool(overlaps)
+        checkpoint.id, checkpoint.parts = max(steps, default=None), set(steps)
+        checkpoint.deltas = {key: delta for deltas in steps.values() for key, delta in deltas.items()}
 
     def _run(
         self, scan: Scan, draft: Draft | None, seconds: float | None = None, *, covered_only: bool = False
@@ -158,10 +173,10 @@ class Tracker:
         except BaseException:
             self._waiting = None
             raise
-        if draft:
-            draft.id = step
         if self.checkpoint:
-            extend(self.checkpoint.deltas, deltas.items())
+            self.checkpoint.grow(step, deltas)
+        elif draft:
+            draft.id = step
         return finished
 
     def _owner(self, jobs_running: bool) -> Draft | None:

@@ -18,6 +18,11 @@ from handrail.host.history.nodes import Deltas, extend, same
 from handrail.host.history.reversal import PlannedReversal
 from handrail.host.history.vault import Vault, reason
 
+_SHARED = (
+    "\nAnother session ran a command at the same time, so some of its changes may have gone too. "
+    "Redo brings them back."
+)
+
 
 class Undoing:
     """An undo is a step too. It notes which steps it turned off, so reversing it turns them on again."""
@@ -69,7 +74,8 @@ class Undoing:
     def _plan_one(self, entry: Entry, force: bool, command: str) -> PlannedReversal:
         if entry.kind is not StepKind.UNDO:
             subject = f"step {entry.id}: {clipped(entry.title, 120)}"
-            return self._plan([entry], StepKind.UNDO, f"Undo {subject}", f"Undid {subject}", force, command)
+            summary = f"Undid {subject}{_SHARED * entry.shared}"
+            return self._plan([entry], StepKind.UNDO, f"Undo {subject}", summary, force, command)
         undone = entry.title.removeprefix("Undo ")
         subject = undone if undone != entry.title else f"what step {entry.id} undid"
         return self._plan([entry], StepKind.REDO, f"Redo {subject}", f"Redid {subject}", force, command)
@@ -78,7 +84,9 @@ class Undoing:
         if step != 0:
             log.entry(step)
         elif log.span()[0] > 1:
-            raise Failed(f"The first steps have been pruned. The oldest to go back to is {log.span()[0]}.")
+            oldest = min((entry.id for entry in log.newest_first()), default=None)
+            advice = f" The oldest to go back to is {oldest}." if oldest else ""
+            raise Failed(f"The first steps have been pruned.{advice}")
         later = [entry for entry in log.newest_first(after=step) if entry.kind in DELIBERATE_KINDS]
         if not later:
             raise Failed(f"There is nothing to undo after step {step}.")
