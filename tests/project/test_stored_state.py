@@ -1,6 +1,7 @@
 """What a release has stored opens whole in this one. The files under stored/ never change.
 
-Each numbered folder holds a project, its config and its state, as one format version left them in /srv.
+Each numbered folder holds a project, its config and its state, as Handrail left them in /srv. The number
+is that of the history's schema; all other formats are at version 1.
 """
 
 import json
