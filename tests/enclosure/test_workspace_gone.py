@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from handrail import Toolbox
+from handrail.host.history import committing
 from support import bash, need_backend, write_files
 
 
@@ -22,3 +23,17 @@ async def test_commands_follow_a_workspace_that_is_made_again(ws, take_away):
     assert "the new one" in shown
     assert "a secret" not in shown
     assert (ws / "made").exists()
+
+
+@pytest.mark.parametrize("tool, more", [("write", {"content": ""}), ("mkdir", {})])
+async def test_a_change_does_not_make_a_workspace_that_goes_as_it_lands(ws, monkeypatch, tool, more):
+    apply_changes = committing.apply_changes
+
+    def after_the_last_check(*given):
+        ws.rmdir()
+        return apply_changes(*given)
+
+    monkeypatch.setattr(committing, "apply_changes", after_the_last_check)
+    async with Toolbox(ws, mode="accept_edits", sandbox="off") as box:
+        result = await box.call(tool, {"path": "deep/new", **more})
+    assert f"The workspace {ws} is gone" in result.text and not ws.exists()

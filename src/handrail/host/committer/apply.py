@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 
 from handrail.core.changes import Change, ChangeSet, Copy, Link, MakeFolder, Move, Put, PutFrom, Remove
-from handrail.core.errors import Failed
+from handrail.core.errors import Failed, workspace_gone
 from handrail.core.paths import Target, is_within
 from handrail.host.committer import beneath
 from handrail.host.committer.beneath import Parent
@@ -71,7 +71,7 @@ class _Applier:
                     exists = change.replace and beneath.status_of(path) is not None
                     self._put(change, lambda file: copy_content(staged.fileno(), file), exists)
             case Link():
-                self._transaction.make_parents(path)
+                self._make_parents(path)
                 self._transaction.place(path, new_symlink(change.points_to))
             case MakeFolder():
                 self._make_folder(path)
@@ -85,7 +85,7 @@ class _Applier:
         if exists:
             made = self._rewrite(change.target, fill, change.before if isinstance(change, Put) else None)
         else:
-            self._transaction.make_parents(path)
+            self._make_parents(path)
             permissions = 0o666 if change.mode is None else 0o600
             made = self._transaction.place(path, new_file(fill, permissions=permissions))
         if made and isinstance(change, Put):
@@ -126,8 +126,21 @@ class _Applier:
     def _make_folder(self, path: str) -> None:
         status = beneath.status_of(path)
         if not (status and stat.S_ISDIR(status.st_mode)):
-            self._transaction.make_parents(path)
-            self._transaction.make_folder(path)
+            self._make_parents(path)
+            self._make_missing(path)
+
+    def _make_parents(self, path: str) -> None:
+        missing = []
+        while not beneath.status_of(path := os.path.dirname(path)):
+            missing.append(path)
+        for folder in reversed(missing):
+            self._make_missing(folder)
+
+    def _make_missing(self, folder: str) -> None:
+        # Someone has removed it just now, and that is not to be covered up with an empty one.
+        if folder == self._workspace:
+            raise workspace_gone(folder)
+        self._transaction.make_folder(folder)
 
     def _remove(self, change: Remove) -> None:
         path = change.target.real
@@ -145,7 +158,7 @@ class _Applier:
         if is_within(target, source):
             raise OSError(errno.EINVAL, "a folder cannot go into itself")
         contents = self._contents(source, change.contents)
-        self._transaction.make_parents(target)
+        self._make_parents(target)
         if isinstance(change, Move):
             try:
                 self._transaction.move(source, target, contents)

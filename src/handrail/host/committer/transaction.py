@@ -131,13 +131,6 @@ class Transaction:
             self._journal.note(Record("made folder", path, detail=str(inode)), folder)
             beneath.rename_to_free(folder, staged, folder, name)
 
-    def make_parents(self, path: str) -> None:
-        missing = []
-        while not beneath.status_of(path := os.path.dirname(path)):
-            missing.append(path)
-        for folder in reversed(missing):
-            self.make_folder(folder)
-
     def change_mode(self, path: str, permissions: int) -> None:
         self.onlooker.see(path)
         with Parent(path) as (folder, name):
