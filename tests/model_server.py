@@ -22,10 +22,13 @@ class ModelServer(Site):
         self.requests.append(json.loads(request.body))
         turn = self.turns[min(len(self.requests), len(self.turns)) - 1]
         if callable(turn):
-            return turn(request)
-        if type(turn) is tuple:
-            return turn
-        return 200, {"Content-Type": "text/event-stream"}, b"".join(events_for(request, turn))
+            reply = turn(request)
+        elif type(turn) is tuple:
+            reply = turn
+        else:
+            reply = 200, {"Content-Type": "text/event-stream"}, b"".join(events_for(request, turn))
+        # The site closes each connection. Left unsaid, a client may reuse one and lose a try.
+        return reply and (reply[0], {"Connection": "close", **reply[1]}, reply[2])
 
     def results(self):
         """The tool messages of the latest chat completions request, by call id."""

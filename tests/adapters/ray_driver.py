@@ -9,7 +9,7 @@ import pytest
 import ray
 
 from handrail import ConfigError, HandrailError
-from handrail.adapters.ray import RemoteToolbox
+from handrail.adapters.ray import RemoteToolbox, _Host
 from support import PROJECT_ROOT, bash, processes_with, until
 
 
@@ -47,6 +47,18 @@ async def a_command_ends_with_its_call_or_its_actor():
             await box.check("ls")
 
 
+async def calls_that_arrive_out_of_order_start_in_order():
+    started = []
+
+    async def note(number):
+        started.append(number)
+
+    host = _Host()
+    host.note = note
+    await asyncio.gather(*(host.run(number, "note", number) for number in (2, 0, 3, 1)))
+    assert started == [0, 1, 2, 3]
+
+
 async def bad_settings_raise_as_they_do_at_home():
     with pytest.raises(ConfigError) as raised:
         await RemoteToolbox(mode="yolo").__aenter__()
@@ -57,6 +69,7 @@ async def main():
     await asyncio.gather(
         calls_keep_their_order_and_are_judged_asked_and_undone(),
         a_command_ends_with_its_call_or_its_actor(),
+        calls_that_arrive_out_of_order_start_in_order(),
         bad_settings_raise_as_they_do_at_home(),
     )
 

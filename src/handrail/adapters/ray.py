@@ -3,6 +3,7 @@
 import asyncio
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self
@@ -19,9 +20,26 @@ from handrail.toolbox import Arguments, Toolbox
 class _Host:
     """Lives in the actor's process."""
 
-    async def run(self, method: str, *arguments: Any, **options: Any) -> Any:
-        """One of the methods below, or of the toolbox's."""
-        return await (getattr(self, method, None) or getattr(self._box, method))(*arguments, **options)
+    def __init__(self) -> None:
+        self._turns: defaultdict[int, asyncio.Event] = defaultdict(asyncio.Event)
+        self._turns[0].set()
+        self._running: dict[int, asyncio.Task[Any]] = {}
+
+    async def run(self, number: int, method: str, *arguments: Any, **options: Any) -> Any:
+        """One of the methods below, or of the toolbox's. Ray may deliver them out of their order."""
+        await self._turns[number].wait()
+        del self._turns[number]
+        self._turns[number + 1].set()
+        function = getattr(self, method, None) or getattr(self._box, method)
+        self._running[number] = asyncio.create_task(function(*arguments, **options))
+        try:
+            return await self._running[number]
+        finally:
+            del self._running[number]
+
+    async def interrupt(self, number: int) -> None:
+        if task := self._running.get(number):
+            task.cancel()
 
     async def open(self, root: str | None, options: dict[str, Any]) -> str:
         async with AsyncExitStack() as closing:
@@ -61,6 +79,7 @@ class RemoteToolbox:
         self._actor_options = {"num_cpus": 0.25, **(actor or {})}
         self._options = options
         self._actor: Any = None
+        self._sent = 0
 
     async def __aenter__(self) -> Self:
         if not ray.is_initialized():
@@ -108,17 +127,23 @@ class RemoteToolbox:
     async def _remote(self, method: str, *arguments: Any, **options: Any) -> Any:
         if not self._actor:
             raise HandrailError("This RemoteToolbox is not open. Use it with `async with`.")
-        running = self._actor.run.remote(method, *arguments, **options)
+        number = self._sent
         try:
-            return await running
+            return await self._send(method, *arguments, **options)
         except asyncio.CancelledError:
-            ray.cancel(running)
+            if self._actor:
+                self._send("interrupt", number)
             raise
         except RayTaskError as error:
             raise (error.cause if isinstance(error.cause, HandrailError) else error) from None
         except RayActorError:
             raise Failed("The actor that held this workspace has died. Open a new RemoteToolbox.") from None
 
+    def _send(self, method: str, *arguments: Any, **options: Any) -> Any:
+        sent = self._actor.run.remote(self._sent, method, *arguments, **options)
+        self._sent += 1
+        return sent
+
     def _end(self) -> None:
         ray.kill(self._actor)
-        self._actor = None
+        self._actor, self._sent = None, 0
