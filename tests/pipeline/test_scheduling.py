@@ -1,10 +1,12 @@
 import asyncio
 import os
 import random
+from contextvars import Context
 
 import pytest
 
 from handrail import Kind, Read, Toolbox, Write, tool
+from handrail.pipeline import schedule
 from support import Answers, bash, processes_with, until, write_files
 
 
@@ -64,6 +66,21 @@ async def test_no_lock_is_held_during_a_prompt(ws):
         assert (await box.call("write", {"path": "free", "content": ""})).ok
         answer.set_result("once")
         assert (await waiting).ok
+
+
+async def test_a_quick_approver_lets_no_later_call_pass(ws, monkeypatch):
+    monkeypatch.setattr(schedule, "PATIENCE_SECONDS", 60)
+    later = []
+
+    async def approver(request):
+        if not later:
+            later.append(asyncio.create_task(box.call("read", {"path": "f"}), context=Context()))
+            await asyncio.sleep(0.01)
+        return "once"
+
+    async with Toolbox(ws, sandbox="off", approver=approver) as box:
+        await box.call("write", {"path": "f", "content": "written"})
+        assert "written" in (await later[0]).text
 
 
 async def test_a_tool_may_call_other_tools(ws):

@@ -9,6 +9,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+PATIENCE_SECONDS = 0.1
+"""An answer within this time is a program's, and no reason to let a later call pass an earlier one."""
+
 
 class Access(IntEnum):
     NONE = 0
@@ -49,6 +52,18 @@ class _Line:
             self._admitted.append(place)
             place.admitted.set()
 
+    def split_off_latecomers(self) -> "_Line":
+        """A new line, of those who have waited here since they came during a prompt."""
+        line = _Line()
+        for place in self._waiting:
+            if place.came_late:
+                place.line, place.came_late = line, False
+                line._waiting.append(place)
+        self._waiting = deque(place for place in self._waiting if place.line is self)
+        line.advance()
+        self.advance()
+        return line
+
     def make_exclusive(self, place: "_Place") -> bool:
         """An undecided place stays ahead of those who wait. Gives whether it is alone at once."""
         place.access = Access.EXCLUSIVE
@@ -65,6 +80,7 @@ class _Place:
         self.line = line
         self.access = access
         self.admitted = asyncio.Event()
+        self.came_late = False
 
 
 class Scheduler:
@@ -73,6 +89,21 @@ class Scheduler:
     def __init__(self) -> None:
         self.order = _Line()
         self.lock = _Line()
+        self.open_prompts = 0
+
+    async def during(self, prompt: Callable[[], Awaitable[T]]) -> T:
+        # Calls that were started together with the one that asks join the line first.
+        await asyncio.sleep(0)
+        self.open_prompts += 1
+        patience = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, self._let_latecomers_pass)
+        try:
+            return await prompt()
+        finally:
+            patience.cancel()
+            self.open_prompts -= 1
+
+    def _let_latecomers_pass(self) -> None:
+        self.order = self.order.split_off_latecomers()
 
 
 _running: ContextVar["Turn | None"] = ContextVar("running", default=None)
@@ -105,6 +136,7 @@ class Turn:
     def __enter__(self) -> "Turn":
         if self._access and not self._nested:
             self._order = self._scheduler.order.join(self._access)
+            self._order.came_late = self._scheduler.open_prompts > 0
         self._reset = _running.set(self)
         return self
 
@@ -146,11 +178,7 @@ class Turn:
     async def aside(self, prompt: Callable[[], Awaitable[T]]) -> T:
         """Hold nothing during a prompt. Calls already queued stay behind this one; new ones go ahead."""
         self._unlock()
-        if self._order:
-            # Calls that were started together with this one join the line first.
-            await asyncio.sleep(0)
-            self._scheduler.order = _Line()
-        answer = await prompt()
+        answer = await (self._scheduler.during(prompt) if self._order else prompt())
         await self.wait()
         return answer
 
