@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import reprlib
 import stat
 from collections import Counter
 from itertools import count
@@ -60,7 +61,7 @@ class Trial:
             await asyncio.wait([task], timeout=stop_after)
             self.random.choice([task.cancel, lambda: box.cancel(call_id)])()
         await asyncio.wait([task], timeout=PATIENCE)
-        described = f"{tool} {arguments!s:.100}"
+        described = f"{tool} {reprlib.repr(arguments)}"
         if not task.done():
             raise TimeoutError(f"{described} got no result in {PATIENCE} s.")
         result = results[0] if task.cancelled() else task.result()
@@ -74,7 +75,9 @@ class Trial:
 
     async def succeed(self, box: Toolbox, tool: str, arguments: Any) -> Result:
         result = await self.call(box, tool, arguments)
-        self.require(succeeded(result), f"{tool} {arguments!s:.100} should have worked: {result!r:.500}")
+        self.require(
+            succeeded(result), f"{tool} {reprlib.repr(arguments)} should have worked: {result!r:.500}"
+        )
         return result
 
     async def undo_everything(self, box: Toolbox, original: dict[str, object]) -> None:
