@@ -1,8 +1,10 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
-from handrail import Toolbox
+from handrail import SandboxError, Toolbox
+from handrail.cli.flags import Options
 from handrail.host.history import committing
 from support import bash, need_backend, write_files
 
@@ -37,3 +39,11 @@ async def test_a_change_does_not_make_a_workspace_that_goes_as_it_lands(ws, monk
     async with Toolbox(ws, mode="accept_edits", sandbox="off") as box:
         result = await box.call(tool, {"path": "deep/new", **more})
     assert f"The workspace {ws} is gone" in result.text and not ws.exists()
+
+
+async def test_a_state_folder_that_fails_while_opening_gives_a_clear_error(ws):
+    need_backend()
+    with Options(str(ws)).boundary() as boundary:
+        Path(boundary.folders.outputs, ".sandbox").write_text("a file where a folder is to go")
+        with pytest.raises(SandboxError, match="state folder"):
+            boundary.enclosure.start()

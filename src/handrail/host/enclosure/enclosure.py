@@ -82,6 +82,11 @@ class Enclosure:
             try:
                 self._open()
                 self._started = True
+            except OSError as error:
+                raise SandboxError(
+                    f"The sandbox could not be set up: {error}. "
+                    "Check the space and the permissions in Handrail's state folder."
+                ) from error
             finally:
                 self._starting = False
 
