@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 from handrail.core.ports.network import HostRuling
-from handrail.host.network.relay import relay
+from handrail.network.relay import relay
 from support import need
 
 

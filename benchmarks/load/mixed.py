@@ -7,7 +7,7 @@ from benchmarks.load.ledger import Ledger
 from benchmarks.load.trial import Trial, snapshot
 from handrail import Toolbox
 from handrail.core.settings.pipeline import AuditSettings
-from handrail.pipeline.audit.log import AuditLog
+from handrail.pipeline.audit import AuditLog
 
 AT_ONCE = 8
 

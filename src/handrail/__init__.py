@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from handrail.core.errors import ConfigError, Denied, Failed, HandrailError, Invalid, SandboxError
     from handrail.core.events import Event, EventKind
     from handrail.core.hooks import Hook, HookInput, HookReply
-    from handrail.core.ports.files import WorkspaceView
     from handrail.core.result import Image, Result, Status
     from handrail.core.settings.agent import ProfileSettings
     from handrail.core.tool import Kind, Tool
+    from handrail.core.view import WorkspaceView
     from handrail.pipeline.pipeline import Prepared
     from handrail.toolbox import Toolbox
     from handrail.tools.custom import tool
@@ -40,7 +40,7 @@ _MODULES = {
     "core.errors": "ConfigError Denied Failed HandrailError Invalid SandboxError",
     "core.events": "Event EventKind",
     "core.hooks": "Hook HookInput HookReply",
-    "core.ports.files": "WorkspaceView",
+    "core.view": "WorkspaceView",
     "core.result": "Image Result Status",
     "core.settings.agent": "ProfileSettings",
     "core.tool": "Kind Tool",

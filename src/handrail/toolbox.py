@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from handrail.agent.loop import AgentLoop
 from handrail.agent.model import Model
-from handrail.agent.team import Team
+from handrail.agent.subagents import SubAgents
 from handrail.agent.updates import Watcher
 from handrail.config.load import load_settings
 from handrail.core.approval import Answer, Approver, Classifier
@@ -28,13 +28,13 @@ from handrail.pipeline.approvals import as_answer
 from handrail.pipeline.call import Call
 from handrail.pipeline.catalog import schema_for
 from handrail.pipeline.drafts import Draft
+from handrail.pipeline.parts import Agent
 from handrail.pipeline.pipeline import Prepared
-from handrail.pipeline.session import Agent
-from handrail.wiring.agents import add_agents
-from handrail.wiring.assembly import Assembly
-from handrail.wiring.boundary import Boundary
-from handrail.wiring.introspection import boundary_briefing
-from handrail.wiring.opening import find_workspace, overrides_from
+from handrail.session.agents import add_agents
+from handrail.session.assembly import Assembly
+from handrail.session.boundary import Boundary
+from handrail.session.introspection import boundary_briefing
+from handrail.session.opening import find_workspace, overrides_from
 
 Arguments = Mapping[str, Any] | str | None
 
@@ -127,13 +127,13 @@ class Toolbox:
     @property
     def mode(self) -> Mode:
         """Can be set. The next decision follows it."""
-        return self._assembly.boundary.policy.mode
+        return self._assembly.boundary.policy.current.mode
 
     @mode.setter
     def mode(self, mode: Mode | str) -> None:
         if mode not in tuple(Mode):
             raise ConfigError(f"There is no mode {mode!r}. Use one of: {', '.join(Mode)}.")
-        self._assembly.boundary.judge.live.set_mode(Mode(mode))
+        self._assembly.boundary.policy.live.set_mode(Mode(mode))
 
     def tools(self, *, everything: bool = False) -> list[Tool]:
         """The tools to show a model now, in a stable order. `everything` adds the deferred ones."""
@@ -224,7 +224,7 @@ class Toolbox:
 
     def instructions(self) -> str:
         """What a model should be told about the boundary, for a system prompt."""
-        if all(profile.mcp_servers for profile in self._open_agent.judge.profiles):
+        if all(profile.mcp_servers for profile in self._open_agent.policy.profiles):
             return self._assembly.instructions()
         return boundary_briefing(self._assembly.boundary)
 
@@ -252,7 +252,7 @@ class Toolbox:
 
     def loop(self, *, resume: str | None = None, on_event: Watcher | None = None) -> AgentLoop:
         """The built-in agent, on these tools and `model`. `resume` is a saved thread's id, or `latest`."""
-        return self._open_agent.ports.get(Team).loop(resume, on_event)
+        return self._open_agent.ports.get(SubAgents).loop(resume, on_event)
 
     def child(self, profile: ProfileSettings, label: str) -> Self:
         """The tools of a sub-agent: this session under a ceiling, with its own record of reads."""

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.agent.model import ContextFull, Reply, Request, ToolCall, ToolMessage, UserMessage
-from handrail.agent.window import CLEARED, CUT, Window
+from handrail.agent.window import CLEARED, CUT, ContextWindow
 from handrail.testing import ScriptedModel, call
 from support import write_files
 
@@ -19,7 +19,7 @@ def conversation(sizes):
 
 
 def test_the_oldest_output_goes_first_and_stays_gone():
-    window, request = Window(lambda: 10_000), conversation([(10, 8000)] * 4)
+    window, request = ContextWindow(lambda: 10_000), conversation([(10, 8000)] * 4)
     fitted, remark = window.fit(request)
     assert [message.text == CLEARED for message in fitted.messages[2::2]] == [True, True, False, False]
     assert fitted.messages[1::2] == request.messages[1::2] and "2 messages" in remark
@@ -27,13 +27,13 @@ def test_the_oldest_output_goes_first_and_stays_gone():
 
 
 def test_then_old_turns_go_and_last_the_latest_output_is_cut():
-    fitted, _ = Window(lambda: 3000).fit(conversation([(9000, 10), (10, 50_000)]))
+    fitted, _ = ContextWindow(lambda: 3000).fit(conversation([(9000, 10), (10, 50_000)]))
     task, reply, output = fitted.messages
     assert (task.text, reply.calls[0].id) == ("The task", "1") and output.text.endswith(CUT)
 
 
 def test_what_the_provider_counts_corrects_the_estimate():
-    window, request = Window(lambda: 10_000), conversation([(10, 6000)] * 2)
+    window, request = ContextWindow(lambda: 10_000), conversation([(10, 6000)] * 2)
     assert window.fit(request)[0] == request
     window.calibrate(request, 9500)
     assert window.fit(request)[0].messages[2].text == CLEARED
@@ -43,7 +43,7 @@ def test_what_the_provider_counts_corrects_the_estimate():
     st.lists(st.tuples(st.integers(0, 9000), st.integers(0, 30_000)), max_size=12), st.integers(500, 40_000)
 )
 def test_every_call_that_is_sent_has_its_result(sizes, tokens):
-    window = Window(lambda: tokens)
+    window = ContextWindow(lambda: tokens)
     for turns in range(len(sizes) + 1):
         task, *rest = window.fit(conversation(sizes[:turns]))[0].messages
         assert task.text == "The task"

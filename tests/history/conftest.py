@@ -8,8 +8,8 @@ import pytest
 from handrail.core.changes import Put
 from handrail.core.paths import Target, shown_from
 from handrail.core.settings.history import HistorySettings
-from handrail.host.history.history import History
-from handrail.host.watcher import WorkspaceWatcher
+from handrail.files.watcher import WorkspaceWatcher
+from handrail.history.history import History
 
 NOBODY = 65534
 
@@ -96,8 +96,8 @@ def ordinary_user(base, ws):
         yield
         return
     # The interpreter's own files may be out of that user's reach.
-    for module in ("history.undoing", "committer.closer"):
-        import_module(f"handrail.host.{module}")
+    for module in ("history.undoing", "files.committer.closer"):
+        import_module(f"handrail.{module}")
     for folder in (base, ws):
         os.chown(folder, NOBODY, NOBODY)
     os.setresgid(NOBODY, NOBODY, 0)

@@ -7,7 +7,7 @@ import pytest
 from handrail.core.changes import Copy, Link, MakeFolder, Move, Put, PutFrom, Remove
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
-from handrail.host.committer import beneath
+from handrail.files import nofollow
 from support import snapshot, unavailable, write_files
 
 
@@ -126,14 +126,14 @@ def test_a_link_that_appears_after_the_decision_is_not_followed(ws, outside, ses
 
 def test_a_move_to_another_file_system_is_a_copy_and_a_removal(ws, session, monkeypatch):
     write_files(ws, {"d/f": "1"})
-    before, rename = snapshot(ws), beneath.rename_to_free
+    before, rename = snapshot(ws), nofollow.rename_to_free
 
     def across_devices(source_folder, source, *target):
         if source == "d":
             raise OSError(errno.EXDEV, "Invalid cross-device link")
         rename(source_folder, source, *target)
 
-    monkeypatch.setattr(beneath, "rename_to_free", across_devices)
+    monkeypatch.setattr(nofollow, "rename_to_free", across_devices)
     session.commit(Move(session.target("d"), session.target("e"), ("f",)))
     assert snapshot(ws) == {"e": before["d"], "e/f": before["d/f"]}
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from handrail.core.errors import Failed
-from handrail.host.history.ignoring import IgnoreRules
+from handrail.history.scan.ignoring import IgnoreRules
 from support import commit_all, git, snapshot, write_files
 
 AS_SOMEONE = "git -c user.name=T -c user.email=t@example.invalid"
@@ -103,7 +103,7 @@ def test_a_new_file_costs_no_walk_of_an_ignored_folder(ws, session, monkeypatch)
     write_files(ws, {".gitignore": "deps/", "deps/lib": "1"})
     session.sh("true")
     walked = []
-    monkeypatch.setattr("handrail.host.history.tracker.was_touched", lambda *asked: walked.append(asked))
+    monkeypatch.setattr("handrail.history.tracker.was_touched", lambda *asked: walked.append(asked))
     assert session.sh("touch new").changed == ("new",) and not walked
 
 

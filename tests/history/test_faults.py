@@ -117,7 +117,7 @@ class Trial:
                     else note(record, *folders)
                 )
 
-            journal = session.history._vault.journal
+            journal = session.history._storage.journal
             note, journal.note = journal.note, die
             self.act(session)
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from handrail.core.changes import Copy, Link, MakeFolder, Move, Put, Remove
 from handrail.core.errors import Failed
-from handrail.host.committer.beneath import entries_under, status_of
+from handrail.files.nofollow import entries_under, status_of
 from support import snapshot, write_files
 
 NAMES = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/b", "a/x", "odd\n\udcff"])

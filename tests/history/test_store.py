@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from handrail.core.errors import Failed, HandrailError
-from handrail.host.history import history, log, store
-from handrail.host.state import workspace_state
+from handrail.files.state import workspace_state
+from handrail.history import history, log, store
 from support import snapshot, write_files
 
 MIB = 1 << 20

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from handrail.wiring import mcp as wiring
+from handrail.session import mcp as wiring
 from mcp_support import box_with, config_with, mcp_names, plain
 from support import HANDRAIL, processes_with, until
 

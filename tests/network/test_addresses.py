@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from handrail.core.addresses import canonical_host, classify, parse_authority, parse_pattern
 from handrail.core.effects import Connect
 from handrail.core.errors import Denied, Failed, Invalid
-from handrail.host.network.routing import Router
-from handrail.host.network.upstream import upstream_for
+from handrail.network.routing import Router
+from handrail.network.upstream import upstream_for
 from loopback import Rules
 
 CLASSES = {

@@ -31,7 +31,7 @@ def registry(stack, base):
 @pytest.fixture
 def install(ws, registry, names, monkeypatch):
     """Runs a script in the sandbox, where the registry is approved once and its authority inherited."""
-    monkeypatch.setattr("handrail.host.network.routing.system_resolver", names)
+    monkeypatch.setattr("handrail.network.routing.system_resolver", names)
     for name in ("PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"):
         monkeypatch.setenv(name, registry.certificate)
 

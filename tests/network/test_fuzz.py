@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from handrail.core.addresses import canonical_host, parse_authority, parse_pattern
 from handrail.core.errors import Invalid
 from handrail.core.ports.network import HostRuling
-from handrail.host.network import socks
-from handrail.host.network.messages import onward_request, understand
-from handrail.host.web.urls import parse_url
+from handrail.network import socks
+from handrail.network.messages import onward_request, understand
+from handrail.web.urls import parse_url
 
 many = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 200)))
 

@@ -271,6 +271,6 @@ def test_nothing_is_left_after_close(start, tunnel):
 
 
 def test_the_gateway_loads_the_proxy_only_when_it_is_used():
-    script = "import sys, handrail.host.network.gateway; print(*sys.modules)"
+    script = "import sys, handrail.network.ports; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"h11", "ssl", "asyncio", "hmac", "handrail.core.addresses"} & set(loaded)

@@ -13,7 +13,7 @@ from support import Answers, bash, need, need_backend, run_cli, until, write_fil
 @pytest.fixture(autouse=True)
 def no_real_names(monkeypatch, names):
     need("curl")
-    monkeypatch.setattr("handrail.host.network.routing.system_resolver", names)
+    monkeypatch.setattr("handrail.network.routing.system_resolver", names)
 
 
 @pytest.fixture(params=["native", "bubblewrap", "landlock"])

@@ -9,8 +9,8 @@ import pytest
 
 from handrail import Result, Toolbox
 from handrail.core.settings.pipeline import AuditSettings
-from handrail.pipeline.audit.log import AuditLog, Caller
-from handrail.pipeline.audit.masking import masked
+from handrail.pipeline.audit import AuditLog, Caller
+from handrail.secrets.masking import masked
 from support import Answers, bash, run_cli, snapshot
 
 
@@ -122,7 +122,7 @@ def test_numbers_that_json_cannot_hold_are_described(number):
 
 
 async def test_a_name_that_is_allowed_but_leads_to_a_private_address_is_recorded_as_denied(ws, monkeypatch):
-    monkeypatch.setattr("handrail.host.network.routing.system_resolver", lambda name: ["127.0.0.1"])
+    monkeypatch.setattr("handrail.network.routing.system_resolver", lambda name: ["127.0.0.1"])
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"app.test:{server.getsockname()[1]}"
         script = f"import urllib.request; urllib.request.urlopen('http://{address}', timeout=20)"

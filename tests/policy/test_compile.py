@@ -1,4 +1,4 @@
-from handrail.policy.compile import Shield, reach, shield_roots
+from handrail.policy.compile import PathMask, mask_roots, reach
 from support import write_files
 
 
@@ -37,24 +37,24 @@ def test_masks(bench, ws, places):
         ".git/index": None,
         "/etc/passwd": None,
         places.private_tmp: None,
-        "app/.env": Shield(hidden=True, tied_to_place=False),
-        "a/b.pem": Shield(hidden=True, tied_to_place=False),
-        "deep/secrets": Shield(hidden=True, tied_to_place=True),
-        "/etc/shadow": Shield(hidden=True, tied_to_place=True),
-        places.own[1]: Shield(hidden=True, tied_to_place=True),
-        "db/schema.sql": Shield(hidden=False, tied_to_place=True),
-        ".git/hooks": Shield(hidden=False, tied_to_place=True),
-        "scripts/hook.sh": Shield(hidden=False, tied_to_place=True),
-        "lib/.git/config": Shield(hidden=False, tied_to_place=False),
-        "named/.env": Shield(hidden=False, tied_to_place=False),
+        "app/.env": PathMask(hidden=True, tied_to_place=False),
+        "a/b.pem": PathMask(hidden=True, tied_to_place=False),
+        "deep/secrets": PathMask(hidden=True, tied_to_place=True),
+        "/etc/shadow": PathMask(hidden=True, tied_to_place=True),
+        places.own[1]: PathMask(hidden=True, tied_to_place=True),
+        "db/schema.sql": PathMask(hidden=False, tied_to_place=True),
+        ".git/hooks": PathMask(hidden=False, tied_to_place=True),
+        "scripts/hook.sh": PathMask(hidden=False, tied_to_place=True),
+        "lib/.git/config": PathMask(hidden=False, tied_to_place=False),
+        "named/.env": PathMask(hidden=False, tied_to_place=False),
     }
     write_files(ws, {"deep/secrets/key": "", ".git/index": ""})
     judge = bench(
         deny=["read(deep/secrets/**)"], ask=["read(*.pem)", "write(db/*.sql)"], allow=["read(named/.env)"]
     )
-    assert {path: judge.shield(path) for path in wanted} == wanted
+    assert {path: judge.mask_for(path) for path in wanted} == wanted
 
 
 def test_masks_are_looked_for_only_where_the_sandbox_is_open(bench, base, places):
     judge = bench(allow=[f"read({base}/docs/**)"], deny=["read(/usr/share/x/**)", "read(~/notes)", "read(a)"])
-    assert set(shield_roots(judge.policy)) == {f"{base}/docs", "/usr/share/x", *places.secrets}
+    assert set(mask_roots(judge.policy)) == {f"{base}/docs", "/usr/share/x", *places.secrets}

@@ -155,6 +155,6 @@ def test_remembered_answers_settle_their_call_and_survive_being_written_down(ben
 def test_masks_search_and_decisions_agree(bench, ws, setup, path):
     judge = bench(**setup | {"mode": "accept_edits"})
     readable, writable = (decision.verdict == "allow" for decision in (judge.read(path), judge.write(path)))
-    mask = judge.shield(path)
+    mask = judge.mask_for(path)
     assert (not (mask and mask.hidden), mask is None) == (readable, writable)
     assert may_read(judge.policy, judge, str(ws / path), (ws / path).is_dir()) == readable

@@ -94,7 +94,7 @@ def test_its_path_loads_nothing_that_only_linux_has():
     code = """
 import sys
 sys.platform = "darwin"
-import handrail.sandbox.backends.seatbelt, handrail.sandbox.supervised, handrail.sandbox.supervisor.keeper
+import handrail.sandbox.backends.seatbelt, handrail.sandbox.supervised, handrail.sandbox.supervisor.init
 print(*sys.modules)
 """
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

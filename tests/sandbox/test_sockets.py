@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from handrail.sandbox.launch import PYTHON
-from handrail.sandbox.supervisor.broker import loopback_destination
+from handrail.sandbox.supervisor.listener import loopback_destination
 
 confining = pytest.mark.parametrize("backend", ["native", "bubblewrap", "landlock"])
 SERVE = """$PYTHON -I -S -c "
@@ -128,7 +128,7 @@ def test_landlock_connects_commands_to_their_own_servers(open_box):
     assert in_container(box, "pidfd_getfd").endswith("served\n")
 
 
-def test_without_a_broker_landlock_stays_closed_and_says_so(open_box):
+def test_without_a_listener_landlock_stays_closed_and_says_so(open_box):
     asks_for_listener = (24, 8, 8, True)
     text = in_container(open_box("landlock"), "seccomp", [asks_for_listener])
     assert "by port and not by address" in text and "PermissionError" in text
@@ -141,7 +141,7 @@ def test_without_a_broker_landlock_stays_closed_and_says_so(open_box):
         *((host, False) for host in ("192.0.2.1", "1.0.0.127", "2001:db8::1", "::ffff:192.0.2.1", "::2")),
     ],
 )
-def test_the_broker_connects_to_this_machine_alone(host, is_local):
+def test_the_listener_connects_to_this_machine_alone(host, is_local):
     family, padding = (socket.AF_INET6, 4) if ":" in host else (socket.AF_INET, 0)
     raw = family.to_bytes(2, "little") + (8080).to_bytes(2) + bytes(padding) + socket.inet_pton(family, host)
     assert loopback_destination(raw) == ((family, host, 8080) if is_local else None)

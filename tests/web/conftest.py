@@ -11,7 +11,7 @@ def names(monkeypatch):
     """No real name is looked up, and no real key is at hand."""
     for name in ("BRAVE_API_KEY", "SRC_ENDPOINT", "SRC_ACCESS_TOKEN"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("handrail.host.network.routing.system_resolver", names := Names())
+    monkeypatch.setattr("handrail.network.routing.system_resolver", names := Names())
     return names
 
 

@@ -3,9 +3,9 @@ import codecs
 import pytest
 
 from handrail.core.errors import Invalid
-from handrail.host.web.decoding import decode, is_binary
-from handrail.host.web.markdown import to_markdown
-from handrail.host.web.urls import parse_url
+from handrail.web.decoding import decode, is_binary
+from handrail.web.markdown import to_markdown
+from handrail.web.urls import parse_url
 
 
 @pytest.mark.parametrize(

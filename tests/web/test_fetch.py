@@ -152,7 +152,7 @@ async def test_a_server_that_drips_meets_the_deadline(toolbox, serve):
 
 async def test_a_conversion_that_runs_away_is_ended_and_the_loop_goes_on(toolbox, serve):
     site = serve(answering(b"<b><i>x" * 1_400_000, HTML))
-    converter = "handrail.host.web.markdown\x007.125"
+    converter = "handrail.web.markdown\x007.125"
     async with toolbox(site.address, settings={"web": {"timeout": 2.125}}) as box:
         fetching = asyncio.create_task(fetch(box, site.url))
         await until(lambda: processes_with(converter))

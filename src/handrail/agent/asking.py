@@ -18,7 +18,7 @@ from handrail.agent.model import (
     UserMessage,
 )
 from handrail.agent.updates import UpdateKind
-from handrail.agent.window import Window
+from handrail.agent.window import ContextWindow
 from handrail.core import wording
 
 LONGEST_BACKOFF = 60
@@ -28,7 +28,7 @@ LONGEST_WAIT = 600
 async def ask(
     model: Model,
     request: Request,
-    window: Window,
+    window: ContextWindow,
     run: Run,
     draft: Callable[[CallDelta | None], Awaitable[None]],
 ) -> Reply:
@@ -55,7 +55,7 @@ async def ask(
             await _back_off(error, next(retries), run)
 
 
-def _accepted(reply: Reply, request: Request, window: Window, run: Run) -> Reply:
+def _accepted(reply: Reply, request: Request, window: ContextWindow, run: Run) -> Reply:
     window.calibrate(request, reply.usage.input_tokens)
     run.spend(reply.usage)
     if not reply.usage.tokens:

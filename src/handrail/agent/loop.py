@@ -10,7 +10,7 @@ from handrail.agent.model import Model, Reply, Request, UserMessage
 from handrail.agent.threads import Thread
 from handrail.agent.tools import Tools
 from handrail.agent.updates import Outcome, Stop, Stopped, Watcher
-from handrail.agent.window import Window
+from handrail.agent.window import ContextWindow
 from handrail.core.errors import HandrailError, Invalid
 from handrail.core.result import Image
 from handrail.core.wording import clipped, count
@@ -35,7 +35,7 @@ class AgentLoop:
         self._system_prompt = system_prompt
         self._watcher = watcher
         self._independent = independent
-        self._window = Window(lambda: self._limits.context_tokens or model.context_tokens)
+        self._window = ContextWindow(lambda: self._limits.context_tokens or model.context_tokens)
         self._working: asyncio.Task[str] | None = None
 
     async def run(

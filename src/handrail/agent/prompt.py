@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from handrail.core.errors import HandrailError
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.session import Skill
 from handrail.core.text import Document, with_line_feeds
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped
 
 GUIDE = "AGENTS.md"

@@ -9,7 +9,7 @@ from handrail.core.offload import call_users_function
 from handrail.core.settings.agent import AgentSettings
 
 if TYPE_CHECKING:
-    from handrail.agent.direct import Connection
+    from handrail.agent.pydantic_model import ProviderConnection
 
 KEY_VARIABLES = {
     "anthropic": "ANTHROPIC_API_KEY",
@@ -27,7 +27,7 @@ class ProviderModel:
         self.name = name
         self.base_url = settings.base_url
         self.api_key_env = settings.api_key_env
-        self._connection: Connection | None = None
+        self._connection: ProviderConnection | None = None
         self._connecting = asyncio.Lock()
 
     @property
@@ -37,7 +37,7 @@ class ProviderModel:
     async def reply(self, request: Request, stream: Stream) -> Reply:
         return await (await self.connect()).reply(request, stream)
 
-    async def connect(self) -> "Connection":
+    async def connect(self) -> "ProviderConnection":
         """Raises `ModelError` for a missing extra or key. It sends nothing."""
         async with self._connecting:
             if not self._connection:
@@ -49,14 +49,14 @@ class ProviderModel:
             await self._connection.close()
             self._connection = None
 
-    def _load(self) -> "Connection":
+    def _load(self) -> "ProviderConnection":
         provider, name = self._split_name()
         key = self._key(provider)
         os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
         try:
-            from handrail.agent.direct import Connection
+            from handrail.agent.pydantic_model import ProviderConnection
 
-            return Connection(provider, name, self.base_url, key)
+            return ProviderConnection(provider, name, self.base_url, key)
         except ImportError as error:
             extra = "handrail[models]" if provider in KEY_VARIABLES else f"pydantic-ai-slim[{provider}]"
             raise ModelError(

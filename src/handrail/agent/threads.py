@@ -16,7 +16,7 @@ from handrail.agent.model import Message, Reply, ToolCall, ToolMessage, Usage, U
 from handrail.core.errors import ConfigError, Failed
 from handrail.core.result import Image, Status
 from handrail.core.wording import clipped, listed
-from handrail.host.state import private_folder, workspace_state
+from handrail.files.state import private_folder, workspace_state
 
 FORMAT = 1
 LATEST = "latest"

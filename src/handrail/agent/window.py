@@ -18,7 +18,7 @@ Shorter = tuple[int, Message | None]
 """A message's place in the thread, and what to send instead, if anything."""
 
 
-class Window:
+class ContextWindow:
     def __init__(self, size: Callable[[], int | None]) -> None:
         self._size = size
         self._learned_size: float | None = None
@@ -41,7 +41,7 @@ class Window:
         """The model has refused this request as too long. Gives whether a shorter one can be made."""
         length = _length(self._shortened(request))
         self._learned_size = length / self._characters_per_token
-        trial = Window(lambda: None)
+        trial = ContextWindow(lambda: None)
         trial._instead = dict(self._instead)
         trial._make_room(request, length)
         return _length(trial._shortened(request)) < length

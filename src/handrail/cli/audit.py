@@ -17,7 +17,7 @@ from handrail.cli.options import json_option, session_options
 from handrail.core.errors import Failed
 from handrail.core.result import Status
 from handrail.core.wording import clipped, count, visible
-from handrail.pipeline.audit.log import AuditLog
+from handrail.pipeline.audit import AuditLog
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _COLOURS = {"ok": "green", "denied": "red", None: "magenta"}

@@ -80,7 +80,7 @@ class CodeCache:
 
 
 def install() -> CodeCache:
-    from handrail.host.state import state_folder
+    from handrail.files.state import state_folder
 
     cache = CodeCache(f"{state_folder()}/code.{sys.implementation.cache_tag}.{sys.flags.optimize}")
     sys.meta_path.insert(0, cache)

@@ -17,7 +17,7 @@ from handrail.sandbox.selftest import run_self_tests
 
 
 @dataclass
-class Report:
+class Diagnosis:
     backend: str | None = None
     """None if no sandbox starts."""
     unenforced: list[str] = field(default_factory=list)
@@ -39,17 +39,17 @@ def doctor(options: Options, as_json: bool) -> None:
     sys.exit(1 if report.error else 0)
 
 
-def _examine(options: Options) -> Report:
-    report = Report()
+def _examine(options: Options) -> Diagnosis:
+    report = Diagnosis()
     with closing(options.boundary()) as boundary:
         try:
-            report.backend = boundary.enclosure.backend.name
-            report.unenforced = boundary.enclosure.unenforced()
+            report.backend = boundary.runner.backend.name
+            report.unenforced = boundary.runner.unenforced()
             report.self_tests = run_self_tests(report.backend)
         except SandboxError as error:
             report.error = str(error)
             report.unenforced = report.unenforced or ["No sandbox works here, so no command will run."]
-        writable = (boundary.workspace, *reach(boundary.policy).writable)
+        writable = (boundary.workspace, *reach(boundary.policy.current).writable)
         report.warnings = [*boundary.notices, *remedies.for_installation(writable)]
         if report.backend != "off":
             report.warnings += remedies.for_workspace(boundary.workspace)
@@ -59,7 +59,7 @@ def _examine(options: Options) -> Report:
     return report
 
 
-def _show(report: Report) -> None:
+def _show(report: Diagnosis) -> None:
     click.echo(f"Backend: {click.style(report.backend or 'none', bold=True)}")
     if report.self_tests:
         click.secho("\nSelf-tests", bold=True)

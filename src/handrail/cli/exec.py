@@ -33,7 +33,7 @@ _FLAGS = (
 _USAGE = "Use `handrail exec -- PROGRAM ARGS` or `handrail exec -c 'SCRIPT'`."
 
 
-class Request(NamedTuple):
+class ExecRequest(NamedTuple):
     argv: tuple[str, ...] = ()
     script: str | None = None
     preview: bool = False
@@ -58,7 +58,7 @@ def main(argv: list[str]) -> int:
         return DENIED if isinstance(error, Denied) else OWN_FAILURE
 
 
-def run(options: Options, request: Request) -> int:
+def run(options: Options, request: ExecRequest) -> int:
     if request.argv and request.script is not None:
         raise ConfigError(f"Give a program or -c, not both. {_USAGE}")
     if not request.argv and request.script is None:
@@ -81,7 +81,7 @@ def tell(*sentences: str) -> None:
         print(f"handrail: {visible(sentence)}", file=sys.stderr)
 
 
-def _parse(words: Sequence[str]) -> Request | None:
+def _parse(words: Sequence[str]) -> ExecRequest | None:
     """None if help is asked for."""
     given: dict[str, Any] = {}
     remaining = iter(words)
@@ -96,7 +96,7 @@ def _parse(words: Sequence[str]) -> Request | None:
             given["argv"] = tuple(remaining) if word == "--" else (word, *remaining)
         else:
             raise ConfigError(f"exec has no flag {word}.{did_you_mean(word, _FLAGS)} {_USAGE}")
-    return Request(**given)
+    return ExecRequest(**given)
 
 
 def _fill_closed_streams() -> None:

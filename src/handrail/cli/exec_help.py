@@ -2,7 +2,7 @@
 
 import click
 
-from handrail.cli.exec import Request, run
+from handrail.cli.exec import ExecRequest, run
 from handrail.cli.flags import Options
 from handrail.cli.options import session_options
 
@@ -19,4 +19,4 @@ def command(options: Options, argv: tuple[str, ...], script: str | None, preview
     Deny rules hold, and `handrail undo` reverses it. The exit code is the command's, or 126 if it was
     denied, or 125 if Handrail failed.
     """
-    return run(options, Request(argv, script, preview, yes))
+    return run(options, ExecRequest(argv, script, preview, yes))

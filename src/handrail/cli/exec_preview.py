@@ -11,16 +11,16 @@ from handrail.cli.exec import tell
 from handrail.cli.exec_run import run_judged
 from handrail.cli.prompt import coloured_diff
 from handrail.cli.terminal import in_foreground
+from handrail.commands.overlay import Overlay, OverlayChanges, require_overlays
 from handrail.core.changes import Remove, effects_of
 from handrail.core.effects import Effect, Execute
 from handrail.core.paths import lineage
 from handrail.core.wording import clipped, count, listed, visible
-from handrail.host.shell.overlay import Differences, Overlay, require_overlays
-from handrail.wiring.boundary import Boundary
+from handrail.session.boundary import Boundary
 
 
 def preview(boundary: Boundary, execute: Execute, yes: bool) -> int:
-    require_overlays(boundary.enclosure)
+    require_overlays(boundary.runner)
     with closing(Overlay(boundary.workspace, boundary.folders.scratch)) as overlay:
         code = run_judged(boundary, execute, overlay.folder)
         allowed, refused = _split(overlay.read(boundary.may_read), boundary.direct.allows)
@@ -31,12 +31,12 @@ def preview(boundary: Boundary, execute: Execute, yes: bool) -> int:
             tell("There is nothing to apply.")
         elif _wanted(len(allowed.changes), code, yes):
             applied = boundary.direct.commit(allowed.changes, f"exec {clipped(execute.command, 200)}")
-            tell(applied.text, *boundary.enclosure.sweep())
+            tell(applied.text, *boundary.runner.sweep())
             tell(f"Applied {count(len(allowed.changes), 'change')}. `handrail undo` takes it back.")
     return code
 
 
-def _split(found: Differences, allows: Callable[[Effect], bool]) -> tuple[Differences, Differences]:
+def _split(found: OverlayChanges, allows: Callable[[Effect], bool]) -> tuple[OverlayChanges, OverlayChanges]:
     """What may be applied, and what may not. An entry that has to stay keeps the folders around it."""
     allowed, refused = [], []
     untouched: set[str] = set()
@@ -52,10 +52,10 @@ def _split(found: Differences, allows: Callable[[Effect], bool]) -> tuple[Differ
             occupied.update(lineage(path))
         else:
             allowed.append(entry)
-    return Differences(tuple(allowed)), Differences(tuple(refused))
+    return OverlayChanges(tuple(allowed)), OverlayChanges(tuple(refused))
 
 
-def _show(found: Differences) -> None:
+def _show(found: OverlayChanges) -> None:
     if diff := found.diff():
         if sys.stdout.isatty():
             Console(soft_wrap=True).print(coloured_diff(diff))

@@ -7,21 +7,21 @@ import shlex
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
-from handrail.cli.exec import Request, tell
+from handrail.cli.exec import ExecRequest, tell
 from handrail.cli.terminal import Console
+from handrail.commands.invocation import Invocation
 from handrail.core.effects import Execute
 from handrail.core.paths import is_within
 from handrail.core.result import Result
-from handrail.host.shell.invocation import Invocation
 
 if TYPE_CHECKING:
     from handrail.core.decision import Confinement
-    from handrail.wiring.boundary import Boundary
+    from handrail.session.boundary import Boundary
 
 FILES_WORTH_PROGRESS = 2000
 
 
-def run_request(boundary: Boundary, request: Request) -> int:
+def run_request(boundary: Boundary, request: ExecRequest) -> int:
     command = shlex.join(request.argv) if request.script is None else request.script
     execute = Execute(command, _starting_folder(boundary.workspace), request.argv, request.preview)
     _tell_notices(boundary)
@@ -48,14 +48,14 @@ def show_progress(done: int, total: int) -> None:
 
 
 def _run(boundary: Boundary, execute: Execute, confinement: Confinement, overlay: str | None) -> Result:
-    enclosure = boundary.enclosure
-    enclosure.start()
+    runner = boundary.runner
+    runner.start()
     with (
-        Console(enclosure.open_terminal) as console,
+        Console(runner.open_terminal) as console,
         closing(Invocation(execute, boundary.folders.outputs)) as invocation,
     ):
-        process = enclosure.spawn(
-            invocation.argv(enclosure.bash),
+        process = runner.spawn(
+            invocation.argv(runner.bash),
             cwd=execute.cwd,
             stdio=console.stdio,
             confinement=confinement,
@@ -69,7 +69,7 @@ def _run(boundary: Boundary, execute: Execute, confinement: Confinement, overlay
             finally:
                 process.kill()
             refusals = process.refusals(console.last_output.decode(errors="replace"), for_model=False)
-        return Result(data={"exit_code": code}).extended(*refusals, *enclosure.sweep())
+        return Result(data={"exit_code": code}).extended(*refusals, *runner.sweep())
 
 
 def _starting_folder(workspace: str) -> str:

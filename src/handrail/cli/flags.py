@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail.core.errors import ConfigError
-from handrail.wiring.opening import find_workspace, overrides_from
+from handrail.session.opening import find_workspace, overrides_from
 
 if TYPE_CHECKING:
     from handrail.config.load import Loaded
     from handrail.core.settings import Settings
+    from handrail.session.boundary import Boundary
     from handrail.toolbox import Toolbox
-    from handrail.wiring.boundary import Boundary
 
 SOURCE = "the command line"
 _SINGLE = {"--workspace": "root", "--mode": "mode", "--sandbox": "sandbox", "--config": "config"}
@@ -36,7 +36,7 @@ class Options(NamedTuple):
         return self._load().settings
 
     def boundary(self, **more: Any) -> Boundary:
-        from handrail.wiring.boundary import Boundary
+        from handrail.session.boundary import Boundary
 
         return Boundary(self.workspace, self._load(), **more)
 

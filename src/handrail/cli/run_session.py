@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from handrail.agent.loop import AgentLoop
-from handrail.agent.office import NO_MODEL
 from handrail.agent.provider import ProviderModel
+from handrail.agent.shared import NO_MODEL
 from handrail.agent.updates import Outcome, Stop, Update
 from handrail.cli.flags import Options
 from handrail.cli.run_keyboard import Keyboard
@@ -56,7 +56,7 @@ async def converse(
             view.remark(notice, warning=True)
         box.add_listener(tally.note)  # The loop never hears of /undo and /redo.
         loop = box.loop(resume=resume, on_event=watch)
-        session = Session(box, loop, view, keyboard)
+        session = Conversation(box, loop, view, keyboard)
         await session.until_signalled(task)
     view.sum_up(tally, loop.thread)
     if session.outcome and session.outcome.reason and not session.reason_shown:
@@ -64,7 +64,7 @@ async def converse(
     return session.exit_code
 
 
-class Session:
+class Conversation:
     def __init__(self, box: Toolbox, loop: AgentLoop, view: Screen | JsonLines, keyboard: Keyboard) -> None:
         self._box = box
         self._loop = loop

@@ -9,7 +9,7 @@ from handrail.cli.flags import Options
 from handrail.cli.options import json_option, session_options
 from handrail.config.files import ConfigFile
 from handrail.config.load import awaiting_trust
-from handrail.config.tighten import Entry
+from handrail.config.tighten import ConfigEntry
 from handrail.config.trust import find_project_file, is_trusted, project_path, record_trust, revoke_trust
 from handrail.config.writing import toml_value
 from handrail.core.errors import Failed
@@ -70,7 +70,7 @@ def _review(project: ConfigFile, changes: list[tuple[str, str]], yes: bool) -> N
     click.echo("\nTrusted, until the file changes.")
 
 
-def _lines(entry: Entry) -> list[tuple[str, str]]:
+def _lines(entry: ConfigEntry) -> list[tuple[str, str]]:
     name = visible(entry.name).replace("\n", "\\n")
     if entry.key[0] in ("rules", "hooks"):
         return [(f"{name} += {toml_value(item)}", _WARNINGS[entry.key[0]]) for item in entry.value]

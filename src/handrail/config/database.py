@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from handrail.core.errors import ConfigError
-from handrail.host.state import open_database, state_folder
+from handrail.files.state import open_database, state_folder
 
 
-class Database:
+class UserDatabase:
     def __init__(self, name: str, migrations: Sequence[str]) -> None:
         self._path = os.path.join(state_folder(), name)
         self._migrations = migrations

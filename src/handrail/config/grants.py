@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from handrail.config.database import Database
+from handrail.config.database import UserDatabase
 from handrail.core.decision import Verdict
 from handrail.policy.rules import ANSWERED, Rule
 
@@ -35,7 +35,7 @@ class GrantStore:
 
     def __init__(self, workspace: str) -> None:
         self._workspace = os.fsencode(os.path.realpath(workspace))
-        self._database = Database("grants.db", _MIGRATIONS)
+        self._database = UserDatabase("grants.db", _MIGRATIONS)
 
     def load(self) -> list[Rule]:
         return [grant.rule for grant in self.entries()]

@@ -10,10 +10,10 @@ from handrail.config.schema import overlay
 from handrail.config.trust import find_project_file, is_trusted
 from handrail.core.settings import Settings
 from handrail.core.wording import count, listed
-from handrail.host.state import config_folder
+from handrail.files.state import config_folder
 
 if TYPE_CHECKING:
-    from handrail.config.tighten import Entry
+    from handrail.config.tighten import ConfigEntry
 
 Layer = tuple[Mapping[str, Any], str]
 """A table shaped like a config file, and where it came from."""
@@ -53,7 +53,7 @@ def find_user_file() -> ConfigFile | None:
     return find_config(os.path.join(config_folder(), "config.toml"))
 
 
-def awaiting_trust(project: ConfigFile) -> "list[Entry]":
+def awaiting_trust(project: ConfigFile) -> "list[ConfigEntry]":
     """What trusting this file would loosen, or might."""
     from handrail.config import tighten
 

@@ -14,7 +14,7 @@ Key = tuple[str, ...]
 _LOOSEST_FIRST = (Mode.BYPASS, Mode.AUTO, Mode.ACCEPT_EDITS, Mode.DEFAULT, Mode.DONT_ASK)
 
 
-class Entry(NamedTuple):
+class ConfigEntry(NamedTuple):
     key: Key
     value: Any
 
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
         return ".".join(self.key)
 
 
-def split(project: ConfigFile, settings: Settings) -> tuple[list[Entry], list[Entry]]:
+def split(project: ConfigFile, settings: Settings) -> tuple[list[ConfigEntry], list[ConfigEntry]]:
     """The file's entries that tighten these settings, and those that wait for trust."""
     overlay(Settings(), project.table, project.path)
     tightening, waiting = [], []
@@ -35,7 +35,7 @@ def split(project: ConfigFile, settings: Settings) -> tuple[list[Entry], list[En
     return tightening, waiting
 
 
-def apply(settings: Settings, tightening: list[Entry], source: str) -> Settings:
+def apply(settings: Settings, tightening: list[ConfigEntry], source: str) -> Settings:
     tightened = settings
     for key, value in tightening:
         tightened = overlay(tightened, reduce(lambda inner, name: {name: inner}, key[::-1], value), source)
@@ -45,13 +45,13 @@ def apply(settings: Settings, tightening: list[Entry], source: str) -> Settings:
     return tightened
 
 
-def entries(table: Mapping[str, Any]) -> Iterator[Entry]:
+def entries(table: Mapping[str, Any]) -> Iterator[ConfigEntry]:
     """A table's values, with those of the tables in it one by one."""
     for name, value in table.items():
         if isinstance(value, Mapping):
-            yield from (Entry((name, key), item) for key, item in value.items())
+            yield from (ConfigEntry((name, key), item) for key, item in value.items())
         else:
-            yield Entry((name,), value)
+            yield ConfigEntry((name,), value)
 
 
 def _value_of(settings: Settings, key: Key) -> Any:
@@ -104,7 +104,7 @@ _TIGHTENS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-def _tightens(entry: Entry, settings: Settings) -> bool:
+def _tightens(entry: ConfigEntry, settings: Settings) -> bool:
     if entry.name == "restricted":
         # It removes hooks too, and the user's hooks may be guards.
         return entry.value is True and not settings.hooks

@@ -3,7 +3,7 @@
 import os
 from hashlib import sha256
 
-from handrail.config.database import Database
+from handrail.config.database import UserDatabase
 from handrail.config.files import ConfigFile, find_config
 
 _MIGRATIONS = ("CREATE TABLE trusted (path BLOB PRIMARY KEY, sha256 TEXT NOT NULL);",)
@@ -37,8 +37,8 @@ def revoke_trust(workspace: str) -> bool:
         )
 
 
-def _database() -> Database:
-    return Database("trust.db", _MIGRATIONS)
+def _database() -> UserDatabase:
+    return UserDatabase("trust.db", _MIGRATIONS)
 
 
 def _row(project: ConfigFile) -> tuple[bytes, str]:

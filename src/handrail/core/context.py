@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from handrail.core.decision import Confinement, Decision
     from handrail.core.effects import Effect
     from handrail.core.events import EventKind
-    from handrail.core.ports.files import WorkspaceView
+    from handrail.core.view import WorkspaceView
 
 
 class Context(Protocol):

@@ -16,9 +16,9 @@ from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.settings.pipeline import HookEvent
 from handrail.core.tool import Tool
-from handrail.pipeline.audit.log import Caller
+from handrail.pipeline.audit import Caller
 from handrail.pipeline.hooks.runner import HookOutcome
-from handrail.pipeline.session import Agent, Session
+from handrail.pipeline.parts import Agent, SessionParts
 from handrail.policy.decide import Query
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ KEPT_OUTPUT = 8000
 
 @dataclass(eq=False)
 class Call:
-    session: Session
+    session: SessionParts
     agent: Agent
     id: str
     name: str
@@ -106,7 +106,7 @@ class Call:
 
     def hook_input(self, event: HookEvent, **more: Any) -> HookInput:
         session, agent = self.session, self.agent
-        mode = agent.judge.policy.mode
+        mode = agent.policy.current.mode
         return HookInput(
             event,
             self.name,

@@ -10,7 +10,7 @@ from handrail.core.settings import Settings
 from handrail.core.settings.agent import ProfileSettings
 from handrail.core.tool import Kind, Tool
 from handrail.core.wording import clipped, did_you_mean, listed, nearest
-from handrail.pipeline.judge import Judge
+from handrail.pipeline.session_policy import SessionPolicy
 
 SEARCH_TOOL = "tool_search"
 STYLES = ("openai", "openai_responses", "anthropic", "mcp")
@@ -25,14 +25,14 @@ class Catalog:
         tools: Sequence[Tool],
         sources: list[ToolSource],
         settings: Settings,
-        judge: Judge,
+        policy: SessionPolicy,
         changed: Callable[[], None],
     ) -> None:
         self._changed = changed
         self._fixed = {tool.name: tool for tool in tools}
         self._sources = sources
         self._settings = settings
-        self._judge = judge
+        self._policy = policy
         self._loaded: dict[str, None] = {}
 
     def find(self, name: object) -> Tool:
@@ -47,7 +47,7 @@ class Catalog:
         return tool
 
     def usable(self) -> list[Tool]:
-        policy = self._judge.policy
+        policy = self._policy.current
         return [
             tool
             for tool in self._everything().values()
@@ -83,7 +83,7 @@ class Catalog:
             return f"it is switched off. Set features.{tool.feature} = true to have it."
         if not tool.available(self._settings):
             return f"it is not set up. See its settings, under [{tool.name}], in the configuration page."
-        if not all(_profile_has(profile, tool) for profile in self._judge.profiles):
+        if not all(_profile_has(profile, tool) for profile in self._policy.profiles):
             return "this agent's profile does not include it. Report back, and let the main agent do it."
         return ""
 

@@ -12,9 +12,9 @@ from handrail.core.effects import Effect, Read, Undeclared, Write
 from handrail.core.errors import Denied
 from handrail.core.events import EventKind
 from handrail.core.paths import Target, is_within
-from handrail.core.ports.files import WorkspaceView
+from handrail.core.view import WorkspaceView
+from handrail.pipeline.asking import Question
 from handrail.pipeline.call import Call
-from handrail.pipeline.gate import Question
 from handrail.pipeline.schedule import Turn
 from handrail.pipeline.steps import commit
 

@@ -16,12 +16,12 @@ from handrail.core.effects import Effect, Execute
 from handrail.core.errors import Denied, HandrailError
 from handrail.core.result import Result, Status
 from handrail.core.wording import clipped
-from handrail.pipeline.audit.log import AuditLog, Caller
-from handrail.pipeline.judge import Judge, refusal_text
+from handrail.pipeline.audit import AuditLog, Caller
+from handrail.pipeline.session_policy import SessionPolicy, refusal_text
 from handrail.policy.decide import Query
 
 if TYPE_CHECKING:
-    from handrail.host.history.history import History
+    from handrail.history.history import History
 
 PreHooks = Callable[[Mapping[str, Any], str], Finding | None]
 """From the arguments and the call's id, what the user's `pre_tool` hooks on `bash` say."""
@@ -29,10 +29,10 @@ PreHooks = Callable[[Mapping[str, Any], str], Finding | None]
 
 class Direct:
     def __init__(
-        self, session_id: str, judge: Judge, audit: AuditLog, history: History, hooks: PreHooks
+        self, session_id: str, policy: SessionPolicy, audit: AuditLog, history: History, hooks: PreHooks
     ) -> None:
         self._session_id = session_id
-        self._judge = judge
+        self._policy = policy
         self._audit = audit
         self._history = history
         self._hooks = hooks
@@ -74,7 +74,8 @@ class Direct:
 
     def allows(self, effect: Effect) -> bool:
         return (
-            self._judge.decide(Query("apply_preview", {}, (effect,), by_person=True)).verdict is Verdict.ALLOW
+            self._policy.decide(Query("apply_preview", {}, (effect,), by_person=True)).verdict
+            is Verdict.ALLOW
         )
 
     def _caller(self) -> Caller:
@@ -82,7 +83,7 @@ class Direct:
 
     def _audited(self, caller: Caller, query: Query, act: Callable[[Decision], Result]) -> Result:
         started = time.monotonic()
-        decision = self._judge.decide(query)
+        decision = self._policy.decide(query)
         self._audit.record_decision(caller, query.tool, query.arguments, decision)
         result = Result(status=Status.CANCELLED)
         try:

@@ -47,5 +47,5 @@ class Draft:
             return "", ""  # Half an input is often a wrong one. The call itself will say what is.
 
     def _ensure_readable(self, target: Target) -> None:
-        if not all(map(self._call.agent.judge.may_read, (target.path, target.named))):
+        if not all(map(self._call.agent.policy.may_read, (target.path, target.named))):
             raise Denied(f"{target.shown} may not be read without a prompt.")

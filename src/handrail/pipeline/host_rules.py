@@ -6,8 +6,8 @@ from handrail.core.decision import Decision, Finding, Layer, Verdict
 from handrail.core.effects import Connect
 from handrail.core.ports.network import HostRuling
 from handrail.core.result import Result, Status
-from handrail.pipeline.audit.log import AuditLog, Caller
-from handrail.pipeline.judge import Judge
+from handrail.pipeline.audit import AuditLog, Caller
+from handrail.pipeline.session_policy import SessionPolicy
 from handrail.policy.decide import Query
 
 PROXY = "proxy"
@@ -21,22 +21,22 @@ def host_query(destination: Connect) -> Query:
 class HostRules:
     """A `HostJudge` with no one to ask."""
 
-    def __init__(self, judge: Judge, audit: AuditLog, session_id: str) -> None:
-        self._judge = judge
+    def __init__(self, policy: SessionPolicy, audit: AuditLog, session_id: str) -> None:
+        self._policy = policy
         self._audit = audit
         self._session_id = session_id
 
     def judge(self, destination: Connect) -> HostRuling:
-        decision = self._judge.decide(host_query(destination))
+        decision = self._policy.decide(host_query(destination))
         self.record(destination, decision)
         return _ruling(decision, decision.verdict is Verdict.ALLOW)
 
     def screen(self, destination: Connect) -> HostRuling:
-        decision = self._judge.decide(host_query(destination)._replace(by_person=True))
+        decision = self._policy.decide(host_query(destination)._replace(by_person=True))
         return _ruling(decision, decision.verdict is not Verdict.DENY)
 
     def names(self, destination: Connect) -> bool:
-        return self._judge.policy.names_host(destination)
+        return self._policy.current.names_host(destination)
 
     def note_refusal(self, destination: Connect, reason: str) -> None:
         finding = Finding(Verdict.DENY, Layer.BUILT_IN, str(destination), reason)

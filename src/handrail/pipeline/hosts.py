@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from handrail.core.decision import Decision, Layer, Verdict
 from handrail.core.effects import Connect
 from handrail.core.ports.network import HostRuling
+from handrail.pipeline.asking import Question
 from handrail.pipeline.call import Call
-from handrail.pipeline.gate import Question
 from handrail.pipeline.host_rules import HostRules, host_query
 
 

@@ -14,9 +14,9 @@ from handrail.core.offload import offload
 from handrail.core.result import Result, Status
 from handrail.core.tool import Kind
 from handrail.core.wording import listed
+from handrail.pipeline.asking import Question, Ruling, is_default_ask
 from handrail.pipeline.bounding import bounded
 from handrail.pipeline.call import Call
-from handrail.pipeline.gate import Question, Ruling, is_default_ask
 from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.hosts import HostGate
 from handrail.pipeline.planning import accept_arguments, apply_pre_hooks, failure_from, make_plan

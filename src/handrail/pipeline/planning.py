@@ -9,8 +9,8 @@ from handrail.core.errors import Failed, HandrailError, Invalid
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target, is_within
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.tool import Kind
+from handrail.core.view import WorkspaceView
 from handrail.pipeline.arguments import parse_arguments, validate
 from handrail.pipeline.call import Call
 from handrail.pipeline.hooks.runner import run_before
@@ -90,5 +90,5 @@ def _intended_writes(call: Call, looked_at: Mapping[Target, None], only_to_judge
     if call.tool.kind is not Kind.EDIT:
         return ()
     writes = tuple(map(Write, looked_at))
-    refused = call.agent.judge.decide(Query(call.name, call.arguments, writes)).verdict is Verdict.DENY
+    refused = call.agent.policy.decide(Query(call.name, call.arguments, writes)).verdict is Verdict.DENY
     return writes if refused or only_to_judge else ()

@@ -4,8 +4,8 @@ from handrail.core.decision import Decision, Verdict
 from handrail.core.errors import Failed
 from handrail.core.offload import offload
 from handrail.core.plan import Plan
+from handrail.pipeline.asking import Question, Ruling
 from handrail.pipeline.call import Call
-from handrail.pipeline.gate import Question, Ruling
 from handrail.pipeline.planning import make_plan
 from handrail.pipeline.schedule import Turn
 

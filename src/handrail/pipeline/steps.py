@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from handrail.core.changes import ChangeSet, Link, MakeFolder, Put, Remove
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.wording import count, listed, visible
-from handrail.host.history.history import Checkpoint, Step
+from handrail.history.history import Checkpoint, Step
 from handrail.pipeline.call import Call
 
 QUICK_CHANGES = 8
@@ -39,19 +39,19 @@ async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[None]
 @asynccontextmanager
 async def swept_afterwards(call: Call) -> AsyncIterator[None]:
     """What file tools put together piece by piece, such as a bare repository, is swept as a command's is."""
-    enclosure = call.session.enclosure
+    runner = call.session.runner
     visits: list[object] = []
 
     def sweep() -> None:
-        enclosure.leave(visits[0])
-        call.notes += enclosure.sweep()
+        runner.leave(visits[0])
+        call.notes += runner.sweep()
 
     try:
-        await offload(lambda: visits.append(enclosure.enter()), slow=enclosure.would_block(to_spawn=False))
+        await offload(lambda: visits.append(runner.enter()), slow=runner.would_block(to_spawn=False))
         yield
     finally:
         if visits:
-            await offload(sweep, slow=enclosure.would_block(to_spawn=False))
+            await offload(sweep, slow=runner.would_block(to_spawn=False))
 
 
 async def commit(call: Call, changes: ChangeSet) -> list[str]:

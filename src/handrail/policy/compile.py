@@ -19,7 +19,7 @@ class Reach(NamedTuple):
     host_ports: tuple[int, ...]
 
 
-class Shield(NamedTuple):
+class PathMask(NamedTuple):
     hidden: bool
     """If not, it is read-only."""
     tied_to_place: bool
@@ -54,7 +54,7 @@ def opens_sandbox(policy: Policy, placed: PathRule) -> bool:
     )
 
 
-def shield(policy: Policy, facts: Facts, path: str, is_folder: bool) -> Shield | None:
+def mask_for(policy: Policy, facts: Facts, path: str, is_folder: bool) -> PathMask | None:
     """The mask that an existing entry needs. A deny or an ask on reading hides; on writing, it freezes."""
     if is_plain(policy, path):
         return None
@@ -63,15 +63,15 @@ def shield(policy: Policy, facts: Facts, path: str, is_folder: bool) -> Shield |
         # No call may name it, but programs look users up there.
         limit = rule_on(policy, path, False, is_folder)
     if limit:
-        return Shield(True, limit.tied_to_place)
+        return PathMask(True, limit.tied_to_place)
     limit = limit_on(policy, facts, path, True, is_folder)
     if limit is None or limit is ACCOUNTS:
         return None
     is_nested_repository = limit is PROTECTED and ".git" in names_of(policy.places, path)[1:]
-    return Shield(False, limit.tied_to_place and not (is_nested_repository and _in_workspace(policy, path)))
+    return PathMask(False, limit.tied_to_place and not (is_nested_repository and _in_workspace(policy, path)))
 
 
-def shield_roots(policy: Policy) -> tuple[str, ...]:
+def mask_roots(policy: Policy) -> tuple[str, ...]:
     """The open places outside the workspace at or under which a mask may be needed."""
     places, opened = policy.places, reach(policy)
     trees = (*opened.readable, *opened.writable)

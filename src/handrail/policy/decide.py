@@ -3,11 +3,11 @@
 from handrail.core.decision import Decision, Finding, Layer, Mode, Verdict
 from handrail.core.effects import Connect, Escalate, Execute, External, Read, Spawn, Undeclared, Write
 from handrail.core.paths import is_within
+from handrail.policy.effects import outward
+from handrail.policy.effects.case import Case, Query, narrowly
+from handrail.policy.effects.commands import judge_execute
+from handrail.policy.effects.files import judge_read, judge_write
 from handrail.policy.facts import Facts
-from handrail.policy.judge import outward
-from handrail.policy.judge.case import Case, Query, narrowly
-from handrail.policy.judge.commands import judge_execute
-from handrail.policy.judge.files import judge_read, judge_write
 from handrail.policy.limits import allowance, is_plain, limit_on, zone_of
 from handrail.policy.policy import Policy
 

@@ -4,8 +4,8 @@ from handrail.core.decision import Verdict
 from handrail.core.effects import Execute
 from handrail.core.paths import is_within
 from handrail.policy.decide import Query, decide, judged
+from handrail.policy.effects.case import MOST_RULES, narrowly
 from handrail.policy.facts import Facts
-from handrail.policy.judge.case import MOST_RULES, narrowly
 from handrail.policy.patterns.paths import exact_path_pattern
 from handrail.policy.policy import Policy
 from handrail.policy.rules import ANSWERED, Rule

@@ -50,7 +50,7 @@ def of_bubblewrap(spec: SandboxSpec, abi: int) -> tuple[str, ...]:
     )
 
 
-def of_landlock(spec: SandboxSpec, abi: int, brokers: bool) -> tuple[str, ...]:
+def of_landlock(spec: SandboxSpec, abi: int, has_listener: bool) -> tuple[str, ...]:
     return _those(
         (
             True,
@@ -62,7 +62,7 @@ def of_landlock(spec: SandboxSpec, abi: int, brokers: bool) -> tuple[str, ...]:
         (True, "There is no private /tmp: only programs that heed TMPDIR can make temporary files."),
         (abi >= 4, "Programs outside can connect to a command's server. UDP does not work."),
         (
-            abi >= 4 and not brokers,
+            abi >= 4 and not has_listener,
             "TCP is limited by port and not by address, so the proxy's port and those that rules open are "
             "open on every host, and commands reach their own servers only by a rule. That is because "
             "kernel.yama.ptrace_scope is over 1, or another supervisor listens to seccomp.",

@@ -16,7 +16,7 @@ _INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
 
 
 def supervisor_argv(part: str, *arguments: str) -> list[str]:
-    """The command that runs the `keeper` or a `spawner`."""
+    """The command that runs the `init` or a `spawner`."""
     # The folder is on the path only for this import, so that it can stand in for no other module.
     find = "import sys; sys.path.append(sys.argv[1]); import supervisor; sys.path.pop()"
     code = f"{find}; from supervisor.{part} import main; main()"
@@ -24,7 +24,7 @@ def supervisor_argv(part: str, *arguments: str) -> list[str]:
 
 
 class Prelaunched:
-    """A keeper that has been started, and not yet told anything."""
+    """An init that has been started, and not yet told anything."""
 
     def __init__(self, argv: list[str]) -> None:
         self.argv = argv

@@ -15,14 +15,14 @@ Mask = tuple[str, tuple[str, ...]]
 """Its kind, named as in `Masks`, and the paths under it that stay as they are."""
 
 
-class StandIn(NamedTuple):
+class TemporaryFolder(NamedTuple):
     """A folder in which a path may be created, and the host folder that takes its place."""
 
     folder: str
     source: str
     was_hidden: bool
     linked: tuple[str, ...] = ()
-    """The files of the folder that the stand-in holds as hard links, so that they need no mount."""
+    """The files of the folder that the temporary folder holds as hard links, so that they need no mount."""
 
 
 class Profile(NamedTuple):
@@ -33,7 +33,7 @@ class Profile(NamedTuple):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     write_all: bool = False
-    stand_ins: tuple[StandIn, ...] = ()
+    temporary_folders: tuple[TemporaryFolder, ...] = ()
 
     @property
     def offline(self) -> bool:
@@ -103,7 +103,7 @@ class Layout:
 
     def masks(self, masks: Masks) -> dict[str, Mask]:
         """Those that matter to this profile, less what it lifts."""
-        writes = {*self.opened_to_write, *(each.folder for each in self.profile.stand_ins)}
+        writes = {*self.opened_to_write, *(each.folder for each in self.profile.temporary_folders)}
         opened = {*self._opened_to_read, *writes}
         uncovered = {path for path in self._opened_to_read if within_any(path, masks.hidden)}
         read_only = [
@@ -131,9 +131,9 @@ class Layout:
                 yield path
 
     def _may_rename(self, path: str) -> bool:
-        stood_in = within_any(path, (each.folder for each in self.profile.stand_ins))
+        is_temporary = within_any(path, (each.folder for each in self.profile.temporary_folders))
         is_in_writable = path != "/" and within_any(os.path.dirname(path), self.writable)
-        return is_in_writable and not stood_in and not self._is_replaced(path)
+        return is_in_writable and not is_temporary and not self._is_replaced(path)
 
     def _is_replaced(self, path: str) -> bool:
         """Whether it lies where commands see the private /tmp, and not the host's."""

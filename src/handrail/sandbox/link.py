@@ -1,4 +1,4 @@
-"""The host's end of a socket to the keeper or to a spawner."""
+"""The host's end of a socket to the init or to a spawner."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def has_hung_up(fd: int, seconds: float = 0) -> bool:
     return bool(poller.poll(seconds * 1000))
 
 
-class Link:
+class SupervisorLink:
     """Safe to use from several threads. `errors` is the read end of the other side's stderr."""
 
     def __init__(self, channel: _socket.socket, errors: int) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from handrail.core.paths import ancestors, is_within
-from handrail.sandbox.layout import DEVICES, Layout, StandIn
+from handrail.sandbox.layout import DEVICES, Layout, TemporaryFolder
 
 Mount = tuple[str, str, str]
 """A target, a kind and a source. The kinds are `read`, `write` and `device`, which bind the source;
@@ -36,8 +36,8 @@ def plan_mounts(layout: Layout) -> list[Mount]:
     if layout.profile.overlay:
         table[spec.workspace] = ("overlay", layout.profile.overlay)
         table[spec.private_home] = ("throwaway", "")
-    for stand_in in sorted(layout.profile.stand_ins):
-        _stand_in(stand_in, layout, table)
+    for temporary in sorted(layout.profile.temporary_folders):
+        _temporary(temporary, layout, table)
     for link, destination in (_root_links() | layout.links).items():
         if link not in table and _enclosing(link, table)[1][0] == "empty":
             table[link] = ("link", destination)
@@ -69,16 +69,16 @@ def _enclosing(path: str, table: _Table) -> tuple[str, tuple[str, str]]:
     return above, table[above]
 
 
-def _stand_in(stand_in: StandIn, layout: Layout, table: _Table) -> None:
+def _temporary(temporary: TemporaryFolder, layout: Layout, table: _Table) -> None:
     """Put a writable folder in its place, which shows, read-only, the entries that were shown before."""
-    folder = stand_in.folder
+    folder = temporary.folder
     above, (_, source) = _enclosing(folder, table)
-    was_shown = source == above and not stand_in.was_hidden
-    table[folder] = ("write", stand_in.source)
+    was_shown = source == above and not temporary.was_hidden
+    table[folder] = ("write", temporary.source)
     for path in [os.path.join(folder, name) for name in os.listdir(folder)] if was_shown else ():
         table.setdefault(path, ("link", os.readlink(path)) if os.path.islink(path) else ("read", path))
     table |= {path: ("write", path) for path in layout.opened_to_write if is_within(path, folder)}
-    for path in stand_in.linked:
+    for path in temporary.linked:
         del table[path]
     if folder == "/":
         table |= {link: ("link", destination) for link, destination in _root_links().items()}

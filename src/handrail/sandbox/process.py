@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from handrail.core.errors import SandboxError
 from handrail.core.ports.sandbox import Exit
-from handrail.sandbox.link import DIED, Link, has_hung_up
+from handrail.sandbox.link import DIED, SupervisorLink, has_hung_up
 
 _EXIT_BYTES = 3
 _KILL_SECONDS = 10
@@ -17,7 +17,11 @@ class SupervisedProcess:
     """The spawner writes the exit to `channel`, and closes it when the whole tree has ended."""
 
     def __init__(
-        self, key: int, channel: _socket.socket, spawner: Link, finish: Callable[[], None] | None = None
+        self,
+        key: int,
+        channel: _socket.socket,
+        spawner: SupervisorLink,
+        finish: Callable[[], None] | None = None,
     ) -> None:
         self._key = key
         self._channel = channel

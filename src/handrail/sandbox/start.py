@@ -36,7 +36,7 @@ def prelaunch(backend_name: str) -> Prelaunched:
     first = candidates(backend_name)[0]
     from handrail.sandbox.launch import Prelaunched, supervisor_argv
 
-    return Prelaunched(supervisor_argv("keeper", *(["namespaces"] if first == "native" else [])))
+    return Prelaunched(supervisor_argv("init", *(["namespaces"] if first == "native" else [])))
 
 
 def start_sandbox(
@@ -61,19 +61,19 @@ def start_sandbox(
     raise SandboxError("\n".join(["The sandbox could not start.", *failures, advice]))
 
 
-def _start(driver: Driver, keeper: Prelaunched | None) -> Sandbox:
+def _start(driver: Driver, init: Prelaunched | None) -> Sandbox:
     from handrail.sandbox.launch import Prelaunched
     from handrail.sandbox.supervised import SupervisedSandbox
 
-    argv = driver.keeper_argv()
-    if keeper and keeper.argv != argv:
-        keeper.discard()
-        keeper = None
-    keeper = keeper or Prelaunched(argv)
+    argv = driver.init_argv()
+    if init and init.argv != argv:
+        init.discard()
+        init = None
+    init = init or Prelaunched(argv)
     try:
-        return SupervisedSandbox(driver, keeper)
+        return SupervisedSandbox(driver, init)
     except BaseException:
-        keeper.discard()
+        init.discard()
         raise
 
 

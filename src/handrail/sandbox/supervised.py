@@ -1,4 +1,4 @@
-"""The `Sandbox` of every backend: the host's side of a keeper and its spawners."""
+"""The `Sandbox` of every backend: the host's side of an init and its spawners."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from handrail.core.ports.sandbox import Launch, Masks
 from handrail.sandbox.backends.base import Driver, Grant
 from handrail.sandbox.launch import Prelaunched
 from handrail.sandbox.layout import Layout, Profile
-from handrail.sandbox.link import DIED, Link
+from handrail.sandbox.link import DIED, SupervisorLink
 from handrail.sandbox.process import SupervisedProcess
 from handrail.sandbox.supervisor import wire
 
@@ -28,28 +28,28 @@ _NORMAL, _READ_ONLY = Profile(), Profile(read_only=True)
 _REOPEN = {os.O_RDONLY: "read", os.O_WRONLY: "append", os.O_RDWR: "use"}
 
 
-class Spawner(NamedTuple):
+class SpawnerHandle(NamedTuple):
     key: int
     layout: Layout
-    link: Link
+    link: SupervisorLink
 
 
 class SupervisedSandbox:
-    def __init__(self, driver: Driver, keeper: Prelaunched) -> None:
-        """Waits for the keeper, and for the first spawner to pass its self-test."""
+    def __init__(self, driver: Driver, init: Prelaunched) -> None:
+        """Waits for the init, and for the first spawner to pass its self-test."""
         self._driver = driver
-        self._process = keeper
-        self._keeper = Link(keeper.control, keeper.errors)
-        self._keeper.ask()
-        driver.found_landlock(wire.receive(keeper.control)[0])
-        driver.prepare(self._keeper)
+        self._process = init
+        self._init = SupervisorLink(init.control, init.errors)
+        self._init.ask()
+        driver.found_landlock(wire.receive(init.control)[0])
+        driver.prepare(self._init)
         self._confines = driver.describe().confines
         if self._confines:
-            self._keeper.ask("mark_end", f"{driver.spec.scratch}/ended")
+            self._init.ask("mark_end", f"{driver.spec.scratch}/ended")
         self._lock = _thread.RLock()
         self._keys = count(1)
-        self._resident: dict[Profile, Spawner] = {}
-        self._retired: list[Spawner] = []
+        self._resident: dict[Profile, SpawnerHandle] = {}
+        self._retired: list[SpawnerHandle] = []
         self._unfinished: list[Callable[[], None]] = []
         self._ports: list[int] = []
         self._given_masks = driver.spec.masks
@@ -69,14 +69,14 @@ class SupervisedSandbox:
         link = f"/tmp/handrail-{crc32(os.fsencode(backend_name + folder)):08x}"
         try:
             if self._driver.normal.has_private_tmp:
-                self._keeper.ask("shortcut", link, folder)
+                self._init.ask("shortcut", link, folder)
                 return link
         except OSError:
             pass  # The name is taken, or there is no /tmp to write in.
         return folder
 
     def alive(self) -> bool:
-        return self._keeper.is_open() and all(each.link.is_open() for each in list(self._resident.values()))
+        return self._init.is_open() and all(each.link.is_open() for each in list(self._resident.values()))
 
     def exposed(self) -> list[str]:
         return self._driver.exposed(self._masks)
@@ -97,7 +97,7 @@ class SupervisedSandbox:
         self._forget_ended()
         spawners = (*self._resident.values(), *self._retired)
         try:
-            self._keeper.ask("remask", {each.key: each.layout.masks(masks) for each in spawners})
+            self._init.ask("remask", {each.key: each.layout.masks(masks) for each in spawners})
         except OSError as error:
             self.close()
             raise SandboxError(
@@ -131,7 +131,7 @@ class SupervisedSandbox:
                     self._retire(spawner)
         return SupervisedProcess(key, ours, spawner.link, finish)
 
-    def _spawner_for(self, launch: Launch) -> tuple[Spawner, Callable[[], None] | None]:
+    def _spawner_for(self, launch: Launch) -> tuple[SpawnerHandle, Callable[[], None] | None]:
         if not self._confines:
             return self._resident_for(_NORMAL), None
         widen = launch.confinement.widen
@@ -147,13 +147,13 @@ class SupervisedSandbox:
             self._unfinished.append(finish)
         return self._start_spawner(layout, files), finish
 
-    def _resident_for(self, profile: Profile) -> Spawner:
+    def _resident_for(self, profile: Profile) -> SpawnerHandle:
         if profile not in self._resident:
             self._resident[profile] = self._start_spawner(Layout(self._driver.spec, profile))
         return self._resident[profile]
 
-    def _start_spawner(self, layout: Layout, files: Sequence[int] = ()) -> Spawner:
-        if not self._keeper.is_open():
+    def _start_spawner(self, layout: Layout, files: Sequence[int] = ()) -> SpawnerHandle:
+        if not self._init.is_open():
             raise SandboxError(DIED)
         self._forget_ended()
         key = next(self._keys)
@@ -161,20 +161,20 @@ class SupervisedSandbox:
         ours, theirs = _socket.socketpair()
         errors, their_errors = os.pipe()
         os.set_blocking(errors, False)
-        link = Link(ours, errors)
+        link = SupervisorLink(ours, errors)
         try:
             try:
                 theirs.setblocking(True)
-                self._keeper.ask(*request, fds=(theirs.fileno(), their_errors))
+                self._init.ask(*request, fds=(theirs.fileno(), their_errors))
             finally:
                 wire.close_all([theirs.detach(), their_errors])
             self._confine(link, layout, files)
         except BaseException:
             link.close()
             raise
-        return Spawner(key, layout, link)
+        return SpawnerHandle(key, layout, link)
 
-    def _confine(self, link: Link, layout: Layout, files: Sequence[int]) -> None:
+    def _confine(self, link: SupervisorLink, layout: Layout, files: Sequence[int]) -> None:
         canary = self._driver.canary if self._confines else None
         rules = self._driver.rules(layout, self._masks, self._ports)
         if rules is None:
@@ -191,16 +191,16 @@ class SupervisedSandbox:
         finally:
             os.close(terminals)
         if listeners:
-            self._driver.brokers = True
-            self._tell_broker(listeners)
+            self._driver.has_listener = True
+            self._tell_listener(listeners)
 
-    def _tell_broker(self, listeners: Sequence[int] = ()) -> None:
+    def _tell_listener(self, listeners: Sequence[int] = ()) -> None:
         try:
-            self._keeper.ask("broker", [*self._ports, *self._driver.spec.host_ports], fds=listeners)
+            self._init.ask("listen", [*self._ports, *self._driver.spec.host_ports], fds=listeners)
         finally:
             wire.close_all(listeners)
 
-    def _retire(self, spawner: Spawner) -> None:
+    def _retire(self, spawner: SpawnerHandle) -> None:
         """It takes no more commands, and ends with the last that it has."""
         self._retired.append(spawner)
         spawner.link.tell("retire")
@@ -231,8 +231,8 @@ class SupervisedSandbox:
         if self._confines and not self.backend.private_network:
             with self._lock:
                 self._ports.append(listener.getsockname()[1])
-                if self._driver.brokers:
-                    self._tell_broker()
+                if self._driver.has_listener:
+                    self._tell_listener()
                 else:
                     self._retire_residents()
         return listener
@@ -258,7 +258,7 @@ class SupervisedSandbox:
     def _socket(self, family: int) -> socket:
         from socket import socket
 
-        return socket(fileno=self._keeper.ask("socket", family)[0])
+        return socket(fileno=self._init.ask("socket", family)[0])
 
     def close(self) -> None:
         with self._lock:
@@ -266,7 +266,7 @@ class SupervisedSandbox:
             for spawner in (*self._resident.values(), *self._retired):
                 spawner.link.close()
             if self._resident and os.path.islink(self.backend.tmpdir) and not self.backend.private_tmp:
-                os.unlink(self.backend.tmpdir)  # The keeper was killed before it could.
+                os.unlink(self.backend.tmpdir)  # The init was killed before it could.
             self._resident, self._retired = {}, []
             while self._unfinished:
                 with suppress(Failed):  # No result is left to tell it in.

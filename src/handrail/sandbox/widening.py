@@ -33,13 +33,15 @@ def short_lived_layout(
     files = [path for path in widen.write if driver.mounts and _is_lone_file(path, layout, driver, masks)]
     if not missing and not files:
         return layout, None
-    from handrail.sandbox.stand_ins import Placeholders, StandIns
+    from handrail.sandbox.temporary_folders import Placeholders, TemporaryFolders
 
     if not driver.mounts:
         placeholders = Placeholders(missing)
         return Layout(driver.spec, profile), placeholders.land
-    stand_ins = StandIns(missing, files, driver.spec.scratch)
-    return Layout(driver.spec, profile._replace(stand_ins=stand_ins.describe(masks.hidden))), stand_ins.land
+    temporary_folders = TemporaryFolders(missing, files, driver.spec.scratch)
+    return Layout(
+        driver.spec, profile._replace(temporary_folders=temporary_folders.describe(masks.hidden))
+    ), temporary_folders.land
 
 
 def _is_lone_file(path: str, layout: Layout, driver: Driver, masks: Masks) -> bool:

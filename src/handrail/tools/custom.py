@@ -14,9 +14,9 @@ from handrail.core.effects import Effect, Execute, Read, Undeclared, Write
 from handrail.core.errors import ConfigError
 from handrail.core.offload import call_users_function
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result
 from handrail.core.tool import Kind, Tool, ToolInput
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped
 
 Function = Callable[..., Any]

@@ -17,7 +17,7 @@ class Spot(NamedTuple):
     occurrence: int = 1
 
 
-class Lines(NamedTuple):
+class LineRange(NamedTuple):
     target: Target
     first: int
     last: int
@@ -64,8 +64,8 @@ class Code(Protocol):
     async def naming(self, spot: Spot) -> list[Target]:
         """The files that have the symbol's name in them, whatever it means there. No server is started."""
 
-    async def actions(self, lines: Lines) -> list[Action]: ...
+    async def actions(self, lines: LineRange) -> list[Action]: ...
 
-    async def action(self, lines: Lines, title: str) -> Proposal: ...
+    async def action(self, lines: LineRange, title: str) -> Proposal: ...
 
     async def restart(self, name: str | None) -> Result: ...

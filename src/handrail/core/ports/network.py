@@ -27,7 +27,7 @@ class HostJudge(Protocol):
         """Record that a host which was allowed by its name is refused for where it leads."""
 
 
-class NetworkPass(Protocol):
+class NetworkAccess(Protocol):
     """One command's use of the proxy."""
 
     env: Mapping[str, str]
@@ -41,7 +41,7 @@ class NetworkPass(Protocol):
 
 
 class Network(Protocol):
-    def admit(self, widen: Escalate | None) -> NetworkPass:
+    def admit(self, widen: Escalate | None) -> NetworkAccess:
         """Called for every command, so it must cost next to nothing without `widen`."""
 
     def open_host_ports(self, ports: Iterable[int]) -> None:

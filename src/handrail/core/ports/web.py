@@ -8,13 +8,13 @@ from handrail.core.context import Context
 from handrail.core.effects import Connect
 
 
-class Location(NamedTuple):
+class WebAddress(NamedTuple):
     url: str
     """Fit to show: it has no login."""
     destination: Connect
 
 
-class Page(NamedTuple):
+class WebPage(NamedTuple):
     url: str
     """Where the redirects ended."""
     status: int
@@ -33,13 +33,13 @@ class Download(NamedTuple):
 
 
 class Web(Protocol):
-    def locate(self, url: str) -> Location:
+    def locate(self, url: str) -> WebAddress:
         """Where a URL leads, without any look-up. Raises `Invalid`."""
 
-    async def read(self, context: Context, url: str, *, raw: bool = False, recent: bool = False) -> Page:
+    async def read(self, context: Context, url: str, *, raw: bool = False, recent: bool = False) -> WebPage:
         """A page as text, HTML as Markdown unless `raw`. With `recent`, the copy last read will do."""
 
-    async def query(self, context: Context, url: str, headers: Mapping[str, str]) -> Page:
+    async def query(self, context: Context, url: str, headers: Mapping[str, str]) -> WebPage:
         """An API's answer as it came. `headers` go to the URL's own origin only."""
 
     def download(self, context: Context, url: str) -> AbstractAsyncContextManager[Download]:

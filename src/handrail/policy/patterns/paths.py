@@ -9,20 +9,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-T = TypeVar("T")
+from handrail.core.wildcards import literal_runs, path_expression
 
-_TOKEN = r"(?s)\\(.)|(\*+|\?|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\])|(.)"
-_ANY_FOLDERS = "(?:/[^/]+)*"
-_CHARACTER_CLASSES = {
-    "alnum": "a-zA-Z0-9",
-    "alpha": "a-zA-Z",
-    "blank": r" \t",
-    "digit": "0-9",
-    "lower": "a-z",
-    "space": r" \t\n\r",
-    "upper": "A-Z",
-    "xdigit": "0-9a-fA-F",
-}
+T = TypeVar("T")
 
 
 class PathPattern(NamedTuple):
@@ -56,7 +45,7 @@ def parse_path_pattern(pattern: str) -> PathPattern:
         raise ValueError("`..` cannot follow a wildcard.")
     if names[-1:] == ["**"]:
         names[-1] = "*"
-    clue = max((run for name in names for run in _literal_runs(name)), key=len, default="")
+    clue = max((run for name in names for run in literal_runs(name)), key=len, default="")
     return PathPattern(
         start, "/".join(literals), path_expression(names), clue, folders_only, names[:1] == ["**"]
     )
@@ -140,72 +129,5 @@ def _split(pattern: str) -> tuple[Literal["workspace", "home", "root"], list[str
 
 
 def _literal(name: str) -> str | None:
-    first, *others = _literal_runs(name)
+    first, *others = literal_runs(name)
     return None if others else first
-
-
-def _literal_runs(name: str) -> list[str]:
-    """The text between a name's wildcards."""
-    if not any(special in name for special in "\\?["):
-        return name.split("*")
-    runs = [""]
-    for escaped, wildcard, plain in _tokens(name):
-        if wildcard:
-            runs.append("")
-        runs[-1] += escaped or plain
-    return runs
-
-
-def _tokens(name: str) -> list[tuple[str, str, str]]:
-    tokens = re.findall(_TOKEN, name)
-    for _, _, plain in tokens:
-        if plain in ("\\", "["):
-            raise ValueError(f"Its `{plain}` is not finished. For the character itself, write \\{plain}.")
-    return tokens
-
-
-def path_expression(names: list[str]) -> str:
-    """A regular expression for these names, each after a slash. `**` stands for any number of folders."""
-    runs = [""]
-    for name in names:
-        if name == "**":
-            runs.append("")
-        else:
-            runs[-1] += f"/{_name_expression(name)}"
-    if len(runs) == 1:
-        return runs[0]
-    # As between two stars below: the first chance is taken and kept.
-    middle = "".join(f"(?>{_ANY_FOLDERS}?{run}(?=/))" for run in runs[1:-1])
-    return f"{runs[0]}{middle}{_ANY_FOLDERS}{runs[-1]}"
-
-
-def _name_expression(name: str) -> str:
-    """A regular expression for one name of a pattern. Raises `ValueError` for an unfinished one."""
-    runs = [""]
-    for escaped, wildcard, plain in _tokens(name):
-        if wildcard.startswith("*"):
-            runs.append("")
-        elif wildcard:
-            runs[-1] += "[^/]" if wildcard == "?" else _set_expression(wildcard[1:-1])
-        else:
-            runs[-1] += re.escape(escaped or plain)
-    if len(runs) == 1:
-        return runs[0]
-    # Each run between two stars takes its first chance and keeps it, so matching cannot blow up.
-    middle = "".join(f"(?>[^/]*?{run})" for run in runs[1:-1])
-    return f"(?=[^/]){runs[0]}{middle}[^/]*{runs[-1]}"
-
-
-def _set_expression(members: str) -> str:
-    negated = members[0] in "!^"
-    parts = []
-    for named, low, high in re.findall(r"(?s)\[:(\w+):\]|(\\.|.)(?:-(\\.|.))?", members[negated:]):
-        if named and named not in _CHARACTER_CLASSES:
-            raise ValueError(f"The character class [:{named}:] is not known.")
-        if named:
-            parts.append(_CHARACTER_CLASSES[named])
-        elif high and high[-1] < low[-1]:
-            raise ValueError(f"The range {low}-{high} runs backwards.")
-        else:
-            parts.append("-".join(re.escape(end[-1]) for end in (low, high) if end))
-    return f"(?!/)[{'^' * negated}{''.join(parts)}]"

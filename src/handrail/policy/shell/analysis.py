@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from handrail.policy.shell.judge import Call, Judge, allowance
+from handrail.policy.shell.judge import CommandJudge, ProgramCall, allowance
 from handrail.policy.shell.model import Analysis, Word
 from handrail.policy.shell.redirects import Redirects
-from handrail.policy.shell.state import START, State
+from handrail.policy.shell.state import START, ShellState
 from handrail.policy.shell.syntax import TOO_DEEP, Unclear
 
 _MAX_CACHED_LENGTH = 2048
 _LOOP_ALLOWANCE = 30_000
 
 
-class _WithoutParser(Judge):
+class _WithoutParser(CommandJudge):
     """Enough for most argument lists, and quicker to load."""
 
-    def text(self, text: str, state: State) -> None:
+    def text(self, text: str, state: ShellState) -> None:
         raise Unclear("It holds shell code.")
 
 
@@ -29,7 +29,7 @@ def analyse_argv(argv: Sequence[str]) -> Analysis:
     """Analyse a program and its arguments, which no shell expands."""
     if not argv:
         return Analysis()
-    call = Call(" ".join(argv), [Word(text) for text in argv], Redirects())
+    call = ProgramCall(" ".join(argv), [Word(text) for text in argv], Redirects())
     judge = _WithoutParser(allowance(call.source))
     try:
         judge.call(call, START)
@@ -38,7 +38,7 @@ def analyse_argv(argv: Sequence[str]) -> Analysis:
     return judge.analysis()
 
 
-def _follow(text: str, plain_names: bool, call: Call | None = None) -> Analysis:
+def _follow(text: str, plain_names: bool, call: ProgramCall | None = None) -> Analysis:
     from handrail.policy.shell.walker import Walker
 
     walker = Walker(allowance(text) + _LOOP_ALLOWANCE, plain_names)

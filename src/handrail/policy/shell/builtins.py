@@ -7,8 +7,8 @@ from itertools import dropwhile, pairwise
 from handrail.policy.shell.environment import harmless_to_export, is_ordinary
 from handrail.policy.shell.model import Word
 from handrail.policy.shell.options import may_be_option, read_arguments
-from handrail.policy.shell.state import EXITS_ON_ERROR, PRESENT, Outcome, State, enter
-from handrail.policy.shell.usage import UNKNOWN, Usage, paths, patterns, possible_paths
+from handrail.policy.shell.state import EXITS_ON_ERROR, PRESENT, Branches, ShellState, enter
+from handrail.policy.shell.usage import UNKNOWN, ProgramUsage, paths, patterns, possible_paths
 
 _FILE_TESTS = {f"-{letter}" for letter in "bcdefghkprsuwxGLNOS"}
 _COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
@@ -20,17 +20,17 @@ _MAY_SET_ANYTHING = {
 }  # fmt: skip
 
 
-def _prints(words: Sequence[Word]) -> Usage:
-    return Usage(True, patterns(words, names_only=True))
+def _prints(words: Sequence[Word]) -> ProgramUsage:
+    return ProgramUsage(True, patterns(words, names_only=True))
 
 
-def _echo(words: Sequence[Word]) -> Usage:
+def _echo(words: Sequence[Word]) -> ProgramUsage:
     """What it prints is passed on as a hint, which lets the floor be found in `echo ... | sh`."""
     printed = dropwhile(lambda word: word.text in ("-n", "-e"), words)
     return _prints(words)._replace(lists=[*printed, UNKNOWN])
 
 
-def _printf(words: Sequence[Word]) -> Usage:
+def _printf(words: Sequence[Word]) -> ProgramUsage:
     """Both `-v` and `%n` assign to a variable, whose subscript is then evaluated."""
     ended = bool(words) and words[0].text == "--"
     operands = words[1:] if ended else words
@@ -43,12 +43,12 @@ def _printf(words: Sequence[Word]) -> Usage:
     return _echo(operands[1:] or operands)._replace(read_only=safe)
 
 
-def _tested_files(words: Sequence[Word]) -> Usage:
+def _tested_files(words: Sequence[Word]) -> ProgramUsage:
     files = [word for before, word in pairwise(words) if before.text in _FILE_TESTS and not word.computed]
-    return Usage(True, paths(files, names_only=True))
+    return ProgramUsage(True, paths(files, names_only=True))
 
 
-def _test(words: Sequence[Word]) -> Usage:
+def _test(words: Sequence[Word]) -> ProgramUsage:
     """`-v` evaluates a subscript, and a word that we cannot see could be `-v`."""
     # A pattern can even become both the `-v` and its operand.
     unseen = any(word.splits or (word.glob and not word.single) for word in words if may_be_option(word))
@@ -59,7 +59,7 @@ def _test(words: Sequence[Word]) -> Usage:
     return _tested_files(words)._replace(read_only=not (unseen or evaluates))
 
 
-def _condition(words: Sequence[Word]) -> Usage:
+def _condition(words: Sequence[Word]) -> ProgramUsage:
     """In `[[ ... ]]` both sides of a numeric comparison are arithmetic expressions."""
     sides = [
         b if a.text in _COMPARISONS else a for a, b in pairwise(words) if {a.text, b.text} & _COMPARISONS
@@ -69,20 +69,20 @@ def _condition(words: Sequence[Word]) -> Usage:
     return _tested_files(words)._replace(read_only=numeric and named)
 
 
-def _set(words: Sequence[Word]) -> Usage:
+def _set(words: Sequence[Word]) -> ProgramUsage:
     options = " ".join(word.text.replace(" ", "_") for word in words) + " "
-    return Usage(not words or bool(re.fullmatch(_HARMLESS_SETTINGS, options)))
+    return ProgramUsage(not words or bool(re.fullmatch(_HARMLESS_SETTINGS, options)))
 
 
-def _read(words: Sequence[Word]) -> Usage:
+def _read(words: Sequence[Word]) -> ProgramUsage:
     found = read_arguments(words, _READ, stop_at_operand=True)
     names = all(word.text == "_" or is_ordinary(word.text) for word in found.operands + found.values("-a"))
-    return Usage(names and not found.unknown and all(word.literal for word in words))
+    return ProgramUsage(names and not found.unknown and all(word.literal for word in words))
 
 
-def _local(words: Sequence[Word]) -> Usage:
+def _local(words: Sequence[Word]) -> ProgramUsage:
     plain = all(is_ordinary(word.text.partition("=")[0]) and "=(" not in word.text for word in words)
-    return Usage(plain and not any(word.computed for word in words))
+    return ProgramUsage(plain and not any(word.computed for word in words))
 
 
 def _destination(words: Sequence[Word]) -> Word:
@@ -91,29 +91,29 @@ def _destination(words: Sequence[Word]) -> Word:
     return UNKNOWN if found.unknown or len(found.operands) > 1 or target.text == "-" else target
 
 
-def _cd(words: Sequence[Word]) -> Usage:
+def _cd(words: Sequence[Word]) -> ProgramUsage:
     target = _destination(words)
     if target is UNKNOWN:
-        return Usage(list(words) == [Word("-")], possible_paths(words))
-    return Usage(not target.computed, paths([target], names_only=True))
+        return ProgramUsage(list(words) == [Word("-")], possible_paths(words))
+    return ProgramUsage(not target.computed, paths([target], names_only=True))
 
 
-BUILTINS: dict[str, Callable[[Sequence[Word]], Usage]] = {
+BUILTINS: dict[str, Callable[[Sequence[Word]], ProgramUsage]] = {
     **dict.fromkeys(("true", "false", ":", "exit", "return", "break", "continue"), _prints),
     **dict.fromkeys(("test", "["), _test),
     **dict.fromkeys(("cd", "pushd"), _cd),
-    **dict.fromkeys(("popd", "dirs", "wait", "jobs", "umask"), lambda words: Usage(not words)),
+    **dict.fromkeys(("popd", "dirs", "wait", "jobs", "umask"), lambda words: ProgramUsage(not words)),
     "[[": _condition,
     "echo": _echo,
     "printf": _printf,
     "set": _set,
     "read": _read,
     "local": _local,
-    "export": lambda words: Usage(all(map(harmless_to_export, words))),
+    "export": lambda words: ProgramUsage(all(map(harmless_to_export, words))),
 }
 
 
-def _with_settings(words: Sequence[Word], state: State) -> State:
+def _with_settings(words: Sequence[Word], state: ShellState) -> ShellState:
     if any(word.text.startswith("+") for word in words):
         return state.assign(EXITS_ON_ERROR, None)
     if any(word.text == "errexit" or re.match(r"-\w*e", word.text) for word in words):
@@ -121,12 +121,12 @@ def _with_settings(words: Sequence[Word], state: State) -> State:
     return state
 
 
-def outcome_of(name: str, words: Sequence[Word], read_only: bool, state: State) -> Outcome:
+def outcome_of(name: str, words: Sequence[Word], read_only: bool, state: ShellState) -> Branches:
     """How a command that runs in the shell itself changes the folder and the variables."""
     if name in ("cd", "pushd", "popd"):
         turns = name != "cd" and (name == "popd" or not words or words[0].text.startswith("+"))
         folders = None if turns else enter(state.folders, _destination(words))
-        return Outcome(state._replace(folders=folders), state)
+        return Branches(state._replace(folders=folders), state)
     if name == "exit" and len(words) < 2 and all(word.text.isdigit() for word in words):
         state = state._replace(live=False)
     elif name == "set" and read_only:
@@ -137,4 +137,4 @@ def outcome_of(name: str, words: Sequence[Word], read_only: bool, state: State) 
             state = state.assign(word.text.partition("=")[0], None)
     elif name in _MAY_SET_ANYTHING and not read_only:
         state = state._replace(variables={})
-    return Outcome(state, state)
+    return Branches(state, state)

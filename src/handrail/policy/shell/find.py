@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 
 from handrail.policy.shell.model import PathUse, Word
 from handrail.policy.shell.options import may_be_option
-from handrail.policy.shell.usage import HERE, UNKNOWN, Launch, Usage, below, paths
+from handrail.policy.shell.usage import HERE, UNKNOWN, InnerCommand, ProgramUsage, below, paths
 
 _PLAIN = {
     "(", ")", "!", ",", "-a", "-and", "-o", "-or", "-not", "-true", "-false", "-print", "-print0", "-ls",
@@ -26,7 +26,7 @@ _ACTIONS = ("-delete", "-files0-from", ";", "+", *_WRITING, *_RUNNING)
 _MAX_ROOTS = 32
 
 
-def use_find(words: Sequence[Word]) -> Usage:
+def use_find(words: Sequence[Word]) -> ProgramUsage:
     options = [word.text for word in takewhile(lambda word: word.text in ("-H", "-L", "-P", "--"), words)]
     rest = words[len(options) :]
     given = list(takewhile(lambda word: not word.text.startswith("-") and word.text not in ("(", "!"), rest))
@@ -42,7 +42,7 @@ def use_find(words: Sequence[Word]) -> Usage:
     launches = [_launch(name, values, files) for name, values in expression if name in _RUNNING and values]
     known = names <= _PLAIN | _WITH_VALUE | _COMPARING | {"-exec"} and not (follows and launches)
     lists = known and not (follows or launches or names & {"-printf", "-ls"})
-    return Usage(
+    return ProgramUsage(
         known and not any(map(_may_be_action, words)),
         uses,
         runs_code=bool(launches),
@@ -96,8 +96,8 @@ def _paths(name: str, values: Sequence[Word], files: Sequence[Word]) -> list[Pat
     return paths(values, names_only=True) if name in _COMPARING else []
 
 
-def _launch(name: str, command: Sequence[Word], files: Sequence[Word]) -> Launch:
-    return Launch(fill(command, "{}", files), UNKNOWN if name.endswith("dir") else HERE)
+def _launch(name: str, command: Sequence[Word], files: Sequence[Word]) -> InnerCommand:
+    return InnerCommand(fill(command, "{}", files), UNKNOWN if name.endswith("dir") else HERE)
 
 
 def fill(command: Sequence[Word], placeholder: str, files: Sequence[Word]) -> list[Word]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from handrail.policy.shell.model import PathUse, Word
 from handrail.policy.shell.options import Arguments, read_arguments, tail
-from handrail.policy.shell.usage import HERE, Usage, below, paths, possible_paths
+from handrail.policy.shell.usage import HERE, ProgramUsage, below, paths, possible_paths
 
 _GLOBAL = (
     "-P -Cc= --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects --git-dir< --work-tree< "
@@ -94,7 +94,7 @@ def without_global_options(words: Sequence[Word]) -> Sequence[Word]:
     return read_arguments(words, _GLOBAL, stop_at_operand=True).operands
 
 
-def use_git(words: Sequence[Word]) -> Usage:
+def use_git(words: Sequence[Word]) -> ProgramUsage:
     outer = read_arguments(words, _GLOBAL, stop_at_operand=True)
     settings = [word for word in outer.values("-c --config-env") if not _is_cosmetic(word)]
     usage = _subcommand(outer.operands)
@@ -117,14 +117,14 @@ def _is_cosmetic(setting: Word) -> bool:
     )
 
 
-def _subcommand(words: Sequence[Word]) -> Usage:
+def _subcommand(words: Sequence[Word]) -> ProgramUsage:
     texts = [word.text for word in words[:2]]
     count = 2 if len(texts) == 2 and " ".join(texts) in _READING else 1
     name = " ".join(texts[:count])
     if name not in _READING or " " in texts[0]:
         found = read_arguments(words[1:], _MESSAGES)
         uses = possible_paths([*found.operands, *dict.fromkeys(found.unknown)]) + paths(found.reads)
-        return Usage(False, uses, runs_code=name in _RUNNING)
+        return ProgramUsage(False, uses, runs_code=name in _RUNNING)
     found = read_arguments(words[count:], _READING[name] + " --output>", stop_at_operand=name == "config")
     safe = not (found.unknown or found.shifty or found.writes) and _only_lists(name, found)
     # `%G?` and its kin make git run the program that checks signatures.
@@ -135,7 +135,7 @@ def _subcommand(words: Sequence[Word]) -> Usage:
     lists = prints_names and not any(".." in w.text or w.text[:1] in "/:~" for w in found.operands)
     uses = _operands(name, found) + paths(found.reads) + paths(found.writes, "write")
     files = below([HERE]) if lists and not found.has("--full-name") else []
-    return Usage(safe, uses, runs_code=name in _RUNNING, lists=files)
+    return ProgramUsage(safe, uses, runs_code=name in _RUNNING, lists=files)
 
 
 def _only_lists(name: str, found: Arguments) -> bool:

@@ -14,9 +14,9 @@ from handrail.policy.shell.syntax import (
     AndOr,
     Compound,
     Function,
-    Pipeline,
     RawWord,
     Script,
+    ShellPipeline,
     Simple,
     Statement,
     Token,
@@ -47,7 +47,7 @@ Shape = tuple["int | Shape", ...]
 def parse(tokens: list[Token]) -> Script:
     texts = tuple(token.text for token in tokens)
     if texts in ((COMMAND,), (COMMAND, ";")):
-        return [AndOr([Pipeline([_statement(0, tokens)], negated=tokens[0].negated)])]
+        return [AndOr([ShellPipeline([_statement(0, tokens)], negated=tokens[0].negated)])]
     return _script(_shape(texts), tokens)
 
 
@@ -105,7 +105,7 @@ def _script(shape: Shape, tokens: list[Token]) -> Script:
         if operator in (";", "&"):
             script.append(AndOr([]))
         if operator != "|":
-            script[-1].pipelines.append(Pipeline([], operator, _first(item, tokens).negated))
+            script[-1].pipelines.append(ShellPipeline([], operator, _first(item, tokens).negated))
         script[-1].pipelines[-1].stages.append(_statement(item, tokens))
         operator = ""
     if operator in ("&&", "||", "|"):

@@ -17,17 +17,17 @@ from handrail.policy.shell.hazards import (
 from handrail.policy.shell.model import Analysis, Command, Hazard, PathUse, Word
 from handrail.policy.shell.programs import INTERPRETERS, family_of, name_of, usage_of
 from handrail.policy.shell.redirects import Redirects, is_stream
-from handrail.policy.shell.shells import Code, code_in_wrapper, code_of
-from handrail.policy.shell.state import Folders, Outcome, State, enter
+from handrail.policy.shell.shells import ShellCode, code_in_wrapper, code_of
+from handrail.policy.shell.state import Branches, Folders, ShellState, enter
 from handrail.policy.shell.syntax import MAX_COMMANDS, MAX_DEPTH, MAX_WORDS, TOO_DEEP, TOO_MANY, Unclear
-from handrail.policy.shell.usage import Usage, paths, possible_paths
+from handrail.policy.shell.usage import ProgramUsage, paths, possible_paths
 from handrail.policy.shell.wrappers import Unwrapped
 
 COMPUTED_PROGRAM = "The name of a program is computed."
 _SOURCE_LENGTH = 4096
 
 
-class Call(NamedTuple):
+class ProgramCall(NamedTuple):
     source: str
     words: Sequence[Word]
     redirects: Redirects
@@ -43,7 +43,7 @@ class Input(NamedTuple):
     files: Sequence[Word] = ()
 
 
-class Judge(ABC):
+class CommandJudge(ABC):
     def __init__(self, budget: int) -> None:
         self.budget = budget
         """The work that is left, in characters. It keeps loops and functions to linear time."""
@@ -61,7 +61,7 @@ class Judge(ABC):
         """The files whose names the last command printed, if it printed nothing else."""
 
     @abstractmethod
-    def text(self, text: str, state: State) -> None:
+    def text(self, text: str, state: ShellState) -> None:
         """Judge the code that a command gives to a shell."""
 
     def analysis(self) -> Analysis:
@@ -94,13 +94,13 @@ class Judge(ABC):
         command = Command(source, (), spelled, (spelled,) if spelled else (), read_only, paths=tuple(uses))
         self.commands[command] = None
 
-    def redirected(self, redirects: Redirects, state: State) -> list[PathUse]:
+    def redirected(self, redirects: Redirects, state: ShellState) -> list[PathUse]:
         if redirects.connects:
             self.hazards[SOCKET_REDIRECT] = None
             self.downloads += 1
         return located(redirects.paths, state.folders)
 
-    def call(self, call: Call, state: State) -> Outcome:
+    def call(self, call: ProgramCall, state: ShellState) -> Branches:
         self.spend(sum(len(word.text) + 1 for word in call.words))
         wrapped = Unwrapped(call.words)
         self._examine(wrapped)
@@ -122,13 +122,13 @@ class Judge(ABC):
         command = _command(call, wrapped, usage, uses + entered + located(usage.paths, folders))
         self.commands[command] = None
 
-        self._started_by(call, code, usage, State(folders, {}))
+        self._started_by(call, code, usage, ShellState(folders, {}))
         if self.input.downloaded and family_of(words[0]) in INTERPRETERS and words[1:] in ([], [Word("-")]):
             self.doubt("A download is piped into an interpreter.")
         passes = self.input.files if usage.filters else usage.lists
         self.listed = passes if command.read_only and not call.redirects.documents else ()
         if not wrapped.in_shell:
-            return Outcome(state, state)
+            return Branches(state, state)
         return outcome_of(words[0].text, words[1:], usage.read_only, state)
 
     def _examine(self, wrapped: Unwrapped) -> None:
@@ -140,20 +140,22 @@ class Judge(ABC):
             if not words[0].literal:
                 self.doubt(COMPUTED_PROGRAM)
 
-    def _started_by(self, call: Call, code: Code | None, usage: Usage, state: State) -> None:
+    def _started_by(
+        self, call: ProgramCall, code: ShellCode | None, usage: ProgramUsage, state: ShellState
+    ) -> None:
         outer = self.input
         self.depth += 1
         self.input = Input(outer.downloaded)
         for launch in usage.launches:
             source = " ".join(word.text for word in launch.words)[:_SOURCE_LENGTH]
-            inner = Call(source, launch.words, Redirects(), call.assignments, outer.downloaded)
+            inner = ProgramCall(source, launch.words, Redirects(), call.assignments, outer.downloaded)
             self.call(inner, state._replace(folders=enter(state.folders, launch.folder)))
         if code and code.source != "file":
             self._code(code, call, outer, state)
         self.input = outer
         self.depth -= 1
 
-    def _code(self, code: Code, call: Call, piped: Input, state: State) -> None:
+    def _code(self, code: ShellCode, call: ProgramCall, piped: Input, state: ShellState) -> None:
         self.doubt(code.opaque)
         text = {"text": code.text, "input": call.redirects.input}.get(code.source)
         if text is None:
@@ -179,7 +181,7 @@ def allowance(text: str) -> int:
     return 100 + 6 * len(text)
 
 
-def with_arguments(state: State, arguments: Sequence[Word], first: int) -> State:
+def with_arguments(state: ShellState, arguments: Sequence[Word], first: int) -> ShellState:
     """Set `$1` and the like, up to the first word that may not be exactly one argument."""
     state = state._replace(variables={k: v for k, v in state.variables.items() if not k.isdigit()})
     for number, word in enumerate(arguments[:9], first):
@@ -212,13 +214,15 @@ def _enter_all(
     return folders, uses
 
 
-def _shell_usage(code: Code, words: Sequence[Word]) -> Usage:
+def _shell_usage(code: ShellCode, words: Sequence[Word]) -> ProgramUsage:
     if code.transparent:
-        return Usage(True, runs_code=True)
-    return Usage(False, possible_paths(word for word in words[1:] if word is not code.text), runs_code=True)
+        return ProgramUsage(True, runs_code=True)
+    return ProgramUsage(
+        False, possible_paths(word for word in words[1:] if word is not code.text), runs_code=True
+    )
 
 
-def _command(call: Call, wrapped: Unwrapped, usage: Usage, uses: Sequence[PathUse]) -> Command:
+def _command(call: ProgramCall, wrapped: Unwrapped, usage: ProgramUsage, uses: Sequence[PathUse]) -> Command:
     words = tuple(wrapped.levels[wrapped.visible])
     assignments = [*call.assignments, *wrapped.assignments]
     # `IFS= read` changes how that one builtin splits, and nothing else.

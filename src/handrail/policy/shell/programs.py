@@ -10,7 +10,7 @@ from handrail.policy.shell.model import Word
 from handrail.policy.shell.options import read_arguments
 from handrail.policy.shell.readers import READERS, VERSION_FLAGS
 from handrail.policy.shell.reading import use_reader
-from handrail.policy.shell.usage import UNKNOWN, Launch, Usage, paths, possible_paths
+from handrail.policy.shell.usage import UNKNOWN, InnerCommand, ProgramUsage, paths, possible_paths
 from handrail.policy.shell.writers import WRITERS, use_writer
 
 INTERPRETERS = {
@@ -44,7 +44,7 @@ def is_standard(program: Word) -> bool:
     )
 
 
-def usage_of(words: Sequence[Word], listed: Sequence[Word]) -> Usage:
+def usage_of(words: Sequence[Word], listed: Sequence[Word]) -> ProgramUsage:
     """Judge a program and its arguments. `listed` stands for the file names on its input, if it gets any."""
     program, arguments = words[0], words[1:]
     usage = _by_name(program, arguments, listed)
@@ -60,7 +60,7 @@ def asks_version(program: Word, arguments: Sequence[Word]) -> bool:
     return flag is not None and [word.text for word in arguments] in (["--version"], [flag or "--version"])
 
 
-def _by_name(program: Word, arguments: Sequence[Word], listed: Sequence[Word]) -> Usage:
+def _by_name(program: Word, arguments: Sequence[Word], listed: Sequence[Word]) -> ProgramUsage:
     name = name_of(program)
     if name in READERS:
         return use_reader(name, arguments)
@@ -69,22 +69,22 @@ def _by_name(program: Word, arguments: Sequence[Word], listed: Sequence[Word]) -
     if name in WRITERS:
         return use_writer(name, arguments)
     if asks_version(program, arguments):
-        return Usage(True)
+        return ProgramUsage(True)
     match name:
         case "git":
             return use_git(arguments)
         case "find":
             return use_find(arguments)
         case "tar" | "unzip" if _lists_archive(name, arguments):
-            return Usage(True, paths(arguments[1:]))
+            return ProgramUsage(True, paths(arguments[1:]))
         case "xargs":
             return _xargs(arguments, listed)
         # These wrappers get here only when they start nothing.
         case "command":
-            return Usage(all(word.literal for word in arguments[:1]))
+            return ProgramUsage(all(word.literal for word in arguments[:1]))
         case "env":
-            return Usage(not arguments)
-    return Usage(False, possible_paths(arguments), runs_code=family_of(program) in INTERPRETERS)
+            return ProgramUsage(not arguments)
+    return ProgramUsage(False, possible_paths(arguments), runs_code=family_of(program) in INTERPRETERS)
 
 
 def _lists_archive(name: str, words: Sequence[Word]) -> bool:
@@ -94,7 +94,7 @@ def _lists_archive(name: str, words: Sequence[Word]) -> bool:
     return bool(re.fullmatch(r"-?[vzjJ]*t[vzjJ]*f" if name == "tar" else "-l", words[0].text))
 
 
-def _xargs(words: Sequence[Word], listed: Sequence[Word]) -> Usage:
+def _xargs(words: Sequence[Word], listed: Sequence[Word]) -> ProgramUsage:
     found = read_arguments(words, _XARGS, stop_at_operand=True)
     cuts_names = found.reads or any(word.text not in ("\\n", "\n") for word in found.values("-d --delimiter"))
     # A name may start with a dash or hold a blank, so any of them could become an option.
@@ -107,10 +107,10 @@ def _xargs(words: Sequence[Word], listed: Sequence[Word]) -> Usage:
     if not found.has("-I -i --replace") or found.has("-L -l -n --max-args --max-lines"):
         command = [*command, *(files or [UNKNOWN])]
     unclear = found.unknown or found.shifty
-    return Usage(
+    return ProgramUsage(
         all(value.literal for values in found.options.values() for value in values),
         paths(found.reads),
         runs_code=True,
-        launches=[Launch(command)],
+        launches=[InnerCommand(command)],
         opaque="The options of xargs hide which program it starts." if unclear else "",
     )

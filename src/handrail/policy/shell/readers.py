@@ -6,7 +6,7 @@
 from typing import Literal, NamedTuple
 
 
-class Reader(NamedTuple):
+class ReadOnlyProgram(NamedTuple):
     options: str
     operands: Literal["files", "names", "text", "none"] = "files"
     """Whether it reads the content of its operands, looks only at their names, or takes them as text."""
@@ -18,7 +18,7 @@ class Reader(NamedTuple):
     """The options that make it follow links on the way, or `always`."""
 
 
-_GREP = Reader(
+_GREP = ReadOnlyProgram(
     "-#EFGPiyvwxcLloqsbHhnTZzaIrRU -emABC= -f< --extended-regexp --fixed-strings --basic-regexp "
     "--perl-regexp --regexp= --file< --ignore-case --no-ignore-case --invert-match --word-regexp "
     "--line-regexp --count --color? --colour? --files-without-match --files-with-matches --max-count= "
@@ -29,7 +29,7 @@ _GREP = Reader(
     recursive="-r -R --recursive --dereference-recursive",
     follows="-R --dereference-recursive",
 )
-_RG = Reader(
+_RG = ReadOnlyProgram(
     "-.0FHILNPSUVabchilnopqsuvwx -ABCEMTdegjmrt= -f< --regexp= --file< --after-context= --before-context= "
     "--context= --binary --byte-offset --case-sensitive --color= --colors= --column --no-column "
     "--context-separator= --no-context-separator --count --count-matches --crlf --encoding= --engine= "
@@ -47,7 +47,7 @@ _RG = Reader(
     recursive="always",
     follows="-L --follow",
 )
-_FD = Reader(
+_FD = ReadOnlyProgram(
     "-HIusigFalLp01q -dteESco= --hidden --no-ignore --no-ignore-vcs --unrestricted --case-sensitive "
     "--ignore-case --glob --regex --fixed-strings --absolute-path --follow --full-path --print0 --max-depth= "
     "--min-depth= --exact-depth= --type= --extension= --exclude= --size= --color= --changed-within= "
@@ -57,8 +57,8 @@ _FD = Reader(
     recursive="always",
     follows="-L --follow",
 )
-_AWK = Reader("-Fv= --field-separator= --assign= --posix --traditional --sandbox", tame=False)
-_CHECKSUM = Reader("-btz --binary --text --tag --zero")
+_AWK = ReadOnlyProgram("-Fv= --field-separator= --assign= --posix --traditional --sandbox", tame=False)
+_CHECKSUM = ReadOnlyProgram("-btz --binary --text --tag --zero")
 _ENDS = "-#qvz -cn= --bytes= --lines= --quiet --silent --verbose --zero-terminated"
 
 READERS = {
@@ -67,60 +67,64 @@ READERS = {
     **dict.fromkeys(("fd", "fdfind"), _FD),
     **dict.fromkeys(("md5sum", "sha1sum", "sha224sum", "sha256sum", "sha384sum", "sha512sum"), _CHECKSUM),
     **dict.fromkeys(("b2sum", "cksum", "sum"), _CHECKSUM),
-    **dict.fromkeys(("whoami", "arch", "tty", "logname", "uptime", "lscpu", "locale"), Reader("-ap", "none")),
-    **dict.fromkeys(("sleep", "expr", "factor", "groups", "getconf", "yes"), Reader("", "text")),
-    **dict.fromkeys(("gzip", "gunzip"), Reader("-cdltq --stdout --decompress --list --test", tame=False)),
+    **dict.fromkeys(
+        ("whoami", "arch", "tty", "logname", "uptime", "lscpu", "locale"), ReadOnlyProgram("-ap", "none")
+    ),
+    **dict.fromkeys(("sleep", "expr", "factor", "groups", "getconf", "yes"), ReadOnlyProgram("", "text")),
+    **dict.fromkeys(
+        ("gzip", "gunzip"), ReadOnlyProgram("-cdltq --stdout --decompress --list --test", tame=False)
+    ),
     "rg": _RG,
-    "sed": Reader(
+    "sed": ReadOnlyProgram(
         "-nErsuz -e= --quiet --silent --regexp-extended --separate --unbuffered --null-data --expression= "
         "--line-length= --posix --sandbox --debug",
         tame=False,
     ),
-    "jq": Reader(
+    "jq": ReadOnlyProgram(
         "-rjacnsSeRCM -f --raw-output --raw-output0 --join-output --ascii-output --compact-output "
         "--null-input --slurp --sort-keys --exit-status --raw-input --color-output --monochrome-output --tab "
         "--indent= --arg== --argjson== --slurpfile=< --rawfile=< --stream --seq --unbuffered --from-file"
     ),
-    "cat": Reader(
+    "cat": ReadOnlyProgram(
         "-AbeEnstTuv --show-all --number --number-nonblank --show-ends --squeeze-blank --show-tabs "
         "--show-nonprinting"
     ),
-    "head": Reader(_ENDS),
-    "tail": Reader(_ENDS + " -fFr -s= --follow? --retry --pid= --sleep-interval="),
-    "tac": Reader("-br -s= --before --regex --separator="),
-    "rev": Reader(""),
-    "nl": Reader(
+    "head": ReadOnlyProgram(_ENDS),
+    "tail": ReadOnlyProgram(_ENDS + " -fFr -s= --follow? --retry --pid= --sleep-interval="),
+    "tac": ReadOnlyProgram("-br -s= --before --regex --separator="),
+    "rev": ReadOnlyProgram(""),
+    "nl": ReadOnlyProgram(
         "-p -bdfhilnsvw= --body-numbering= --number-format= --number-separator= --number-width= "
         "--starting-line-number= --line-increment="
     ),
-    "wc": Reader("-cmlLw --bytes --chars --lines --max-line-length --words --total="),
-    "cut": Reader(
+    "wc": ReadOnlyProgram("-cmlLw --bytes --chars --lines --max-line-length --words --total="),
+    "cut": ReadOnlyProgram(
         "-nsz -bcdf= --bytes= --characters= --delimiter= --fields= --complement --only-delimited "
         "--output-delimiter="
     ),
-    "sort": Reader(
+    "sort": ReadOnlyProgram(
         "-bdfgiMhnRrVcCmsuz -ktS= -o> --output> --ignore-leading-blanks --dictionary-order --ignore-case "
         "--general-numeric-sort --month-sort --human-numeric-sort --numeric-sort --random-sort --reverse "
         "--version-sort --check? --key= --merge --stable --field-separator= --unique --zero-terminated",
         tame=False,
     ),
-    "uniq": Reader(
+    "uniq": ReadOnlyProgram(
         "-cdDiuz -fsw= --count --repeated --all-repeated? --ignore-case --unique --skip-fields= "
         "--skip-chars= --check-chars= --group?",
         tame=False,
     ),
-    "shuf": Reader("-rz -ni= -o> --head-count= --input-range= --output>", tame=False),
-    "tr": Reader("-cCdst --complement --delete --squeeze-repeats", "text"),
-    "paste": Reader("-sz -d= --serial --delimiters="),
-    "join": Reader("-iz -aejotv12= --ignore-case --header --nocheck-order"),
-    "comm": Reader("-123z --nocheck-order --check-order --total --output-delimiter="),
-    "column": Reader("-txenJ -csoNR= --table --separator= --output-separator= --table-columns="),
-    "fold": Reader("-#bs -w= --bytes --spaces --width="),
-    "fmt": Reader("-#cstu -wpg= --width="),
-    "expand": Reader("-#i -t= --initial --tabs="),
-    "unexpand": Reader("-a -t= --all --tabs="),
-    "numfmt": Reader("-d= --to= --from= --field= --format= --suffix= --padding= --header?", "text"),
-    "diff": Reader(
+    "shuf": ReadOnlyProgram("-rz -ni= -o> --head-count= --input-range= --output>", tame=False),
+    "tr": ReadOnlyProgram("-cCdst --complement --delete --squeeze-repeats", "text"),
+    "paste": ReadOnlyProgram("-sz -d= --serial --delimiters="),
+    "join": ReadOnlyProgram("-iz -aejotv12= --ignore-case --header --nocheck-order"),
+    "comm": ReadOnlyProgram("-123z --nocheck-order --check-order --total --output-delimiter="),
+    "column": ReadOnlyProgram("-txenJ -csoNR= --table --separator= --output-separator= --table-columns="),
+    "fold": ReadOnlyProgram("-#bs -w= --bytes --spaces --width="),
+    "fmt": ReadOnlyProgram("-#cstu -wpg= --width="),
+    "expand": ReadOnlyProgram("-#i -t= --initial --tabs="),
+    "unexpand": ReadOnlyProgram("-a -t= --all --tabs="),
+    "numfmt": ReadOnlyProgram("-d= --to= --from= --field= --format= --suffix= --padding= --header?", "text"),
+    "diff": ReadOnlyProgram(
         "-#qscuenypTtrNiEZbwBad -CUWFxI= -X< --brief --report-identical-files --context? --unified? "
         "--side-by-side --width= --left-column --suppress-common-lines --show-c-function --label= "
         "--expand-tabs --recursive --new-file --no-dereference --exclude= --ignore-case --ignore-all-space "
@@ -128,24 +132,28 @@ READERS = {
         "--strip-trailing-cr --minimal --color? --normal",
         recursive="-r --recursive",
     ),
-    "cmp": Reader("-bls -in= --print-bytes --verbose --quiet --silent --bytes= --ignore-initial="),
-    "od": Reader("-abcdfilosvx -AjNt= -w? --address-radix= --skip-bytes= --read-bytes= --format= --width?"),
-    "hexdump": Reader("-bcCdovx -ens= --canonical --length= --skip="),
-    "xxd": Reader("-abeEipu -cglso=", tame=False),
-    "strings": Reader("-#adfow -nte= --all --bytes= --radix= --encoding="),
-    "base64": Reader("-d -w= --decode --wrap=", tame=False),
-    "shasum": Reader("-bt -a= --algorithm="),
-    **dict.fromkeys(("zcat", "gzcat", "bzcat", "xzcat"), Reader("-fq")),
-    "pr": Reader("-#admtT -n? -lwh="),
-    "iconv": Reader("-cl -ft= --from-code= --to-code= --list", tame=False),
-    "size": Reader("-ABdotx", tame=False),
-    "objdump": Reader("-CdDfhlprRsStTwx -jM= --demangle? --disassemble? --no-show-raw-insn", tame=False),
-    "netstat": Reader("-aeilnprtuwx46", "none"),
-    "ss": Reader("-aelnprstuwx46H", "none"),
-    "file": Reader("-bhiIkLN --brief --mime --mime-type --mime-encoding --dereference", tame=False),
-    "nm": Reader("-aACDglnoprSuU --demangle? --dynamic --defined-only --undefined-only", tame=False),
-    "readelf": Reader("-aAcCdehlnrsSVW --all --dynamic --dyn-syms --symbols --wide --file-header"),
-    "ls": Reader(
+    "cmp": ReadOnlyProgram("-bls -in= --print-bytes --verbose --quiet --silent --bytes= --ignore-initial="),
+    "od": ReadOnlyProgram(
+        "-abcdfilosvx -AjNt= -w? --address-radix= --skip-bytes= --read-bytes= --format= --width?"
+    ),
+    "hexdump": ReadOnlyProgram("-bcCdovx -ens= --canonical --length= --skip="),
+    "xxd": ReadOnlyProgram("-abeEipu -cglso=", tame=False),
+    "strings": ReadOnlyProgram("-#adfow -nte= --all --bytes= --radix= --encoding="),
+    "base64": ReadOnlyProgram("-d -w= --decode --wrap=", tame=False),
+    "shasum": ReadOnlyProgram("-bt -a= --algorithm="),
+    **dict.fromkeys(("zcat", "gzcat", "bzcat", "xzcat"), ReadOnlyProgram("-fq")),
+    "pr": ReadOnlyProgram("-#admtT -n? -lwh="),
+    "iconv": ReadOnlyProgram("-cl -ft= --from-code= --to-code= --list", tame=False),
+    "size": ReadOnlyProgram("-ABdotx", tame=False),
+    "objdump": ReadOnlyProgram(
+        "-CdDfhlprRsStTwx -jM= --demangle? --disassemble? --no-show-raw-insn", tame=False
+    ),
+    "netstat": ReadOnlyProgram("-aeilnprtuwx46", "none"),
+    "ss": ReadOnlyProgram("-aelnprstuwx46H", "none"),
+    "file": ReadOnlyProgram("-bhiIkLN --brief --mime --mime-type --mime-encoding --dereference", tame=False),
+    "nm": ReadOnlyProgram("-aACDglnoprSuU --demangle? --dynamic --defined-only --undefined-only", tame=False),
+    "readelf": ReadOnlyProgram("-aAcCdehlnrsSVW --all --dynamic --dyn-syms --symbols --wide --file-header"),
+    "ls": ReadOnlyProgram(
         "-1aAbBcCdfFgGhHiklLmnNopqQrRsStuUvxXZ -ITw= --all --almost-all --author --block-size= --classify? "
         "--color? --directory --dereference --file-type --format= --full-time --group-directories-first "
         "--hide= --human-readable --ignore= --indicator-style= --inode --literal --no-group "
@@ -154,7 +162,7 @@ READERS = {
         recursive="-R --recursive",
         follows="-L --dereference",
     ),
-    "tree": Reader(
+    "tree": ReadOnlyProgram(
         "-adfFhiCnpsugDtrvUAJlxqNQ -LIP= --dirsfirst --filesfirst --noreport --gitignore --prune --du --si "
         "--matchdirs --ignore-case --charset= --filelimit= --sort= --timefmt=",
         "names",
@@ -162,35 +170,39 @@ READERS = {
         recursive="always",
         follows="-l",
     ),
-    "du": Reader(
+    "du": ReadOnlyProgram(
         "-0abchHklLmsSx -dBt= --all --apparent-size --block-size= --bytes --total --max-depth= "
         "--human-readable --summarize --si --exclude= --threshold= --time? --inodes --one-file-system",
         "names",
         recursive="always",
         follows="-L",
     ),
-    "df": Reader("-ahHiklmPT -Btx= --human-readable --inodes --total --output? --print-type", "names"),
-    "stat": Reader("-Lft -c= --dereference --file-system --format= --printf= --terse", "names"),
-    "readlink": Reader("-femnqsvz --canonicalize --canonicalize-existing --canonicalize-missing", "names"),
-    "realpath": Reader("-emLPqsz --relative-to= --relative-base= --no-symlinks", "names"),
-    "basename": Reader("-az -s= --multiple --suffix=", "text"),
-    "dirname": Reader("-z", "text"),
-    "seq": Reader("-#w -fs= --equal-width --format= --separator=", "text"),
-    "which": Reader("-as --all", "text"),
-    "whereis": Reader("-bms", "text"),
-    "type": Reader("-afptP", "text"),
-    "pwd": Reader("-LP", "none"),
-    "printenv": Reader("-0", "text"),
-    "id": Reader("-gGnru", "text"),
-    "uname": Reader("-asnrvmpio --all --machine --kernel-name --kernel-release", "none"),
-    "hostname": Reader("-s --short", "none", tame=False),
-    "lsb_release": Reader("-acdirs", "none"),
-    "zipinfo": Reader("-12hlmstv"),
-    "nproc": Reader("--all", "none"),
-    "free": Reader("-bkmghtw --human --mega --giga", "none"),
-    "ps": Reader("-AaefFHlwx -opuUC= --sort= --forest --no-headers --pid= --ppid=", "text"),
-    "pgrep": Reader("-acfilnox -Pu=", "text"),
-    "date": Reader(
+    "df": ReadOnlyProgram(
+        "-ahHiklmPT -Btx= --human-readable --inodes --total --output? --print-type", "names"
+    ),
+    "stat": ReadOnlyProgram("-Lft -c= --dereference --file-system --format= --printf= --terse", "names"),
+    "readlink": ReadOnlyProgram(
+        "-femnqsvz --canonicalize --canonicalize-existing --canonicalize-missing", "names"
+    ),
+    "realpath": ReadOnlyProgram("-emLPqsz --relative-to= --relative-base= --no-symlinks", "names"),
+    "basename": ReadOnlyProgram("-az -s= --multiple --suffix=", "text"),
+    "dirname": ReadOnlyProgram("-z", "text"),
+    "seq": ReadOnlyProgram("-#w -fs= --equal-width --format= --separator=", "text"),
+    "which": ReadOnlyProgram("-as --all", "text"),
+    "whereis": ReadOnlyProgram("-bms", "text"),
+    "type": ReadOnlyProgram("-afptP", "text"),
+    "pwd": ReadOnlyProgram("-LP", "none"),
+    "printenv": ReadOnlyProgram("-0", "text"),
+    "id": ReadOnlyProgram("-gGnru", "text"),
+    "uname": ReadOnlyProgram("-asnrvmpio --all --machine --kernel-name --kernel-release", "none"),
+    "hostname": ReadOnlyProgram("-s --short", "none", tame=False),
+    "lsb_release": ReadOnlyProgram("-acdirs", "none"),
+    "zipinfo": ReadOnlyProgram("-12hlmstv"),
+    "nproc": ReadOnlyProgram("--all", "none"),
+    "free": ReadOnlyProgram("-bkmghtw --human --mega --giga", "none"),
+    "ps": ReadOnlyProgram("-AaefFHlwx -opuUC= --sort= --forest --no-headers --pid= --ppid=", "text"),
+    "pgrep": ReadOnlyProgram("-acfilnox -Pu=", "text"),
+    "date": ReadOnlyProgram(
         "-uR -d= -r< -I? --utc --date= --reference< --iso-8601? --rfc-3339= --rfc-email", "text", tame=False
     ),
 }

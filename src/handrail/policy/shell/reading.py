@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from handrail.policy.shell import scripts
 from handrail.policy.shell.model import Word
 from handrail.policy.shell.options import Arguments, may_be_option, read_arguments
-from handrail.policy.shell.readers import READERS, Reader
-from handrail.policy.shell.usage import HERE, Usage, below, paths, patterns, possible_paths
+from handrail.policy.shell.readers import READERS, ReadOnlyProgram
+from handrail.policy.shell.usage import HERE, ProgramUsage, below, paths, patterns, possible_paths
 
 _READ_HERE_BY_DEFAULT = {"ls", "tree", "du"}
 _KEEP_LINES = {"head": "-# -n", "tail": "-# -n", "sort": "-r -u -V -z -f", "uniq": ""}
 
 
-def use_reader(name: str, words: Sequence[Word]) -> Usage:
+def use_reader(name: str, words: Sequence[Word]) -> ProgramUsage:
     reader = READERS[name]
     found = read_arguments(words, reader.options + " --help --version", stop_at_operand="awk" in name)
     usage = _SPECIAL.get(name, _plain)(name, reader, found)
@@ -51,9 +51,9 @@ def _follows_getopt(name: str, words: Sequence[Word], found: Arguments) -> bool:
     return True
 
 
-def _reads(reader: Reader, found: Arguments, operands: Sequence[Word]) -> Usage:
+def _reads(reader: ReadOnlyProgram, found: Arguments, operands: Sequence[Word]) -> ProgramUsage:
     if reader.operands in ("text", "none"):
-        return Usage(reader.operands == "text" or not operands, patterns(operands, names_only=True))
+        return ProgramUsage(reader.operands == "text" or not operands, patterns(operands, names_only=True))
     recursive = reader.recursive == "always" or found.has(reader.recursive)
     uses = paths(
         operands,
@@ -61,10 +61,10 @@ def _reads(reader: Reader, found: Arguments, operands: Sequence[Word]) -> Usage:
         names_only=reader.operands == "names",
         follows_links=recursive and found.has(reader.follows),
     )
-    return Usage(True, uses)
+    return ProgramUsage(True, uses)
 
 
-def _plain(name: str, reader: Reader, found: Arguments) -> Usage:
+def _plain(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     operands = found.operands or ([HERE] if name in _READ_HERE_BY_DEFAULT else [])
     usage = _reads(reader, found, operands)
     if name in _KEEP_LINES and not operands and set(found.options) <= set(_KEEP_LINES[name].split()):
@@ -72,7 +72,7 @@ def _plain(name: str, reader: Reader, found: Arguments) -> Usage:
     return usage
 
 
-def _search(name: str, reader: Reader, found: Arguments) -> Usage:
+def _search(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     """The first operand is the pattern, unless an option gave it."""
     count = 0 if found.has("-e -f --regexp --file --files --type-list") else 1
     pattern, files = found.operands[:count], found.operands[count:]
@@ -93,7 +93,7 @@ def _is_exact(word: Word) -> bool:
     return word == Word(word.text)
 
 
-def _sed(name: str, reader: Reader, found: Arguments) -> Usage:
+def _sed(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     given = found.values("-e --expression")
     script = given or found.operands[:1]
     files = found.operands[0 if given else 1 :]
@@ -102,52 +102,56 @@ def _sed(name: str, reader: Reader, found: Arguments) -> Usage:
     uses = paths(files, "write" if in_place else "read")
     if not prints:
         uses += possible_paths(Word(name) for word in script for name in scripts.sed_files(word.text))
-    return Usage(prints, uses, runs_code=not prints)
+    return ProgramUsage(prints, uses, runs_code=not prints)
 
 
-def _awk(name: str, reader: Reader, found: Arguments) -> Usage:
+def _awk(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     program, files = found.operands[:1], found.operands[1:]
     prints = all(_is_exact(word) and scripts.awk_only_prints(word.text) for word in program)
     # To gawk, a file below /inet is a network connection.
     prints &= not found.unknown and not any(word.text.startswith("/inet") for word in files)
     uses = paths(word for word in files if not re.match(r"[A-Za-z_][A-Za-z0-9_]*=", word.text))
-    return Usage(prints, uses + (possible_paths(program) if found.unknown else []), runs_code=not prints)
+    return ProgramUsage(
+        prints, uses + (possible_paths(program) if found.unknown else []), runs_code=not prints
+    )
 
 
-def _jq(name: str, reader: Reader, found: Arguments) -> Usage:
+def _jq(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     program = [] if found.has("-f --from-file") else found.operands[:1]
     imports = any(re.search(r'\b(import|include)\s*["#]|modulemeta', word.text) for word in program)
-    return Usage(not imports, paths(found.operands[len(program) :]) + patterns(program))
+    return ProgramUsage(not imports, paths(found.operands[len(program) :]) + patterns(program))
 
 
-def _input_and_output(name: str, reader: Reader, found: Arguments) -> Usage:
+def _input_and_output(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     """A second operand is a file to write, and a pattern may turn into two operands."""
     source, target = found.operands[:1], found.operands[1:]
     values = [value for given in found.options.values() for value in given]
     single = not target and all(word.literal for word in source + values)
     filters = name == "uniq" and not source and not found.options
-    return Usage(single, paths(source) + paths(target, "write"), filters=filters)
+    return ProgramUsage(single, paths(source) + paths(target, "write"), filters=filters)
 
 
-def _date(name: str, reader: Reader, found: Arguments) -> Usage:
+def _date(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     """An operand that is no format sets the clock."""
     values = [value for given in found.options.values() for value in given]
     formats = all(word.text.startswith("+") and not may_be_option(word) for word in found.operands)
-    return Usage(formats and all(word.literal for word in values))
+    return ProgramUsage(formats and all(word.literal for word in values))
 
 
-def _diff(name: str, reader: Reader, found: Arguments) -> Usage:
+def _diff(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     follows = found.has(reader.recursive) and not found.has("--no-dereference")
     # Given two folders, diff reads the files in them even without -r.
-    return Usage(True, paths(found.operands, recursive=True, follows_links=follows))
+    return ProgramUsage(True, paths(found.operands, recursive=True, follows_links=follows))
 
 
-def _ps(name: str, reader: Reader, found: Arguments) -> Usage:
+def _ps(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     """Its `e` shows the environments of other processes, which hold secrets."""
-    return Usage(all(word.literal and re.fullmatch(r"[auxwf]+|\d+", word.text) for word in found.operands))
+    return ProgramUsage(
+        all(word.literal and re.fullmatch(r"[auxwf]+|\d+", word.text) for word in found.operands)
+    )
 
 
-_SPECIAL: dict[str, Callable[[str, Reader, Arguments], Usage]] = {
+_SPECIAL: dict[str, Callable[[str, ReadOnlyProgram, Arguments], ProgramUsage]] = {
     **dict.fromkeys(("grep", "egrep", "fgrep", "rg", "fd", "fdfind"), _search),
     **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), _awk),
     **dict.fromkeys(("uniq", "xxd"), _input_and_output),

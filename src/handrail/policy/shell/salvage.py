@@ -3,7 +3,7 @@
 import re
 
 from handrail.policy.shell.lexer import ASSIGNMENT
-from handrail.policy.shell.syntax import AndOr, Part, Pipeline, RawWord, Script, Simple, bare_word
+from handrail.policy.shell.syntax import AndOr, Part, RawWord, Script, ShellPipeline, Simple, bare_word
 
 _MAX_PIECES = 2000
 _MAX_STAGES = 8
@@ -27,7 +27,7 @@ def salvage(text: str) -> Script:
         pipelines = [kept for stages in pipelines if (kept := list(filter(relevant, stages))[:_MAX_STAGES])]
         pipelines = pipelines[:_MAX_PIECES]
     share = _MAX_WORDS // (sum(map(len, pipelines)) or 1) + _LEAST_WORDS
-    return [AndOr([Pipeline([_command(stage, share) for stage in stages])]) for stages in pipelines]
+    return [AndOr([ShellPipeline([_command(stage, share) for stage in stages])]) for stages in pipelines]
 
 
 def _command(source: str, most_words: int) -> Simple:

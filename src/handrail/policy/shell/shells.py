@@ -15,7 +15,7 @@ _HARMLESS_OPTION = r"-[celuxs]+|[-+][eux]*o|--(login|noprofile|norc)?|pipefail|e
 _BASHISM = r"\[\[|(?<!\$)\(\(|\$'|&>"
 
 
-class Code(NamedTuple):
+class ShellCode(NamedTuple):
     source: Literal["text", "input", "stream", "file"]
     """Where it comes from: an argument, standard input, another pipe, or a script."""
     text: Word = Word("")
@@ -30,7 +30,7 @@ class Code(NamedTuple):
         return self.posix and re.search(_BASHISM, text) is not None
 
 
-def code_of(words: Sequence[Word]) -> Code | None:
+def code_of(words: Sequence[Word]) -> ShellCode | None:
     name, arguments = name_of(words[0]), words[1:]
     if name in _SHELLS and not asks_version(words[0], arguments):
         return _shell(words[0], arguments)
@@ -42,21 +42,21 @@ def code_of(words: Sequence[Word]) -> Code | None:
         case "source" | ".":
             return _script(arguments[0])
         case "eval":
-            return Code("text", _joined(arguments), opaque="eval runs text as a command.")
+            return ShellCode("text", _joined(arguments), opaque="eval runs text as a command.")
         case "alias" if "=" in arguments[0].text:
             value = Word(arguments[0].text.partition("=")[2])
-            return Code("text", value, opaque="An alias changes what later commands mean.")
+            return ShellCode("text", value, opaque="An alias changes what later commands mean.")
         case "trap" if len(arguments) > 1 and arguments[0].text not in ("-", "-p"):
-            return Code("text", arguments[0])
+            return ShellCode("text", arguments[0])
     return None
 
 
-def code_in_wrapper(outer: Sequence[Word], inner: Sequence[Word]) -> Code | None:
+def code_in_wrapper(outer: Sequence[Word], inner: Sequence[Word]) -> ShellCode | None:
     """`watch` and `flock -c` pass their command to a shell."""
     if name_of(outer[0]) == "watch":
-        return Code("text", _joined(inner))
+        return ShellCode("text", _joined(inner))
     if name_of(outer[0]) == "flock" and inner[0].text in ("-c", "--command") and inner[1:]:
-        return Code("text", inner[1])
+        return ShellCode("text", inner[1])
     return None
 
 
@@ -64,15 +64,15 @@ def _joined(words: Sequence[Word]) -> Word:
     return Word(" ".join(word.text for word in words), computed=any(word.computed for word in words))
 
 
-def _script(word: Word) -> Code:
+def _script(word: Word) -> ShellCode:
     if word.text in ("-", "/dev/stdin"):
-        return Code("input")
-    return Code(
+        return ShellCode("input")
+    return ShellCode(
         "stream" if word.pattern == PIPE_PATH or word.text.startswith(("/dev/", "/proc/")) else "file"
     )
 
 
-def _shell(program: Word, words: Sequence[Word]) -> Code:
+def _shell(program: Word, words: Sequence[Word]) -> ShellCode:
     letters, position = "", 0
     while position < len(words) and (text := words[position].text).startswith(("-", "+")):
         position += 1
@@ -88,7 +88,7 @@ def _shell(program: Word, words: Sequence[Word]) -> Code:
     transparent = harmless and is_standard(program) and name_of(program) in _BASH_LIKE
     posix = name_of(program) in _BASH_LIKE - {"bash"}
     if "c" in letters and operands:
-        return Code("text", operands[0], operands[1:], transparent, posix)
+        return ShellCode("text", operands[0], operands[1:], transparent, posix)
     if operands and "s" not in letters:
         return _script(operands[0])
-    return Code("input", posix=posix)
+    return ShellCode("input", posix=posix)

@@ -6,31 +6,31 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from handrail.policy.shell.environment import harmless_to_set, is_ordinary
 from handrail.policy.shell.expansion import expand, expand_whole, value_of
-from handrail.policy.shell.judge import COMPUTED_PROGRAM, Call, Input, Judge
+from handrail.policy.shell.judge import COMPUTED_PROGRAM, CommandJudge, Input, ProgramCall
 from handrail.policy.shell.lexer import ASSIGNMENT
 from handrail.policy.shell.model import Word
 from handrail.policy.shell.redirects import Redirects
-from handrail.policy.shell.state import Outcome, State
+from handrail.policy.shell.state import Branches, ShellState
 from handrail.policy.shell.syntax import Evaluation, Part, RawWord, Script, Simple, Substitution
 
 # Arithmetic that assigns, indexes, or builds a name out of pieces.
 _INVOLVED = r"""[`"\[]|\$[^A-Za-z_]|\w\$|(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--"""
 
 
-class SimpleWalker(Judge):
+class SimpleWalker(CommandJudge):
     def __init__(self, budget: int, plain_names: bool) -> None:
         super().__init__(budget)
         self._plain_names = plain_names
         self.holding_downloads: set[str] = set()
 
     @abstractmethod
-    def script(self, script: Script, state: State) -> Outcome: ...
+    def script(self, script: Script, state: ShellState) -> Branches: ...
 
     @abstractmethod
-    def run(self, call: Call, state: State) -> Outcome:
+    def run(self, call: ProgramCall, state: ShellState) -> Branches:
         """Judge a call of a function, a builtin or a program."""
 
-    def simple(self, simple: Simple, state: State) -> Outcome:
+    def simple(self, simple: Simple, state: ShellState) -> Branches:
         downloads = self.downloads
         targets = [redirect.target for redirect in simple.redirects]
         state = self.substitute(simple.words, state)
@@ -43,19 +43,19 @@ class SimpleWalker(Judge):
         around = state.merge(after)
         if self.substitute(targets, around) is not around:
             around = after = after._replace(variables={})
-        call = Call(
+        call = ProgramCall(
             simple.source, words, self.redirects(simple, around), assignments, self.downloads > downloads
         )
         if words:
             outcome = self._with_words(simple, call, after)
         else:
             self.without_program(call, state)
-            outcome = Outcome(after, after)
+            outcome = Branches(after, after)
         self.feed([*simple.assignments, *simple.words, *targets], around, downloads)
         # A redirect that fails keeps the command from running.
-        return Outcome(outcome.success, outcome.failure.merge(after)) if targets else outcome
+        return Branches(outcome.success, outcome.failure.merge(after)) if targets else outcome
 
-    def words(self, raw: Sequence[RawWord], state: State) -> list[Word]:
+    def words(self, raw: Sequence[RawWord], state: ShellState) -> list[Word]:
         first = raw[0].bare if raw else ""
         words = []
         for word in raw:
@@ -70,7 +70,7 @@ class SimpleWalker(Judge):
                 self.assumes_plain.update(dict.fromkeys(state.folders or ("..",)))
         return words
 
-    def redirects(self, simple: Simple, state: State) -> Redirects:
+    def redirects(self, simple: Simple, state: ShellState) -> Redirects:
         redirects = Redirects()
         for redirect in simple.redirects:
             if redirect.operator.startswith("<<"):
@@ -83,14 +83,14 @@ class SimpleWalker(Judge):
                     redirects.add(redirect.descriptor, redirect.operator, target)
         return redirects
 
-    def without_program(self, call: Call, state: State) -> None:
+    def without_program(self, call: ProgramCall, state: ShellState) -> None:
         """Record assignments and redirects that stand by themselves."""
         kept = [word.text for word in call.assignments if not harmless_to_set(word)]
         uses = self.redirected(call.redirects, state)
         known = call.redirects.plain and all(use.folders is not None for use in uses)
         self.note(call.source, kept, known and not kept, uses)
 
-    def substitute(self, words: Sequence[RawWord], state: State) -> State:
+    def substitute(self, words: Sequence[RawWord], state: ShellState) -> ShellState:
         """Judge what runs while the words are expanded."""
         if self.holding_downloads:
             self.downloads += any(part.name in self.holding_downloads for w in words for part in w.parts)
@@ -104,7 +104,7 @@ class SimpleWalker(Judge):
         self.input = outer
         return state
 
-    def feed(self, words: Sequence[RawWord], state: State, downloads: int) -> None:
+    def feed(self, words: Sequence[RawWord], state: ShellState, downloads: int) -> None:
         """Judge each `>(...)`, whose input is what the command wrote."""
         outer = self.input
         for nested in _nested(words):
@@ -114,7 +114,7 @@ class SimpleWalker(Judge):
                 self.listed = ()
         self.input = outer
 
-    def _with_words(self, simple: Simple, call: Call, state: State) -> Outcome:
+    def _with_words(self, simple: Simple, call: ProgramCall, state: ShellState) -> Branches:
         program = simple.words[0]
         if any(part.kind == "variable" and part.name not in ("HOME", "PWD") for part in program.parts):
             self.doubt(COMPUTED_PROGRAM)
@@ -126,9 +126,9 @@ class SimpleWalker(Judge):
             name, _, value = word.text.partition("=")
             if word.literal and is_ordinary(name) and "~" not in value:
                 state = state.assign(name, value_of(Word(value)))
-        return Outcome(state, state)
+        return Branches(state, state)
 
-    def _assign(self, raw: Sequence[RawWord], state: State, keep: bool) -> tuple[State, list[Word]]:
+    def _assign(self, raw: Sequence[RawWord], state: ShellState, keep: bool) -> tuple[ShellState, list[Word]]:
         assignments = []
         for word in raw:
             downloads = self.downloads
@@ -146,7 +146,7 @@ class SimpleWalker(Judge):
                 state = state._replace(variables={})
         return state, assignments
 
-    def _evaluate(self, evaluation: Evaluation, state: State) -> State:
+    def _evaluate(self, evaluation: Evaluation, state: ShellState) -> ShellState:
         """Arithmetic takes a variable's value as an expression, and runs any `$(...)` in its subscripts."""
         self.spend(len(evaluation.source))
         expression = evaluation.expression

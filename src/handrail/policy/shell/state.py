@@ -18,14 +18,14 @@ _MAX_FOLDER_LENGTH = 1024
 _MAX_VARIABLES = 64
 
 
-class State(NamedTuple):
+class ShellState(NamedTuple):
     folders: Folders
     variables: Variables
     """The values that are certain. A function that is certainly defined is here too, as `name()`."""
     live: bool = True
     """False after `exit`. What follows is still judged, but tells nothing about other branches."""
 
-    def merge(self, other: "State") -> "State":
+    def merge(self, other: "ShellState") -> "ShellState":
         """What is true whichever of two ways was taken."""
         if self is other or self.live != other.live:
             return self if self.live else other
@@ -33,26 +33,26 @@ class State(NamedTuple):
         if self.folders is not None and other.folders is not None:
             folders = tuple(dict.fromkeys(self.folders + other.folders))
         shared = {name: value for name, value in self.variables.items() if other.variables.get(name) == value}
-        return State(folders if folders and len(folders) <= _MAX_FOLDERS else None, shared, self.live)
+        return ShellState(folders if folders and len(folders) <= _MAX_FOLDERS else None, shared, self.live)
 
-    def assign(self, name: str, value: Part | None) -> "State":
+    def assign(self, name: str, value: Part | None) -> "ShellState":
         variables = {key: known for key, known in self.variables.items() if key != name}
         if value is not None and len(variables) < _MAX_VARIABLES:
             variables[name] = value
         return self._replace(variables=variables)
 
 
-START = State((".",), {})
+START = ShellState((".",), {})
 
 
-class Outcome(NamedTuple):
+class Branches(NamedTuple):
     """The state after a command, by whether it succeeded."""
 
-    success: State
-    failure: State
+    success: ShellState
+    failure: ShellState
 
     @property
-    def either(self) -> State:
+    def either(self) -> ShellState:
         return self.success.merge(self.failure)
 
 

@@ -92,7 +92,7 @@ class Function(NamedTuple):
 Statement = Simple | Compound | Function
 
 
-class Pipeline(NamedTuple):
+class ShellPipeline(NamedTuple):
     stages: list[Statement]
     before: str = ";"
     """The operator before it: `&&`, `||`, or `;` where it starts a list."""
@@ -100,7 +100,7 @@ class Pipeline(NamedTuple):
 
 
 class AndOr(NamedTuple):
-    pipelines: list[Pipeline]
+    pipelines: list[ShellPipeline]
     background: bool = False
 
 

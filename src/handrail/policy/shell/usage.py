@@ -12,20 +12,20 @@ UNKNOWN = Word("{}", computed=True, pattern="*", splits=True)
 _MAX_PATH_LENGTH = 4096
 
 
-class Launch(NamedTuple):
+class InnerCommand(NamedTuple):
     """A command that a program starts."""
 
     words: Sequence[Word]
     folder: Word = HERE
 
 
-class Usage(NamedTuple):
+class ProgramUsage(NamedTuple):
     read_only: bool = False
     paths: Sequence[PathUse] = ()
     runs_code: bool = False
     folders: Sequence[Word] = ()
     """Folders that it enters, one after the other, before it looks at `paths`."""
-    launches: Sequence[Launch] = ()
+    launches: Sequence[InnerCommand] = ()
     lists: Sequence[Word] = ()
     """If all that it prints is names of files, words that stand for those files."""
     filters: bool = False

@@ -5,19 +5,19 @@ from contextlib import contextmanager, suppress
 
 from handrail.policy.shell.environment import is_ordinary
 from handrail.policy.shell.expansion import value_of
-from handrail.policy.shell.judge import Call, Input, allowance, located, with_arguments
+from handrail.policy.shell.judge import Input, ProgramCall, allowance, located, with_arguments
 from handrail.policy.shell.lexer import parse
 from handrail.policy.shell.salvage import salvage
 from handrail.policy.shell.simple import SimpleWalker
-from handrail.policy.shell.state import EXITS_ON_ERROR, PRESENT, Outcome, State
+from handrail.policy.shell.state import EXITS_ON_ERROR, PRESENT, Branches, ShellState
 from handrail.policy.shell.syntax import (
     CASE,
     FOR,
     AndOr,
     Compound,
     Part,
-    Pipeline,
     Script,
+    ShellPipeline,
     Simple,
     Statement,
     Unclear,
@@ -33,10 +33,10 @@ class Walker(SimpleWalker):
         super().__init__(budget, plain_names)
         self.functions: dict[str, dict[int, Statement]] = {}
         """Every body that a name may have."""
-        self.jumped: State | None = None
+        self.jumped: ShellState | None = None
         """What is true at every `break`, `continue` and `return` of the current loop or function."""
 
-    def text(self, text: str, state: State) -> None:
+    def text(self, text: str, state: ShellState) -> None:
         self.spend(len(text))
         try:
             script = parse(text, self.depth)
@@ -59,7 +59,7 @@ class Walker(SimpleWalker):
             else:
                 judged.clear()
 
-    def search_roughly(self, text: str, state: State) -> None:
+    def search_roughly(self, text: str, state: ShellState) -> None:
         """Look for the floor in text that was too much to follow. No part can use up another's share."""
         self.functions.clear()
         for item in salvage(text):
@@ -70,25 +70,25 @@ class Walker(SimpleWalker):
             with suppress(Unclear, RecursionError):
                 state = self.script([item], state).either
 
-    def script(self, script: Script, state: State) -> Outcome:
+    def script(self, script: Script, state: ShellState) -> Branches:
         self.depth += 1
-        outcome = Outcome(state, state)
+        outcome = Branches(state, state)
         for item in script:
             state = outcome.either
             outcome = self._and_or(item, state)
             if item.background:
                 self.background = True
-                outcome = Outcome(state, state)
+                outcome = Branches(state, state)
         self.depth -= 1
         return outcome
 
-    def run(self, call: Call, state: State) -> Outcome:
+    def run(self, call: ProgramCall, state: ShellState) -> Branches:
         name = call.words[0].text
         if name in _MAY_JUMP:
             self.jumped = state.merge(self.jumped or state)
         return self._call_function(call, state) if name in self.functions else self.call(call, state)
 
-    def _and_or(self, item: AndOr, state: State) -> Outcome:
+    def _and_or(self, item: AndOr, state: ShellState) -> Branches:
         success, failure = self._pipeline(item.pipelines[0], state)
         for pipeline in item.pipelines[1:]:
             if pipeline.before == "&&":
@@ -97,12 +97,12 @@ class Walker(SimpleWalker):
             else:
                 succeeded, failure = self._pipeline(pipeline, failure)
                 success = success.merge(succeeded)
-        return Outcome(success, failure)
+        return Branches(success, failure)
 
-    def _pipeline(self, pipeline: Pipeline, state: State) -> Outcome:
+    def _pipeline(self, pipeline: ShellPipeline, state: ShellState) -> Branches:
         if len(pipeline.stages) == 1:
             outcome = self._statement(pipeline.stages[0], state)
-            return Outcome(outcome.failure, outcome.success) if pipeline.negated else outcome
+            return Branches(outcome.failure, outcome.success) if pipeline.negated else outcome
         outer, downloads = self.input, self.downloads
         for stage in pipeline.stages:
             # Only a lone command is sure to get a list of files, and to print nothing but its own.
@@ -111,9 +111,9 @@ class Walker(SimpleWalker):
             self._statement(stage, state)
             self.input = Input(outer.downloaded or self.downloads > downloads, self.listed if direct else ())
         self.input = outer
-        return Outcome(state, state)
+        return Branches(state, state)
 
-    def _statement(self, statement: Statement, state: State) -> Outcome:
+    def _statement(self, statement: Statement, state: ShellState) -> Branches:
         self.spend(1, statements=1)
         self.listed = ()
         if isinstance(statement, Simple):
@@ -122,11 +122,11 @@ class Walker(SimpleWalker):
             return self._compound(statement, state)
         self.functions.setdefault(statement.name, {})[id(statement)] = statement.body
         # The body is judged here too, since bash calls some functions by itself.
-        self._statement(statement.body, State(state.folders, {}))
+        self._statement(statement.body, ShellState(state.folders, {}))
         state = state.assign(f"{statement.name}()", PRESENT)
-        return Outcome(state, state)
+        return Branches(state, state)
 
-    def _call_function(self, call: Call, state: State) -> Outcome:
+    def _call_function(self, call: ProgramCall, state: ShellState) -> Branches:
         name = call.words[0].text
         if f"{name}()" in state.variables:
             after = state
@@ -143,7 +143,7 @@ class Walker(SimpleWalker):
                 after = after.merge(self._statement(body, with_arguments(state, call.words[1:], 1)).either)
             after = after.merge(self.jumped or after)
         self.input, self.listed = outer, ()
-        return Outcome(after, after)
+        return Branches(after, after)
 
     @contextmanager
     def _own_jumps(self) -> Iterator[None]:
@@ -153,22 +153,22 @@ class Walker(SimpleWalker):
         if outer:
             self.jumped = outer.merge(self.jumped or outer)
 
-    def _compound(self, compound: Compound, state: State) -> Outcome:
+    def _compound(self, compound: Compound, state: ShellState) -> Branches:
         outer, downloads = self.input, self.downloads
         closer = compound.closer
         targets = [redirect.target for redirect in closer.redirects]
         if targets:
             state = self.substitute(targets, state)
-            self.without_program(Call(closer.source, (), self.redirects(closer, state)), state)
+            self.without_program(ProgramCall(closer.source, (), self.redirects(closer, state)), state)
         self.input = Input(outer.downloaded or self.downloads > downloads)
         state = self.substitute(compound.words, state)
         with self._own_jumps():
             outcome = self._body(compound, state)
         self.input = outer
         self.feed([*compound.words, *targets], state.merge(outcome.either), downloads)
-        return Outcome(outcome.success, outcome.failure.merge(state)) if targets else outcome
+        return Branches(outcome.success, outcome.failure.merge(state)) if targets else outcome
 
-    def _body(self, compound: Compound, state: State) -> Outcome:
+    def _body(self, compound: Compound, state: ShellState) -> Branches:
         kind, first = compound.blocks[0]
         if kind == "{":
             return self.script(first, state)
@@ -182,10 +182,10 @@ class Walker(SimpleWalker):
             state = self._for(compound, state)
         else:
             state = self._repeat([script for _, script in compound.blocks], state)
-        return Outcome(state, state)
+        return Branches(state, state)
 
-    def _if(self, compound: Compound, state: State) -> State:
-        tested = Outcome(state, state)
+    def _if(self, compound: Compound, state: ShellState) -> ShellState:
+        tested = Branches(state, state)
         after = state._replace(live=False)
         for keyword, script in compound.blocks:
             if keyword == "then":
@@ -194,13 +194,13 @@ class Walker(SimpleWalker):
                 tested = self.script(script, tested.failure)
         return after.merge(tested.either if compound.blocks[-1][0] == "else" else tested.failure)
 
-    def _case(self, compound: Compound, state: State) -> State:
+    def _case(self, compound: Compound, state: ShellState) -> ShellState:
         # A branch may fall through to the next, whose patterns are expanded only then.
         for _, script in compound.blocks:
             state = state.merge(self.script(script, state).either)
         return self.substitute(compound.words[1:], state)
 
-    def _for(self, compound: Compound, state: State) -> State:
+    def _for(self, compound: Compound, state: ShellState) -> ShellState:
         name, body = compound.name, compound.blocks[-1][1]
         words = self.words(compound.words, state)
         harmless = name in ("", "_") or is_ordinary(name)
@@ -219,8 +219,8 @@ class Walker(SimpleWalker):
         return state
 
     def _repeat(
-        self, scripts: Sequence[Script], state: State, name: str = "", value: Part | None = None
-    ) -> State:
+        self, scripts: Sequence[Script], state: ShellState, name: str = "", value: Part | None = None
+    ) -> ShellState:
         """Walk a loop until one more turn tells nothing new."""
         while True:
             current, after = state.assign(name, value), state

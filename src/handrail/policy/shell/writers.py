@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from handrail.policy.shell.model import PathUse, Word
 from handrail.policy.shell.options import Arguments, may_be_option, read_arguments, tail
-from handrail.policy.shell.usage import Usage, paths, possible_paths
+from handrail.policy.shell.usage import ProgramUsage, paths, possible_paths
 
 _TARGET = "-t> --target-directory> -S= --suffix= "
 
@@ -78,8 +78,8 @@ WRITERS: dict[str, tuple[str, Callable[[Arguments], list[PathUse]]]] = {
 }
 
 
-def use_writer(name: str, words: Sequence[Word]) -> Usage:
+def use_writer(name: str, words: Sequence[Word]) -> ProgramUsage:
     options, uses_of = WRITERS[name]
     found = read_arguments(words, options)
     uses = uses_of(found) + paths(found.reads) + paths(found.writes, "write")
-    return Usage(False, uses + possible_paths(dict.fromkeys(found.unknown)))
+    return ProgramUsage(False, uses + possible_paths(dict.fromkeys(found.unknown)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
 from handrail.sandbox.launch import PACKAGE, PYTHON, supervisor_argv
 from handrail.sandbox.layout import Layout, Profile
-from handrail.sandbox.link import Link
+from handrail.sandbox.link import SupervisorLink
 
 Grant = tuple[str | int, str]
 """A path or the index of a descriptor, and a kind of access that `supervisor.landlock` knows."""
@@ -27,8 +27,8 @@ class Rules(NamedTuple):
     """Names in `supervisor.seccomp.EXTRAS`."""
     max_processes: int | None = None
     max_memory: int | None = None
-    brokered: bool = False
-    """Let the keeper judge connections, if the kernel agrees. Then `ports` do not apply."""
+    listened: bool = False
+    """Let the init judge connections, if the kernel agrees. Then `ports` do not apply."""
     signals_all_commands: bool = False
     """Let it signal other profiles' commands too, if that leaves every spawner out of reach."""
 
@@ -39,9 +39,9 @@ class Driver:
     mounts = False
     """Commands see a file system made of mounts."""
     remounts = False
-    """The keeper changes masks under running commands. Otherwise new masks need a new spawner."""
-    brokers = False
-    """The keeper judges connections to the loopback. Known once a spawner has started."""
+    """The init changes masks under running commands. Otherwise new masks need a new spawner."""
+    has_listener = False
+    """The init judges connections to the loopback. Known once a spawner has started."""
 
     def __init__(self, spec: SandboxSpec, most_abi: int | None = None) -> None:
         self.spec = spec
@@ -58,16 +58,16 @@ class Driver:
     def describe(self) -> Backend:
         raise NotImplementedError
 
-    def keeper_argv(self) -> list[str]:
-        return supervisor_argv("keeper")
+    def init_argv(self) -> list[str]:
+        return supervisor_argv("init")
 
-    def prepare(self, keeper: Link) -> None:
-        """Called once, when the keeper is up."""
+    def prepare(self, init: SupervisorLink) -> None:
+        """Called once, when the init is up."""
 
     def start_request(
         self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]
     ) -> tuple[object, ...]:
-        """What to ask of the keeper for a new spawner. `ports` are those that the host listens on."""
+        """What to ask of the init for a new spawner. `ports` are those that the host listens on."""
         return ("fork", key)
 
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules | None:

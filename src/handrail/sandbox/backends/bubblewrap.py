@@ -1,6 +1,6 @@
 """Namespaces made by `bwrap`, for hosts that let it make them and no other program.
 
-An outer bwrap gives the keeper the PIDs and the loopback that all profiles share. An inner one gives each
+An outer bwrap gives the init the PIDs and the loopback that all profiles share. An inner one gives each
 spawner its view of the files.
 """
 
@@ -56,10 +56,10 @@ class Bubblewrap(Namespaced):
         unenforced = gaps.of_bubblewrap(self.spec, self.abi)
         return Backend("bubblewrap", True, True, self.normal.has_private_tmp, True, overlays, unenforced)
 
-    def keeper_argv(self) -> list[str]:
+    def init_argv(self) -> list[str]:
         namespaces = [f"--unshare-{name}" for name in ("user", "pid", "net", "ipc", "uts")]
         files = ["--dev-bind", "/", "/", "--proc", "/proc", "--dev", _SPARE_DEV]
-        return [self._bwrap, *namespaces, *files, "--as-pid-1", "--new-session", *supervisor_argv("keeper")]
+        return [self._bwrap, *namespaces, *files, "--as-pid-1", "--new-session", *supervisor_argv("init")]
 
     def fingerprint(self, masks: Masks) -> object:
         # A new spawner cannot signal the old one's jobs, so none is started for a mask that is out of view.

@@ -11,17 +11,23 @@ from handrail.core.ports.sandbox import Backend, Masks
 from handrail.sandbox import gaps
 from handrail.sandbox.backends.base import Driver, Grant, Rules
 from handrail.sandbox.layout import DEVICES, Layout, Mask
-from handrail.sandbox.link import Link
+from handrail.sandbox.link import SupervisorLink
 
 
 class Landlock(Driver):
-    def prepare(self, keeper: Link) -> None:
+    def prepare(self, init: SupervisorLink) -> None:
         if not self.abi:
             raise SandboxError("this kernel has no Landlock (it needs Linux 5.13, with landlock in `lsm=`)")
 
     def describe(self) -> Backend:
         return Backend(
-            "landlock", True, False, False, False, False, gaps.of_landlock(self.spec, self.abi, self.brokers)
+            "landlock",
+            True,
+            False,
+            False,
+            False,
+            False,
+            gaps.of_landlock(self.spec, self.abi, self.has_listener),
         )
 
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
@@ -37,9 +43,9 @@ class Landlock(Driver):
         grants += [(path, "connect") for path in (*layout.socket_folders(), *layout.sockets)]
         reachable = [] if offline else [*ports, *self.spec.host_ports]
         refusals = self._refusals(layout)
-        brokered = "internet" not in refusals and _keeper_can_read_commands()
+        listened = "internet" not in refusals and _init_can_read_commands()
         return Rules(
-            self.abi, grants, reachable, refusals, self._process_cap(), self.spec.max_memory, brokered
+            self.abi, grants, reachable, refusals, self._process_cap(), self.spec.max_memory, listened
         )
 
     def _refusals(self, layout: Layout) -> tuple[str, ...]:
@@ -70,7 +76,7 @@ class Landlock(Driver):
         return masks.hidden.difference(self.exposed(masks))
 
 
-def _keeper_can_read_commands() -> bool:
+def _init_can_read_commands() -> bool:
     try:
         with open("/proc/sys/kernel/yama/ptrace_scope") as scope:
             return int(scope.read()) <= 1

@@ -24,7 +24,7 @@ class Namespaced(Driver):
 
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
         shared = ["/dev/shm", *(["/tmp"] if layout.has_private_tmp else [])]
-        writable = [*layout.writable, *shared, *(each.folder for each in layout.profile.stand_ins)]
+        writable = [*layout.writable, *shared, *(each.folder for each in layout.profile.temporary_folders)]
         grants: list[Grant] = [("/", "list"), *((path, "use") for path in ("/dev", "/dev/pts", "/proc"))]
         grants += [(path, "read") for path in layout.readable] + [(path, "write") for path in writable]
         grants += [(path, "connect") for path in _connectable(layout)]

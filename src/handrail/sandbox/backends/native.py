@@ -10,7 +10,7 @@ from handrail.sandbox import gaps
 from handrail.sandbox.backends.namespaced import Namespaced
 from handrail.sandbox.launch import supervisor_argv
 from handrail.sandbox.layout import Layout
-from handrail.sandbox.link import Link
+from handrail.sandbox.link import SupervisorLink
 from handrail.sandbox.mount_plan import plan_mounts
 
 _MOST_PIDS = 4_000_000
@@ -23,12 +23,12 @@ class Native(Namespaced):
         unenforced = gaps.of_native(self.spec, self.abi, caps_root=_needs_and_has_pid_cap())
         return Backend("native", True, True, self.normal.has_private_tmp, True, True, unenforced)
 
-    def keeper_argv(self) -> list[str]:
-        return supervisor_argv("keeper", "namespaces")
+    def init_argv(self) -> list[str]:
+        return supervisor_argv("init", "namespaces")
 
-    def prepare(self, keeper: Link) -> None:
+    def prepare(self, init: SupervisorLink) -> None:
         most = self.spec.max_processes if _needs_and_has_pid_cap() else None
-        keeper.ask("mount", self.spec.scratch, most and min(most, _MOST_PIDS))
+        init.ask("mount", self.spec.scratch, most and min(most, _MOST_PIDS))
 
     def start_request(
         self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]

@@ -1,6 +1,6 @@
 """The program that runs inside the sandbox, under `python -I -S`.
 
-The *keeper* starts *spawners* and runs no command. A spawner confines itself once, and from then on starts
+The *init* starts *spawners* and runs no command. A spawner confines itself once, and from then on starts
 commands, which inherit its confinement. The host decides what is allowed; this package only carries it out.
 
 Every session waits for it to start, so it imports nothing of Handrail and, where the standard library wraps

@@ -15,11 +15,11 @@ _CAPABILITIES_V3 = 0x20080522
 
 
 def confine(rules: dict[str, Any], fds: list[int], password: int, has_reserved_pid: bool) -> list[int]:
-    """Apply the fields of the host's `Rules`. Returns the descriptor for a broker, if one is to be had."""
+    """Apply the fields of the host's `Rules`. Returns the descriptor for a listener, if one is to be had."""
     _cap(resource.RLIMIT_NPROC, rules["max_processes"])
     _cap(resource.RLIMIT_DATA, rules["max_memory"])
     kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
-    listeners = _refer_connections() if rules["brokered"] else []
+    listeners = _refer_connections() if rules["listened"] else []
     if rules["abi"]:
         grants = [(fds[at] if isinstance(at, int) else at, access) for at, access in rules["grants"]]
         # Only Landlock can keep signals from other spawners whose numbers are not known in advance.

@@ -16,9 +16,9 @@ def enter() -> None:
     kernel.call("unshare", kernel.NEW_MOUNTS | kernel.NEW_PIDS | kernel.NEW_IPC | kernel.NEW_UTS)
     isolate_network()
     _open_low_ports()
-    if keeper := os.fork():
+    if init := os.fork():
         wire.close_from(0)
-        os.waitpid(keeper, 0)
+        os.waitpid(init, 0)
         os._exit(0)
     kernel.prctl(kernel.SET_PDEATHSIG, _SIGKILL)
     os.setsid()

@@ -20,7 +20,7 @@ CRASHED = 255
 _KILL_AGAIN_MS = 5
 
 
-class Command:
+class SpawnedCommand:
     """Through `channel` the host gets the exit, and sees it close when the whole tree is gone."""
 
     def __init__(self, pid: int, mark: int | None, channel: int) -> None:
@@ -40,7 +40,7 @@ class Spawner:
     def __init__(self, control: _socket.socket, has_reserved_pid: bool) -> None:
         self._control = control
         self._has_reserved_pid = has_reserved_pid
-        self._commands: dict[int, Command] = {}
+        self._commands: dict[int, SpawnedCommand] = {}
         self._retired = False
         self._password = int.from_bytes(os.urandom(4))
         # Random, since sessions without a PID namespace see each other's processes.
@@ -48,11 +48,11 @@ class Spawner:
 
     def prepare(self, rules: dict[str, Any] | None, canary: str | None, fds: list[int]) -> list[int]:
         trees.adopt_orphans()
-        for_keeper = confine(rules, fds, self._password, self._has_reserved_pid) if rules else []
+        for_init = confine(rules, fds, self._password, self._has_reserved_pid) if rules else []
         wire.close_all(fds)
         if canary:
             _check_unreachable(canary)
-        return for_keeper
+        return for_init
 
     def serve(self) -> None:
         children = signals.watch_children()
@@ -91,7 +91,7 @@ class Spawner:
         is_marked = trees.mark_children(mark, self._password)
         try:
             pid = programs.start(argv, cwd, env, list(stdio), terminal)
-            self._commands[key] = Command(pid, mark if is_marked else None, channel)
+            self._commands[key] = SpawnedCommand(pid, mark if is_marked else None, channel)
         except programs.NotStarted as failure:
             if select.select([], [stdio[2]], [], 0)[1]:
                 _write_quietly(stdio[2], os.fsencode(str(failure))[: select.PIPE_BUF])
@@ -147,7 +147,7 @@ class Spawner:
         trees.kill_descendants()
 
 
-def _report(command: Command, status: int, left_running: bool) -> None:
+def _report(command: SpawnedCommand, status: int, left_running: bool) -> None:
     number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
     code = 128 + number if number else os.WEXITSTATUS(status)
     _write_quietly(command.channel, bytes([code, number, left_running]))

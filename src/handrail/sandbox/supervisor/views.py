@@ -1,4 +1,4 @@
-"""The file system as one profile sees it: a mount namespace that the keeper builds, and can enter again."""
+"""The file system as one profile sees it: a mount namespace that the init builds, and can enter again."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _FLAGS = {
 
 
 class Views:
-    """The keeper's views. It rests in a namespace of its own, from which it still sees the host's files."""
+    """The init's views. It rests in a namespace of its own, from which it still sees the host's files."""
 
     def __init__(self, scratch: str) -> None:
         self._scratch = scratch

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 CONTROL_FD = 3
-"""Where a new keeper or spawner finds its socket to the host."""
+"""Where a new init or spawner finds its socket to the host."""
 LIFELINE_FD = 4
-"""Becomes readable when a keeper's owner, or a spawner's keeper, has gone."""
+"""Becomes readable when an init's owner, or a spawner's init, has gone."""
 
 _INT = 4
 _ROOM_FOR_FDS = _socket.CMSG_SPACE(16 * _INT)

@@ -175,8 +175,4 @@ def _sendable(arguments: dict[str, Any]) -> Any:
 def _response(outcome: Outcome) -> schema.PromptResponse:
     if outcome.stop is Stop.ERROR:
         raise HandrailError(outcome.reason)
-    used = outcome.usage
-    usage = schema.Usage(
-        total_tokens=used.tokens, input_tokens=used.input_tokens, output_tokens=used.output_tokens
-    )
-    return schema.PromptResponse(stop_reason=_STOP_REASONS.get(outcome.stop, "end_turn"), usage=usage)
+    return schema.PromptResponse(stop_reason=_STOP_REASONS.get(outcome.stop, "end_turn"))

@@ -8,7 +8,7 @@ from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.wording import clipped
 
 
-class TaskInput(ToolInput):
+class PromptInput(ToolInput):
     prompt: str = Field(pattern=r"\S")
     profile: str = DEFAULT_PROFILE
     label: str = Field("", description="A few words that the user sees.")
@@ -18,7 +18,7 @@ class TaskInput(ToolInput):
         return clipped(" ".join((self.label.strip() or self.prompt[:200]).split()), 40)
 
 
-class AgentInput(TaskInput):
+class AgentInput(PromptInput):
     thread: str | None = Field(None, description="An earlier sub-agent's thread, to go on with.")
 
 

@@ -3,11 +3,11 @@ from handrail.core.plan import Plan
 from handrail.core.ports.agents import Agents
 from handrail.core.result import Result
 from handrail.core.tool import Kind, tool
-from handrail.tools.agents.agent import TaskInput
+from handrail.tools.agents.agent import PromptInput
 
 
 @tool(kind=Kind.AGENT, feature="threads", deferred=True)
-async def create_thread(args: TaskInput, agents: Agents) -> Plan:
+async def create_thread(args: PromptInput, agents: Agents) -> Plan:
     spawn = agents.spawn(args.profile)
 
     async def run(context: Context) -> Result:

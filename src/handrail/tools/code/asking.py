@@ -9,9 +9,9 @@ from handrail.core.context import Context
 from handrail.core.effects import Read
 from handrail.core.plan import Plan
 from handrail.core.ports.code import Code, Location, Spot
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import count
 from handrail.tools.code.inputs import LinesInput, SymbolInput
 

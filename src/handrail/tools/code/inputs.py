@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from handrail.core.errors import Invalid
-from handrail.core.ports.code import Lines, Spot
-from handrail.core.ports.files import WorkspaceView
+from handrail.core.ports.code import LineRange, Spot
 from handrail.core.tool import ToolInput
+from handrail.core.view import WorkspaceView
 
 
 class SymbolInput(ToolInput):
@@ -23,7 +23,7 @@ class LinesInput(ToolInput):
     line: int = Field(ge=1)
     end_line: int | None = Field(None, ge=1)
 
-    def lines(self, view: WorkspaceView) -> Lines:
+    def lines(self, view: WorkspaceView) -> LineRange:
         if self.end_line and self.end_line < self.line:
             raise Invalid(f"end_line is before line. Give {self.line} or more, or leave it out.")
-        return Lines(view.resolve(self.path), self.line, self.end_line or self.line)
+        return LineRange(view.resolve(self.path), self.line, self.end_line or self.line)

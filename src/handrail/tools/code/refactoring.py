@@ -7,9 +7,9 @@ from handrail.core.errors import Failed
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.ports.code import Code, Proposal
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result
 from handrail.core.tool import Kind, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import listed
 from handrail.tools.code.inputs import LinesInput, SymbolInput
 

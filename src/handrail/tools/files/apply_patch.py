@@ -7,9 +7,9 @@ from handrail.core.errors import Failed
 from handrail.core.offload import offload
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.text import Document
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import listed
 from handrail.tools.files.drafts import draft_patch
 from handrail.tools.files.patch.applying import apply_chunks

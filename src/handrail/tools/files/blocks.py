@@ -44,7 +44,7 @@ def block_edges(text: str, least_lines: int = 1) -> list[int]:
     return [*edges, len(text)]
 
 
-class Lines:
+class NumberedLines:
     """The lines of a text by number, from 0."""
 
     def __init__(self, text: str) -> None:

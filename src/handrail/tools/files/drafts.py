@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from handrail.core.diff import unified_diff
-from handrail.core.ports.files import WorkspaceView
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped, encodable, listed
 from handrail.tools.files.patch.parsing import paths_in
 

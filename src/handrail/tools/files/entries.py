@@ -10,9 +10,9 @@ from handrail.core.errors import Failed
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target, is_within
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import count
 
 _MOST_ENTRIES = 100_000

@@ -31,7 +31,7 @@ def image_type(head: bytes) -> str | None:
     return next((kind for kind, start in _IMAGES.items() if re.match(start, head, re.DOTALL)), None)
 
 
-class Stopped(BaseException):
+class ExtractionStopped(BaseException):
     """Not an `Exception`, which pypdf would catch and go on."""
 
 
@@ -41,7 +41,7 @@ def _stoppable(must_stop: Callable[[], bool]) -> Iterator[None]:
 
     def check(frame: object, event: str, argument: object) -> None:
         if event == "call" and must_stop():
-            raise Stopped
+            raise ExtractionStopped
 
     earlier = sys.getprofile()
     try:
@@ -52,7 +52,7 @@ def _stoppable(must_stop: Callable[[], bool]) -> Iterator[None]:
 
 
 def pdf_pages(file: BinaryIO, name: str, must_stop: Callable[[], bool]) -> Parts:
-    """It raises `Stopped` once `must_stop`, and so does asking for a page."""
+    """It raises `ExtractionStopped` once `must_stop`, and so does asking for a page."""
     try:
         from pypdf import PdfReader
     except ImportError:

@@ -32,25 +32,25 @@ class Match(NamedTuple):
     """The old text ends in a newline, where the file just ends."""
 
 
-class Step(NamedTuple):
+class MatchStep(NamedTuple):
     name: str
     """Completes "matched ..."."""
     matches: Iterator[Match]
     """In order, and overlapping ones too."""
 
 
-def steps(text: str, old: str, line_ends_first: bool = False) -> Iterator[Step]:
+def steps(text: str, old: str, line_ends_first: bool = False) -> Iterator[MatchStep]:
     """Lazily, since nearly every edit stops at the first."""
     if not line_ends_first:
-        yield Step("exactly", _whole(text, _exactly(text, old)))
+        yield MatchStep("exactly", _whole(text, _exactly(text, old)))
     old = with_line_feeds(old)
-    yield Step("ignoring line ends", _whole(text, _by_blocks(_across_line_ends, text, old)))
+    yield MatchStep("ignoring line ends", _whole(text, _by_blocks(_across_line_ends, text, old)))
     if not old.strip():
         return
-    yield Step("ignoring trailing blanks", _whole(text, _by_blocks(_across_blanks, text, old)))
-    yield Step("with other indentation", _whole(text, _by_blocks(_across_indents, text, old)))
+    yield MatchStep("ignoring trailing blanks", _whole(text, _by_blocks(_across_blanks, text, old)))
+    yield MatchStep("with other indentation", _whole(text, _by_blocks(_across_indents, text, old)))
     if has_typographic_quotes(text) or has_typographic_quotes(old):
-        yield Step("ignoring typographic quotes", _whole(text, _across_quotes(text, plain_quotes(old))))
+        yield MatchStep("ignoring typographic quotes", _whole(text, _across_quotes(text, plain_quotes(old))))
 
 
 class _Window:

@@ -11,7 +11,7 @@ from handrail.core.text import UTF8, Encoding, detect_encoding
 CHUNK_BYTES = 1024 * 1024
 
 
-class Page(NamedTuple):
+class TextPage(NamedTuple):
     lines: list[str]
     """Numbered, and ready to show."""
     clipped: int
@@ -62,7 +62,7 @@ def _decoder(encoding: Encoding) -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder(encoding.name)("replace")
 
 
-def page(stream: TextStream, offset: int, limit: int, limits: Limits, room: int) -> Page:
+def page(stream: TextStream, offset: int, limit: int, limits: Limits, room: int) -> TextPage:
     """Up to `limit` lines from line `offset`, in `room` characters."""
     width = min(limits.line_characters, room)
     reader = _LineReader(iter(stream), width)
@@ -78,7 +78,7 @@ def page(stream: TextStream, offset: int, limit: int, limits: Limits, room: int)
             break
         shown.append(line)
         clipped += length > width
-    return Page(shown, clipped, reader.total_if_near())
+    return TextPage(shown, clipped, reader.total_if_near())
 
 
 class _LineReader:

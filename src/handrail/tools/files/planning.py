@@ -11,8 +11,8 @@ from handrail.core.errors import Invalid
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.text import Document, Encoding
+from handrail.core.view import WorkspaceView
 
 
 def resolve_file(view: WorkspaceView, path: str) -> Target:

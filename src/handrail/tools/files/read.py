@@ -10,12 +10,12 @@ from handrail.core.errors import Failed
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Image, Result
 from handrail.core.text import UTF8, detect_encoding
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import count, encodable, size
-from handrail.tools.files.formats import Parts, Stopped, image_type, notebook_cells, pdf_pages
+from handrail.tools.files.formats import ExtractionStopped, Parts, image_type, notebook_cells, pdf_pages
 from handrail.tools.files.paging import CHUNK_BYTES, TextStream, page
 
 _ROOM_FOR_NOTES = 400
@@ -107,7 +107,7 @@ class _Reading:
             return self._parts(
                 pdf_pages(self._file, self._name, lambda: self._cancelled() or time.monotonic() > deadline)
             )
-        except Stopped:
+        except ExtractionStopped:
             raise Failed(
                 f"{self._name} is a PDF that takes over {seconds:g} s to read (limits.search_seconds). "
                 "Set limit to read fewer pages, or use a command such as pdftotext."

@@ -2,9 +2,9 @@ from handrail.core.changes import Put
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.text import Document, Splice
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import count, encodable
 from handrail.tools.files.drafts import draft_write
 from handrail.tools.files.planning import (

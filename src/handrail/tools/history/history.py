@@ -3,10 +3,10 @@ from pydantic import Field
 from handrail.core.effects import Read
 from handrail.core.offload import offload
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.history import Undoer
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 
 
 class HistoryInput(ToolInput):

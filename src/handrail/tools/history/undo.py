@@ -4,10 +4,10 @@ from handrail.core.context import Context
 from handrail.core.errors import Denied
 from handrail.core.offload import offload
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.history import Reversal, Undoer
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 
 
 class RedoInput(ToolInput):

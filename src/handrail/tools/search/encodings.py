@@ -3,7 +3,7 @@
 from handrail.core.offload import offload
 from handrail.core.paths import join
 from handrail.core.text import SAMPLE_BYTES, Encoding, detect_encoding
-from handrail.tools.search.engines import Matcher, Query, Ripgrep, Site
+from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
 from handrail.tools.search.hits import Collector, in_order
 from handrail.tools.search.walking import Scope
 
@@ -16,7 +16,7 @@ async def legacy_files(site: Site) -> dict[str, str]:
     """The files that spell non-ASCII text in other bytes than UTF-8 does, with their encodings."""
     ripgrep = Ripgrep.find(site)
     pattern = _NOT_UTF8_FOR_RIPGREP if ripgrep else _NOT_UTF8_FOR_MATCHER
-    suspects = await Collector(site, ripgrep or Matcher(site)).counts(Query(pattern))
+    suspects = await Collector(site, ripgrep or Matcher(site)).counts(SearchQuery(pattern))
 
     def detect() -> dict[str, str]:
         found = (

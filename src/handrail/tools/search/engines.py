@@ -28,7 +28,7 @@ _RIPGREP_FLAGS = (
 ).split()
 
 
-class Query(NamedTuple):
+class SearchQuery(NamedTuple):
     pattern: str
     literal: bool = False
     ignore_case: bool = False
@@ -87,8 +87,8 @@ class Site:
         return finished
 
 
-class Engine(Protocol):
-    async def search(self, query: Query, files: Sequence[str] | None, max_output: int) -> Finished:
+class SearchEngine(Protocol):
+    async def search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished:
         """Search these files in order, or else the whole folder."""
 
 
@@ -110,7 +110,7 @@ class Ripgrep:
             else cls(site, program)
         )
 
-    async def search(self, query: Query, files: Sequence[str] | None, max_output: int) -> Finished:
+    async def search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished:
         site = self._site
         argv = [self._program, *_RIPGREP_FLAGS, f"--context={query.context}", f"--regexp={query.pattern}"]
         argv += ["--fixed-strings"] * query.literal + ["--ignore-case"] * query.ignore_case
@@ -145,7 +145,7 @@ class Matcher:
         self._encodings = encodings or {}
         self._files = None if encodings is None else list(encodings)
 
-    async def search(self, query: Query, files: Sequence[str] | None, max_output: int) -> Finished:
+    async def search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished:
         site = self._site
         if files is None:
             if self._files is None:

@@ -5,9 +5,9 @@ from handrail.core.effects import Read
 from handrail.core.offload import offload
 from handrail.core.paths import join
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped
 from handrail.tools.search.globs import Glob, compile_glob, literal_folders
 from handrail.tools.search.limit import cut_short, hit_limit

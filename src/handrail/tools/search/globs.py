@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 
 from handrail.core.errors import Invalid
+from handrail.core.globs import glob_matcher
 from handrail.core.wording import clipped
-from handrail.policy.patterns.globs import glob_matcher
 
 Glob = Callable[[str], object]
 """Whether a relative path matches."""

@@ -9,14 +9,14 @@ from handrail.core.effects import Read
 from handrail.core.errors import Failed, Invalid
 from handrail.core.offload import offload
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.programs import Programs
 from handrail.core.result import Result
 from handrail.core.text import SAMPLE_BYTES, detect_encoding
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped, encodable
 from handrail.tools.search.encodings import legacy_files, whole_lines
-from handrail.tools.search.engines import Matcher, Query, Ripgrep, Site
+from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
 from handrail.tools.search.globs import compile_selection
 from handrail.tools.search.hits import Collector, Hits
 from handrail.tools.search.limit import hit_limit
@@ -43,7 +43,9 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
     _check(args)
     top = view.resolve(args.path or ".")
     limit = hit_limit(args.limit, view.limits)
-    query = Query(args.pattern, args.literal, args.ignore_case, args.context, counting=args.output != "lines")
+    query = SearchQuery(
+        args.pattern, args.literal, args.ignore_case, args.context, counting=args.output != "lines"
+    )
 
     async def run(context: Context) -> Result:
         scope = Scope(context, top, args.include_ignored)
@@ -77,7 +79,7 @@ def _check(args: GrepInput) -> None:
         compile_selection(args.glob)
 
 
-async def _in_file(site: Site, query: Query, limit: int) -> Hits:
+async def _in_file(site: Site, query: SearchQuery, limit: int) -> Hits:
     top = site.scope.top
     with site.scope.view.open(top) as file:
         encoding = detect_encoding(whole_lines(file.read(SAMPLE_BYTES)))
@@ -89,7 +91,7 @@ async def _in_file(site: Site, query: Query, limit: int) -> Hits:
     return await _with_either_engine(site, query, limit, [""])
 
 
-async def _in_folder(site: Site, query: Query, limit: int) -> Hits:
+async def _in_folder(site: Site, query: SearchQuery, limit: int) -> Hits:
     scope = site.scope
     for path in await offload(lambda: scope.view.hidden_under(scope.top)):
         scope.withhold(path.removeprefix(scope.top.path).lstrip("/"))
@@ -104,7 +106,9 @@ async def _in_folder(site: Site, query: Query, limit: int) -> Hits:
     return Hits(counts | again.counts, hits.rows | again.rows)
 
 
-async def _with_either_engine(site: Site, query: Query, limit: int, files: list[str] | None = None) -> Hits:
+async def _with_either_engine(
+    site: Site, query: SearchQuery, limit: int, files: list[str] | None = None
+) -> Hits:
     if ripgrep := Ripgrep.find(site):
         try:
             return await Collector(site, ripgrep, files).hits(query, limit)

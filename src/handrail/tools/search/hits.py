@@ -9,7 +9,7 @@ from handrail.core.errors import Failed, Invalid
 from handrail.core.offload import offload
 from handrail.core.ports.programs import Finished
 from handrail.core.wording import clipped
-from handrail.tools.search.engines import Engine, Query, Site
+from handrail.tools.search.engines import SearchEngine, SearchQuery, Site
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ _COUNT = re.compile(rb"([^\0]+)\0(\d+)\r?\n")
 _UNREADABLE = re.compile(rb"^(?:rg: )?(.+?): [^:\n]*\(os error \d+\)$", re.MULTILINE)
 
 
-class Row(NamedTuple):
+class HitRow(NamedTuple):
     number: int
     is_match: bool
     text: bytes
@@ -30,7 +30,7 @@ class Row(NamedTuple):
 class Hits(NamedTuple):
     counts: dict[str, int]
     """The matching lines of every file that has one."""
-    rows: dict[str, list[Row]]
+    rows: dict[str, list[HitRow]]
     """The lines themselves, for the first files at least."""
 
 
@@ -44,13 +44,13 @@ async def _parsed(parse: Callable[[bytes], T], finished: Finished) -> T:
 
 
 class Collector:
-    def __init__(self, site: Site, engine: Engine, files: Sequence[str] | None = None) -> None:
+    def __init__(self, site: Site, engine: SearchEngine, files: Sequence[str] | None = None) -> None:
         self._site = site
         self._engine = engine
         self._files = files
         self._wanted = cache(self._is_wanted)
 
-    async def hits(self, query: Query, limit: int) -> Hits:
+    async def hits(self, query: SearchQuery, limit: int) -> Hits:
         """Few hits take one pass. Many are counted first, since an engine's order is not to be relied on."""
         if not query.counting:
             finished = await self._search(query, self._files, _ONE_PASS_BYTES)
@@ -68,7 +68,7 @@ class Collector:
         finished = await self._search(query._replace(most=limit), first, _MOST_BYTES)
         return Hits(counts, await _parsed(self._rows, finished))
 
-    async def counts(self, query: Query) -> dict[str, int]:
+    async def counts(self, query: SearchQuery) -> dict[str, int]:
         finished = await self._search(query._replace(counting=True, context=0), self._files, _MOST_BYTES)
         if finished.truncated:
             raise Failed("Too many files match to put them in order. Narrow the path or the pattern.")
@@ -78,13 +78,13 @@ class Collector:
         found = ((self._site.relative(row[1]), int(row[2])) for row in _COUNT.finditer(output))
         return {path: number for path, number in found if self._wanted(path)}
 
-    def _rows(self, output: bytes) -> dict[str, list[Row]]:
-        by_file: dict[bytes, list[Row]] = {}
+    def _rows(self, output: bytes) -> dict[str, list[HitRow]]:
+        by_file: dict[bytes, list[HitRow]] = {}
         position = 0
         while found := _ROW.match(output, position):
             position = found.end()
             if found[2]:
-                row = Row(int(found[2]), found[3] == b":", found[4].removesuffix(b"\r"))
+                row = HitRow(int(found[2]), found[3] == b":", found[4].removesuffix(b"\r"))
                 by_file.setdefault(found[1], []).append(row)
             else:
                 by_file.pop(found[1], None)
@@ -98,7 +98,7 @@ class Collector:
             self._site.selects(path) and not scope.first_hidden(path) and not scope.is_ignored(path)
         )
 
-    async def _search(self, query: Query, files: Sequence[str] | None, max_output: int) -> Finished:
+    async def _search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished:
         finished = await self._engine.search(query, files, max_output)
         unreadable = _UNREADABLE.findall(finished.stderr)
         for path in map(self._site.relative, unreadable):

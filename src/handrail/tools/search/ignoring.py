@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from handrail.core.globs import IgnoreFile, ignore_lines, parse_ignore_file
 from handrail.core.paths import Target, is_within, join
-from handrail.core.ports.files import WorkspaceView
-from handrail.policy.patterns.globs import IgnoreFile, ignore_lines, parse_ignore_file
+from handrail.core.view import WorkspaceView
 from handrail.tools.search.globs import escaped
 
 # The first kind that speaks of a path decides. Within a kind, the nearest file does.

@@ -2,9 +2,9 @@ from handrail.core.context import Context
 from handrail.core.effects import Read
 from handrail.core.offload import offload
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.tools.search.walking import Scope, one_line
 
 _MARKS = {"file": "", "folder": "/", "link": "@", "special": "|"}

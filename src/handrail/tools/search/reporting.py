@@ -6,7 +6,7 @@ from handrail.core.result import Result
 from handrail.core.wording import clipped
 from handrail.tools.search.encodings import encoding_of
 from handrail.tools.search.engines import COLUMNS
-from handrail.tools.search.hits import Hits, Row, in_order
+from handrail.tools.search.hits import HitRow, Hits, in_order
 from handrail.tools.search.limit import cut_short
 from handrail.tools.search.walking import Scope
 
@@ -48,7 +48,7 @@ def _lines(scope: Scope, hits: Hits, limit: int, context: int) -> Iterator[tuple
             previous = path, number
 
 
-def _first_rows(rows: list[Row], limit: int, context: int) -> list[Row]:
+def _first_rows(rows: list[HitRow], limit: int, context: int) -> list[HitRow]:
     """Up to the last match to show, with the lines after it as its context."""
     matches = [row.number for row in rows if row.is_match][:limit]
     last = matches[-1] if matches else 0
@@ -56,7 +56,7 @@ def _first_rows(rows: list[Row], limit: int, context: int) -> list[Row]:
     return [row._replace(is_match=False) if row.number > last else row for row in kept]
 
 
-def _decoded(scope: Scope, path: str, rows: list[Row]) -> list[str]:
+def _decoded(scope: Scope, path: str, rows: list[HitRow]) -> list[str]:
     try:
         return [row.text.decode() for row in rows]
     except UnicodeDecodeError:

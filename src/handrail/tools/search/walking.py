@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from handrail.core.context import Context
 from handrail.core.errors import Failed
 from handrail.core.paths import Target, is_within, join
-from handrail.core.ports.files import Entry
 from handrail.core.result import Result, Status
+from handrail.core.view import Entry
 from handrail.core.wording import count, encodable, listed, visible
 from handrail.tools.search.ignoring import Ignores
 

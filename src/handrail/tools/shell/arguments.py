@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from handrail.core.errors import Failed, Invalid
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.settings.limits import Limits
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped, size
 
 LONGEST_TITLE = 200

@@ -7,11 +7,11 @@ from handrail.core.effects import Escalate, Execute
 from handrail.core.errors import Invalid
 from handrail.core.events import EventKind
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.shell import RunOptions, Shell, Window
 from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped
 from handrail.tools.shell.arguments import Lines, Timeout, check_script, one_line, working_folder
 from handrail.tools.shell.results import command_result, preview_result

@@ -7,7 +7,7 @@ from typing import Literal
 
 from handrail.core.errors import Failed
 from handrail.core.paths import join
-from handrail.core.ports.files import WorkspaceView
+from handrail.core.view import WorkspaceView
 
 Task = Literal["build", "test"]
 
@@ -26,7 +26,7 @@ _FAILURE_OPENINGS = (
 FAILURE = re.compile(f"^(?:{'|'.join(_FAILURE_OPENINGS)}).*", re.MULTILINE)
 
 
-class Project:
+class BuildProject:
     def __init__(self, view: WorkspaceView, folder: str) -> None:
         self._view = view
         self._folder = view.resolve(folder)
@@ -45,7 +45,7 @@ class Project:
             return []
 
 
-def detect(task: Task, project: Project) -> str:
+def detect(task: Task, project: BuildProject) -> str:
     """The command, to which further arguments may be appended."""
     for detector in _DETECTORS:
         if command := detector(task, project):
@@ -56,7 +56,7 @@ def detect(task: Task, project: Project) -> str:
     )
 
 
-def _node(task: Task, project: Project) -> str | None:
+def _node(task: Task, project: BuildProject) -> str | None:
     try:
         package = json.loads(project.text("package.json") or "{}")
     except ValueError as error:
@@ -68,15 +68,15 @@ def _node(task: Task, project: Project) -> str | None:
     return "npm test" if (manager, task) == ("npm", "test") else f"{manager} run {task}"
 
 
-def _cargo(task: Task, project: Project) -> str | None:
+def _cargo(task: Task, project: BuildProject) -> str | None:
     return f"cargo {task}" if "Cargo.toml" in project.names else None
 
 
-def _go(task: Task, project: Project) -> str | None:
+def _go(task: Task, project: BuildProject) -> str | None:
     return f"go {task} ./..." if "go.mod" in project.names else None
 
 
-def _pytest(task: Task, project: Project) -> str | None:
+def _pytest(task: Task, project: BuildProject) -> str | None:
     if task != "test":
         return None
     names = [*project.names, *project.names_in("tests"), *project.names_in("test")]
@@ -87,14 +87,14 @@ def _pytest(task: Task, project: Project) -> str | None:
     return f"{own}/bin/python -m pytest -q" if own else "python3 -m pytest -q"
 
 
-def _cmake(task: Task, project: Project) -> str | None:
+def _cmake(task: Task, project: BuildProject) -> str | None:
     if "CMakeLists.txt" not in project.names:
         return None
     build = "cmake -S . -B build && cmake --build build"
     return build if task == "build" else f"{build} && ctest --test-dir build --output-on-failure"
 
 
-def _make(task: Task, project: Project) -> str | None:
+def _make(task: Task, project: BuildProject) -> str | None:
     name = next((name for name in ("GNUmakefile", "makefile", "Makefile") if name in project.names), None)
     if not name:
         return None
@@ -103,4 +103,11 @@ def _make(task: Task, project: Project) -> str | None:
     return f"make {found[1]}" if found else "make" if task == "build" else None
 
 
-_DETECTORS: tuple[Callable[[Task, Project], str | None], ...] = (_node, _cargo, _go, _pytest, _cmake, _make)
+_DETECTORS: tuple[Callable[[Task, BuildProject], str | None], ...] = (
+    _node,
+    _cargo,
+    _go,
+    _pytest,
+    _cmake,
+    _make,
+)

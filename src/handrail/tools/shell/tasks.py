@@ -7,13 +7,13 @@ from pydantic import Field
 from handrail.core.context import Context
 from handrail.core.effects import Execute
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.shell import RunOptions, Shell
 from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.tools.shell.arguments import Timeout, check_script, one_line, working_folder
-from handrail.tools.shell.projects import FAILURE, Project, Task, detect
+from handrail.tools.shell.projects import FAILURE, BuildProject, Task, detect
 from handrail.tools.shell.results import command_result
 
 
@@ -35,7 +35,7 @@ async def test(args: TaskInput, view: WorkspaceView, shell: Shell, settings: Set
 
 def _execute(task: Task, configured: str | None, args: TaskInput, view: WorkspaceView) -> Execute:
     folder = working_folder(view, args.cwd)
-    command = configured or detect(task, Project(view, folder))
+    command = configured or detect(task, BuildProject(view, folder))
     if args.arguments:
         separator = " -- " if command.startswith("npm ") and not configured else " "
         command = command.rstrip() + separator + shlex.join(args.arguments)

@@ -6,10 +6,10 @@ from handrail.core.changes import PutFrom, effects_of
 from handrail.core.context import Context
 from handrail.core.errors import Failed
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.web import Web
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import size
 
 

@@ -21,13 +21,13 @@ class Hit(NamedTuple):
     snippet: str
 
 
-class Engine(Protocol):
+class WebEngine(Protocol):
     service: Service
 
     async def search(self, web: Web, context: Context, query: str, most: int) -> list[Hit]: ...
 
 
-def configured_engine(settings: Settings) -> Engine | None:
+def configured_engine(settings: Settings) -> WebEngine | None:
     chosen = settings.web_search
     key = (chosen.brave_key or os.environ.get("BRAVE_API_KEY", "")).strip()
     if chosen.searxng_url and chosen.provider != "brave":

@@ -3,7 +3,7 @@ from pydantic import Field
 from handrail.core.context import Context
 from handrail.core.errors import Failed
 from handrail.core.plan import Plan
-from handrail.core.ports.web import Page, Web
+from handrail.core.ports.web import Web, WebPage
 from handrail.core.result import Result, Status
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, ToolInput, tool
@@ -34,12 +34,12 @@ async def fetch(args: FetchInput, web: Web, settings: Settings) -> Plan:
     return Plan.running(f"Fetch {location.url}", run, location.destination)
 
 
-def _failure(page: Page) -> Result:
+def _failure(page: WebPage) -> Result:
     text = f"{page.url} answered with status {page.status}."
     return Result(text, status=Status.FAILED).extended(clipped(page.text.strip(), _ERROR_CHARACTERS))
 
 
-def _part(page: Page, args: FetchInput, settings: Settings) -> Result:
+def _part(page: WebPage, args: FetchInput, settings: Settings) -> Result:
     total, start = len(page.text), args.offset
     if start and start >= total:
         raise Failed(f"The offset {start:,} is past the end: the page has {total:,} characters.")

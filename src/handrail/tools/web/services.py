@@ -13,7 +13,7 @@ from urllib.parse import unquote, unquote_to_bytes, urlencode, urlsplit
 from handrail.core.context import Context
 from handrail.core.effects import Connect
 from handrail.core.errors import Failed, Invalid
-from handrail.core.ports.web import Page, Web
+from handrail.core.ports.web import Web, WebPage
 from handrail.core.wording import clipped, encodable
 
 _SHORT_WAIT_SECONDS = 2
@@ -84,7 +84,7 @@ class Service:
             value = value.replace(secret, "[key]")
         return value
 
-    def _complaint(self, page: Page) -> str:
+    def _complaint(self, page: WebPage) -> str:
         if page.status == 429:
             wait = _wait_of(page)
             when = "later" if wait is None else f"in {wait:,} s"
@@ -100,7 +100,7 @@ class Service:
         return " ".join(filter(None, sentences))
 
 
-def _detail_of(page: Page) -> str:
+def _detail_of(page: WebPage) -> str:
     try:
         error = json.loads(page.text)["error"]
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -108,7 +108,7 @@ def _detail_of(page: Page) -> str:
     return str(error.get("detail") or error.get("code") or "") if isinstance(error, dict) else str(error)
 
 
-def _wait_of(page: Page) -> int | None:
+def _wait_of(page: WebPage) -> int | None:
     """Brave lists what remains of each window (a second, a month) and when each resets."""
 
     def numbers(header: str) -> list[int]:

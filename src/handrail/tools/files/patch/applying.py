@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from handrail.core.errors import Failed
 from handrail.core.text import Document, Splice
-from handrail.tools.files.blocks import Lines
+from handrail.tools.files.blocks import NumberedLines
 from handrail.tools.files.patch.locating import Locator, Place
 from handrail.tools.files.patch.model import Chunk
 
 
 def apply_chunks(document: Document, chunks: list[Chunk]) -> tuple[bytes, list[str]]:
     """The new content, and the steps other than the exact one that it took to place the chunks."""
-    lines = Lines(document.text)
+    lines = NumberedLines(document.text)
     locator = Locator(lines, document.name)
     splices: list[Splice] = []
     steps = []

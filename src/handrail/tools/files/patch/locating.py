@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from handrail.core.errors import Failed
 from handrail.core.wording import clipped
-from handrail.tools.files.blocks import Lines, plain_quotes
+from handrail.tools.files.blocks import NumberedLines, plain_quotes
 from handrail.tools.files.hints import MOST_PLACES, places, why_missed
 from handrail.tools.files.indentation import BLANKS, Reindent, fit, indent_of
 from handrail.tools.files.patch.model import Chunk
@@ -30,7 +30,7 @@ class Place(NamedTuple):
 class Locator:
     """Chunks come in the order of the file, so each is looked for after the one before."""
 
-    def __init__(self, lines: Lines, name: str) -> None:
+    def __init__(self, lines: NumberedLines, name: str) -> None:
         self._lines = lines
         self._name = name
         self._cursor = 0

@@ -10,7 +10,7 @@ from handrail.core.errors import Invalid
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target, is_within, join, shown_from
 from handrail.tools.shell.repository.patches import sections
-from handrail.tools.shell.repository.runner import Repository
+from handrail.tools.shell.repository.runner import GitRunner
 
 _PATCH = (
     *("--patch", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--find-renames"),
@@ -21,7 +21,7 @@ _FILE_AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})*):(.*)", re.DOTALL)
 
 
 class Reading:
-    def __init__(self, repository: Repository, context: Context, top: str, target: Target | None) -> None:
+    def __init__(self, repository: GitRunner, context: Context, top: str, target: Target | None) -> None:
         """`target` is the path that the call names, and that has been approved with it."""
         self.withheld: set[str] = set()
         self._repository = repository

@@ -17,7 +17,7 @@ _GIT = (
 _RANGE = re.compile(r"(\.\.\.?)")
 
 
-class Repository:
+class GitRunner:
     def __init__(self, programs: Programs, folder: str) -> None:
         self.folder = folder
         self.truncated = False

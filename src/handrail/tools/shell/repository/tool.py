@@ -6,14 +6,14 @@ from pydantic import Field
 from handrail.core.context import Context
 from handrail.core.effects import Read
 from handrail.core.plan import Plan
-from handrail.core.ports.files import WorkspaceView
 from handrail.core.ports.programs import Programs
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
+from handrail.core.view import WorkspaceView
 from handrail.core.wording import count
 from handrail.tools.shell.arguments import working_folder
 from handrail.tools.shell.repository.reading import Reading
-from handrail.tools.shell.repository.runner import Repository
+from handrail.tools.shell.repository.runner import GitRunner
 
 USUAL_COMMITS = 20
 USUAL_LINES = 500
@@ -46,7 +46,7 @@ async def git(args: GitInput, view: WorkspaceView, programs: Programs) -> Plan:
         effects.append(Read(target, recursive=bool(status and S_ISDIR(status.st_mode))))
 
     async def run(context: Context) -> Result:
-        repository = Repository(programs, folder)
+        repository = GitRunner(programs, folder)
         reading = Reading(repository, context, await repository.top(), target)
         text = (await _answer(reading, args)).decode(errors="replace")
         withheld = len(reading.withheld)

@@ -1,0 +1,1 @@
+"""Runs commands, jobs and helper programs, and keeps their sandbox up."""

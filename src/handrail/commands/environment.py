@@ -1,0 +1,182 @@
+"""The variables that commands get: a short allowlist, so that tokens stay out."""
+
+import os
+from fnmatch import fnmatchcase
+
+from handrail.core.paths import is_within, within_any
+from handrail.core.places import Places
+from handrail.core.ports.sandbox import Backend
+from handrail.core.settings.sandbox import SandboxSettings
+from handrail.files.disk import entries
+from handrail.protection.toolchains import (
+    CERTIFICATE_VARIABLES,
+    MANAGERS,
+    manager_folders,
+    search_path,
+    uv_pythons,
+)
+
+_INHERITED = frozenset({
+    "LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "NO_COLOR", "USER", "LOGNAME", "CI", "SOURCE_DATE_EPOCH",
+    "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN",
+    "JAVA_HOME", "GOROOT", "GOFLAGS", "GOTOOLCHAIN", "DOTNET_ROOT", "CC", "CXX", "SDKROOT", "DEVELOPER_DIR",
+    "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "RUST_BACKTRACE", "UV_NATIVE_TLS",
+    "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+})  # fmt: skip
+_INDEX_VARIABLES = frozenset({
+    "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "NPM_CONFIG_REGISTRY",
+    "npm_config_registry", "GOPROXY",
+})  # fmt: skip
+_UNATTENDED = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "MANPAGER": "cat",
+    "EDITOR": "false",
+    "VISUAL": "false",
+    # Git then keeps the message that it proposes, so a merge or `rebase --continue` goes through.
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+_INSIDE = {
+    "HANDRAIL_SANDBOX": "1",
+    # The workspace is a mount of its own, apart from a repository above it and from the caches.
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+    "UV_LINK_MODE": "copy",
+    # These checks would ask the user about a host for nothing.
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "npm_config_update_notifier": "false",
+}
+_OF_THE_HOST = frozenset({
+    *MANAGERS, "CARGO_HOME", "GOPATH", "SSH_AUTH_SOCK", "DISPLAY", "WAYLAND_DISPLAY", "DOCKER_HOST",
+    "DBUS_SESSION_BUS_ADDRESS", "GIT_CONFIG_GLOBAL", "GNUPGHOME",
+})  # fmt: skip
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+
+
+def host_environment(settings: SandboxSettings, places: Places) -> dict[str, str]:
+    """For a command outside the sandbox: the user's real home and desktop, but still none of their tokens."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name in _OF_THE_HOST or name.startswith("XDG_") or (name.lower() in _PROXIES and "@" not in value)
+    }
+    kept |= {"HOME": places.home, "PATH": os.pathsep.join(_resolved_path(places))}
+    return {**_inherited(), **kept, **_chosen(settings)}
+
+
+def sandbox_environment(settings: SandboxSettings, places: Places, own: dict[str, str]) -> dict[str, str]:
+    """`own` holds what the runner adds. The user's settings have the last word."""
+    found = {name: _resolved(value) for name in CERTIFICATE_VARIABLES if (value := os.environ.get(name))}
+    found |= {"HOME": places.private_home, "PATH": _path(places), **_INSIDE, **_toolchain_variables(places)}
+    if os.geteuid() == 0:
+        # Root's tar restores owners, which takes a capability that no command has.
+        found["TAR_OPTIONS"] = "--no-same-owner"
+    return {**_inherited(), **found, **own, **_chosen(settings)}
+
+
+def _inherited() -> dict[str, str]:
+    kept = {"LANG": "C.UTF-8", "TERM": "dumb"}
+    for name, value in os.environ.items():
+        plain = name in _INHERITED or name in CERTIFICATE_VARIABLES or name.startswith("LC_")
+        # An index's address may hold a password or a token.
+        if plain or (name in _INDEX_VARIABLES and "@" not in value and "?" not in value):
+            kept[name] = value
+    return kept | _UNATTENDED
+
+
+def _chosen(settings: SandboxSettings) -> dict[str, str]:
+    names = [name for glob in settings.pass_env for name in os.environ if fnmatchcase(name, glob)]
+    return {name: os.environ[name] for name in names} | dict(settings.env)
+
+
+def _resolved(paths: str) -> str:
+    return os.pathsep.join(os.path.realpath(path) for path in paths.split(os.pathsep))
+
+
+def _resolved_path(places: Places) -> list[str]:
+    """An entry may be a link that lies in a hidden folder, or that leads into the workspace."""
+    seen = (*places.readable, places.workspace, "/bin", "/sbin")
+    return [folder if within_any(folder, seen) else os.path.realpath(folder) for folder in search_path()]
+
+
+def _path(places: Places) -> str:
+    folders = [*_resolved_path(places), "/usr/bin", "/bin"]
+    # Last, so that what `pip install --user` and the like put there is found, but replaces nothing.
+    folders += [f"{places.private_home}/{name}" for name in (".local/bin", ".cargo/bin", "go/bin")]
+    return os.pathsep.join(dict.fromkeys(folders))
+
+
+def _toolchain_variables(places: Places) -> dict[str, str]:
+    """Toolchains look for themselves under HOME, which is not the user's here."""
+    folders = manager_folders(places.home)
+    found = {name: folder for name, folder in folders.items() if within_any(folder, places.readable)}
+    libraries = os.path.realpath(f"{places.home}/.local/lib")
+    if libraries in places.readable and any(entry.name.startswith("python") for entry in entries(libraries)):
+        found["PYTHONUSERBASE"] = os.path.dirname(libraries)
+    if (pythons := uv_pythons(places.home)) in places.readable:
+        found["UV_PYTHON_INSTALL_DIR"] = pythons
+    if "PYENV_ROOT" in found:
+        # pyenv's pip rewrites the shims after an install, and would fail it for finding them read-only.
+        found["BASH_FUNC_pyenv-rehash%%"] = "() { :; }"
+    # Java takes the home from the list of accounts, and not from HOME.
+    found["GRADLE_USER_HOME"] = f"{places.private_home}/.gradle"
+    if " " not in places.private_home:
+        found |= dict.fromkeys(("MAVEN_OPTS", "SBT_OPTS"), f"-Duser.home={places.private_home}")
+    return found
+
+
+class Environments:
+    """A session's variables, for each way in which a command can run."""
+
+    def __init__(self, settings: SandboxSettings, places: Places, backend: Backend, own_folder: str) -> None:
+        """`own_folder` is written by Handrail alone. It holds `gitconfig`, and programs in `bin`."""
+        self._places = places
+        self._own_folder = own_folder
+        self._confines = backend.confines
+        self._host = host_environment(settings, places)
+        tmp = backend.tmpdir or places.private_tmp
+        self.normal = {"TMPDIR": tmp, **self._host}
+        if backend.confines:
+            own = {"TMPDIR": tmp, "TMUX_TMPDIR": tmp, "GIT_CONFIG_SYSTEM": f"{own_folder}/gitconfig"}
+            if not backend.private_tmp and " " not in tmp:
+                own["JAVA_TOOL_OPTIONS"] = f"-Djava.io.tmpdir={tmp}"  # Java does not heed TMPDIR.
+            self.normal = sandbox_environment(settings, places, own)
+            self.normal["PATH"] = f"{own_folder}/bin{os.pathsep}{self.normal['PATH']}"
+        # Without it, each bash would first look up the user's account.
+        self.normal.setdefault("SHELL", "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh")
+
+    def follow(self, writable: tuple[str, ...]) -> None:
+        """Work out the rest, given the folders in which commands can plant programs."""
+        home, own_folder = self._places.private_home, self._own_folder
+        self._writable = (*writable, home, self._places.private_tmp, own_folder)
+        self.unconfined = {**self._host, "PATH": os.pathsep.join(self._trusted(self._host["PATH"]))}
+        if not self._confines:
+            # With no sandbox to catch it, a planted `ls` must not run in the place of a harmless one.
+            self.pristine = {"PATH": self.unconfined["PATH"]}
+            self.read_only = self.normal | self.pristine
+            return
+        ignoring_home = {"GIT_CONFIG_GLOBAL": os.devnull, "XDG_CONFIG_HOME": own_folder}
+        if "PYTHONUSERBASE" not in self.normal:
+            ignoring_home["PYTHONNOUSERSITE"] = "1"
+        self.read_only = self.normal | ignoring_home
+        others = [folder for folder in self.normal["PATH"].split(os.pathsep) if not is_within(folder, home)]
+        self.pristine = ignoring_home | {
+            "HOME": own_folder,
+            "XDG_CACHE_HOME": f"{home}/.cache",
+            "PATH": os.pathsep.join(dict.fromkeys(self._trusted(self.normal["PATH"]) + others)),
+        }
+
+    def find(self, program: str, trusted: bool) -> str | None:
+        """With `trusted`, only where no command can have put it."""
+        search = self.normal["PATH"]
+        for folder in self._trusted(search) if trusted else search.split(os.pathsep):
+            path = os.path.join(folder, program)
+            is_program = os.access(path, os.X_OK) and os.path.isfile(path)
+            if is_program and not (trusted and within_any(os.path.realpath(path), self._writable)):
+                return path
+        return None
+
+    def _trusted(self, search: str) -> list[str]:
+        folders = (folder for folder in search.split(os.pathsep) if folder.startswith("/"))
+        return [folder for folder in folders if not within_any(folder, self._writable)]

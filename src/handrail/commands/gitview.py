@@ -1,0 +1,121 @@
+"""The settings that git gets in the sandbox: the user's identity, and hidden files to ignore."""
+
+import os
+
+from handrail.core.paths import holder_in, is_within, lineage, parent_of, shown_from, within_any
+from handrail.core.places import Places
+from handrail.core.ports.sandbox import Masks
+from handrail.files.disk import entries, read_text, write_own
+from handrail.protection import gitconfig
+from handrail.protection.gitconfig import Setting
+
+_CARRIED = frozenset({
+    "user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email",
+    "init.defaultbranch", "core.autocrlf", "core.eol", "core.quotepath", "pull.rebase", "pull.ff",
+    "merge.conflictstyle", "push.default", "safe.directory", "http.sslcainfo",
+})  # fmt: skip
+_SYSTEM_CONFIG = "/etc/gitconfig"
+_NO_UPSTREAM = Setting("branch", None, "autosetupmerge", "false")
+"""Git gives up checking out a remote's branch if it cannot store the upstream in the config."""
+
+
+class GitView:
+    """Its files stand in for git's system config, in a folder that commands can only read."""
+
+    def __init__(
+        self, places: Places, folder: str, readable: tuple[str, ...], git: str | None, bash: str | None
+    ) -> None:
+        self._places = places
+        self._readable = readable
+        self._git = git
+        self._bash = bash
+        self._folder = folder
+        os.makedirs(f"{folder}/bin", exist_ok=True)
+        self._written: dict[str, str] = {}
+        self._copies = 0
+        self._ignore_file = f"{gitconfig.user_folder(places.home)}/ignore"
+        self._carried = [s for path in gitconfig.user_files(places.home) for s in self._carry(path)]
+        self._ignored = read_text(os.path.realpath(self._ignore_file))
+
+    def update(self, masks: Masks, trees: dict[str, str]) -> None:
+        """`trees` has the top of each working tree, with its git folder."""
+        hidden, frozen = self._by_tree(masks.hidden, trees), self._by_tree(masks.read_only, trees)
+        settings = [Setting("include", None, "path", _SYSTEM_CONFIG)] * os.access(_SYSTEM_CONFIG, os.R_OK)
+        settings += [*self._carried, Setting("core", None, "excludesfile", self._ignoring("ignore", []))]
+        cases = []
+        for number, top in enumerate(sorted(trees)):
+            names = hidden.get(top, [])
+            own = [_NO_UPSTREAM] * _has_frozen_config(trees[top], masks)
+            if names:
+                own.append(Setting("core", None, "excludesfile", self._ignoring(f"hidden-{number}", names)))
+            if own:
+                config = self._write(f"tree-{number}", gitconfig.render(own))
+                settings.append(Setting("includeif", f"gitdir:{_literal(trees[top])}", "path", config))
+            beside = _beside(top, self._places.workspace) if self._sees_only_the_workspace_in(top) else []
+            if names or beside or top in frozen:
+                unseen = " ".join(_quoted(f":(literal){name}") for name in names + beside)
+                fixed = self._ignoring(f"fixed-{number}", names + frozen[top]) if top in frozen else ""
+                cases.append(f"        {_quoted(top)}) unseen=({unseen}) fixed={_quoted(fixed)} ;;\n")
+        self._write("gitconfig", gitconfig.render(settings))
+        if self._git and self._bash and (cases or "bin/git" in self._written):
+            function = f"masks_in() {{\n    case $1 in\n{''.join(cases)}    esac\n}}\n"
+            body = read_text(os.path.realpath(f"{parent_of(__file__)}/git.sh"))
+            self._write("bin/git", f"#!{self._bash} -p\ngit={_quoted(self._git)}\n{function}\n{body}", 0o700)
+
+    def _by_tree(self, paths: frozenset[str], trees: dict[str, str]) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for path in sorted(paths):
+            is_worked_on = is_within(path, self._places.workspace) and "/.git/" not in f"{path}/"
+            if is_worked_on and (top := holder_in(trees, parent_of(path))):
+                names.setdefault(top, []).append(shown_from(top, path))
+        return names
+
+    def _sees_only_the_workspace_in(self, top: str) -> bool:
+        return not is_within(top, self._places.workspace) and not within_any(top, self._readable)
+
+    def _ignoring(self, file: str, names: list[str]) -> str:
+        """Git reads one such file, so the user's own patterns come along."""
+        return self._write(file, "".join([self._ignored, "\n", *(f"/{_literal(name)}\n" for name in names)]))
+
+    def _carry(self, config: str) -> list[Setting]:
+        """An included file becomes a filtered copy, so that git itself still weighs the condition."""
+        carried = []
+        for setting in gitconfig.read(config):
+            if setting.key in _CARRIED or setting[:2] == ("filter", "lfs"):
+                carried.append(setting)
+            elif setting.key == "core.excludesfile":
+                self._ignore_file = os.path.expanduser(setting.value)
+            elif (included := gitconfig.included_file(setting, config)) and self._copies < 50:
+                self._copies += 1
+                copy = self._write(f"included-{self._copies}", gitconfig.render(self._carry(included)))
+                condition = setting.subsection and setting.subsection.replace(":~/", f":{self._places.home}/")
+                carried.append(setting._replace(subsection=condition, value=copy))
+        return carried
+
+    def _write(self, name: str, text: str, mode: int = 0o600) -> str:
+        path = f"{self._folder}/{name}"
+        if self._written.get(name) != text:
+            write_own(path, os.fsencode(text), mode)
+            self._written[name] = text
+        return path
+
+
+def _has_frozen_config(git_folder: str, masks: Masks) -> bool:
+    is_linked = parent_of(git_folder).endswith("/worktrees")
+    common = parent_of(parent_of(git_folder)) if is_linked else git_folder
+    return f"{common}/config" in masks.read_only
+
+
+def _beside(top: str, workspace: str) -> list[str]:
+    way_down = [folder for folder in lineage(workspace) if is_within(parent_of(folder), top)]
+    beside = (entry.path for folder in way_down for entry in entries(parent_of(folder)))
+    return [shown_from(top, path) for path in beside if path not in (*way_down, f"{top}/.git")]
+
+
+def _quoted(word: str) -> str:
+    return "'" + word.replace("'", "'\\''") + "'"
+
+
+def _literal(path: str) -> str:
+    """A pattern that matches this path. A line break cannot be written in one."""
+    return "".join("?" if char in "\r\n" else f"\\{char}" if char in "\\*?[ " else char for char in path)

@@ -1,0 +1,197 @@
+"""Reads what a command changed on an overlay: the upper folder, as a change set and a diff."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from handrail.core.changes import Change, ChangeSet, Link, MakeFolder, Put, PutFrom, Remove
+from handrail.core.diff import unified_diff
+from handrail.core.errors import Failed
+from handrail.core.paths import Target
+from handrail.files.disk import remove_tree
+
+if TYPE_CHECKING:
+    from handrail.commands.runner import Runner
+
+LARGEST_COMPARED = 4 * 1024 * 1024
+"""A larger file is neither held in memory nor shown."""
+MEMORY_BYTES = 128 * 1024 * 1024
+LONGEST_DIFF = 2 * 1024 * 1024
+
+
+def require_overlays(runner: Runner) -> None:
+    if not runner.backend.overlays:
+        raise Failed(
+            f"Nothing was run: a preview needs overlayfs, which the `{runner.backend.name}` sandbox does "
+            "not have here (see `handrail doctor`). Run the command without preview, and undo it if need be."
+        )
+
+
+class OverlayChange(NamedTuple):
+    change: Change | None
+    """None for what the committer cannot make, such as a socket."""
+    action: str
+    target: Target
+    before: bytes | None = None
+    after: bytes | None = None
+
+
+class OverlayChanges(NamedTuple):
+    entries: tuple[OverlayChange, ...]
+
+    @property
+    def changes(self) -> ChangeSet:
+        return tuple(entry.change for entry in self.entries if entry.change)
+
+    @property
+    def summary(self) -> tuple[str, ...]:
+        return tuple(f"{entry.action} {entry.target.shown}" for entry in self.entries)
+
+    def diff(self) -> str:
+        pieces: list[str] = []
+        length = 0
+        for entry in self.entries:
+            if length > LONGEST_DIFF:
+                return "".join(pieces) + "[The diffs of further files are left out.]\n"
+            if entry.before != entry.after:
+                pieces.append(unified_diff(entry.target.shown, entry.before, entry.after))
+                length += len(pieces[-1])
+        return "".join(pieces)
+
+
+class Overlay:
+    """A folder for `Launch.overlay`."""
+
+    def __init__(self, workspace: str, scratch: str) -> None:
+        self.folder = os.path.join(scratch, f"preview-{os.urandom(4).hex()}")
+        self._root = Target(workspace, workspace, workspace, ".")
+        os.mkdir(self.folder, 0o700)
+
+    def read(self, may_read: Callable[[str, bool], bool]) -> OverlayChanges:
+        """Call it once all of the command's processes are gone. What may not be read is not shown."""
+        upper = os.path.join(self.folder, "upper")
+        if not os.path.isdir(upper):
+            return OverlayChanges(())
+        return OverlayChanges(
+            tuple(_Comparison(may_read).folder(upper, self._root, exists=True, opaque=False))
+        )
+
+    def close(self) -> None:
+        remove_tree(self.folder)
+
+
+class _Comparison:
+    """Walks the upper folder beside the workspace, and follows a link in neither."""
+
+    def __init__(self, may_read: Callable[[str, bool], bool]) -> None:
+        self._may_read = may_read
+        self._memory = MEMORY_BYTES
+
+    def folder(self, upper: str, target: Target, *, exists: bool, opaque: bool) -> Iterator[OverlayChange]:
+        os.chmod(upper, 0o700)
+        names = set(os.listdir(upper))
+        # An opaque folder was removed and made again: nothing below shows through it, at any depth.
+        opaque = opaque or _is_opaque(upper)
+        if opaque and exists:
+            for name in sorted(set(os.listdir(target.real)) - names):
+                yield from self._removal(target.child(name))
+        for name in sorted(names):
+            child = target.child(name)
+            old = _status(child.real) if exists else None
+            yield from self._entry(os.path.join(upper, name), child, old, opaque)
+
+    def _entry(
+        self, upper: str, target: Target, old: os.stat_result | None, opaque: bool
+    ) -> Iterator[OverlayChange]:
+        new = os.lstat(upper)
+        if old and not _same_kind(upper, new, target.real, old):
+            yield from self._removal(target)
+            old = None
+        if stat.S_ISDIR(new.st_mode):
+            if not old:
+                yield OverlayChange(MakeFolder(target), "create folder", target)
+            yield from self.folder(upper, target, exists=old is not None, opaque=opaque)
+        elif stat.S_ISREG(new.st_mode):
+            yield from self._file(upper, new, target, old)
+        elif old or _is_whiteout(new):
+            return
+        elif stat.S_ISLNK(new.st_mode):
+            points_to = os.readlink(upper)
+            yield OverlayChange(Link(target, points_to), f"link to {points_to} from", target)
+        else:
+            yield OverlayChange(None, "leave out the special file", target)
+
+    def _file(
+        self, upper: str, new: os.stat_result, target: Target, old: os.stat_result | None
+    ) -> Iterator[OverlayChange]:
+        mode = new.st_mode & 0o777
+        os.chmod(upper, mode | stat.S_IRUSR)
+        action = "modify" if old else "create"
+        if old and old.st_size == new.st_size and _same_content(upper, target.real):
+            if old.st_mode & 0o777 == mode:
+                return
+            action = f"set mode {mode:o} on"
+        before = self._content(target.real, target) if old else None
+        after = self._content(upper, target) if before is not None or not old else None
+        if after is None:
+            yield OverlayChange(PutFrom(target, upper, replace=old is not None, mode=mode), action, target)
+        else:
+            yield OverlayChange(Put(target, after, before, mode), action, target, before, after)
+
+    def _removal(self, target: Target) -> Iterator[OverlayChange]:
+        """Entry by entry, the deepest first, so that each is shown and judged."""
+        mode = os.lstat(target.real).st_mode
+        if stat.S_ISDIR(mode):
+            for name in sorted(os.listdir(target.real)):
+                yield from self._removal(target.child(name))
+        before = self._content(target.real, target) if stat.S_ISREG(mode) else None
+        action = "delete folder" if stat.S_ISDIR(mode) else "delete"
+        yield OverlayChange(Remove(target, before=before), action, target, before)
+
+    def _content(self, path: str, target: Target) -> bytes | None:
+        size = os.lstat(path).st_size
+        if size > min(LARGEST_COMPARED, self._memory) or not self._may_read(target.path, False):
+            return None
+        self._memory -= size
+        with suppress(PermissionError), open(path, "rb", opener=_without_following) as file:
+            return file.read()
+        return None
+
+
+def _without_following(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except FileNotFoundError:
+        return None
+
+
+def _is_whiteout(status: os.stat_result) -> bool:
+    return stat.S_ISCHR(status.st_mode) and status.st_rdev == 0
+
+
+def _is_opaque(folder: str) -> bool:
+    for namespace in ("user", "trusted"):
+        with suppress(OSError):
+            return os.getxattr(folder, f"{namespace}.overlay.opaque") == b"y"
+    return False
+
+
+def _same_kind(upper: str, new: os.stat_result, lower: str, old: os.stat_result) -> bool:
+    """Whether the old entry can stay. A link that points elsewhere has to be made anew."""
+    if stat.S_IFMT(new.st_mode) != stat.S_IFMT(old.st_mode):
+        return False
+    return not stat.S_ISLNK(new.st_mode) or os.readlink(upper) == os.readlink(lower)
+
+
+def _same_content(first: str, second: str) -> bool:
+    with open(first, "rb") as one, open(second, "rb", opener=_without_following) as other:
+        return all(chunk == other.read(len(chunk)) for chunk in iter(partial(one.read, 1024 * 1024), b""))

@@ -1,0 +1,186 @@
+"""Explains the paths that a command's errors name, where the sandbox really does close them."""
+
+import os
+import re
+from typing import NamedTuple
+
+from handrail.commands.error_paths import Complaint, complaints_in
+from handrail.core.decision import Confinement, Layer, Verdict
+from handrail.core.effects import Escalate, Read, Write
+from handrail.core.paths import Target, holder_in, is_within, name_of, parent_of, shown_from, within_any
+from handrail.core.places import Places
+from handrail.core.ports.sandbox import Backend, Masks
+from handrail.core.wording import visible
+from handrail.files.disk import look
+from handrail.policy.compile import Reach
+from handrail.policy.decide import Query, decide
+from handrail.policy.facts import Facts
+from handrail.policy.policy import Policy
+from handrail.protection.repository import CONFIG_NAMES, CONTROL_NAMES
+
+_MOST_REFUSALS = 5
+_SIGNAL_REFUSED = (
+    "The sandbox refused a signal: that process is Handrail's own, or was started with other rights."
+)
+_BRANCH_CHANGED = re.compile(r"update of config-file failed", re.I)
+
+
+class Scene(NamedTuple):
+    """The sandbox as one command met it."""
+
+    policy: Policy
+    facts: Facts
+    backend: Backend
+    reach: Reach
+    masks: Masks
+    confinement: Confinement
+    cwd: str
+    for_model: bool
+    """A person at the command line has no tools to call."""
+
+
+def explain(output: str, scene: Scene) -> list[str]:
+    sentences = dict.fromkeys(_explain(complaint, scene) for complaint in complaints_in(output))
+    found = [visible(sentence) for sentence in sentences if sentence][:_MOST_REFUSALS]
+    if found and _BRANCH_CHANGED.search(output):
+        found.append("The branch itself was renamed or deleted all the same. Only its settings were not.")
+    return found
+
+
+def _explain(complaint: Complaint, scene: Scene) -> str | None:
+    if complaint.is_about_a_signal:
+        return _SIGNAL_REFUSED + " End a job with job_kill." * scene.for_model
+    # Git names its files from the top of the working tree, wherever it was started.
+    paths = complaint.paths((scene.cwd, scene.policy.places.workspace), scene.confinement.read_only)
+    return next(filter(None, (_explain_path(path, complaint, scene) for path in paths)), None)
+
+
+def _explain_path(named: str, complaint: Complaint, scene: Scene) -> str | None:
+    places, widen = scene.policy.places, scene.confinement.widen or Escalate()
+    target = scene.facts.resolve(named)
+    path = target.path
+    if path in widen.write and complaint.refused and complaint.removes:
+        return f"The sandbox opened {target.shown}, but not its folder. To remove it, {_deleting(scene)}."
+    if within_any(path, ("/dev", "/proc", places.private_tmp, places.outputs, *widen.write)):
+        return None
+    if target.real != path:
+        return _private_tmp(path, target) if scene.backend.private_tmp else None
+    if masked := complaint.refused and _masked(target, complaint, scene):
+        return masked
+    if within_any(path, (*scene.reach.writable, places.private_home)):
+        if not complaint.refused:
+            return _private_home(path, places)
+        return _read_only_run(target) if scene.confinement.read_only else _another_users(target)
+    if widen.write_all:
+        return None
+    if within_any(path, (*scene.reach.readable, *widen.read)):
+        is_refusal = complaint.refused and (complaint.writes(named) or complaint.may_write(named))
+        return _closed("write", target, scene) if is_refusal else None
+    return _outside(target, complaint, scene)
+
+
+def _masked(target: Target, complaint: Complaint, scene: Scene) -> str | None:
+    path, widen = target.path, scene.confinement.widen or Escalate()
+    if (cover := holder_in(scene.masks.hidden, path)) and not within_any(cover, widen.read):
+        return _closed("write" if complaint.read_only else "read", target, scene)
+    if not scene.backend.hides_files:
+        return None
+    if cover := holder_in(scene.masks.read_only, path):
+        if "/.git/" in cover and name_of(cover) in CONTROL_NAMES:
+            return _protected_in_git(cover, complaint, scene)
+        return _closed("write", target, scene)
+    if path in scene.masks.pinned and "busy" in complaint.line.lower():
+        return (
+            f"The sandbox refused to move {target.shown}, which holds a masked path. Ask the user to do it."
+        )
+    return None
+
+
+def _outside(target: Target, complaint: Complaint, scene: Scene) -> str | None:
+    """A path that the host lacks too is no refusal, unless the command meant to make it."""
+    writes, may_write = complaint.writes(target.named), complaint.may_write(target.named)
+    if not os.path.lexists(target.path):
+        folder = parent_of(target.path)
+        could_make = os.path.isdir(folder) and (writes or may_write) and folder != "/"
+        if complaint.refused and is_within(target.path, "/tmp") and not scene.backend.private_tmp:
+            return f"The sandbox refused a write to {target.shown}. Here, temporary files go in $TMPDIR."
+        return _closed("write", target, scene) if complaint.refused or could_make else None
+    return _closed("write" if writes else "read", target, scene, offer_writing=may_write and not writes)
+
+
+def _closed(kind: str, target: Target, scene: Scene, offer_writing: bool = False) -> str:
+    effect = Read(target) if kind == "read" else Write(target)
+    findings = decide(scene.policy, Query(kind, {}, [effect]), scene.facts).findings
+    opening = f"The sandbox refused a {'read of' if kind == 'read' else 'write to'} {target.shown}."
+    for found in findings:
+        # No allow rule outranks these, so offering one would mislead.
+        if found.layer in (Layer.FLOOR, Layer.RULE) and found.verdict is not Verdict.ALLOW:
+            return " ".join(filter(None, (opening, found.reason, found.remedy)))
+    escalating = ", or call bash again with escalate" * scene.for_model
+    writing = f" To write it, add the rule write({_pattern('write', target, scene)})." * offer_writing
+    rule = f"{kind}({_pattern(kind, target, scene)})"
+    return f"{opening} To allow it, add the rule {rule}{escalating}.{writing}"
+
+
+def _pattern(kind: str, target: Target, scene: Scene) -> str:
+    places = scene.policy.places
+    path, ending = target.path, "/**" if os.path.isdir(target.path) else ""
+    # Programs write a file by making another beside it, so a rule for writing needs the folder.
+    is_narrow = not is_within(places.home, parent_of(path)) and not is_within(path, places.workspace)
+    if kind == "write" and not ending and is_narrow:
+        path, ending = parent_of(path), "/**"
+    return re.sub(r"([\\*?\[])", r"\\\1", shown_from(places.workspace, path)) + ending
+
+
+def _protected_in_git(cover: str, complaint: Complaint, scene: Scene) -> str:
+    shown = shown_from(scene.policy.places.workspace, cover)
+    if complaint.removes:
+        folder = shown[: shown.index(".git/") + len(".git")]
+        return f"The sandbox keeps the hooks and config of {folder}. To remove it all, {_deleting(scene)}."
+    opening = (
+        f"The sandbox refused a write to {shown}, which is protected: it can make git run code later, so no "
+        "rule opens it."
+    )
+    if name_of(cover) not in CONFIG_NAMES:
+        return opening
+    way = 'ask the user, or call bash again with escalate={"unsandboxed": true}'
+    return (
+        f"{opening} Give a setting for one command with `git -c`, or a URL in place of a remote. "
+        f"To store it, {way if scene.for_model else 'run git outside the sandbox'}."
+    )
+
+
+def _deleting(scene: Scene) -> str:
+    return "use the delete tool" if scene.for_model else "do that outside the sandbox"
+
+
+def _another_users(target: Target) -> str | None:
+    found = look(target.real) or look(parent_of(target.real))
+    if os.geteuid() != 0 or found is None or found.st_uid == 0:
+        return None
+    return (
+        f"In the sandbox root obeys file modes, and {target.shown} or its folder belongs to user "
+        f"{found.st_uid}. Handrail should be run as that user."
+    )
+
+
+def _read_only_run(target: Target) -> str:
+    return (
+        f"The sandbox refused a write to {target.shown}: this command ran in the read-only sandbox, as all "
+        "do in `plan` mode, and so do those that seem only to read. It may write under /tmp."
+    )
+
+
+def _private_home(path: str, places: Places) -> str | None:
+    real = places.home + path[len(places.private_home) :]
+    if is_within(path, places.private_home) and os.path.lexists(real) and not os.path.lexists(path):
+        return f"In the sandbox, ~ is a private home. To read the user's file, name it in full: {real}"
+    return None
+
+
+def _private_tmp(path: str, target: Target) -> str | None:
+    if os.path.lexists(path) and not os.path.lexists(target.real):
+        return (
+            f"The sandbox has its own /tmp, without the host's {path}. To see it, add the rule read({path})."
+        )
+    return None

@@ -1,0 +1,368 @@
+"""Joins the policy to the kernel sandbox, the watcher and the proxy."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from handrail.commands.environment import Environments
+from handrail.commands.gitview import GitView
+from handrail.commands.launcher import SandboxLauncher
+from handrail.commands.sandboxed_process import SandboxedProcess
+from handrail.core.decision import Confinement
+from handrail.core.errors import HandrailError, SandboxError
+from handrail.core.events import Notify
+from handrail.core.paths import Target, is_within
+from handrail.core.ports.network import NetworkFactory
+from handrail.core.ports.sandbox import Backend, Launch, Masks, Process
+from handrail.core.ports.watching import Watcher
+from handrail.core.settings import Settings
+from handrail.files.session_folders import SessionFolders
+from handrail.policy.facts import Facts
+from handrail.policy.policy import Policy
+from handrail.protection.committed import Committed
+from handrail.protection.facts import MachineFacts
+from handrail.protection.masks import MaskTracker
+from handrail.protection.refresh import Refresher
+from handrail.protection.repository import find_repository
+
+if TYPE_CHECKING:
+    from handrail.sandbox.start import Prelaunched
+
+__all__ = ["Runner", "SandboxedProcess"]
+
+_PLAIN = Confinement()
+_READ_ONLY = Confinement(read_only=True)
+
+
+class Runner:
+    """Safe to use from several threads. Whatever needs the sandbox starts it, and so may block."""
+
+    _masking: MaskTracker
+    _environments: Environments
+    _git_view: GitView
+
+    def __init__(
+        self,
+        settings: Settings,
+        folders: SessionFolders,
+        policy: Callable[[], Policy],
+        watcher: Watcher,
+        network: NetworkFactory,
+        notify: Notify,
+        resolve: Callable[[str], Target],
+        prelaunched: Prelaunched | None = None,
+    ) -> None:
+        self._settings = settings.sandbox
+        self._folders = folders
+        self._policy = policy
+        self._notify = notify
+        self._feed = watcher.subscribe()
+        self.facts: Facts = MachineFacts(self, policy().places, resolve)
+        self._launcher = SandboxLauncher(settings.sandbox, folders, network, prelaunched, policy().places.own)
+        self._committed = Committed(self._start_git)
+        self._refresher = Refresher(watcher, self._look_around)
+        self._lock = threading.RLock()
+        self._starting = self._started = self._closed = False
+        self._git: str | None = None
+        self._running: dict[object, bool] = {}
+        """What runs now, each with whether it can write."""
+
+    def start(self) -> None:
+        if self._started:
+            return
+        with self._lock:
+            if self._closed:
+                raise SandboxError("The session is closed. Open a new one.")
+            if self._started or self._starting:
+                return
+            self._starting = True
+            try:
+                self._open()
+                self._started = True
+            except OSError as error:
+                raise SandboxError(
+                    f"The sandbox could not be set up: {error}. "
+                    "Check the space and the permissions in Handrail's state folder."
+                ) from error
+            finally:
+                self._starting = False
+
+    @property
+    def backend(self) -> Backend:
+        self.start()
+        return self._launcher.sandbox.backend
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        self.start()
+        return self._environments.normal
+
+    @property
+    def pristine(self) -> Mapping[str, str]:
+        """Variables to add for a hook, so that nothing planted in the private home bears on it."""
+        self.start()
+        return self._environments.pristine
+
+    @cached_property
+    def bash(self) -> str:
+        self.start()
+        if found := self._environments.find("bash", trusted=True):
+            return found
+        raise SandboxError(
+            "There is no bash on PATH, outside the folders that commands can write. Install it."
+        )
+
+    def find(self, program: str) -> str | None:
+        trusted = not self.backend.confines
+        return self._environments.find(program, trusted)
+
+    def open_terminal(self) -> tuple[int, int]:
+        """The two ends, master first, of a pseudo-terminal that has a name inside the sandbox."""
+        self.start()
+        with self._lock:
+            self._prepare(_PLAIN)
+            return self._launcher.sandbox.open_terminal()
+
+    def would_block(self, *, to_spawn: bool = True) -> bool:
+        """Entering and sweeping need no live sandbox, so for those it is not looked at."""
+        if not self._started or self._policy() is not self._masking.policy:
+            return True
+        # The refresher may have taken much news, and still be at work on it.
+        if not self._lock.acquire(blocking=False):
+            return True
+        try:
+            return self._masking.is_slow() or (to_spawn and self._needs_new_sandbox())
+        finally:
+            self._lock.release()
+
+    def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: str,
+        stdio: tuple[int, int, int],
+        confinement: Confinement = _PLAIN,
+        env: Mapping[str, str] | None = None,
+        terminal: bool = False,
+        overlay: str | None = None,
+    ) -> SandboxedProcess:
+        self.start()
+        with self._lock:
+            self._prepare(confinement)
+            environments, masking = self._environments, self._masking
+            base = environments.read_only if confinement.read_only else environments.normal
+            launch = Launch(tuple(argv), cwd, stdio, base, confinement, terminal, overlay)
+            if confinement.widen and confinement.widen.unsandboxed:
+                launch = launch._replace(env={**environments.unconfined, **(env or {})})
+                process = self._launcher.spawn_unconfined(launch, masking.reach)
+                return SandboxedProcess(process, None, lambda output, for_model: [], lambda sandboxed: None)
+            writes = not confinement.read_only and overlay is None and self.backend.confines
+            if writes:
+                masking.set_busy(True)
+            self._refresher.wake()
+            process, admitted = self._launcher.spawn(launch, env)
+            explain = partial(self._explain, confinement, cwd, masking.masks)
+            sandboxed = SandboxedProcess(process, admitted, explain, self.leave)
+            self._running[sandboxed] = writes
+            return sandboxed
+
+    def enter(self) -> object:
+        """Until `leave`, what changes is the agent's doing, as if a command ran. For the file tools."""
+        self.start()
+        with self._lock:
+            self._catch_up()
+            self._running[visit := object()] = writes = self.backend.confines
+            self._masking.set_busy(writes)
+            return visit
+
+    def leave(self, visit: object) -> None:
+        # Not all callers sweep, and the sooner it is done, the less of the user's work can be mistaken.
+        if (
+            self._running.pop(visit, False)
+            and not self._masking.is_slow()
+            and self._lock.acquire(blocking=False)
+        ):
+            try:
+                self._settle()
+            except (HandrailError, OSError):
+                pass  # The sweep is still owed, and the next one reports what stops it.
+            finally:
+                self._lock.release()
+
+    def sweep(self) -> list[str]:
+        """Quarantine what commands have planted, and restore what they must not change."""
+        self.start()
+        with self._lock:
+            self._settle()
+            notes, self._masking.guard.notes = self._masking.guard.notes, []
+            return notes
+
+    def masks(self) -> Masks:
+        """What ought to be masked now, whether or not this backend can do it."""
+        self.start()
+        with self._lock:
+            if self._started:
+                self._catch_up()
+            return self._masking.masks
+
+    def matches_commit(self, path: str) -> bool:
+        self.start()
+        with self._lock:
+            return self._committed.matches(path)
+
+    def unmasked(self) -> list[str]:
+        if self.backend.hides_files:
+            return []
+        self.masks()
+        with self._lock:
+            return sorted({*self._launcher.sandbox.exposed(), *self._masking.read_only_by_rule()})
+
+    def unenforced(self) -> list[str]:
+        from handrail.commands.gaps import gaps
+
+        backend, unmasked = self.backend, self.unmasked()
+        workspace = self._folders.workspace
+        hidden = sorted(path for path in self.masks().hidden if is_within(path, workspace))
+        with self._lock:
+            committed = list(filter(self._committed.has_copy, hidden[:50]))
+            return gaps(backend, workspace, unmasked, committed, self._masking.searched_in_part())
+
+    def close(self) -> None:
+        self._refresher.stop()
+        with self._lock:
+            if self._closed:
+                return
+            self._closed, self._git = True, None
+            try:
+                self._launcher.close()
+            finally:
+                self._running.clear()
+                if self._started:
+                    self._settle()
+                    self._masking.guard.hand_down()
+                    self._pass_on_notes()
+
+    def _open(self) -> None:
+        policy, launcher = self._policy(), self._launcher
+        places = policy.places
+        self._masking = masking = MaskTracker(policy, self.facts, self._committed, self._folders, self._feed)
+        masking.open()
+        self._pass_on_notes()
+        launcher.start(masking.reach, masking.new_masks() or masking.masks)
+        backend = launcher.sandbox.backend
+        own_folder = f"{self._folders.outputs}/.sandbox"
+        self._environments = environments = Environments(self._settings, places, backend, own_folder)
+        environments.follow(masking.reach.writable)
+        self._git, bash = environments.find("git", trusted=True), environments.find("bash", trusted=True)
+        self._repository = find_repository(places.workspace, places.home, places.own)
+        self._git_view = GitView(places, own_folder, masking.reach.readable, self._git, bash)
+        self._tell_git(masking.masks)
+        masking.guard.set_masked(backend.hides_files or not backend.confines)
+        masking.compare_with_commits()
+
+    def _needs_new_sandbox(self) -> bool:
+        launcher = self._launcher
+        return not ((self._running or launcher.fits(self._masking.reach)) and launcher.is_usable())
+
+    def _prepare(self, confinement: Confinement) -> None:
+        if self._closed:
+            raise SandboxError("The session is closed. Open a new one.")
+        masking, launcher = self._masking, self._launcher
+        if not launcher.is_usable():
+            self._restart()
+        self._catch_up()
+        if not launcher.fits(masking.reach) and not (self._running and launcher.stretch(masking.reach)):
+            if self._running:
+                self._notify(
+                    "The rules on paths have narrowed, so what was running in the sandbox was ended."
+                )
+            self._restart()
+        if confinement.widen:
+            masking.include(confinement.widen)
+            self._remask()
+
+    def _restart(self) -> None:
+        self._launcher.stop()
+        self._running.clear()
+        self._settle()
+        self._catch_up()
+        self._launcher.start(self._masking.reach, self._masking.masks)
+
+    def _catch_up(self) -> None:
+        masking = self._masking
+        if masking.busy and not any(self._running.copy().values()):
+            self._settle()
+        if (policy := self._policy()) is not masking.policy:
+            masking.follow(policy)
+            self._environments.follow(masking.reach.writable)
+        masking.catch_up()
+        self._remask()
+
+    def _remask(self) -> None:
+        if (masks := self._masking.new_masks()) is None:
+            return
+        try:
+            self._tell_git(masks)
+            if self._launcher.sandbox.alive():
+                self._launcher.sandbox.remask(masks)
+        except BaseException:
+            self._masking.index.changed = True
+            raise
+
+    def _settle(self) -> None:
+        masking = self._masking
+        if masking.busy:
+            # Asked first: what ends during the sweep may have written after the news was taken.
+            still_busy = any(self._running.copy().values())
+            masking.catch_up(final=True)
+            masking.set_busy(still_busy or bool(masking.guard.stuck))
+
+    def _look_around(self) -> bool:
+        """The refresher's round. Returns whether there is still something to watch."""
+        with self._lock:
+            if self._closed or not (self._running or self._masking.busy):
+                return False
+            try:
+                self._catch_up()
+                if self._masking.busy:
+                    self._masking.guard.save()
+                    self._folders.mark(True)
+            except Exception as error:
+                if self._running and self._launcher.sandbox.alive():
+                    self._notify(f"The sandbox was ended, because its masks could not be kept: {error}")
+                    self._launcher.stop()
+                return False
+            return True
+
+    def _tell_git(self, masks: Masks) -> None:
+        self._git_view.update(masks, self._masking.working_trees(self._repository))
+
+    def _pass_on_notes(self) -> None:
+        notes, self._masking.guard.notes = self._masking.guard.notes, []
+        for note in notes:
+            self._notify(note)
+
+    def _start_git(self, arguments: tuple[str, ...], stdio: tuple[int, int, int]) -> Process | None:
+        if self._git is None:
+            return None
+        env = {**self._environments.read_only, "GIT_NO_LAZY_FETCH": "1"}
+        launch = Launch((self._git, *arguments), self._folders.workspace, stdio, env, _READ_ONLY)
+        return self._launcher.sandbox.spawn(launch)
+
+    def _explain(
+        self, confinement: Confinement, cwd: str, masks: Masks, output: str, for_model: bool
+    ) -> list[str]:
+        if not self.backend.confines:
+            return []
+        from handrail.commands.refusals import Scene, explain
+
+        masking = self._masking
+        return explain(
+            output,
+            Scene(
+                masking.policy, self.facts, self.backend, masking.reach, masks, confinement, cwd, for_model
+            ),
+        )

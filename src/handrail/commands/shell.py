@@ -1,0 +1,229 @@
+"""Runs a session's commands, and keeps their jobs."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from handrail.commands.channel import Channel
+from handrail.commands.command import RunningCommand
+from handrail.commands.invocation import Invocation
+from handrail.commands.jobs import Jobs, RunningJob
+from handrail.commands.overlay import Overlay, require_overlays
+from handrail.commands.process import spawn
+from handrail.commands.transcript import Transcript
+from handrail.core.errors import Denied, Failed
+from handrail.core.events import EventKind, Notify
+from handrail.core.offload import offload
+from handrail.core.ports.shell import Ending, Job, Preview, Report, RunOptions, State, Window
+
+if TYPE_CHECKING:
+    from handrail.commands.runner import Runner, SandboxedProcess
+    from handrail.core.context import Context
+    from handrail.core.effects import Execute
+    from handrail.core.settings import Settings
+    from handrail.files.session_folders import SessionFolders
+
+STRAGGLER_SECONDS = 0.05
+"""What outlives the shell by less, such as the far side of `>(...)`, does not make a job."""
+QUIET_SECONDS = 0.2
+"""A job that has answered and then is silent for this long has said what it had to say."""
+
+_LINE_END = re.compile(r"(?<!\\)[\r\n]|\x03")
+
+
+class SandboxedShell:
+    def __init__(
+        self,
+        settings: Settings,
+        runner: Runner,
+        folders: SessionFolders,
+        notify: Notify,
+        workspace: str,
+    ) -> None:
+        self._settings = settings
+        self._runner = runner
+        self._folders = folders
+        self._notify = notify
+        self._workspace = workspace
+        self._jobs = Jobs(notify, self._sweep)
+        self._foreground: set[RunningCommand] = set()
+
+    def has_jobs(self) -> bool:
+        """Whether a job has been alive at any time since this was last asked."""
+        return self._jobs.ran_since_asked()
+
+    async def run(self, context: Context, execute: Execute, options: RunOptions) -> Report:
+        if options.background and len(self._jobs.running()) >= self._settings.shell.max_jobs:
+            raise Failed(
+                f"Not started: {self._settings.shell.max_jobs} jobs are running (shell.max_jobs). "
+                "End one with job_kill."
+            )
+        command = await self._start(context, execute, options)
+        if options.background:
+            return Report(State(Ending.RUNNING), job=self._adopt(context, execute, command, options.timeout))
+        await self._attend(context, command, options.timeout)
+        report = command.report(options.window)
+        if not command.is_gone():
+            report = report._replace(job=self._adopt(context, execute, command, None))
+        return await self._swept(report)
+
+    async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
+        await offload(partial(require_overlays, self._runner), slow=self._runner.would_block())
+        overlay = Overlay(self._workspace, self._folders.scratch)
+        try:
+            command = await self._start(context, execute, options, overlay.folder)
+            await self._attend(context, command, options.timeout or self._settings.shell.background_after)
+            state = command.state
+            await command.stop(state._replace(ending=Ending.EXIT))
+            found = await offload(partial(overlay.read, context.files.may_read))
+            diff = await offload(found.diff)
+            return Preview(command.report(options.window), found.summary, diff)
+        finally:
+            await offload(overlay.close)
+
+    def job(self, job: str) -> Job:
+        return self._jobs.find(job).job
+
+    async def output(self, context: Context, job: str, wait: float, until: str, window: Window) -> Report:
+        async with self._attending(job, context) as entry:
+            command = entry.command
+            await command.wait(
+                lambda: command.is_gone() or (bool(until) and until in command.transcript.unread), wait
+            )
+            return await self._report_on(entry, window)
+
+    async def send(self, context: Context, job: str, text: str, close: bool, wait: float) -> Report:
+        async with self._attending(job, context) as entry:
+            command = entry.command
+            if command.is_gone():
+                raise Failed(
+                    f"Nothing was sent: job {entry} {command.state}. job_output has its last output."
+                )
+            if context.confinement.read_only and not entry.job.confinement.read_only:
+                raise Denied(
+                    f"Nothing was sent: job {entry} can change files, and now only read-only commands may "
+                    "run. Start it again, or leave the plan mode."
+                )
+            command.channel.send(text.encode(errors="replace"), close)
+            unfinished = _LINE_END.split(entry.job.unfinished_input + text)[-1]
+            entry.job = entry.job._replace(unfinished_input=unfinished)
+            if not wait:
+                return Report(command.state, job=entry.job.id)
+            await _answered(command, wait)
+            return await self._report_on(entry, Window())
+
+    async def kill(self, job: str) -> Report:
+        async with self._attending(job) as entry:
+            await entry.command.stop(State(Ending.KILLED))
+            return await self._report_on(entry, Window())
+
+    async def close(self) -> None:
+        commands = [*self._foreground, *(entry.command for entry in self._jobs.running())]
+        await asyncio.gather(*(command.stop(State(Ending.KILLED)) for command in commands))
+        await self._jobs.close()
+
+    async def _start(
+        self, context: Context, execute: Execute, options: RunOptions, overlay: str | None = None
+    ) -> RunningCommand:
+        context.ensure(execute)
+        runner, outputs = self._runner, self._folders.outputs
+        if options.pty:
+            await offload(runner.start, slow=runner.would_block())
+        channel = Channel(runner.open_terminal() if options.pty else None, takes_input=options.background)
+        invocation = Invocation(execute, outputs)
+
+        def start() -> SandboxedProcess:
+            return runner.spawn(
+                invocation.argv(runner.bash),
+                cwd=execute.cwd,
+                stdio=channel.stdio,
+                confinement=context.confinement,
+                env={"TERM": "xterm"} if options.pty else None,
+                terminal=options.pty,
+                overlay=overlay,
+            )
+
+        try:
+            process = await spawn(runner, start)
+        except BaseException:
+            channel.close()
+            invocation.close()
+            raise
+        finally:
+            channel.close_far_ends()
+        share = 0.5 if overlay or options.highlight else 1
+        transcript = Transcript(self._settings.limits, outputs, options.highlight, share)
+        return RunningCommand(process, invocation, channel, transcript)
+
+    async def _attend(self, context: Context, command: RunningCommand, timeout: float | None) -> None:
+        """Stay with a command until its shell has ended, or it is time to make it a job."""
+        self._foreground.add(command)
+        command.transcript.listener = partial(context.emit, EventKind.OUTPUT)
+        try:
+            if await command.wait(command.has_exited, timeout or self._settings.shell.background_after):
+                await command.wait(command.is_gone, STRAGGLER_SECONDS)
+            elif timeout:
+                await command.stop(State(Ending.TIMEOUT, timeout=timeout))
+        except asyncio.CancelledError:
+            await command.stop(State(Ending.CANCELLED))
+            # A call that the user stopped still gets its output. A cancelled task has nobody to give it to.
+            if not context.cancelled.is_set():
+                for sentence in await self._sweep():
+                    self._notify(sentence)
+                raise
+        finally:
+            command.transcript.listener = None
+            self._foreground.discard(command)
+
+    def _adopt(
+        self, context: Context, execute: Execute, command: RunningCommand, timeout: float | None
+    ) -> str:
+        job = Job(self._jobs.next_id(), execute, context.confinement, "")
+        self._jobs.add(job, command, timeout)
+        return job.id
+
+    @asynccontextmanager
+    async def _attending(self, job: str, context: Context | None = None) -> AsyncIterator[RunningJob]:
+        entry = self._jobs.find(job)
+        entry.attended += 1
+        entry.command.transcript.listener = partial(context.emit, EventKind.OUTPUT) if context else None
+        try:
+            yield entry
+        finally:
+            entry.command.transcript.listener = None
+            entry.attended -= 1
+
+    async def _report_on(self, entry: RunningJob, window: Window) -> Report:
+        swept = await self._sweep()
+        report = entry.command.report(window)
+        # The job's follower wakes on the loop's next turn, and must find that its end is reported here.
+        await asyncio.sleep(0)
+        return report._replace(job=entry.job.id, notes=(*report.notes, *swept))
+
+    async def _swept(self, report: Report) -> Report:
+        sentences = await self._sweep()
+        return report._replace(notes=(*report.notes, *sentences)) if sentences else report
+
+    async def _sweep(self) -> list[str]:
+        return await offload(self._runner.sweep, slow=self._runner.would_block(to_spawn=False))
+
+
+async def _answered(command: RunningCommand, seconds: float) -> None:
+    """Wait until the command has printed something and fallen silent again."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + seconds
+    patience = seconds
+    while await command.wait(_moves_on(command), patience) and not command.is_gone():
+        patience = min(QUIET_SECONDS, deadline - loop.time())
+        if patience <= 0:
+            return
+
+
+def _moves_on(command: RunningCommand) -> Callable[[], bool]:
+    received = command.transcript.received
+    return lambda: command.is_gone() or command.transcript.received > received

@@ -1,0 +1,68 @@
+"""What one command has printed, as readable text that is handed out once."""
+
+from collections.abc import Callable
+from re import Pattern
+
+from handrail.commands.excerpt import Excerpt
+from handrail.commands.readable import ReadableText
+from handrail.core.ports.shell import Window
+from handrail.core.settings.limits import Limits
+
+ROOM_FOR_NOTES = 5000
+
+
+class Transcript:
+    def __init__(self, limits: Limits, folder: str, highlight: Pattern[str] | None, share: float = 1) -> None:
+        """`share` is how much of a result the output may fill."""
+        self.listener: Callable[[str], None] | None = None
+        self.received = 0
+        most = limits.result_characters
+        self._characters = max(1, int((most - min(ROOM_FOR_NOTES, most // 3)) * share))
+        self._folder = folder
+        self._disk_room = limits.output_bytes
+        self._highlight = highlight
+        self._text = ReadableText()
+        self._streamed_of_line = ""
+        self._unread = self._new_excerpt()
+
+    @property
+    def unread(self) -> str:
+        """Both ends of what the next `take` gives."""
+        return self._unread.ends + self._text.open_line
+
+    def feed(self, chunk: bytes) -> None:
+        self.received += len(chunk)
+        settled = self._text.feed(chunk)
+        self._unread.add(settled)
+        if self.listener:
+            self._stream(self.listener, settled)
+
+    def take(self, window: Window, final: bool) -> tuple[str, str | None, tuple[str, ...]]:
+        """The text to show, the file that holds more, and the highlights."""
+        if not self.received:
+            return "", None, ()
+        taken = self._unread
+        taken.add(self._text.flush(final))
+        shown = taken.shown(window)
+        stored = taken.spill.written if taken.spill else 0
+        self._disk_room -= stored
+        self._unread = self._new_excerpt()
+        self._streamed_of_line = ""
+        return shown, taken.spill.path if taken.spill and stored else None, tuple(taken.highlights)
+
+    def _new_excerpt(self) -> Excerpt:
+        return Excerpt(self._characters, self._folder, self._disk_room, self._highlight)
+
+    def _stream(self, listener: Callable[[str], None], settled: str) -> None:
+        """A line that grows is streamed as it grows. One that is redrawn comes again when it has ended."""
+        line = self._text.open_line
+        text = settled + line
+        if text.startswith(self._streamed_of_line):
+            text = text[len(self._streamed_of_line) :]
+        elif settled:
+            text = f"\n{text}"
+        else:
+            return
+        self._streamed_of_line = line
+        if text:
+            listener(text)

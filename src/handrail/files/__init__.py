@@ -1,0 +1,1 @@
+"""Resolves, reads, walks, watches and commits files, and keeps the state folder."""

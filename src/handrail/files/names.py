@@ -1,0 +1,62 @@
+"""Finds the name that a model meant. It looks only where the policy lets it read unasked."""
+
+import os
+from collections.abc import Callable
+from itertools import islice
+
+from handrail.core.paths import Target, join
+from handrail.core.wording import nearest
+
+_MOST_NAMES = 20_000
+
+
+class NameFinder:
+    def __init__(self, resolve: Callable[[str], Target], may_read: Callable[[str, bool], bool]) -> None:
+        self._resolve = resolve
+        self._may_read = may_read
+
+    def twin(self, target: Target) -> str | None:
+        """The one existing path that differs only in how its accents are composed (NFC or NFD)."""
+        from unicodedata import normalize
+
+        def choose(name: str, names: list[str]) -> str | None:
+            composed = normalize("NFC", name)
+            twins = [other for other in names if normalize("NFC", other) == composed]
+            # A name that is new is kept, so that a file can be created in a folder's twin.
+            return twins[0] if len(twins) == 1 else name
+
+        mended = self._mend(target.named, choose)
+        return mended if mended != target.named else None
+
+    def near(self, target: Target) -> str | None:
+        """An existing path that this one is likely a slip for."""
+        return self._mend(target.named, nearest)
+
+    def _mend(self, path: str, choose: Callable[[str, list[str]], str | None]) -> str | None:
+        """Replace each component that does not exist by a choice among its siblings."""
+        missing = []
+        while not os.path.lexists(self._resolve(path).real):
+            path, name = os.path.split(path)
+            if not name:
+                return None
+            missing.append(name)
+        for name in reversed(missing):
+            names = self._names_in(self._resolve(path))
+            chosen = name if name in names else choose(name, names)
+            if chosen is None:
+                return None
+            path = join(path, chosen)
+        return path
+
+    def _names_in(self, folder: Target) -> list[str]:
+        if not (self._may_read(folder.path, True) and self._may_read(folder.named, True)):
+            return []
+        try:
+            with os.scandir(folder.real) as entries:
+                return sorted(
+                    entry.name
+                    for entry in islice(entries, _MOST_NAMES)
+                    if self._may_read(join(folder.path, entry.name), entry.is_dir(follow_symlinks=False))
+                )
+        except OSError:
+            return []

@@ -1,0 +1,91 @@
+"""The folders that one session keeps in Handrail's state."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+
+from handrail.core.errors import ConfigError
+from handrail.files.disk import entries, remove_tree
+from handrail.files.state import private_folder, workspace_state
+
+_BUSY = b"1"
+_IDLE = b"0"
+
+
+class SessionFolders:
+    """`home`, `quarantine` and `made` belong to the workspace and last. The others end with the session.
+
+    A session holds a lock on its `pulse` file, which the kernel drops however the session ends. The file
+    says whether commands are running, and its time says when that was last known.
+    """
+
+    def __init__(self, workspace: str) -> None:
+        state = workspace_state(workspace)
+        self.workspace = workspace
+        self.id = os.urandom(4).hex()
+        self.home = private_folder(state, "home")
+        self.quarantine = f"{state}/quarantine"
+        self.made = f"{state}/made-by-commands"
+        self._sessions = private_folder(state, "sessions")
+        self.root = f"{self._sessions}/{self.id}"
+        self.tmp = f"{self.root}/tmp"
+        self.outputs = f"{self.root}/outputs"
+        self.scratch = f"{self.root}/scratch"
+        try:
+            self._pulse = self._claim()
+        except OSError as error:
+            raise ConfigError(
+                f"Cannot make the folder {self.root}: {error.strerror}. "
+                "Check the disk, or set XDG_STATE_HOME to a folder that you can write."
+            ) from error
+
+    def mark(self, busy: bool) -> None:
+        os.pwrite(self._pulse, _BUSY if busy else _IDLE, 0)
+
+    def busy_neighbours(self, alive: bool) -> list[str]:
+        """The folders of other sessions here that are running commands, or died while they were."""
+        return [root for root, lives, busy in self._neighbours() if busy and lives == alive]
+
+    def close(self) -> None:
+        if self._pulse < 0:
+            return
+        # A session that could not sweep stays on record, so that the next one does it.
+        if os.pread(self._pulse, 1, 0) != _BUSY:
+            remove_tree(self.root)
+        os.close(self._pulse)
+        self._pulse = -1
+
+    def _claim(self) -> int:
+        # Under this lock, no other session takes our half-made folder for a dead one.
+        gate = os.open(self._sessions, os.O_RDONLY)
+        try:
+            fcntl.flock(gate, fcntl.LOCK_EX)
+            dead = [root for root, lives, busy in self._neighbours() if not lives and not busy]
+            for folder in (self.root, self.tmp, self.outputs, self.scratch):
+                os.mkdir(folder, 0o700)
+            pulse = os.open(f"{self.root}/pulse", os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(pulse, fcntl.LOCK_EX)
+        finally:
+            os.close(gate)
+        for root in dead:
+            remove_tree(root)
+        return pulse
+
+    def _neighbours(self) -> Iterator[tuple[str, bool, bool]]:
+        for entry in entries(self._sessions):
+            if entry.name != self.id:
+                yield (entry.path, *_read_pulse(entry.path))
+
+
+def _read_pulse(root: str) -> tuple[bool, bool]:
+    """Whether the session is alive, and whether it is busy."""
+    try:
+        with open(f"{root}/pulse", "rb", buffering=0) as pulse:
+            busy = pulse.read(1) == _BUSY
+            try:
+                fcntl.flock(pulse, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True, busy
+            return False, busy
+    except OSError:
+        return False, False

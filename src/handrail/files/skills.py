@@ -1,0 +1,100 @@
+"""Finds Agent Skills: folders with a SKILL.md that starts with a name and a description."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from handrail.core.errors import Failed, HandrailError
+from handrail.core.ports.session import Skill
+from handrail.core.text import Document
+from handrail.core.view import WorkspaceView
+
+log = logging.getLogger(__name__)
+
+PROJECT_FOLDERS = (".handrail/skills", ".claude/skills")
+MANIFEST = "SKILL.md"
+MOST_SKILLS = 200
+MOST_FILES = 200
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+
+
+class SkillFolders:
+    """Implements `Skills`. Of two with one name, the project's wins over the user's."""
+
+    def __init__(self, view: WorkspaceView, user_folder: str) -> None:
+        self._view = view
+        self._user_folder = user_folder
+
+    def all(self) -> dict[str, Skill]:
+        places = [(os.path.join(self._view.root, name), True) for name in PROJECT_FOLDERS]
+        skills: dict[str, Skill] = {}
+        for folder, in_workspace in (*places, (self._user_folder, False)):
+            for skill in self._skills_in(folder, in_workspace):
+                skills.setdefault(skill.name, skill)
+        return skills
+
+    def files(self, skill: Skill) -> list[str]:
+        """Links and dotfiles are left out: they may lead to a secret, or be one."""
+        found = []
+        for folder, folders, names in islice(os.walk(skill.folder), MOST_FILES):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for path in (os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")):
+                is_plain = os.path.isfile(path) and not os.path.islink(path)
+                if is_plain and (not skill.in_workspace or self._may_read(path)):
+                    found.append(os.path.relpath(path, skill.folder))
+        return [name for name in found if name != MANIFEST][:MOST_FILES]
+
+    def read(self, skill: Skill, file: str) -> str:
+        return self._text(os.path.join(skill.folder, file), skill.in_workspace)
+
+    def _skills_in(self, folder: str, in_workspace: bool) -> Iterator[Skill]:
+        names = sorted(os.listdir(folder)) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+        for name in names[:MOST_SKILLS]:
+            path = os.path.join(folder, name, MANIFEST)
+            try:
+                if os.path.isfile(path):
+                    yield _parse(self._text(path, in_workspace), os.path.join(folder, name), in_workspace)
+            except (HandrailError, OSError) as error:
+                log.warning("The skill %s was left out: %s", path, error)
+
+    def _text(self, path: str, in_workspace: bool) -> str:
+        if not in_workspace:
+            with open(path, "rb") as file:
+                return Document(file.read(), path).text
+        if not self._may_read(path):
+            raise Failed(f"The policy does not let {path} be read.")
+        return Document(self._view.read_bytes(self._view.resolve(path)), path).text
+
+    def _may_read(self, path: str) -> bool:
+        # A cloned project could link a skill to a secret.
+        return self._view.may_read(self._view.resolve(path).path)
+
+
+def _parse(text: str, folder: str, in_workspace: bool) -> Skill:
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    front = _FRONT_MATTER.match(text)
+    fields = _fields(front[1]) if front else {}
+    body = text[front.end() :].strip() if front else text.strip()
+    name = str(fields.get("name") or os.path.basename(folder))
+    description = str(fields.get("description") or body.partition("\n")[0].lstrip("# "))
+    return Skill(
+        " ".join(name.split())[:64], " ".join(description.split())[:1024], body, folder, in_workspace
+    )
+
+
+def _fields(front_matter: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        fields = yaml.load(front_matter, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        # People write `description: Use when: ...`, which YAML refuses.
+        fields = dict(re.findall(r"(?m)^(\w+): *(.+)", front_matter))
+    return (
+        {key: value for key, value in fields.items() if isinstance(value, str)}
+        if isinstance(fields, dict)
+        else {}
+    )

@@ -1,0 +1,219 @@
+"""The view of the files that tools get."""
+
+import os
+import stat
+from collections.abc import Callable, Sequence
+from typing import BinaryIO
+
+from handrail.core.changes import ChangeSet, Copy, Move, Put
+from handrail.core.errors import Failed, HandrailError, workspace_gone
+from handrail.core.paths import Target, is_within, join, shown_from
+from handrail.core.settings.limits import Limits
+from handrail.core.view import Entry
+from handrail.core.wording import size
+from handrail.files.committer.content import chunks
+from handrail.files.names import NameFinder
+from handrail.files.nofollow import LIST, Parent, open_regular
+from handrail.files.reads import ReadRecord
+from handrail.files.resolver import Resolver
+
+Judge = Callable[[str, bool], bool]
+"""Takes an absolute path, and whether it is a folder."""
+
+_SPECIAL = {
+    stat.S_IFIFO: "a named pipe (FIFO)",
+    stat.S_IFSOCK: "a socket",
+    stat.S_IFCHR: "a device",
+    stat.S_IFBLK: "a device",
+    stat.S_IFLNK: "a symbolic link",
+}
+_LONGEST_STALE_DIFF = 4000
+
+
+class FileView:
+    """Implements `WorkspaceView`.
+
+    `is_hidden` says what stays out of a search even when a person has approved its folder, and
+    `hidden_under` lists what is known to be hidden in one.
+    """
+
+    def __init__(
+        self,
+        root: str,
+        limits: Limits,
+        may_read: Judge,
+        private_tmp: Callable[[str], str | None],
+        is_hidden: Judge | None = None,
+        hidden_under: Callable[[str], Sequence[str]] | None = None,
+    ) -> None:
+        self.root = root
+        self.limits = limits
+        self._may_read = may_read
+        self._is_hidden = is_hidden
+        self._hidden_under = hidden_under
+        self._resolver = Resolver(root, private_tmp)
+        self._reads = ReadRecord()
+        self._guard: Callable[[Target], None] = lambda target: None
+
+    def guarded(self, guard: Callable[[Target], None]) -> "FileView":
+        return self._but(_guard=guard)
+
+    def fork(self, may_read: Judge, is_hidden: Judge) -> "FileView":
+        return self._but(_may_read=may_read, _is_hidden=is_hidden, _reads=ReadRecord())
+
+    def _but(self, **replaced: object) -> "FileView":
+        view = object.__new__(FileView)
+        view.__dict__ = self.__dict__ | replaced
+        return view
+
+    def resolve(self, path: str, *, follow: bool = True) -> Target:
+        target = self._resolver.resolve(path, follow)
+        if path.isascii() or os.path.lexists(target.real):
+            return target
+        twin = self._names().twin(target)
+        return self._resolver.resolve(twin, follow) if twin else target
+
+    def missing(self, target: Target) -> Failed:
+        if is_within(target.path, self.root) and not os.path.isdir(self.root):
+            return workspace_gone(self.root)
+        near = self._names().near(target)
+        if near and near != target.named:
+            return Failed(f"{target.shown} does not exist. Did you mean {shown_from(self.root, near)}?")
+        return Failed(f"{target.shown} does not exist. Look for it with glob or ls.")
+
+    def _names(self) -> NameFinder:
+        return NameFinder(self._resolver.resolve, self._may_read)
+
+    def stat(self, target: Target) -> os.stat_result | None:
+        self._guard(target)
+        try:
+            return os.lstat(target.real)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def open(self, target: Target) -> BinaryIO:
+        return open(self._descriptor(target)[0], "rb")
+
+    def _descriptor(self, target: Target) -> tuple[int, os.stat_result]:
+        # Merely opening a device can set it off, so look first.
+        found = self.stat(target)
+        if found is None:
+            raise self.missing(target)
+        _ensure_regular(target, found.st_mode)
+        return _open_regular(target)
+
+    def read_bytes(self, target: Target) -> bytes:
+        most = self.limits.edit_bytes
+        file, status = self._descriptor(target)
+        try:
+            if (length := status.st_size) <= most:
+                content = os.pread(file, length + 1, 0)
+                if len(content) != length:
+                    content = b"".join(chunks(file, most + 1))
+                if (length := len(content)) <= most:
+                    return content
+        finally:
+            os.close(file)
+        raise Failed(
+            f"{target.shown} is {size(length)}, over the limit of {size(most)} on a file to edit "
+            "(limits.edit_bytes). Change it with a command instead."
+        )
+
+    def entries(self, folder: Target, relative: str = "") -> list[Entry]:
+        self._guard(folder)
+        real = join(folder.real, relative) if relative else folder.real
+        with Parent(real) as (parent, name):
+            descriptor = os.open(name, LIST, dir_fd=parent)
+        try:
+            with os.scandir(descriptor) as found:
+                return sorted(map(_entry, found))
+        finally:
+            os.close(descriptor)
+
+    def peek(self, searched: Target, path: str, most: int) -> bytes:
+        self._guard(searched)
+        try:
+            target = self._resolver.resolve(path)
+            visible = (
+                self.visible_under(searched) if is_within(target.path, searched.path) else self._may_read
+            )
+            if os.path.isfile(target.real) and visible(target.path, False):
+                with open(_open_regular(target)[0], "rb") as file:
+                    return file.read(most)
+        except (HandrailError, OSError):
+            pass
+        return b""
+
+    def may_read(self, path: str, is_folder: bool = False) -> bool:
+        return self._may_read(path, is_folder)
+
+    def visible_under(self, folder: Target) -> Judge:
+        is_hidden = self._is_hidden
+        if is_hidden is None or self._may_read(folder.path, True):
+            return self._may_read
+        return lambda path, is_folder: not is_hidden(path, is_folder)
+
+    def hidden_under(self, folder: Target) -> Sequence[str]:
+        return self._hidden_under(folder.path) if self._hidden_under else ()
+
+    def note_read(self, target: Target, content: bytes | None = None) -> None:
+        if content is not None:
+            self._reads.note(target.path, content)
+            return
+        with self.open(target) as file:
+            if os.fstat(file.fileno()).st_size <= self.limits.edit_bytes:
+                self._reads.note_file(target.path, file)
+
+    def ensure_current(self, target: Target, content: bytes) -> None:
+        if self._reads.holds(target.path, content):
+            return
+        seen = self._reads.get(target.path)
+        if seen is None:
+            raise Failed(f"Not changed: {target.shown} exists, and you have not read it. Read it first.")
+        message = f"Not changed: {target.shown} has changed since you read it. Read it again first."
+        if seen.content is not None:
+            from handrail.core.diff import unified_diff
+
+            diff = unified_diff(target.shown, seen.content, content, most=_LONGEST_STALE_DIFF)
+            message += f"\nWhat changed:\n{diff}"
+        raise Failed(message)
+
+    def note_committed(self, changes: ChangeSet) -> None:
+        self._reads.just_written.clear()
+        for change in changes:
+            if isinstance(change, Move | Copy):
+                self._reads.carry(change.source.path, change.target.path)
+            elif isinstance(change, Put) and (
+                change.before is None or self._reads.holds(change.target.path, change.before)
+            ):
+                self._reads.note(change.target.path, change.content)
+                self._reads.just_written.add(change.target.path)
+
+    def note_reformatted(self, targets: Sequence[Target]) -> None:
+        for target in targets:
+            if target.path in self._reads.just_written:
+                try:
+                    self.note_read(target)
+                except (Failed, OSError):
+                    continue
+
+
+def _open_regular(target: Target) -> tuple[int, os.stat_result]:
+    with Parent(target.real) as (folder, name):
+        return open_regular(folder, name)
+
+
+def _ensure_regular(target: Target, mode: int) -> None:
+    if stat.S_ISDIR(mode):
+        raise Failed(f"{target.shown} is a folder, not a file. List it with ls.")
+    if not stat.S_ISREG(mode):
+        kind = _SPECIAL.get(stat.S_IFMT(mode), "a special file")
+        raise Failed(f"{target.shown} is {kind}, not a regular file. Use a command if you need it.")
+
+
+def _entry(found: "os.DirEntry[str]") -> Entry:
+    if found.is_file(follow_symlinks=False):
+        return Entry(found.name, "file")
+    if found.is_dir(follow_symlinks=False):
+        return Entry(found.name, "folder")
+    return Entry(found.name, "link" if found.is_symlink() else "special")

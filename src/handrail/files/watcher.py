@@ -1,0 +1,225 @@
+"""Tells several subscribers which paths of the workspace have changed, or that it cannot know."""
+
+import errno
+import os
+import select
+import sys
+import threading
+
+from handrail.core.paths import is_within, join
+from handrail.files import inotify
+from handrail.files.committer.journal import TEMPORARY_PREFIX
+from handrail.files.nofollow import open_folder
+from handrail.files.state import state_folder
+
+MOST_PATHS = 100_000
+"""A subscriber that is further behind is told to look at everything."""
+
+_PATIENCE = 0.002
+_SURELY_SHORT = 1024
+
+
+class WorkspaceFeed:
+    def __init__(self, watcher: "WorkspaceWatcher") -> None:
+        self._watcher = watcher
+        self.paths: set[str] | None = None
+        self.in_new_folders = 0
+        """A folder that moves in is one path, but all its entries will have to be looked at."""
+
+    def drain(self) -> set[str] | None:
+        return self._watcher.drain(self)
+
+    def pending(self) -> int | None:
+        return self._watcher.pending(self)
+
+
+class WorkspaceWatcher:
+    """One inotify instance with a watch on every folder. Without one, every drain gives None."""
+
+    def __init__(self, root: str, *, use_inotify: bool = True) -> None:
+        self._root = root
+        self._own_state = state_folder()
+        self._lock = threading.Lock()
+        self._alarm_closed = threading.Condition(self._lock)
+        self._closed = threading.Event()
+        self._feeds: list[WorkspaceFeed] = []
+        self._unstarted = use_inotify and sys.platform == "linux"
+        self._inotify: inotify.Inotify | None = None
+        self._root_inode: int | None = None
+        self._folders: dict[int, str] = {}
+        """By watch. Each ends in a slash, but for the root, which is empty."""
+        self._unwatched: set[str] = set()
+        self._unreadable: set[str] = set()
+        self._has_news = False
+        self._alarms: list[int] = []
+
+    def start(self) -> None:
+        with self._lock:
+            self._catch_up()
+
+    def subscribe(self) -> WorkspaceFeed:
+        feed = WorkspaceFeed(self)
+        with self._lock:
+            self._feeds.append(feed)
+        return feed
+
+    def drain(self, feed: WorkspaceFeed) -> set[str] | None:
+        with self._lock:
+            self._catch_up()
+            paths, feed.paths = feed.paths, set() if self._inotify and self._folders else None
+            feed.in_new_folders = 0
+            return paths
+
+    def pending(self, feed: WorkspaceFeed) -> int | None:
+        if not self._lock.acquire(timeout=_PATIENCE):
+            return None
+        try:
+            self._read_events()
+            return None if feed.paths is None or self._unwatched else len(feed.paths) + feed.in_new_folders
+        finally:
+            self._lock.release()
+
+    def wait(self, timeout: float) -> bool:
+        poller = select.poll()
+        with self._lock:
+            if self._has_news:
+                self._has_news = False
+                return not self._closed.is_set()
+            alarm = None
+            if self._inotify:
+                # Another thread may take the events before this one wakes, and then rings the alarm.
+                self._alarms.append(alarm := os.eventfd(0))
+                poller.register(alarm, select.POLLIN)
+                poller.register(self._inotify.descriptor, select.POLLIN)
+        if alarm is None:
+            return not self._closed.wait(timeout)
+        woken = bool(poller.poll(timeout * 1000))
+        with self._lock:
+            self._alarms.remove(alarm)
+            os.close(alarm)
+            self._alarm_closed.notify_all()
+            self._read_events()
+            woken, self._has_news = woken or self._has_news, False
+        return woken and not self._closed.is_set()
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._lock:
+            self._give_up()
+            self._alarm_closed.wait_for(lambda: not self._alarms, timeout=1)
+
+    def _catch_up(self) -> None:
+        if self._unstarted:
+            self._unstarted = False
+            try:
+                self._inotify = None if inotify.is_remote(self._root) else inotify.Inotify()
+            except OSError:
+                return
+        if not self._inotify:
+            return
+        self._read_events()
+        try:
+            inode = os.stat(self._root).st_ino
+        except OSError:
+            inode = None
+        if inode != self._root_inode or not self._folders:
+            self._root_inode = inode
+            self._forget("")
+            self._start_over()
+        while self._unwatched and self._inotify and not self._closed.is_set():
+            self._watch(self._inotify, self._unwatched.pop())
+
+    def _watch(self, kernel: inotify.Inotify, folder: str) -> None:
+        """The watch comes before the listing, so that nothing can appear unseen between the two."""
+        path = join(self._root, folder).rstrip("/") or "/"
+        if is_within(path, self._own_state) and not is_within(self._root, self._own_state):
+            return
+        try:
+            if len(path) < _SURELY_SHORT:
+                self._watch_at(kernel, folder, path)
+                return
+            # The path may be longer than the kernel takes.
+            opened = open_folder(path)
+            try:
+                self._watch_at(kernel, folder, f"/proc/self/fd/{opened}/.")
+            finally:
+                os.close(opened)
+        except PermissionError:
+            self._unreadable.add(folder)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                self._give_up()
+
+    def _watch_at(self, kernel: inotify.Inotify, folder: str, path: str) -> None:
+        self._folders[kernel.watch(path)] = folder
+        with os.scandir(path) as listing:
+            entries = list(listing)
+        self._unwatched.update(
+            f"{folder}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)
+        )
+        for feed in self._feeds:
+            feed.in_new_folders += len(entries)
+
+    def _read_events(self) -> None:
+        if not self._inotify:
+            return
+        paths: set[str] = set()
+        staged = set()
+        for watch, mask, name in self._inotify.events():
+            if mask & inotify.OVERFLOW:
+                self._forget("")
+                self._start_over()
+            elif mask & inotify.IGNORED:
+                self._folders.pop(watch, None)
+            elif name and (folder := self._folders.get(watch)) is not None:
+                path = folder + name
+                if mask & inotify.IS_FOLDER:
+                    self._follow_folder(f"{path}/", mask)
+                elif mask == inotify.CREATE and name.startswith(TEMPORARY_PREFIX) and path not in paths:
+                    staged.add(path)
+                elif mask in (inotify.DELETE, inotify.MOVED_FROM) and path in staged:
+                    # The committer's names that came and went are no news.
+                    paths.discard(path)
+                    continue
+                paths.add(path)
+        if paths:
+            self._publish(paths)
+
+    def _follow_folder(self, folder: str, mask: int) -> None:
+        if mask & inotify.MOVED_FROM:
+            self._forget(folder)
+        elif mask & (inotify.CREATE | inotify.MOVED_TO):
+            self._unwatched.add(folder)
+        elif mask & inotify.ATTRIB:
+            opened = {path for path in self._unreadable if path.startswith(folder)}
+            self._unreadable -= opened
+            self._unwatched |= opened
+
+    def _forget(self, top: str) -> None:
+        for watch in [watch for watch, folder in self._folders.items() if folder.startswith(top)]:
+            del self._folders[watch]
+            if self._inotify:
+                self._inotify.unwatch(watch)
+
+    def _start_over(self) -> None:
+        self._unwatched = {""}
+        self._publish(None)
+
+    def _publish(self, paths: set[str] | None) -> None:
+        for feed in self._feeds:
+            if paths is None or feed.paths is None or len(feed.paths) > MOST_PATHS:
+                feed.paths = None
+            else:
+                feed.paths |= paths
+        self._has_news = True
+        for alarm in self._alarms:
+            os.eventfd_write(alarm, 1)
+
+    def _give_up(self) -> None:
+        """Half a watch is worth nothing, and other programs may need what it holds."""
+        self._unstarted = False
+        if self._inotify:
+            self._inotify.close()
+            self._inotify = None
+        self._folders.clear()
+        self._publish(None)

@@ -1,0 +1,62 @@
+"""Shows recorded changes as a unified diff."""
+
+import stat
+
+from handrail.core.diff import unified_diff
+from handrail.core.ports.history import MayRead
+from handrail.core.wording import count, encodable
+from handrail.history import git
+from handrail.history.archive import Archive
+from handrail.history.names import shown
+from handrail.history.nodes import Delta, Deltas, Node
+from handrail.history.store import Store
+
+_LARGEST_FILE_SHOWN = 8 * 1024 * 1024
+_MOST_CHARACTERS = 2_000_000
+
+
+def describe(archive: Archive, deltas: Deltas, may_read: MayRead) -> str:
+    parts: list[str] = []
+    length = hidden = internal = left_out = 0
+    for key in sorted(deltas):
+        if git.repository_of(key):
+            internal += 1
+        elif not may_read(archive.names.target(key).path):
+            hidden += 1
+        elif length > _MOST_CHARACTERS:
+            left_out += 1
+        else:
+            parts.append(_one(archive.store, shown(key), deltas[key]))
+            length += len(parts[-1])
+    reasons = ((internal, "in git's own folder"), (hidden, "that may not be read"), (left_out, "for length"))
+    parts += [f"Not shown: {count(number, 'path')} {why}.\n" for number, why in reasons if number]
+    return encodable("".join(parts))
+
+
+def _one(store: Store, name: str, delta: Delta) -> str:
+    before, after = delta
+    files = [node if node and node.is_file else None for node in delta]
+    old, new = (store.read(node.content, _LARGEST_FILE_SHOWN) if node else None for node in files)
+    if before and after and files == [before, after]:
+        heading = f"{name}: mode {_mode(before)} -> {_mode(after)}\n" * (before.mode != after.mode)
+        if before.content == after.content:
+            return heading
+    elif files == [before, after] and (old or new):
+        heading = ""
+    else:
+        heading = f"{name}: {_sort(before)} -> {_sort(after)}\n"
+    if any(node and content is None for node, content in zip(files, (old, new), strict=True)):
+        return f"{heading}{name}: too large to show\n"
+    return heading + (unified_diff(name, old, new) if old or new else "")
+
+
+def _mode(node: Node) -> str:
+    return f"{stat.S_IMODE(node.mode):03o}"
+
+
+def _sort(node: Node | None) -> str:
+    if node is None:
+        return "nothing"
+    if stat.S_ISLNK(node.mode):
+        return f"link to {node.content.decode(errors='replace')}"
+    return f"{'folder' if node.is_folder else 'file' if node.is_file else 'special file'} ({_mode(node)})"

@@ -1,0 +1,110 @@
+"""An undo or a redo, from its approval to its result."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+
+from handrail.core.context import Context
+from handrail.core.effects import Write
+from handrail.core.places import Places
+from handrail.core.ports.history import MayRead, StepKind
+from handrail.core.result import Result
+from handrail.core.wording import listed
+from handrail.files.committer.transaction import Transaction
+from handrail.history import git
+from handrail.history.committing import transact
+from handrail.history.conflicts import ReversalComparison
+from handrail.history.diffs import describe
+from handrail.history.log import DraftStep
+from handrail.history.names import shown
+from handrail.history.recorder import Recorder
+from handrail.history.restoring import Restorer
+from handrail.history.storage import Storage
+from handrail.policy.protected import is_protected
+
+_MOST_NAMES = 20
+
+
+class PlannedReversal:
+    """Implements `Reversal`. `check` raises if the steps have been reversed by someone else meanwhile."""
+
+    def __init__(
+        self,
+        storage: Storage,
+        draft: DraftStep,
+        summary: str,
+        comparison: ReversalComparison,
+        check: Callable[[], None],
+    ) -> None:
+        self._storage = storage
+        self._draft = draft
+        self._summary = summary
+        self._comparison = comparison
+        self._edits = comparison.edits
+        self._check = check
+
+    @property
+    def title(self) -> str:
+        return self._draft.title
+
+    @cached_property
+    def writes(self) -> tuple[Write, ...]:
+        target = self._storage.names.target
+        return tuple(
+            Write(target(key), "create" if not current else "modify" if wanted else "delete")
+            for key, (current, wanted) in sorted(self._edits.items())
+            if not self._goes_with_its_repository(key)
+        )
+
+    def diff(self, may_read: MayRead) -> str:
+        with self._storage:
+            return describe(self._storage.archive, self._edits, may_read)
+
+    def apply(self, context: Context) -> Result:
+        for write in self.writes:
+            context.ensure(write)
+        self._draft.call_id = context.call_id
+        step, changed, notes = transact(self._storage, self._draft, self._restore)
+        what = f"Changed: {listed(changed, _MOST_NAMES)}." if changed else "No file had to change."
+        result = Result(f"{self._summary}\n{what}", {"step": step, "changed": list(changed)})
+        return result.extended(*self._remarks(step), *notes)
+
+    def _restore(self, transaction: Transaction, recorder: Recorder) -> list[str]:
+        self._check()
+        if any(edit.after for edit in self._edits.values()):
+            os.makedirs(self._storage.names.workspace, exist_ok=True)
+        Restorer(self._storage.archive, transaction, recorder, self._edits).run()
+        return []
+
+    def _remarks(self, step: int | None) -> list[str]:
+        remarks = []
+        if forced := sorted(map(shown, self._comparison.conflicts)):
+            way_back = "redo" if self._draft.kind is StepKind.UNDO else f"undo with step {step}"
+            remarks.append(
+                f"Overwritten by force: {listed(forced, _MOST_NAMES)}. To get that back, {way_back}."
+            )
+        left = self._comparison.left
+        if tops := sorted(f"{shown(key)}/" for key in left if key.rpartition("/")[0] not in left):
+            remarks.append(f"Left in place, for holding what undo does not cover: {listed(tops)}.")
+        return remarks
+
+    def _goes_with_its_repository(self, key: str) -> bool:
+        """A git folder that goes or returns whole is judged by its other files.
+
+        Its hooks and config are protected against being changed. Here they only vanish, or come back as
+        they were, and otherwise no `git init` or `git clone` could be undone.
+        """
+        names = self._storage.names
+        if key == git.repository_of(key):
+            parent = key.rpartition("/")[0]
+            return not self._edits[key].before and (self._is_whole(f"{key}/HEAD") or self._is_whole(parent))
+        if not (git.repository_of(key) and is_protected(Places(names.workspace, ""), names.real(key))):
+            return False
+        while git.repository_of(key := key.rpartition("/")[0]):
+            if self._is_whole(key) and self._is_whole(f"{key}/HEAD"):
+                return True
+        return False
+
+    def _is_whole(self, key: str) -> bool:
+        """Whether the path is made or removed, rather than altered."""
+        return key in self._edits and None in self._edits[key]

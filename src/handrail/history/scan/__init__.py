@@ -1,0 +1,1 @@
+"""Finds what changed by comparing the disk with an index of it."""

@@ -1,1 +1,0 @@
-"""Commands, jobs and helper programs, run through the enclosure."""

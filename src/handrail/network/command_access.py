@@ -1,0 +1,129 @@
+"""One command's use of the proxy: what was opened for it, what it was told, and what was refused."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from handrail.core.effects import Connect, Escalate
+from handrail.core.errors import Denied
+from handrail.core.ports.network import HostJudge, HostRuling
+
+if TYPE_CHECKING:
+    from handrail.network.listeners import ClientConnection
+
+MOST_REFUSALS = 20
+_MOST_REMEMBERED = 1024
+_REFUSAL_SECONDS = 10
+"""A no stands this long, so that a program's retries do not ask again, yet a job can get a later yes."""
+
+
+class Credential(NamedTuple):
+    name: bytes
+    secret: bytes
+
+
+class CommandAccess:
+    """Implements `NetworkPass`. Without `on_close` it stands for a connection of no known command."""
+
+    env: Mapping[str, str]
+
+    def __init__(
+        self,
+        judge: HostJudge,
+        unclaimed: deque[str],
+        widen: Escalate | None = None,
+        on_close: Callable[[], object] | None = None,
+    ) -> None:
+        self._judge = judge
+        self._unclaimed = unclaimed
+        self._refusals: deque[str] = deque(maxlen=MOST_REFUSALS) if on_close else unclaimed
+        self._widen = widen if widen and (widen.hosts or widen.all_hosts) else None
+        self._on_close = on_close
+        self._answers: dict[Connect, tuple[HostRuling, float]] = {}
+        self._asking: dict[Connect, threading.Lock] = {}
+        self._privileged: set[ClientConnection] = set()
+        self._lock = threading.Lock()
+
+    @property
+    def opens_loopback(self) -> bool:
+        if self._widen is None:
+            return False
+        from handrail.core.addresses import is_loopback, parse_pattern
+
+        patterns = filter(None, map(parse_pattern, self._widen.hosts))
+        return any(is_loopback(pattern.host) for pattern in patterns)
+
+    def permit(self, destination: Connect, link: ClientConnection) -> None:
+        """Raise `Denied` unless this command may reach that host. May wait for a person."""
+        ruling = HostRuling(True) if self._escalated(destination, link) else self._ask(destination)
+        if ruling.allowed:
+            # Neither an escalation nor an earlier yes outranks a deny rule.
+            ruling = self._judge.screen(destination)
+        if not ruling.allowed:
+            # A person's no comes without a rule.
+            remedy = (
+                "" if "net(" in ruling.reason else f" The user can add the rule net({destination.address})."
+            )
+            raise Denied(ruling.reason + remedy)
+
+    def names(self, destination: Connect) -> bool:
+        """Whether the escalation spells out this very address."""
+        from handrail.core.addresses import parse_pattern
+
+        patterns = filter(None, map(parse_pattern, self._widen.hosts if self._widen else ()))
+        return any(pattern.host == destination.host and pattern.covers(destination) for pattern in patterns)
+
+    def refuse(self, sentence: str) -> None:
+        if sentence not in self._refusals.copy():
+            self._refusals.append(sentence)
+
+    def take_refusals(self) -> list[str]:
+        taken = []
+        for refusals in (self._refusals, self._unclaimed):
+            try:
+                while refusals:
+                    taken.append(refusals.popleft())
+            except IndexError:  # Another command took the last unclaimed one just now.
+                continue
+        return list(dict.fromkeys(taken))
+
+    def close(self) -> None:
+        with self._lock:
+            self._widen = None
+            self._answers.clear()
+            privileged, self._privileged = self._privileged, set()
+        for link in privileged:
+            link.cut()
+        if self._on_close:
+            self._on_close()
+
+    def _escalated(self, destination: Connect, link: ClientConnection) -> bool:
+        from handrail.core.addresses import parse_pattern
+
+        with self._lock:
+            if self._widen is None:
+                return False
+            self._privileged = {held for held in self._privileged if held.client.fileno() >= 0} | {link}
+            patterns = filter(None, map(parse_pattern, self._widen.hosts))
+            return self._widen.all_hosts or any(pattern.covers(destination) for pattern in patterns)
+
+    def _ask(self, destination: Connect) -> HostRuling:
+        """A package manager opens many connections at once, and one answer serves them all."""
+        with self._lock:
+            if len(self._asking) >= _MOST_REMEMBERED:
+                self._asking.clear()
+                self._answers.clear()
+            turn = self._asking.setdefault(destination, threading.Lock())
+        with turn:
+            ruling, given = self._answers.get(destination, (None, 0.0))
+            if ruling is None or (not ruling.allowed and self._is_stale(destination, given)):
+                ruling = self._judge.judge(destination)
+                self._answers[destination] = (ruling, time.monotonic())
+            return ruling
+
+    def _is_stale(self, refused: Connect, given: float) -> bool:
+        return time.monotonic() - given > _REFUSAL_SECONDS or self._judge.names(refused)

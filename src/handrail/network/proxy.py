@@ -1,0 +1,151 @@
+"""Serves one connection: plain HTTP, CONNECT or SOCKS5 on the proxy's port, or a forwarded port."""
+
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from http import HTTPStatus
+
+import h11
+
+from handrail.core.addresses import is_loopback
+from handrail.core.effects import Connect
+from handrail.core.errors import Denied, Failed, HandrailError, Invalid, SandboxError
+from handrail.core.ports.sandbox import Sandbox
+from handrail.network import socks
+from handrail.network.command_access import CommandAccess, Credential
+from handrail.network.dialling import connect_to_any, dial
+from handrail.network.exchange import Peer, exchange
+from handrail.network.listeners import ClientConnection
+from handrail.network.messages import onward_request, own_answer, understand
+from handrail.network.relay import finish, read_exactly, relay
+from handrail.network.routing import Route, Router
+
+_REQUEST_SECONDS = 30
+
+
+class _Stranger(HandrailError):
+    """The client did not show the session's credential."""
+
+
+_STATUSES: dict[type[Exception], HTTPStatus] = {
+    Invalid: HTTPStatus.BAD_REQUEST,
+    Denied: HTTPStatus.FORBIDDEN,
+    _Stranger: HTTPStatus.PROXY_AUTHENTICATION_REQUIRED,
+}
+
+
+class Proxy:
+    def __init__(
+        self, sandbox: Sandbox, router: Router, identify: Callable[[Credential | None], CommandAccess | None]
+    ) -> None:
+        self._sandbox = sandbox
+        self._router = router
+        self._identify = identify
+
+    def serve(self, link: ClientConnection) -> None:
+        link.client.settimeout(_REQUEST_SECONDS)
+        link.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if link.client.recv(1, socket.MSG_PEEK) == bytes([socks.VERSION]):
+            self._serve_socks(link)
+        else:
+            self._serve_http(link)
+        finish(link.client)
+
+    def forward_to_host(self, link: ClientConnection, port: int) -> None:
+        relay(link.client, connect_to_any(self._router.host_loopback(port), port, link))
+
+    def forward_to_sandbox(self, link: ClientConnection, port: int) -> None:
+        with suppress(SandboxError):
+            relay(link.client, link.hold(self._sandbox.connect(port)))
+
+    def _serve_http(self, link: ClientConnection) -> None:
+        client = Peer(link.client, h11.SERVER)
+        try:
+            while isinstance(request := client.receive(), h11.Request):
+                self._answer(link, client, request)
+                if not (client.http.our_state is client.http.their_state is h11.DONE):
+                    return
+                client.http.start_next_cycle()
+                link.client.settimeout(_REQUEST_SECONDS)
+        except h11.ProtocolError as error:
+            _explain(client, HTTPStatus(error.error_status_hint), "That is not a valid HTTP/1.1 request.")
+        except HandrailError as error:
+            _explain(client, _STATUSES.get(type(error), HTTPStatus.BAD_GATEWAY), str(error))
+
+    def _answer(self, link: ClientConnection, client: Peer, request: h11.Request) -> None:
+        """Each request on a kept-alive connection comes through here, and is judged by itself."""
+        wanted = understand(request)
+        holder = self._identify(wanted.credential)
+        if holder is None:
+            raise _Stranger("This proxy serves one session. Use the whole URL in HTTP_PROXY, with its login.")
+        server, route = self._open(link, holder, wanted.destination, tunnel=wanted.path is None)
+        if wanted.path is None:
+            link.client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            relay(link.client, server, client.http.trailing_data[0])
+        else:
+            exchange(client, onward_request(request, wanted, route.upstream), server, route)
+        link.release(server)
+
+    def _serve_socks(self, link: ClientConnection) -> None:
+        read, send = partial(read_exactly, link.client), link.client.sendall
+        holder = self._greet_socks(read, send)
+        if holder is None:
+            return
+        try:
+            server, _ = self._open(link, holder, socks.read_request(read), tunnel=True)
+        except socks.BadRequest as error:
+            send(error.reply.encode())
+        except HandrailError as error:
+            send(
+                (
+                    socks.SocksReply.NOT_ALLOWED
+                    if isinstance(error, Denied)
+                    else socks.SocksReply.UNREACHABLE
+                ).encode()
+            )
+        else:
+            send(socks.SocksReply.SUCCEEDED.encode())
+            relay(link.client, server)
+
+    def _greet_socks(self, read: socks.Read, send: socks.Send) -> CommandAccess | None:
+        methods = socks.read_methods(read)
+        if socks.PASSWORD in methods:
+            send(bytes([socks.VERSION, socks.PASSWORD]))
+            holder = self._identify(socks.read_credential(read))
+            send(b"\x01\x00" if holder else b"\x01\x01")
+        else:
+            holder = self._identify(None) if socks.NO_LOGIN in methods else None
+            send(bytes([socks.VERSION, socks.NO_LOGIN if holder else socks.NO_METHOD]))
+        return holder
+
+    def _open(
+        self, link: ClientConnection, holder: CommandAccess, wanted: Connect, *, tunnel: bool
+    ) -> tuple[socket.socket, Route]:
+        try:
+            if not holder.names(wanted) and (own := self._own_server(wanted)):
+                return link.hold(own), Route(wanted, ())
+            holder.permit(wanted, link)
+            route = self._router.route(wanted, "https" if tunnel else "http", holder.names)
+            return dial(route, link, self._router.environ, tunnel=tunnel), route
+        except Denied as error:
+            sentence = f"The sandbox refused a connection to {wanted.address}. {error}".strip()
+            holder.refuse(sentence)
+            raise Denied(sentence) from None
+        except HandrailError:
+            raise
+        except Exception as error:
+            raise Failed(f"{wanted.address} could not be judged, so it was not reached: {error!r}.") from None
+
+    def _own_server(self, wanted: Connect) -> socket.socket | None:
+        """For a program that ignores NO_PROXY, localhost is still the sandbox's own."""
+        if self._sandbox.backend.private_network and is_loopback(wanted.host):
+            with suppress(OSError, SandboxError):
+                return self._sandbox.connect(wanted.port)
+        return None
+
+
+def _explain(client: Peer, status: HTTPStatus, sentence: str) -> None:
+    """In the middle of a response there is no way to say it but to hang up."""
+    if client.http.our_state in (h11.IDLE, h11.SEND_RESPONSE, h11.MUST_CLOSE):
+        client.socket.sendall(own_answer(status, sentence))

@@ -1,1 +1,0 @@
-"""A tamper-evident record of every call."""

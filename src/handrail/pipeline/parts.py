@@ -1,0 +1,82 @@
+"""What the pipeline works with: the parts that a session's agents share, and those that each has."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, TypeVar, cast
+
+from handrail.commands.runner import Runner
+from handrail.core.changes import ChangeGuard
+from handrail.core.events import Listener
+from handrail.core.ports.review import Reviewer
+from handrail.core.settings import Settings
+from handrail.core.view import WorkspaceView
+from handrail.history.history import History
+from handrail.pipeline.approvals import Approvals
+from handrail.pipeline.audit import AuditLog
+from handrail.pipeline.catalog import Catalog
+from handrail.pipeline.hooks.runner import Hooks
+from handrail.pipeline.schedule import Scheduler
+from handrail.pipeline.session_policy import SessionPolicy
+
+Port = TypeVar("Port")
+
+
+class Ports:
+    """The implementation of each port that tools ask for. Each is built when first needed."""
+
+    def __init__(self, parent: "Ports | None" = None) -> None:
+        self._parent = parent
+        self._factories: dict[object, Callable[[], Any]] = {}
+        self.built: dict[object, Any] = {}
+
+    def provide(self, port: Callable[..., Port], factory: Callable[[], Port]) -> None:
+        self._factories[port] = factory
+
+    def get(self, port: Callable[..., Port]) -> Port:
+        if port not in self.built:
+            if port not in self._factories and self._parent:
+                return self._parent.get(port)
+            self.built[port] = self._factories[port]()
+        return cast(Port, self.built[port])
+
+
+@dataclass
+class SessionParts:
+    id: str
+    workspace: str
+    outputs: str
+    settings: Settings
+    audit: AuditLog
+    history: History
+    runner: Runner
+    hooks: Hooks
+    approvals: Approvals
+    notices: deque[str]
+    """Sentences that wait for the next result."""
+    has_jobs: Callable[[], bool]
+    """Whether a job has been alive since this was last asked."""
+    scheduler: Scheduler = field(default_factory=Scheduler)
+    listeners: list[Listener] = field(default_factory=list)
+    change_guards: list[ChangeGuard] = field(default_factory=list)
+    serial: "count[int]" = field(default_factory=lambda: count(1))
+
+
+@dataclass
+class Agent:
+    """The main agent, or a sub-agent."""
+
+    policy: SessionPolicy
+    view: WorkspaceView
+    catalog: Catalog
+    ports: Ports
+    reviewer: Reviewer | None = None
+    label: str = ""
+    turn_id: str = ""
+    user_request: str = ""
+    """What the user asked for in this turn. Only the classifier sees it."""
+
+    @property
+    def depth(self) -> int:
+        return len(self.policy.profiles)

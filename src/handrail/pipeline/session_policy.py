@@ -1,0 +1,66 @@
+"""The policy as it stands in a session, with the answers that have been remembered."""
+
+from collections.abc import Callable, Sequence
+
+from handrail.core.approval import Choice
+from handrail.core.decision import Decision, Mode
+from handrail.core.settings.agent import ProfileSettings
+from handrail.policy.decide import Query, decide, may_read
+from handrail.policy.facts import Facts
+from handrail.policy.policy import Policy
+from handrail.policy.rules import Rule
+
+
+class LivePolicy:
+    """The one thing about the policy that changes: which immutable `Policy` is current."""
+
+    def __init__(self, policy: Policy, store: Callable[[Sequence[Rule]], object]) -> None:
+        self.current = policy
+        self._store = store
+
+    def set_mode(self, mode: Mode) -> None:
+        self.current = self.current.with_mode(mode)
+
+    def remember(self, rules: Sequence[Rule], choice: Choice) -> None:
+        self.current = self.current.with_rules(rules)
+        if choice is not Choice.SESSION:
+            self._store(rules)
+
+
+class SessionPolicy:
+    """Decides for one agent: by the session's policy, under its own profile and those of its parents."""
+
+    def __init__(self, live: LivePolicy, facts: Facts, profiles: tuple[ProfileSettings, ...] = ()) -> None:
+        self.live = live
+        self.facts = facts
+        self.profiles = profiles
+        self._derived: tuple[Policy, Policy] | None = None
+
+    @property
+    def current(self) -> Policy:
+        base = self.live.current
+        if not self._derived or self._derived[0] is not base:
+            policy = base
+            for profile in self.profiles:
+                policy = policy.under(profile)
+            self._derived = (base, policy)
+        return self._derived[1]
+
+    @property
+    def may_prompt(self) -> bool:
+        return all(profile.prompts for profile in self.profiles)
+
+    def under(self, profile: ProfileSettings) -> "SessionPolicy":
+        return SessionPolicy(self.live, self.facts, (*self.profiles, profile))
+
+    def decide(self, query: Query) -> Decision:
+        return decide(self.current, query, self.facts)
+
+    def may_read(self, path: str, is_folder: bool = False) -> bool:
+        return may_read(self.current, self.facts, path, is_folder)
+
+
+def refusal_text(decision: Decision, answer: str = "") -> str:
+    """Why the answer is no, and how to get a yes. `answer` is what became of an ask."""
+    lines = (*decision.reasons[:8], answer, *decision.remedies[:4])
+    return "Denied. " + "\n".join(filter(None, lines))

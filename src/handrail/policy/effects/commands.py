@@ -1,0 +1,155 @@
+"""Command lines: each simple command in them, and the sandbox that they would run in."""
+
+import os
+
+from handrail.core.decision import Finding, Layer, Mode, Verdict
+from handrail.core.effects import Execute
+from handrail.core.errors import HandrailError
+from handrail.policy.effects.case import NO_WAY, Case, Ceiling, narrowly, quoted, removal
+from handrail.policy.effects.command_paths import CommandPaths
+from handrail.policy.effects.files import zone
+from handrail.policy.effects.surroundings import Surroundings
+from handrail.policy.patterns.commands import exact_command_pattern
+from handrail.policy.rules import Rule
+from handrail.policy.ruleset import RuleSet
+from handrail.policy.shell import Analysis, Command, Hazard, analyse, analyse_argv
+from handrail.policy.shell.expansion import escape
+
+_RESTRICTED = Ceiling("the setting restricted", "To run commands in this workspace, remove that setting.")
+_NO_EXECUTION = Ceiling("the setting allow_execution = false", "To run commands, remove that setting.")
+_ODD_NAMES = "[-+@;(),!]*"
+"""Names that a program could take for an option, a file of options, or a part of an expression of `find`."""
+
+
+def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
+    analysis = analyse_argv(effect.argv) if effect.argv else _analyse_line(case, effect)
+    around = Surroundings(case, effect, unsandboxed)
+    script = effect.command.strip()
+    case.runs_commands = True
+    _judge_line(case, around, analysis, script)
+    for hazard in analysis.hazards:
+        _judge_hazard(case, hazard, script)
+    paths = None
+    for command in analysis.commands:
+        _judge_command(case, around, command, script, is_opaque=bool(analysis.opaque))
+        if command.paths:
+            paths = paths or CommandPaths(case, around, effect.cwd)
+            paths.judge(command)
+    if analysis.opaque:
+        _judge_opaque(case, analysis, script)
+
+
+def _analyse_line(case: Case, effect: Execute) -> Analysis:
+    """`rg x *.py` only reads if no file there has a name like an option, and the line makes none."""
+    analysis = analyse(effect.command)
+    if analysis.read_only or analysis.opaque or not any(use.glob for use in analysis.paths):
+        return analysis
+    hopeful = analyse(effect.command, plain_names=True)
+    holds = hopeful.read_only and all(_has_plain_names(case, effect.cwd, f) for f in hopeful.assumes_plain)
+    return hopeful if holds else analysis
+
+
+def _has_plain_names(case: Case, cwd: str, folder: str) -> bool:
+    if folder.startswith(("~", "..")):
+        return False
+    try:
+        target = case.facts.resolve(os.path.join(cwd, folder))
+    except HandrailError:
+        return False
+    return zone(case, target) == "workspace" and not case.facts.expand(f"{escape(target.path)}/{_ODD_NAMES}")
+
+
+def _judge_line(case: Case, around: Surroundings, analysis: Analysis, script: str) -> None:
+    settings = case.policy.settings
+    if settings.restricted or settings.allow_execution is False:
+        case.cap(f"run {quoted(script)}", _RESTRICTED if settings.restricted else _NO_EXECUTION)
+    for rules in case.policy.limiting:
+        if rule := rules.scripts.get(script):
+            case.cite(rule, f"run {quoted(script)}", narrowly("script", script))
+    if analysis.read_only:
+        return
+    case.commands_only_read = False
+    if not case.ceiling or around.is_preview:
+        case.needs_writable_sandbox = True
+    if case.ceiling and not around.backend.confines:
+        case.cap(f"run {quoted(script)}", case.ceiling, ", as there is no sandbox to keep it from writing")
+
+
+def _judge_hazard(case: Case, hazard: Hazard, script: str) -> None:
+    subject = f"run {quoted(script)}"
+    if hazard.level == "floor":
+        reason = f"The built-in floor refuses this. {hazard.reason}"
+        case.add(Finding(Verdict.DENY, Layer.FLOOR, subject, reason, NO_WAY))
+    elif case.policy.settings.preset == "strict":
+        remedy = 'To allow it, the user can set preset = "standard".'
+        if hazard.kind == "network_client":
+            remedy = f"Use the fetch or download tool instead. {remedy}"
+        case.add(
+            Finding(
+                Verdict.DENY, Layer.RULE, subject, f"The strict preset denies this. {hazard.reason}", remedy
+            )
+        )
+
+
+def _judge_command(case: Case, around: Surroundings, command: Command, script: str, is_opaque: bool) -> None:
+    policy, subject = case.policy, f"run {quoted(command.source)}"
+    if policy.limiting and _is_limited(case, command, script, subject):
+        return
+    if is_opaque:
+        return
+    if command.read_only:
+        case.allow(subject, f"{quoted(command.source)} only reads.")
+    elif rule := policy.allow.scripts.get(script) or policy.allow.commands.find(command.allow_words):
+        case.cite(rule, subject)
+    elif not around.lets_run(subject):
+        around.ask(subject, _rule_for(command, script))
+
+
+def _is_limited(case: Case, command: Command, script: str, subject: str) -> bool:
+    for rules in case.policy.limiting:
+        for spelling in command.spellings:
+            if rule := rules.commands.find(spelling):
+                case.cite(rule, subject, _rule_for(command, script))
+                return True
+    for rules in case.policy.limiting:
+        if rule := _possible_match(rules, command):
+            reason = f"An argument is known only at run time, so the {rule.cited} may apply: {subject}."
+            remedy = f"Spell the argument out. {removal(rule)}"
+            case.add(Finding(Verdict.ASK, Layer.RULE, subject, reason, remedy, rule.brief, rule.source))
+            return True
+    return False
+
+
+def _possible_match(rules: RuleSet, command: Command) -> Rule | None:
+    """A rule whose fixed words an argument such as the one in `git $verb` could turn out to be."""
+    unknown = {w.text: "*" if w.splits else w.pattern or w.text for w in command.words if not w.literal}
+    for spelling in command.spellings if unknown and rules.commands else ():
+        first = next((index for index, word in enumerate(spelling) if word in unknown), None)
+        if first and (rule := rules.commands.find_possible(spelling[:first], unknown[spelling[first]])):
+            return rule
+    return None
+
+
+def _judge_opaque(case: Case, analysis: Analysis, script: str) -> None:
+    policy, subject = case.policy, f"run {quoted(script)}"
+    reason = f"It is not certain what {quoted(script)} would run. {analysis.opaque[0]}"
+    plainer = "write the command out plainly, or put it in a script file and run that"
+    guard = next((rule for rule in policy.rules if _limits_commands(rule)), None)
+    if guard:
+        case.ask(Layer.RULE, subject, f"{reason} So the {guard.cited} cannot be checked.", None, plainer)
+    elif policy.mode is Mode.BYPASS or policy.settings.allow_execution:
+        case.allow(subject, f"{reason} There is no rule on commands that it could hide from.")
+    elif not case.is_vouched_for(subject, by_tool_rule=False):
+        case.ask(Layer.MODE, subject, reason, None, f"{plainer}, or use the mode bypass")
+
+
+def _limits_commands(rule: Rule) -> bool:
+    return rule.kind == "bash" and rule.verdict is not Verdict.ALLOW
+
+
+def _rule_for(command: Command, script: str) -> Rule:
+    """The command's own words, unless they leave open what it does: then only this very line."""
+    is_open_ended = command.runs_code or command.stdin_text or any(word.computed for word in command.words)
+    if is_open_ended or not command.allow_words:
+        return narrowly("script", script)
+    return narrowly("bash", exact_command_pattern(command.allow_words))

@@ -1,0 +1,70 @@
+"""The sandbox around a command, and whether it takes the place of a prompt."""
+
+from handrail.core.decision import Layer, Mode
+from handrail.core.effects import Execute
+from handrail.core.paths import shown_from
+from handrail.core.ports.sandbox import Backend
+from handrail.core.wording import listed
+from handrail.policy.effects.case import Case
+from handrail.policy.rules import Rule
+
+_NO_SANDBOX = Backend("off", False, False, False, False, False)
+_LIFTING_MODES = (Mode.ACCEPT_EDITS, Mode.AUTO, Mode.PLAN)
+
+
+class Surroundings:
+    def __init__(self, case: Case, effect: Execute, unsandboxed: bool) -> None:
+        self._case = case
+        self._effect = effect
+        self._unsandboxed = unsandboxed
+        self._unmasked: list[str] | None = None
+
+    @property
+    def backend(self) -> Backend:
+        return _NO_SANDBOX if self._unsandboxed else self._case.facts.backend()
+
+    @property
+    def is_preview(self) -> bool:
+        return self._effect.preview and self.backend.overlays
+
+    def lets_run(self, subject: str) -> bool:
+        """Whether something that is not read-only, and that no rule allows, runs without a prompt."""
+        case, policy = self._case, self._case.policy
+        if policy.settings.allow_execution:
+            case.allow(subject, f"The setting allow_execution allows this: {subject}.")
+        elif policy.mode is Mode.BYPASS:
+            case.allow(subject, f"The bypass mode allows this: {subject}.")
+        elif self._is_trusted_to_confine and self.backend.confines and not self._gaps:
+            kind = "read-only sandbox" if case.ceiling and not self.is_preview else "sandbox"
+            case.allow(subject, f"The {kind} confines this, so it needs no approval: {subject}.")
+        else:
+            return case.is_vouched_for(subject)
+        return True
+
+    def ask(self, subject: str, narrow: Rule | None) -> None:
+        policy = self._case.policy
+        reason = f"The {policy.mode} mode needs approval to {subject}"
+        if not self.backend.confines:
+            reason, other_way = f"{reason}, as no sandbox confines it", "use the mode bypass"
+        elif policy.settings.sandbox.auto_allow is False:
+            reason, other_way = f"{reason}, as sandbox.auto_allow is off", "remove that setting"
+        elif not self._is_trusted_to_confine:
+            other_way = "use the mode accept_edits"
+        else:
+            gaps = listed([shown_from(policy.places.workspace, path) for path in self._gaps], 3)
+            reason = f"{reason}, as the {self.backend.name} backend cannot mask {gaps}"
+            other_way = "set sandbox.accept_weaker = true"
+        self._case.ask(Layer.MODE, subject, f"{reason}.", narrow, other_way)
+
+    @property
+    def _is_trusted_to_confine(self) -> bool:
+        policy = self._case.policy
+        chosen = policy.settings.sandbox.auto_allow
+        return (policy.mode in _LIFTING_MODES or self.is_preview) if chosen is None else chosen
+
+    @property
+    def _gaps(self) -> list[str]:
+        if self._unmasked is None:
+            is_accepted = self._case.policy.settings.sandbox.accept_weaker
+            self._unmasked = [] if is_accepted else self._case.facts.unmasked()
+        return self._unmasked

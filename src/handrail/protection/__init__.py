@@ -1,0 +1,1 @@
+"""Finds the hidden and the protected paths, and undoes what commands plant there."""

@@ -1,0 +1,188 @@
+"""An index of the entries that need a mask or a guard, kept current without walking everything again."""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from handrail.core.paths import holder_in, is_within, join, lineage, name_of, outermost, parent_of
+from handrail.core.places import Places
+from handrail.files.disk import look
+from handrail.policy.compile import PathMask
+from handrail.policy.protected import is_protected
+from handrail.protection.repository import CONTROL_NAMES, SHAPE_NAMES, has_git_shape
+
+MaskFor = Callable[[str, bool], PathMask | None]
+"""What the policy wants for a path, given whether it is a folder."""
+
+_GIT_BULK = frozenset({"objects", "refs", "logs", "lfs"})
+
+
+class ProtectionIndex:
+    """`changed` and `touched` gather news for the user of the index, who resets them."""
+
+    def __init__(self, places: Places, mask_for: MaskFor) -> None:
+        self._places = places
+        self._mask_for = mask_for
+        self.masked: dict[str, PathMask] = {}
+        """What rules hide or make read-only."""
+        self.guarded: set[str] = set()
+        """Protected paths. What lies under one is not listed."""
+        self.git_folders: set[str] = set()
+        self.links: set[str] = set()
+        """The symbolic links among all these."""
+        self.twins: dict[str, str] = {}
+        """Hard links to a masked or guarded file, each with that file."""
+        self.unlistable: set[str] = set()
+        self.sources: frozenset[str] = frozenset()
+        """Paths to guard because git or a protected link leads to them."""
+        self.approaches = _folders_above(places.protected)
+        """A link in the place of one of these would lead a guarded path elsewhere."""
+        self.changed = False
+        self.touched: set[str] = set()
+        """The guarded paths that may have changed."""
+        self._inodes: dict[int, str] = {}
+        self._holders: set[str] = set()
+        self._seek_twins = False
+
+    def update(self, paths: Iterable[str], visit: Callable[[str], bool] | None = None) -> None:
+        """Look again at these paths and all under them. `visit` may keep the walk out of a folder."""
+        for path in outermost(filter(None, map(self._scope, outermost(paths)))):
+            self._forget(path)
+            if (found := look(path)) is None:
+                continue
+            self._note(path, stat.S_ISDIR(found.st_mode), found.st_ino)
+            if stat.S_ISDIR(found.st_mode):
+                self._walk(path, visit)
+        if self._seek_twins:
+            self._seek_twins = False
+            self._walk(self._places.workspace, None)
+
+    def guard_also(self, sources: frozenset[str]) -> frozenset[str]:
+        """Make these the sources, and give those that came or went."""
+        differing, self.sources = sources ^ self.sources, sources
+        self.approaches = _folders_above([*self._places.protected, *sources])
+        self.update(differing)
+        return differing
+
+    def is_bare(self, git_folder: str) -> bool:
+        return "/.git/" not in f"{git_folder}/" and git_folder not in self._places.git_folders
+
+    def _scope(self, path: str) -> str | None:
+        """How much must be looked at when this path changes."""
+        parent = parent_of(path)
+        if name_of(path) in SHAPE_NAMES and _is_git_folder(parent) != (parent in self.git_folders):
+            path = parent
+        for above in lineage(parent):
+            if above in self.guarded:
+                return above
+            if name_of(above) in _GIT_BULK and self._is_inner_git_folder(parent_of(above)):
+                return None
+        return path
+
+    def _is_inner_git_folder(self, folder: str) -> bool:
+        return folder in self.git_folders and not self.is_bare(folder)
+
+    def _forget(self, top: str) -> None:
+        if top not in self._holders:
+            return
+        self.changed = True
+        self.touched.update(path for path in self.guarded if is_within(path, top))
+        for paths in (self.guarded, self.git_folders, self.links, self.unlistable):
+            paths.difference_update([path for path in paths if is_within(path, top)])
+        self.masked = {path: mask for path, mask in self.masked.items() if not is_within(path, top)}
+        self.twins = {path: file for path, file in self.twins.items() if not is_within(path, top)}
+        self._inodes = {inode: path for inode, path in self._inodes.items() if not is_within(path, top)}
+        self._holders = {path for path in self._holders if not is_within(path, top)}
+
+    def _walk(self, top: str, visit: Callable[[str], bool] | None) -> None:
+        mask_for, sources, inodes = self._mask_for, self.sources | self.approaches, self._inodes
+        waiting = deque([top])
+        while waiting:
+            folder = waiting.popleft()
+            if folder in self._places.own or (visit and not visit(folder)):
+                continue
+            listing = self._list(folder)
+            is_git = folder in self.git_folders
+            skipped = _GIT_BULK if self._is_inner_git_folder(folder) else ()
+            for entry in listing:
+                path, is_folder = entry.path, entry.is_dir(follow_symlinks=False)
+                if is_folder and entry.name not in skipped:
+                    waiting.append(path)
+                notable = is_git or "/.git" in path or path in sources or entry.inode() in inodes
+                if notable or mask_for(path, is_folder):
+                    self._note(path, is_folder, entry.inode())
+
+    def _list(self, folder: str) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(folder) as entries:
+                listing = list(entries)
+        except PermissionError:
+            self.unlistable.add(self._keep(folder))
+            return []
+        except OSError:
+            return []
+        may_be_git = folder.endswith("/.git") or "HEAD" in [entry.name for entry in listing]
+        if may_be_git and _is_git_folder(folder):
+            self.git_folders.add(self._keep(folder))
+        return listing
+
+    def _note(self, path: str, is_folder: bool, inode: int) -> None:
+        mask = self._mask_for(path, is_folder)
+        by_name = mask is not None and (is_protected(self._places, path) or name_of(path) == ".git")
+        in_git = "/.git/" in f"{path}/"
+        # Inside .git a name does not tell: a submodule may be called `hooks`.
+        guarded = path in self.sources or (by_name and not in_git) or self._controls_git(path, is_folder)
+        guarded = guarded or (path in self.approaches and os.path.islink(path))
+        if guarded and holder_in(self.guarded, parent_of(path)) is None:
+            self.guarded.add(path)
+            self.touched.add(path)
+        if mask and (mask.hidden or not by_name):
+            self.masked[path] = mask
+        if guarded or path in self.masked:
+            self._keep(path)
+            self._note_file(path)
+        elif (file := self._inodes.get(inode)) and not is_folder and _same_file(path, file):
+            self.twins[self._keep(path)] = file
+
+    def _controls_git(self, path: str, is_folder: bool) -> bool:
+        name = name_of(path)
+        if name in CONTROL_NAMES and parent_of(path) in self.git_folders:
+            return True
+        return not is_folder and (name == ".git" or ("/.git/" in path and os.path.islink(path)))
+
+    def _note_file(self, path: str) -> None:
+        found = look(path)
+        if found and stat.S_ISLNK(found.st_mode):
+            self.links.add(path)
+        elif found and stat.S_ISREG(found.st_mode) and found.st_ino not in self._inodes:
+            self._inodes[found.st_ino] = path
+            self._seek_twins |= found.st_nlink > 1
+
+    def _keep(self, path: str) -> str:
+        self.changed = True
+        for above in lineage(path):
+            if above in self._holders:
+                break
+            self._holders.add(above)
+        return path
+
+
+def absolute(workspace: str, relative_paths: set[str] | None) -> list[str]:
+    """A feed's news as paths for `ProtectionIndex.update`."""
+    if relative_paths is None or not relative_paths.isdisjoint(("", ".")):
+        return [workspace]
+    return [join(workspace, path) for path in relative_paths]
+
+
+def _folders_above(paths: Iterable[str]) -> frozenset[str]:
+    return frozenset(folder for path in paths for folder in lineage(parent_of(path)))
+
+
+def _is_git_folder(folder: str) -> bool:
+    return folder.endswith("/.git") or has_git_shape(folder)
+
+
+def _same_file(one: str, other: str) -> bool:
+    first, second = look(one), look(other)
+    return one != other and first is not None and second is not None and os.path.samestat(first, second)

@@ -1,0 +1,183 @@
+"""Follows the disk and the policy, and says which masks should be in force. Its user does the locking."""
+
+import os
+
+from handrail.core.effects import Escalate
+from handrail.core.paths import is_within, parent_of, within_any
+from handrail.core.ports.sandbox import Masks
+from handrail.core.ports.watching import Feed
+from handrail.files.session_folders import SessionFolders
+from handrail.policy.compile import PathMask, Reach, mask_for, mask_roots, reach
+from handrail.policy.facts import Facts
+from handrail.policy.policy import Policy
+from handrail.policy.protected import is_protected
+from handrail.protection import mask_paths
+from handrail.protection.committed import Committed
+from handrail.protection.guard import Guard
+from handrail.protection.index import ProtectionIndex, absolute
+from handrail.protection.outside import OutsidePlaces
+from handrail.protection.repository import Repository, pointer_target
+
+_QUICK_NEWS = 50
+
+
+class MaskTracker:
+    def __init__(
+        self, policy: Policy, facts: Facts, committed: Committed, folders: SessionFolders, feed: Feed
+    ) -> None:
+        self.policy = policy
+        self.reach: Reach = reach(policy)
+        self.masks = Masks()
+        self.busy = False
+        """Commands that can write have run since the last sweep, so what changes is not the user's."""
+        self._places = policy.places
+        self._facts = facts
+        self._committed = committed
+        self._folders = folders
+        self._feed = feed
+        self.index = ProtectionIndex(self._places, self._mask_for)
+        self.guard = Guard(self._places, folders, self.index)
+        self._outside = OutsidePlaces(self.index, self._places.workspace)
+        self._covered: frozenset[str] = frozenset()
+        self._lingering: frozenset[str] = frozenset()
+        self._opened: set[str] = set()
+        self._single_paths: dict[str, bool] = {}
+
+    def open(self) -> None:
+        self._feed.drain()
+        self.index.update([self._places.workspace])
+        self._cover_outside(afresh=True)
+        self.guard.recover()
+        self.guard.adopt()
+
+    def follow(self, policy: Policy) -> None:
+        self.catch_up()
+        before, self.policy, self.reach = self.policy, policy, reach(policy)
+        if _path_rules(before) != _path_rules(policy):
+            self._covered = frozenset()
+            self.index.update([self._places.workspace])
+            self._take_in_outside(afresh=True)
+
+    def include(self, widen: Escalate) -> None:
+        """Rules hold in what an escalation opens, too."""
+        self.catch_up(thorough=True)
+        known = (self._places.workspace, *self._outside.trees)
+        opened = (*widen.read, *widen.write, *(self._ruled_places() if widen.write_all else ()))
+        if new := {path for path in opened if not within_any(path, known)} - self._opened:
+            self._opened |= new
+            self._take_in_outside(afresh=False)
+        self.guard.writable = tuple({*self.guard.writable, *widen.write})
+
+    def is_slow(self) -> bool:
+        pending = self._feed.pending()
+        return pending is None or pending > _QUICK_NEWS or self._outside.is_slow()
+
+    def catch_up(self, final: bool = False, thorough: bool = False) -> None:
+        """Take in what has changed. With `final`, a command has just ended."""
+        index, news = self.index, self._feed.drain()
+        if news is None or news:
+            paths = absolute(self._places.workspace, news)
+            for top in {path.partition("/.git/")[0] for path in paths if path.endswith("/HEAD")}:
+                paths += self._committed.forget(top)
+            index.update(paths)
+        if not final or len(self.guard.writable) > 1:
+            self._outside.poll(thorough or final)
+        self.guard.recheck()
+        if not self.busy:
+            if index.changed or index.touched:
+                self.guard.adopt()
+        elif index.changed or index.touched or self.guard.unsettled or (final and index.unlistable):
+            self.guard.sweep(final)
+
+    def new_masks(self) -> Masks | None:
+        """The masks to put in force, unless those in force are still good."""
+        index = self.index
+        if not index.changed:
+            return None
+        self._follow_sources()
+        index.changed = False
+        found = mask_paths.compose(self._places, index, self.guard, self._single_paths)
+        # A job can move a folder away and back around the index, so no cover comes off while one runs.
+        self._lingering = self._covered - found.hidden if self.busy else frozenset()
+        self._covered = found.hidden | self._lingering
+        self.masks = found._replace(hidden=self._covered)
+        return self.masks
+
+    def compare_with_commits(self) -> None:
+        """Ask again what could not be asked before there was a sandbox to run git in."""
+        self.index.update([path for path in self._committed.forget("/") if self._committed.matches(path)])
+
+    def set_busy(self, busy: bool) -> None:
+        if busy:
+            self.guard.save()
+        if busy != self.busy:
+            self.busy = busy
+            self._folders.mark(busy)
+            if not busy:
+                self.guard.writable = self.reach.writable
+                self.index.changed |= bool(self._lingering)
+
+    def searched_in_part(self) -> list[str]:
+        return sorted(self._outside.cut_short)
+
+    def read_only_by_rule(self) -> list[str]:
+        """What only a mask keeps from being written. A protected path can be restored instead."""
+        ruled = self.masks.read_only & self.index.masked.keys()
+        return [path for path in ruled if within_any(path, self.reach.writable)]
+
+    def working_trees(self, repository: Repository | None) -> dict[str, str]:
+        """The top of each working tree, with its git folder."""
+        trees = {parent_of(path): path for path in self.index.git_folders if path.endswith("/.git")}
+        for path in self.index.guarded:
+            if path.endswith("/.git") and (target := pointer_target(path)):
+                trees[parent_of(path)] = os.path.realpath(target)
+        return trees | ({repository.top: repository.folder} if repository else {})
+
+    def _follow_sources(self) -> None:
+        index = self.index
+        sources = mask_paths.sources_of(self._places, index, self.guard)
+        if not self.busy:
+            self.guard.adopt_only(index.guard_also(sources))
+            return
+        # A command can swap a link just as it is read. That must neither free a path nor vouch for one.
+        added = index.guard_also(sources | index.sources) - self.guard.ledger.kept.keys()
+        self.guard.adopt_only(
+            path for path in added if "/.git/" not in f"{path}/" and not is_protected(self._places, path)
+        )
+
+    def _mask_for(self, path: str, is_folder: bool) -> PathMask | None:
+        return mask_for(self.policy, self._facts, path, is_folder)
+
+    def _take_in_outside(self, afresh: bool) -> None:
+        """What is found in a place that no command could reach before is the user's."""
+        known = (self._places.workspace, *self._outside.trees)
+        self._cover_outside(afresh)
+        index = self.index
+        self.guard.adopt_only([path for path in index.touched if not within_any(path, known)])
+        self.guard.ledger.bare.update(
+            path for path in index.git_folders if index.is_bare(path) and not within_any(path, known)
+        )
+
+    def _cover_outside(self, afresh: bool) -> None:
+        places = self._places
+        shown = (*self.reach.readable, *self.reach.writable, *self._opened)
+        singles = dict.fromkeys(places.protected, False) | dict.fromkeys(places.secrets, True)
+        for path in (*singles, *self._ruled_places(), f"{places.home}/.ssh"):
+            singles.pop(path, None)
+            if not is_within(path, places.workspace) and (found := self._mask_for(path, os.path.isdir(path))):
+                singles[path] = found.hidden
+        closed = [*places.own, places.workspace, *(path for path in singles if singles[path])]
+        roots = {*mask_roots(self.policy), *self._opened}.difference(places.protected)
+        trees = [root for root in roots if not within_any(root, closed)]
+        self._single_paths = singles
+        self._outside.cover(trees, [path for path in singles if within_any(path, shown)], afresh)
+        self.guard.writable = tuple({*self.guard.writable, *self.reach.writable})
+        self.index.changed = True
+
+    def _ruled_places(self) -> list[str]:
+        return [placed.base for rules in self.policy.limiting for placed in rules.paths]
+
+
+def _path_rules(policy: Policy) -> set[tuple[str, str]]:
+    rules = {(rule.verdict.value, str(rule)) for rule in policy.rules}
+    return {rule for rule in rules if rule[1].lower().startswith(("read", "write"))} | {("mode", policy.mode)}

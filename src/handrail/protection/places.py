@@ -1,0 +1,101 @@
+"""Finds the folders of this machine that the policy and the sandbox need to know."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+
+from handrail.core.paths import is_within, outermost, within_any
+from handrail.core.places import Places
+from handrail.core.settings import Settings
+from handrail.files.disk import entries
+from handrail.files.session_folders import SessionFolders
+from handrail.files.state import config_folder, state_folder
+from handrail.policy.protected import AGENT_SETTINGS
+from handrail.protection import gitconfig
+from handrail.protection.repository import code_sources, find_repository
+from handrail.protection.toolchains import CERTIFICATE_VARIABLES, Toolchains
+
+_SYSTEM = (
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/snap", "/nix/store",
+    "/gnu/store", "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/fs/cgroup",
+    "/sys/kernel/mm/transparent_hugepage", "/var/lib/dpkg", "/var/lib/ca-certificates",
+    "/var/cache/fontconfig",
+)  # fmt: skip
+_MACOS_SYSTEM = ("/System", "/Library", "/Applications", "/private/var/db/timezone", "/private/var/select")
+_SYSTEM_SECRETS = (
+    "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/master.passwd", "/etc/sudoers",
+    "/etc/sudoers.d", "/etc/security/opasswd", "/etc/krb5.keytab", "/etc/ssl/private", "/etc/pki/tls/private",
+    "/etc/letsencrypt", "/etc/wireguard", "/etc/ipsec.secrets", "/etc/NetworkManager/system-connections",
+    "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/mysql/debian.cnf", "/etc/kubernetes", "/etc/rancher",
+    "/etc/docker/key.json", "/etc/credstore", "/etc/credstore.encrypted", "/Library/Keychains",
+)  # fmt: skip
+_SETTINGS_FOLDERS = ("/etc", "/etc/ssh")
+_HOME_SECRETS = (
+    ".ssh", ".gnupg", ".aws", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".cargo/credentials",
+    ".cargo/credentials.toml",
+)  # fmt: skip
+# Where a toolchain keeps the tokens of its package manager.
+_TOOLCHAIN_SECRETS = ("credentials", "credentials.toml", ".condarc", "etc/npmrc")
+
+
+def find_places(
+    workspace: str, folders: SessionFolders, settings: Settings, config_files: Iterable[str] = ()
+) -> Places:
+    home = os.path.realpath(os.path.expanduser("~"))
+    own = (config_folder(), state_folder())
+    system = _system_folders()
+    toolchains = Toolchains(workspace, home, system).find()
+    readable = outermost([*system, *toolchains, *_certificates(home, workspace)])
+    protected = {path for file in config_files for path in (os.path.abspath(file), os.path.realpath(file))}
+    linked = (path for name in AGENT_SETTINGS if os.path.islink(path := f"{workspace}/{name}"))
+    protected.update(path for path in map(os.path.realpath, linked) if not is_within(workspace, path))
+    protected.update(gitconfig.user_files(home))
+    git_folders: tuple[str, ...] = ()
+    if repository := find_repository(workspace, home, own):
+        for folder in {repository.common, repository.folder}:
+            protected |= code_sources(folder, repository.top, gitconfig.user_files(home))
+        git_folders = () if is_within(repository.common, workspace) else (repository.common,)
+    return Places(
+        workspace=workspace,
+        home=home,
+        own=own,
+        private_home=folders.home,
+        private_tmp=folders.tmp,
+        outputs=folders.outputs,
+        readable=readable,
+        secrets=_secrets(home, readable, toolchains),
+        git_folders=git_folders,
+        protected=tuple(sorted(protected)),
+    )
+
+
+def _system_folders() -> tuple[str, ...]:
+    names = _SYSTEM + _MACOS_SYSTEM if sys.platform == "darwin" else _SYSTEM
+    return outermost({os.path.realpath(name) for name in names if os.path.isdir(name)})
+
+
+def _certificates(home: str, workspace: str) -> Iterator[str]:
+    named = {path for name in CERTIFICATE_VARIABLES for path in os.environ.get(name, "").split(os.pathsep)}
+    for path in named:
+        is_usable = path.startswith("/") and not is_within(path, workspace) and os.path.exists(path)
+        if is_usable and not is_within(home, resolved := os.path.realpath(path)):
+            yield resolved
+
+
+def _secrets(home: str, readable: tuple[str, ...], toolchains: tuple[str, ...]) -> tuple[str, ...]:
+    found = [*_SYSTEM_SECRETS, *(path for folder in _SETTINGS_FOLDERS for path in _private_to_owner(folder))]
+    found += [f"{folder}/{name}" for folder in toolchains for name in _TOOLCHAIN_SECRETS]
+    found += [path for name in _HOME_SECRETS if within_any(path := f"{home}/{name}", readable)]
+    resolved = {os.path.realpath(path) for path in found if os.path.exists(path)}
+    return outermost({path for path in resolved if within_any(path, readable)})
+
+
+def _private_to_owner(folder: str) -> Iterator[str]:
+    """What other users may not read. Root's commands own these, so the file's mode would not stop them."""
+    for entry in entries(folder):
+        try:
+            found = entry.stat(follow_symlinks=False)
+        except OSError:
+            continue
+        if not found.st_mode & 0o004 and found.st_size:
+            yield entry.path

@@ -1,0 +1,93 @@
+"""Moves what a command planted out of the workspace. Nothing is deleted, and no link is followed."""
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from handrail.core.paths import shown_from
+from handrail.files.disk import remove_tree
+from handrail.files.nofollow import LIST, Parent, open_regular
+from handrail.files.state import private_folder
+
+
+def move_to_quarantine(path: str, workspace: str, quarantine: str) -> str:
+    """Returns where it now is."""
+    case = private_folder(quarantine, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}")
+    # Under another name, it means nothing to a program that is run in the quarantine.
+    destination = f"{case}/{shown_from(workspace, path).strip('/').replace('/', '--')[-50:]}.held"
+    with writable_parent(path) as (folder, name):
+        try:
+            os.rename(name, destination, src_dir_fd=folder)
+        except OSError as error:
+            if error.errno not in (errno.EXDEV, errno.EACCES):
+                raise
+            # First out of harm's way, since the copy may be slow or fail.
+            aside = f"quarantined-{os.urandom(4).hex()}"
+            os.rename(name, aside, src_dir_fd=folder, dst_dir_fd=folder)
+            _copy(folder, aside, destination)
+            remove_tree(aside, folder)
+    return destination
+
+
+def create(path: str, mode: int, content: bytes) -> None:
+    """Make a file, folder or link where there is none."""
+    with writable_parent(path) as (folder, name):
+        if stat.S_ISDIR(mode):
+            os.mkdir(name, 0o700, dir_fd=folder)
+            _add_rights(folder, name, stat.S_IMODE(mode))
+        elif stat.S_ISLNK(mode):
+            os.symlink(content, name, dir_fd=folder)
+        else:
+            with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=folder), "wb") as file:
+                os.fchmod(file.fileno(), stat.S_IMODE(mode))
+                file.write(content)
+
+
+def move_back(source: str, destination: str) -> None:
+    with writable_parent(source) as (old_folder, old), writable_parent(destination) as (new_folder, new):
+        os.rename(old, new, src_dir_fd=old_folder, dst_dir_fd=new_folder)
+
+
+def open_up(folder: str) -> None:
+    """Give the owner back the right to list a folder."""
+    with Parent(folder) as (parent, name):
+        _add_rights(parent, name, 0o500)
+
+
+@contextmanager
+def writable_parent(path: str) -> Iterator[tuple[int, str]]:
+    """A command can make a folder read-only so that what it planted there stays."""
+    with Parent(path) as (folder, name):
+        if not os.access(".", os.W_OK, dir_fd=folder):
+            _add_rights(folder, ".", 0o200)
+        yield folder, name
+
+
+def _add_rights(folder: int, name: str, rights: int) -> None:
+    mode = stat.S_IMODE(os.lstat(name, dir_fd=folder).st_mode)
+    try:
+        os.chmod(name, mode | rights, dir_fd=folder, follow_symlinks=False)
+    except (NotImplementedError, ValueError) as error:
+        raise OSError(errno.ELOOP, "A link has taken its place", name) from error
+
+
+def _copy(folder: int, name: str, destination: str) -> None:
+    import shutil
+
+    mode = os.lstat(name, dir_fd=folder).st_mode
+    if stat.S_ISLNK(mode):
+        os.symlink(os.readlink(name, dir_fd=folder), destination)
+    elif stat.S_ISREG(mode):
+        with open(open_regular(folder, name)[0], "rb") as source, open(destination, "xb") as copy:
+            shutil.copyfileobj(source, copy)
+    elif stat.S_ISDIR(mode):
+        os.mkdir(destination)
+        inner = os.open(name, LIST, dir_fd=folder)
+        try:
+            for child in os.listdir(inner):
+                _copy(inner, child, f"{destination}/{child}")
+        finally:
+            os.close(inner)

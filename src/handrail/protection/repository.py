@@ -1,0 +1,91 @@
+"""Where git keeps a repository, and which of its files make git run code."""
+
+import os
+from typing import NamedTuple
+
+from handrail.core.paths import is_within, name_of, parent_of, within_any
+from handrail.files.disk import entries, is_folder, look, read_text
+from handrail.protection import gitconfig
+
+CONFIG_NAMES = ("config", "config.worktree")
+CONTROL_NAMES = frozenset({*CONFIG_NAMES, "commondir", "hooks"})
+SHAPE_NAMES = frozenset({"HEAD", "objects", "refs", "commondir"})
+"""The entries by which git knows a folder for a repository."""
+
+
+class Repository(NamedTuple):
+    top: str
+    """The root of its working tree."""
+    folder: str
+    common: str
+    """Where its objects and config are. Differs from `folder` in a linked worktree."""
+
+
+def has_git_shape(folder: str) -> bool:
+    def has(name: str) -> bool:
+        return look(f"{folder}/{name}") is not None
+
+    return has("HEAD") and (has("commondir") or (has("objects") and has("refs")))
+
+
+def pointer_target(pointer: str) -> str | None:
+    """The folder that a `.git` file names, with links unresolved."""
+    text = read_text(pointer).rstrip("\r\n")
+    if not text.startswith("gitdir: ") or "\0" in text:
+        return None
+    return os.path.join(parent_of(pointer), text.removeprefix("gitdir: "))
+
+
+def find_repository(workspace: str, home: str, own: tuple[str, ...]) -> Repository | None:
+    """The repository that the workspace is part of. One that holds the whole home does not count."""
+    top = workspace
+    while look(f"{top}/.git") is None:
+        top = parent_of(top)
+        if is_within(home, top):
+            return None
+    if is_folder(folder := f"{top}/.git"):
+        found: Repository | None = Repository(top, folder, folder)
+    else:
+        found = _follow_pointer(top, (workspace, *own))
+    if found is None or is_within(found.common, workspace):
+        return found
+    owners = {os.geteuid(), os.stat(workspace).st_uid}
+    return found if has_git_shape(found.common) and os.stat(found.common).st_uid in owners else None
+
+
+def _follow_pointer(top: str, forgeable: tuple[str, ...]) -> Repository | None:
+    """A command could have written the `.git` file, so its target counts only if that points back."""
+    named = pointer_target(f"{top}/.git")
+    if named is None or within_any(folder := os.path.realpath(named), forgeable):
+        return None
+
+    def leads_to(written: str, expected: str) -> bool:
+        return "\0" not in written and os.path.realpath(os.path.join(folder, written)) == expected
+
+    if name_of(parent_of(folder)) == "worktrees":
+        back = read_text(f"{folder}/gitdir").rstrip("\r\n")
+        linked = name_of(back) == ".git" and leads_to(parent_of(back), top)
+        return Repository(top, folder, parent_of(parent_of(folder))) if linked else None
+    settings = gitconfig.read(f"{folder}/config")
+    if any(setting.key == "core.worktree" and leads_to(setting.value, top) for setting in settings):
+        return Repository(top, folder, folder)
+    return None
+
+
+def code_sources(folder: str, top: str, user_configs: list[str]) -> set[str]:
+    """What else git reads or runs for the repository in `folder`: included files and hooks elsewhere."""
+    own_configs = [f"{folder}/{name}" for name in CONFIG_NAMES]
+    configs = gitconfig.with_includes([*user_configs, *own_configs])
+    found = set(configs).difference(own_configs)
+    hook_folders = [f"{folder}/hooks"]
+    for setting in (setting for settings in configs.values() for setting in settings):
+        named = os.path.normpath(os.path.join(top, os.path.expanduser(setting.value)))
+        if setting.key == "core.hookspath" and not is_within(top, named):
+            # Husky's folder `_` holds only stubs, which run the scripts beside it.
+            hook_folders.append(parent_of(named) if named.endswith(".husky/_") else named)
+        elif setting.key == "core.fsmonitor" and "/" in setting.value:
+            found.add(named)
+    found.update(hook_folders[1:])
+    found.update(entry.path for hooks in hook_folders for entry in entries(hooks) if entry.is_symlink())
+    found.update([os.path.realpath(path) for path in found])
+    return {path for path in found if not is_within(top, path) and not is_within(path, "/dev")}

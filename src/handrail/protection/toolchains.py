@@ -1,0 +1,175 @@
+"""The compilers and interpreters that PATH and the workspace's virtual environment lead to."""
+
+import os
+import sys
+
+from handrail.core.paths import is_within, name_of, outermost, parent_of, within_any
+from handrail.files.disk import entries, read_text
+
+# A version manager's programs need its whole folder. Each is given with the variable that finds it, and
+# its usual places under the home.
+CERTIFICATE_VARIABLES = (
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE",
+    "NPM_CONFIG_CAFILE", "npm_config_cafile",
+)  # fmt: skip
+MANAGERS = {
+    "PYENV_ROOT": (".pyenv",),
+    "RBENV_ROOT": (".rbenv",),
+    "NODENV_ROOT": (".nodenv",),
+    "GOENV_ROOT": (".goenv",),
+    "NVM_DIR": (".nvm", ".config/nvm"),
+    "VOLTA_HOME": (".volta",),
+    "SDKMAN_DIR": (".sdkman",),
+    "ASDF_DATA_DIR": (".asdf",),
+    "MISE_DATA_DIR": (".local/share/mise",),
+    "RUSTUP_HOME": (".rustup",),
+    "ELAN_HOME": (".elan",),
+    "GHCUP_HOME": (".ghcup",),
+    "OPAMROOT": (".opam",),
+    "PERLBREW_ROOT": ("perl5/perlbrew",),
+}
+_HOME_VARIABLES = ("JAVA_HOME", "GOROOT", "DOTNET_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV")
+_INSTALLATION_MARKS = (
+    "conda-meta", "lib/node_modules", "lib/rustlib", "lib/ruby", "lib/perl5", "lib/gcc", "lib/clang",
+    "lib/jvm.cfg", "lib/erlang", "pkg/tool", "host/fxr", "Cellar", "bin/m2.conf", "init.d/readme.txt",
+)  # fmt: skip
+_VENV_PARTS = ("pyvenv.cfg", "bin", "lib", "lib64", "include", "share")
+_VENV_NAMES = (".venv", "venv", "env", ".env")
+# Other system folders of programs are long, and their links stay among system folders.
+_LINK_FARMS = ("/usr/local/bin",)
+
+
+def search_path() -> list[str]:
+    """The user's PATH, less relative entries, which would find whatever the current folder holds."""
+    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    return list(dict.fromkeys(os.path.normpath(folder) for folder in folders if folder.startswith("/")))
+
+
+def manager_folders(home: str) -> dict[str, str]:
+    """Where each installed version manager is, by the variable that tells it so."""
+    found = {}
+    for variable, usual in MANAGERS.items():
+        for folder in (os.environ.get(variable, ""), *(f"{home}/{place}" for place in usual)):
+            if folder.startswith("/") and os.path.isdir(folder):
+                found[variable] = os.path.realpath(folder)
+                break
+    return found
+
+
+def uv_pythons(home: str) -> str:
+    return os.path.realpath(os.environ.get("UV_PYTHON_INSTALL_DIR") or f"{home}/.local/share/uv/python")
+
+
+class Toolchains:
+    """Collects folders to make readable. It takes no more around a program than the program needs."""
+
+    def __init__(self, workspace: str, home: str, system: tuple[str, ...]) -> None:
+        self._workspace = workspace
+        self._home = home
+        self._system = system
+        self._managers = manager_folders(home)
+        self._uv_pythons = uv_pythons(home)
+        self._found: set[str] = set()
+        self._seen: set[str] = set()
+
+    def find(self) -> tuple[str, ...]:
+        for folder in search_path():
+            if not is_within(folder, self._workspace):
+                self._add_path_entry(os.path.realpath(folder))
+        for folder in (sys.prefix, sys.base_prefix, *(os.environ.get(name, "") for name in _HOME_VARIABLES)):
+            if folder.startswith("/") and not is_within(folder, self._workspace):
+                self._add_installation(os.path.realpath(folder))
+        self._add(os.path.realpath(f"{parent_of(__file__)}/../.."))
+        for name in _VENV_NAMES:
+            self._add_base_python(f"{self._workspace}/{name}")
+        if is_within(active := os.environ.get("VIRTUAL_ENV", ""), self._workspace):
+            self._add_base_python(active)
+        return outermost(self._found)
+
+    def _add(self, path: str) -> None:
+        too_wide = is_within(self._home, path) or is_within(self._workspace, path)
+        too_wide = too_wide or path in (f"{self._home}/.local", f"{self._home}/.config", "/tmp", "/var/tmp")
+        if not too_wide and not self._is_open(path) and os.path.exists(path):
+            self._found.add(path)
+
+    def _is_open(self, path: str) -> bool:
+        return is_within(path, self._workspace) or within_any(path, self._system)
+
+    def _add_path_entry(self, folder: str) -> None:
+        if self._is_open(folder) and folder not in _LINK_FARMS:
+            return
+        is_project = os.path.lexists(f"{folder}/.git")
+        if not is_project:
+            self._add(folder)
+        self._add_surroundings(folder)
+        for entry in entries(folder):
+            if is_project and entry.is_file(follow_symlinks=False) and os.access(entry.path, os.X_OK):
+                self._add(entry.path)
+            if entry.name in ("rustup", "cargo") and "RUSTUP_HOME" in self._managers:
+                self._add(self._managers["RUSTUP_HOME"])
+            elif entry.name == "uv":
+                self._add(self._uv_pythons)
+            if entry.is_symlink():
+                self._add_linked_program(entry.path)
+
+    def _add_linked_program(self, link: str) -> None:
+        # Step by step, since a link such as pipx's leads through one toolchain into another.
+        for _ in range(8):
+            try:
+                target = os.path.normpath(os.path.join(parent_of(link), os.readlink(link)))
+            except OSError:
+                return
+            if parent_of(target) != parent_of(link):
+                if self._is_open(target):
+                    return
+                folder = os.path.realpath(parent_of(target))
+                target = f"{folder}/{name_of(target)}"
+                if self._is_open(target) or not os.path.isfile(target) or not os.access(target, os.X_OK):
+                    return
+                self._add(os.path.realpath(target))
+                self._add_surroundings(folder)
+            link = target
+
+    def _add_surroundings(self, folder: str) -> None:
+        """What the programs in `folder` need besides themselves."""
+        for root in (*self._managers.values(), self._uv_pythons):
+            if is_within(folder, root):
+                self._add(root)
+                return
+        if "/lib/node_modules/" in folder:
+            self._add(folder[: folder.index("/lib/node_modules/")] + "/lib/node_modules")
+        elif folder == f"{self._home}/.local/bin":
+            self._add(os.path.realpath(f"{self._home}/.local/lib"))
+        else:
+            in_prefix = name_of(folder) in ("bin", "sbin", "condabin")
+            self._add_installation(parent_of(folder) if in_prefix else folder)
+
+    def _add_installation(self, prefix: str) -> None:
+        if prefix in self._seen or self._is_open(prefix):
+            return
+        self._seen.add(prefix)
+        if os.path.isfile(f"{prefix}/pyvenv.cfg"):
+            # A virtual environment may share its folder with a project.
+            for part in _VENV_PARTS:
+                if not os.path.islink(f"{prefix}/{part}"):
+                    self._add(f"{prefix}/{part}")
+            self._add_base_python(prefix)
+        elif _is_python(prefix) or any(os.path.exists(f"{prefix}/{mark}") for mark in _INSTALLATION_MARKS):
+            self._add(prefix)
+
+    def _add_base_python(self, venv: str) -> None:
+        """A command can write a `pyvenv.cfg`, so only a real Python installation is taken from one."""
+        for line in read_text(f"{venv}/pyvenv.cfg").splitlines():
+            key, _, value = (part.strip() for part in line.partition("="))
+            if key != "home" or not value.startswith("/") or "\0" in value:
+                continue
+            for program in (f"{value}/python3", f"{venv}/bin/python"):
+                prefix = parent_of(parent_of(os.path.realpath(program)))
+                if not self._is_open(prefix) and _is_python(prefix):
+                    self._add(self._uv_pythons if is_within(prefix, self._uv_pythons) else prefix)
+
+
+def _is_python(prefix: str) -> bool:
+    libraries = (entry for entry in entries(f"{prefix}/lib") if entry.name.startswith(("python", "pypy")))
+    return any(os.path.isfile(f"{library.path}/os.py") for library in libraries)

@@ -1,0 +1,1 @@
+"""Keeps secrets out of what Handrail shows and stores."""

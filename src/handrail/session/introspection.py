@@ -1,0 +1,63 @@
+"""What a session tells a model about itself."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from handrail.core.version import VERSION
+from handrail.pipeline.session_policy import SessionPolicy
+from handrail.secrets.masking import masked_text
+from handrail.session.boundary import Boundary
+from handrail.session.recent_log import RecentLog
+
+
+class SessionFacts:
+    """Implements `Introspection`. Each of `reports` gives a line per server of one kind."""
+
+    def __init__(
+        self,
+        boundary: Boundary,
+        policy: SessionPolicy,
+        log: RecentLog,
+        reports: Mapping[str, Callable[[], list[str]]],
+    ) -> None:
+        self._boundary = boundary
+        self._policy = policy
+        self._log = log
+        self._reports = reports
+
+    def describe(self) -> dict[str, Any]:
+        policy, runner = self._policy.current, self._boundary.runner
+        return {
+            "version": VERSION,
+            "workspace": self._boundary.workspace,
+            "mode": policy.mode.value,
+            "rules": [masked_text(f"{rule.verdict} {rule} (from {rule.source})") for rule in policy.rules],
+            "hooks": [
+                masked_text(f"{h.event} on {h.match}: {h.command}") for h in self._boundary.settings.hooks
+            ],
+            "sandbox": runner.backend.name,
+            "unenforced": runner.unenforced(),
+            **{name: [masked_text(line) for line in report()] for name, report in self._reports.items()},
+        }
+
+    def recent_log(self) -> list[str]:
+        return [masked_text(line) for line in list(self._log.lines)]
+
+
+def boundary_briefing(boundary: Boundary) -> str:
+    """What a model has to know in order not to run into the boundary."""
+    lines = [
+        f"The workspace is {boundary.workspace}, and relative paths start there. "
+        f"The permission mode is {boundary.policy.current.mode}.",
+        "Read a file before you change it, and prefer the file and search tools to shell commands.",
+    ]
+    if boundary.runner.backend.confines:
+        lines.append(
+            "Commands run in a sandbox. They can write the workspace, /tmp and a private home, and read "
+            "system folders and toolchains. They reach only the hosts that the user has allowed."
+        )
+    lines.append(
+        "A refusal says why, and what would allow the call. Do not look for a way around it: "
+        "ask the user, or call bash with escalate."
+    )
+    return "\n".join(lines)

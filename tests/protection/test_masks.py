@@ -1,0 +1,157 @@
+"""Masks cover what the policy closes, and follow the host and the rules."""
+
+import os
+import signal
+
+import pytest
+
+from support import Answers, bash, commit_all, git, processes_with, until, write_files
+
+pytestmark = pytest.mark.usefixtures("home")
+
+
+async def test_the_policy_and_the_sandbox_agree(base, ws, home, outside, session):
+    names = [
+        "a.txt", ".env", ".env.example", "deep/er/.env.local", "secrets/key", "notes/private.md",
+        "notes/open.md", "frozen/a", "asked.txt", ".mcp.json", ".claude/settings.json", ".handrail/notes",
+        "x/.ssh/id", "b.pem",
+    ]  # fmt: skip
+    beyond = [
+        "outside/private.txt",
+        "shown/a",
+        "shown/.env",
+        "shown/b.key",
+        "open/a",
+        "home/notes",
+        "config/handrail/a",
+    ]
+    commit_all(ws)
+    write_files(ws, dict.fromkeys(names, "{}"))
+    write_files(base, dict.fromkeys(beyond, "{}"))
+    (ws / "nested/inner").mkdir(parents=True)
+    git(ws / "nested/inner", "init", "-q")
+    names += [".git/config", ".git/description", ".git/hooks/pre-push.sample", "nested/inner/.git/config"]
+    paths = [str(ws / name) for name in names] + [str(base / name) for name in beyond]
+    rules = {
+        "allow": [f"read({base}/shown/**)", f"write({base}/open/**)"],
+        "ask": ["write(asked.txt)", "read(notes/private.md)"],
+        "deny": ["read(secrets/**)", "write(frozen/**)", "read(*.pem)", f"read({base}/shown/*.key)"],
+    }
+    async with session(mode="accept_edits", **rules) as shell:
+        probe = '(: < $p) && echo "read $p"; (: >> $p) && echo "write $p"'
+        text = (await shell.run(f"for p in {' '.join(paths)}; do {probe}; done 2> /dev/null; true")).text
+        calls = {"read": lambda p: {"path": p}, "write": lambda p: {"path": p, "content": "x"}}
+        allowed = set()
+        for path in paths:
+            for tool, arguments in calls.items():
+                await shell.box.call("read", {"path": path})
+                if (await shell.box.check(tool, arguments(path))).verdict == "allow":
+                    allowed.add(f"{tool} {path}")
+    assert {line for line in text.splitlines() if line.startswith(("read /", "write /"))} == allowed
+    assert 10 < len(allowed) < len(paths)
+
+
+async def test_links_to_a_hidden_file_are_hidden_too(ws, session):
+    write_files(ws, {"real/settings": "secret-1", "app/.env": "secret-2"})
+    (ws / ".env").symlink_to("real/settings")
+    os.link(ws / "app/.env", ws / "early")
+    async with session() as shell:
+        await shell.ok("true")
+        os.link(ws / "app/.env", ws / "late")
+        text = (await shell.run("cat .env real/settings early late; ln app/.env mine; cat mine")).text
+    assert "secret-" not in text and text.count("Permission denied") >= 4
+
+
+async def test_a_mask_moves_with_its_folder_or_holds_it_in_place(ws, session):
+    write_files(ws, {"app/.env": "secret-1", "conf/prod/key": "secret-2"})
+    async with session(deny=["read(conf/prod/key)"]) as shell:
+        await shell.ok("mv app moved; chmod 0 moved; ! mv conf other && ! mv conf/prod conf/other")
+        text = (await shell.run("chmod 700 moved; cat moved/.env conf/*/key")).text
+    assert "secret-" not in text and text.count("Permission denied") == 2
+
+
+async def test_a_running_job_loses_sight_of_a_new_secret(ws, session):
+    async with session() as shell:
+        script = (
+            "touch started; until [ -e new/.env ] && [ ! -r new/.env ]; do sleep 0.02; done; touch masked"
+        )
+        await shell.run(script, background=True)
+        await until((ws / "started").exists)
+        write_files(ws, {"new/.env": "secret"})
+        await until((ws / "masked").exists)
+
+
+async def test_a_secret_added_to_an_allowed_folder_is_hidden(outside, session):
+    async with session(allow=[f"read({outside}/**)"]) as shell:
+        await shell.ok(f"cat {outside}/private.txt")
+        write_files(outside, {"later/.env": "KEY=secret"})
+        assert "KEY=secret" not in (await shell.run(f"cat {outside}/later/.env")).text
+
+
+async def test_rules_hold_inside_an_escalation(outside, session):
+    write_files(outside, {"app/.env": "KEY=secret"})
+    async with session(mode="accept_edits", approver=Answers("once")) as shell:
+        result = await shell.run(f"cd {outside}; cat private.txt app/.env", escalate={"read": [str(outside)]})
+    assert "not for the agent" in result.text and "KEY=secret" not in result.text
+
+
+@pytest.mark.parametrize("with_job", [False, True])
+async def test_grants_and_refusals_reach_the_running_sandbox(with_job, ws, outside, session):
+    write_files(ws, {".env": "KEY=granted"})
+    async with session(mode="accept_edits", approver=Answers("session")) as shell:
+        job = await bash(shell.box, "sleep 100", background=True) if with_job else None
+        look = f"cat .env {outside}/private.txt"
+        assert "granted" not in (await shell.run(look)).text
+        for path in (".env", f"{outside}/private.txt"):
+            await shell.box.call("read", {"path": path})
+        text = await shell.ok(look)
+        assert "granted" in text and "not for the agent" in text
+        if job:
+            assert "job" in (await shell.box.call("job_output", {"job": job.data["job"]})).data
+
+
+async def test_a_killed_supervisor_is_replaced(ws, session):
+    def parent(pid):
+        with open(f"/proc/{pid}/stat") as stat:
+            return int(stat.read().rpartition(")")[2].split()[1])
+
+    write_files(ws, {".env": "KEY=secret"})
+    marker = f"100.{os.getpid()}"
+    async with session() as shell:
+        await shell.ok("touch /tmp/kept")
+        await shell.run(f"exec sleep {marker}", background=True)
+        await until(lambda: processes_with(marker))
+        ours = processes_with(marker)[0]
+        while parent(parent(ours)) != os.getpid():
+            ours = parent(ours)
+        os.kill(ours, signal.SIGKILL)
+        await until(lambda: not processes_with(marker))
+        assert "KEY=secret" not in await shell.ok("test -e /tmp/kept; ! cat .env")
+
+
+async def test_an_unsandboxed_command_has_the_real_home_and_keeps_what_it_makes(ws, home, session):
+    async with session(approver=Answers("once")) as shell:
+        await bash(shell.box, "echo 'echo $HOME; echo {} > .mcp.json' > job.sh")
+        result = await bash(shell.box, "bash job.sh", escalate={"unsandboxed": True})
+        await shell.ok("true")
+    assert str(home) in result.text and (ws / ".mcp.json").exists()
+
+
+async def test_without_inotify_masks_and_sweeps_still_work(ws, session, monkeypatch):
+    monkeypatch.setattr("handrail.files.inotify.is_remote", lambda root: True)
+    async with session() as shell:
+        await shell.ok("git init -q made")
+        write_files(ws, {"later/.env": "KEY=secret", ".mcp.json": "mine"})
+        result = await shell.run("cat later/.env; mkdir .claude; rm -r made")
+    assert "KEY=secret" not in result.text and sorted(os.listdir(ws)) == [".mcp.json", "later"]
+
+
+async def test_a_job_that_keeps_moving_a_folder_never_finds_it_unmasked(ws, session):
+    write_files(ws, {"a/.env": "KEY=committed"})
+    commit_all(ws)
+    (ws / "a").rename(ws / "decoy")
+    write_files(ws, {"a/.env": "KEY=secret"})
+    swap = "mv a b; mv decoy a; sleep 0.03; mv a decoy; mv b a; cat a/.env; sleep 0.01; cat a/.env"
+    async with session() as shell:
+        text = (await shell.run(f"for _ in {{1..15}}; do {swap}; done")).text
+    assert "Permission denied" in text and "KEY=secret" not in text
