@@ -5,9 +5,11 @@ import sys
 import time
 
 import click
+from rich.console import Console
 
 from handrail.cli.flags import Options
 from handrail.cli.options import json_option, session_options
+from handrail.cli.prompt import coloured_diff
 from handrail.core.ports.history import StepSummary
 from handrail.core.wording import visible
 
@@ -40,10 +42,6 @@ def _show(step: StepSummary, diff: str) -> None:
     moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(step.time))
     click.secho(f"{step.id:>4}  {moment}  {visible(str(step))}", dim=step.undone)
     if diff and sys.stdout.isatty():
-        from rich.console import Console
-
-        from handrail.cli.prompt import coloured_diff
-
         Console(soft_wrap=True).print(coloured_diff(diff))
     elif diff:
         click.echo(visible(diff.replace("\r\n", "\n")), nl=False)

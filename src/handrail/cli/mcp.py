@@ -6,15 +6,13 @@ import secrets
 import signal
 import sys
 from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from handrail.cli.flags import Options
 from handrail.cli.options import session_options
-
-if TYPE_CHECKING:
-    from handrail.toolbox import Toolbox
+from handrail.toolbox import Toolbox
 
 TOKEN_VARIABLE = "HANDRAIL_MCP_TOKEN"
 ENVELOPE_BYTES = 1024 * 1024

@@ -12,6 +12,7 @@ from handrail.agent.threads import LATEST, ThreadStore
 from handrail.cli.flags import Options
 from handrail.cli.options import session_options
 from handrail.cli.run_flags import agent_options
+from handrail.cli.run_session import converse
 from handrail.core.text import Document
 
 _ENDPOINT = ("model", "base_url", "api_key_env")
@@ -30,8 +31,6 @@ def run(options: Options, task: str | None, agent: dict[str, Any], resume: str |
 
     When stdin is not a terminal there is no one to ask, so whatever needs approval is denied.
     """
-    from handrail.cli.run_session import converse
-
     if resume and task is None and re.search(r"\s", resume):
         task, resume = resume, LATEST  # In `--resume "now the tests"`, the words are no id.
     if task == "-":

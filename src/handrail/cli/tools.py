@@ -4,9 +4,13 @@ import asyncio
 import json
 
 import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from handrail.cli.flags import Options
 from handrail.cli.options import json_option, session_options
+from handrail.core.wording import visible
 
 
 @click.command()
@@ -24,12 +28,6 @@ def tools(options: Options, as_json: bool, style: str | None) -> None:
 
 
 async def _list(options: Options, style: str | None) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    from handrail.core.wording import visible
-
     async with options.idle_toolbox() as box:
         await box.mcp_offers()
         if style:

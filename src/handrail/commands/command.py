@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from handrail.commands.channel import Channel
+from handrail.commands.invocation import Invocation
 from handrail.commands.process import ProcessTree
+from handrail.commands.runner import SandboxedProcess
+from handrail.commands.transcript import Transcript
 from handrail.core.ports.shell import Ending, Report, State, Window
-
-if TYPE_CHECKING:
-    from handrail.commands.channel import Channel
-    from handrail.commands.invocation import Invocation
-    from handrail.commands.runner import SandboxedProcess
-    from handrail.commands.transcript import Transcript
 
 GRACE_SECONDS = 0.5
 """Between SIGTERM and SIGKILL, so that a program can remove its lock files."""

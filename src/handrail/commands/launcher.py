@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
@@ -15,10 +14,8 @@ from handrail.core.settings.sandbox import SandboxSettings
 from handrail.files.disk import look
 from handrail.files.session_folders import SessionFolders
 from handrail.policy.compile import Reach
+from handrail.sandbox.launch import Prelaunched
 from handrail.sandbox.start import start_sandbox
-
-if TYPE_CHECKING:
-    from handrail.sandbox.start import Prelaunched
 
 
 class SandboxLauncher:

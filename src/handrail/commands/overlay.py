@@ -7,16 +7,14 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from handrail.commands.runner import Runner
 from handrail.core.changes import Change, ChangeSet, Link, MakeFolder, Put, PutFrom, Remove
 from handrail.core.diff import unified_diff
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
 from handrail.files.disk import remove_tree
-
-if TYPE_CHECKING:
-    from handrail.commands.runner import Runner
 
 LARGEST_COMPARED = 4 * 1024 * 1024
 """A larger file is neither held in memory nor shown."""

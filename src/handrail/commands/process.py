@@ -6,15 +6,11 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from signal import SIGTERM
-from typing import TYPE_CHECKING
 
+from handrail.commands.runner import Runner, SandboxedProcess
 from handrail.core.errors import SandboxError
 from handrail.core.offload import offload, outlast
-
-if TYPE_CHECKING:
-    from handrail.commands.runner import Runner, SandboxedProcess
-    from handrail.core.ports.sandbox import Exit
-
+from handrail.core.ports.sandbox import Exit
 
 FIRST_POLL_SECONDS = 0.005
 LONGEST_POLL_SECONDS = 0.5

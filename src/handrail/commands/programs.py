@@ -7,16 +7,14 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from handrail.commands.process import ProcessTree, spawn
+from handrail.commands.runner import Runner, SandboxedProcess
 from handrail.core.decision import Confinement
 from handrail.core.errors import SandboxError
 from handrail.core.ports.programs import READ_ONLY, Finished
-
-if TYPE_CHECKING:
-    from handrail.commands.runner import Runner, SandboxedProcess
-    from handrail.core.ports.sandbox import Exit
+from handrail.core.ports.sandbox import Exit
 
 CHUNK_BYTES = 256 * 1024
 LEFTOVER_SECONDS = 0.2

@@ -5,11 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from handrail.commands.environment import Environments
+from handrail.commands.gaps import gaps
 from handrail.commands.gitview import GitView
 from handrail.commands.launcher import SandboxLauncher
+from handrail.commands.refusals import Scene, explain
 from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.core.decision import Confinement
 from handrail.core.errors import HandrailError, SandboxError
@@ -27,9 +28,7 @@ from handrail.protection.facts import MachineFacts
 from handrail.protection.masks import MaskTracker
 from handrail.protection.refresh import Refresher
 from handrail.protection.repository import find_repository
-
-if TYPE_CHECKING:
-    from handrail.sandbox.start import Prelaunched
+from handrail.sandbox.launch import Prelaunched
 
 __all__ = ["Runner", "SandboxedProcess"]
 
@@ -221,8 +220,6 @@ class Runner:
             return sorted({*self._launcher.sandbox.exposed(), *self._masking.read_only_by_rule()})
 
     def unenforced(self) -> list[str]:
-        from handrail.commands.gaps import gaps
-
         backend, unmasked = self.backend, self.unmasked()
         workspace = self._folders.workspace
         hidden = sorted(path for path in self.masks().hidden if is_within(path, workspace))
@@ -357,8 +354,6 @@ class Runner:
     ) -> list[str]:
         if not self.backend.confines:
             return []
-        from handrail.commands.refusals import Scene, explain
-
         masking = self._masking
         return explain(
             output,

@@ -7,7 +7,6 @@ import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TYPE_CHECKING
 
 from handrail.commands.channel import Channel
 from handrail.commands.command import RunningCommand
@@ -15,18 +14,16 @@ from handrail.commands.invocation import Invocation
 from handrail.commands.jobs import Jobs, RunningJob
 from handrail.commands.overlay import Overlay, require_overlays
 from handrail.commands.process import spawn
+from handrail.commands.runner import Runner, SandboxedProcess
 from handrail.commands.transcript import Transcript
+from handrail.core.context import Context
+from handrail.core.effects import Execute
 from handrail.core.errors import Denied, Failed
 from handrail.core.events import EventKind, Notify
 from handrail.core.offload import offload
 from handrail.core.ports.shell import Ending, Job, Preview, Report, RunOptions, State, Window
-
-if TYPE_CHECKING:
-    from handrail.commands.runner import Runner, SandboxedProcess
-    from handrail.core.context import Context
-    from handrail.core.effects import Execute
-    from handrail.core.settings import Settings
-    from handrail.files.session_folders import SessionFolders
+from handrail.core.settings import Settings
+from handrail.files.session_folders import SessionFolders
 
 STRAGGLER_SECONDS = 0.05
 """What outlives the shell by less, such as the far side of `>(...)`, does not make a job."""

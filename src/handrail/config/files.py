@@ -2,7 +2,10 @@
 
 import codecs
 import os
+import re
 import stat
+import tomllib
+import unicodedata
 from typing import Any, NamedTuple
 
 from handrail.core.errors import ConfigError
@@ -27,8 +30,6 @@ class ConfigFile(NamedTuple):
 
 
 def read_config(path: str) -> ConfigFile:
-    import tomllib
-
     content = read_bytes(path)
     text = decode(content, path)
     try:
@@ -93,9 +94,6 @@ def _encoding(content: bytes) -> str:
 
 
 def _syntax_hint(text: str, message: str) -> str:
-    import re
-    import unicodedata
-
     if text.lstrip().startswith("{"):
         return "To use JSON settings, convert them with `handrail import`."
     place = re.search(r"line (\d+), column (\d+)", message)

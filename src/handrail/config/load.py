@@ -3,17 +3,16 @@
 import os
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from handrail.config import tighten
 from handrail.config.files import ConfigFile, find_config, read_config
 from handrail.config.schema import overlay
+from handrail.config.tighten import ConfigEntry
 from handrail.config.trust import find_project_file, is_trusted
 from handrail.core.settings import Settings
 from handrail.core.wording import count, listed
 from handrail.files.state import config_folder
-
-if TYPE_CHECKING:
-    from handrail.config.tighten import ConfigEntry
 
 Layer = tuple[Mapping[str, Any], str]
 """A table shaped like a config file, and where it came from."""
@@ -55,8 +54,6 @@ def find_user_file() -> ConfigFile | None:
 
 def awaiting_trust(project: ConfigFile) -> "list[ConfigEntry]":
     """What trusting this file would loosen, or might."""
-    from handrail.config import tighten
-
     return tighten.split(project, _merged(_layers(find_user_file())))[1]
 
 
@@ -74,8 +71,6 @@ def _merged(layers: Sequence[Layer]) -> Settings:
 def _tightened(
     settings: Settings, project: ConfigFile, explicit: list[Layer], notices: list[str]
 ) -> Settings:
-    from handrail.config import tighten
-
     tightening, waiting = tighten.split(project, settings)
     outranked = {
         e.key for table, _ in explicit for e in tighten.entries(table) if e.key[0] not in ("rules", "hooks")

@@ -4,6 +4,8 @@ import re
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 
+import idna
+
 from handrail.core.effects import Connect
 from handrail.core.errors import Invalid
 from handrail.core.wording import clipped
@@ -85,8 +87,6 @@ def _canonical_six(text: str) -> str:
 
 def _canonical_name(text: str) -> str:
     if not text.isascii():
-        import idna
-
         text = idna.encode(text, uts46=True).decode()
     name = text.lower().removesuffix(".")
     labels = name.split(".")

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+from pathlib import Path
+from threading import Event
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from pathlib import Path
-    from threading import Event
-
-    from handrail.core.changes import Change
-    from handrail.core.decision import Confinement, Decision
-    from handrail.core.effects import Effect
-    from handrail.core.events import EventKind
-    from handrail.core.view import WorkspaceView
+from handrail.core.changes import Change
+from handrail.core.decision import Confinement, Decision
+from handrail.core.effects import Effect
+from handrail.core.events import EventKind
+from handrail.core.view import WorkspaceView
 
 
 class Context(Protocol):

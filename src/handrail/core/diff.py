@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from handrail.core.errors import Failed
@@ -103,8 +104,6 @@ def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _closely(old: Sequence[str], new: Sequence[str], gap: Difference) -> Iterator[Difference]:
-    from difflib import SequenceMatcher
-
     i, old_end, j, new_end = gap
     for tag, a, b, c, d in SequenceMatcher(None, old[i:old_end], new[j:new_end], False).get_opcodes():
         if tag != "equal":

@@ -1,5 +1,6 @@
 """What a call comes back with."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -20,8 +21,6 @@ class Image(NamedTuple):
 
     @property
     def base64(self) -> str:
-        from base64 import b64encode
-
         return b64encode(self.content).decode()
 
     @property

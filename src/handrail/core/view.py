@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple, Protocol
+from os import stat_result
+from typing import BinaryIO, Literal, NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    from os import stat_result
-
-    from handrail.core.changes import ChangeSet
-    from handrail.core.errors import Failed
-    from handrail.core.paths import Target
-    from handrail.core.settings.limits import Limits
+from handrail.core.changes import ChangeSet
+from handrail.core.errors import Failed
+from handrail.core.paths import Target
+from handrail.core.settings.limits import Limits
 
 
 class Entry(NamedTuple):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from rapidfuzz import fuzz, process
+
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
@@ -27,8 +29,6 @@ def clipped(text: str, most: int) -> str:
 
 def nearest(name: str, choices: Iterable[str]) -> str | None:
     """The choice that `name` is most likely a slip for."""
-    from rapidfuzz import fuzz, process
-
     found = process.extractOne(
         name[:200], list(choices), scorer=fuzz.ratio, processor=str.lower, score_cutoff=50
     )

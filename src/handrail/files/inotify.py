@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import socket
 import struct
 from collections.abc import Iterator
 
@@ -54,16 +55,14 @@ class Inotify:
         Whoever drops the last reference waits, even a process that is exiting. So the last one is left in
         the queue of a socket that only that same queue refers to, for the kernel's own collector to drop.
         """
-        import _socket
-
         try:
-            sender, holder = _socket.socketpair()
+            sender, holder = socket.socketpair()
         except OSError:
             os.close(self.descriptor)
             return
         rights = struct.pack("ii", self.descriptor, holder.fileno())
         try:
-            sender.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
+            sender.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)])
         except OSError:
             pass  # Then the close below is merely slow.
         finally:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from itertools import islice
+from unicodedata import normalize
 
 from handrail.core.paths import Target, join
 from handrail.core.wording import nearest
@@ -17,7 +18,6 @@ class NameFinder:
 
     def twin(self, target: Target) -> str | None:
         """The one existing path that differs only in how its accents are composed (NFC or NFD)."""
-        from unicodedata import normalize
 
         def choose(name: str, names: list[str]) -> str | None:
             composed = normalize("NFC", name)

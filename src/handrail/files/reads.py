@@ -1,6 +1,7 @@
 """What the agent has seen of each file, so that it never overwrites what it has not."""
 
 from _thread import allocate_lock
+from hashlib import sha256
 from typing import BinaryIO, NamedTuple
 
 from handrail.core.paths import is_within
@@ -43,8 +44,6 @@ class ReadRecord:
 
     def note_file(self, path: str, file: BinaryIO) -> None:
         """Like `note`, in flat memory."""
-        from hashlib import sha256
-
         head = file.read(LARGEST_COPY + 1)
         digest = sha256(head)
         while chunk := file.read(LARGEST_COPY):
@@ -75,6 +74,4 @@ class ReadRecord:
 
 
 def _digest(content: bytes) -> bytes:
-    from hashlib import sha256
-
     return sha256(content).digest()

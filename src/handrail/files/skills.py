@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import yaml
+
 from handrail.core.errors import Failed, HandrailError
 from handrail.core.ports.session import Skill
 from handrail.core.text import Document
@@ -86,8 +88,6 @@ def _parse(text: str, folder: str, in_workspace: bool) -> Skill:
 
 
 def _fields(front_matter: str) -> dict[str, Any]:
-    import yaml
-
     try:
         fields = yaml.load(front_matter, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):

@@ -7,6 +7,8 @@ import time
 from collections.abc import Sequence
 from hashlib import sha256
 
+import platformdirs
+
 from handrail.core.errors import ConfigError
 
 BUSY_SECONDS = 30
@@ -66,8 +68,6 @@ def open_database(path: str, migrations: Sequence[str]) -> sqlite3.Connection:
 def _own_folder(variable: str, default: str, platform_function: str) -> str:
     base = os.environ.get(variable, "")
     if not os.path.isabs(base) and sys.platform != "linux":
-        import platformdirs
-
         return os.path.realpath(getattr(platformdirs, platform_function)("handrail"))
     return os.path.realpath(
         os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "handrail")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
 from handrail.core.changes import ChangeSet, Copy, Move, Put
+from handrail.core.diff import unified_diff
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.paths import Target, is_within, join, shown_from
 from handrail.core.settings.limits import Limits
@@ -172,8 +173,6 @@ class FileView:
             raise Failed(f"Not changed: {target.shown} exists, and you have not read it. Read it first.")
         message = f"Not changed: {target.shown} has changed since you read it. Read it again first."
         if seen.content is not None:
-            from handrail.core.diff import unified_diff
-
             diff = unified_diff(target.shown, seen.content, content, most=_LONGEST_STALE_DIFF)
             message += f"\nWhat changed:\n{diff}"
         raise Failed(message)

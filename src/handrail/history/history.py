@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from handrail.core.changes import ChangeSet
 from handrail.core.errors import Failed
@@ -14,15 +14,14 @@ from handrail.core.ports.history import MayRead, Reversal, StepKind, StepSummary
 from handrail.core.ports.watching import Watcher
 from handrail.core.settings.history import HistorySettings
 from handrail.core.wording import listed
+from handrail.history.committing import commit_changes
 from handrail.history.log import DraftStep
 from handrail.history.names import changed_names
 from handrail.history.scan.coverage import too_large_note, uncovered_note
 from handrail.history.storage import FAULTS, Storage, reason
 from handrail.history.store import INLINE_BYTES
 from handrail.history.tracker import Checkpoint
-
-if TYPE_CHECKING:
-    from handrail.history.undoing import Undoing
+from handrail.history.undoing import Undoing
 
 __all__ = ["Checkpoint", "History", "Step"]
 
@@ -159,8 +158,6 @@ class History:
 
     def commit(self, changes: ChangeSet, title: str, call_id: str, jobs_running: bool = False) -> Step:
         """Make all of the changes, or raise `Failed` with none made."""
-        from handrail.history.committing import commit_changes
-
         self._storage.require_workspace()
         draft = DraftStep(StepKind.CALL, title, call_id)
         return Step(*commit_changes(self._storage, changes, draft, jobs_running, self._is_guarded))
@@ -181,8 +178,6 @@ class History:
         return self._undoing().diff(step, may_read)
 
     def _undoing(self) -> "Undoing":
-        from handrail.history.undoing import Undoing
-
         if not self._settings.enabled:
             raise Failed("History is off, so there are no steps. Set history.enabled = true to turn it on.")
         with self._storage:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -160,14 +161,10 @@ class Store:
 
 
 def _packed(data: bytes) -> bytes:
-    import zlib
-
     # With the default sizes, clearing the tables takes longer than packing a source file.
     packer = zlib.compressobj(level=1, wbits=13, memLevel=5)
     return packer.compress(data) + packer.flush()
 
 
 def _unpacked(size: int, data: bytes) -> bytes:
-    import zlib
-
     return zlib.decompress(data) if len(data) < size else data

@@ -5,16 +5,13 @@ from __future__ import annotations
 import asyncio
 import time
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from handrail.core.ports.watching import Watcher
 from handrail.core.settings import Settings
 from handrail.lsp.known import Choices, extension_of
 from handrail.lsp.launching import LanguageServerLauncher
-
-if TYPE_CHECKING:
-    from handrail.lsp.lifecycle import ServerLifecycle
-    from handrail.lsp.project import ProjectFiles
+from handrail.lsp.lifecycle import ServerLifecycle
+from handrail.lsp.project import ProjectFiles
 
 _LOOK_AGAIN_SECONDS = 10
 """A server may be installed while the session runs."""
@@ -31,8 +28,6 @@ class Pool:
 
     @cached_property
     def project(self) -> ProjectFiles:
-        from handrail.lsp.project import ProjectFiles
-
         return ProjectFiles(self._launcher.view, self._watcher)
 
     def serving(self, path: str) -> list[ServerLifecycle]:
@@ -45,8 +40,6 @@ class Pool:
 
     def named(self, name: str) -> ServerLifecycle:
         if name not in self.servers:
-            from handrail.lsp.lifecycle import ServerLifecycle
-
             self.servers[name] = ServerLifecycle(
                 name, self.choices.specs[name], self.settings, self._launcher, self.project
             )

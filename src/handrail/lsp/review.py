@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
 
 from handrail.core.changes import ChangeSet, Copy, Link, MakeFolder, Move, Remove, effects_of
 from handrail.core.effects import Write
 from handrail.core.offload import offload
 from handrail.core.paths import is_within
 from handrail.core.view import WorkspaceView
+from handrail.lsp.comparing import DiagnosticsComparison
 from handrail.lsp.known import extension_of
+from handrail.lsp.lifecycle import ServerLifecycle
 from handrail.lsp.pool import Pool
-
-if TYPE_CHECKING:
-    from handrail.lsp.comparing import DiagnosticsComparison
-    from handrail.lsp.lifecycle import ServerLifecycle
 
 
 class ChangeReviewer:
@@ -29,8 +26,6 @@ class ChangeReviewer:
 
     @cached_property
     def _comparison(self) -> DiagnosticsComparison:
-        from handrail.lsp.comparing import DiagnosticsComparison
-
         return DiagnosticsComparison(self._pool.project, self._view, self._pool.settings.wait)
 
     async def before_change(self, changes: ChangeSet) -> None:

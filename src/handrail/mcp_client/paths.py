@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from handrail.core.errors import Failed
 from handrail.core.paths import is_within
 from handrail.core.settings.mcp import McpServerSettings
+from handrail.mcp_client.variables import expanded
 
 SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 
@@ -15,8 +16,6 @@ def server_scripts(servers: Iterable[McpServerSettings], workspace: str) -> tupl
     paths: list[str] = []
     for server in servers:
         if server.command and not server.sandbox:
-            from handrail.mcp_client.variables import expanded
-
             try:
                 filled = expanded(server)
             except Failed:

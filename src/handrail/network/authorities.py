@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
+import ssl
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from ssl import SSLContext
+
+import truststore
 
 from handrail.core.errors import Failed
-
-if TYPE_CHECKING:
-    from ssl import SSLContext
 
 _REPLACING = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _ADDING = ("NODE_EXTRA_CA_CERTS",)
@@ -17,10 +17,6 @@ _ADDING = ("NODE_EXTRA_CA_CERTS",)
 
 def tls_context(environ: Mapping[str, str]) -> SSLContext:
     """Trusts what the variables name; the system's authorities too, unless one of them replaces those."""
-    import ssl
-
-    import truststore
-
     replaced = any(environ.get(name) for name in _REPLACING)
     context = (ssl.SSLContext if replaced else truststore.SSLContext)(ssl.PROTOCOL_TLS_CLIENT)
     for name in filter(environ.get, _REPLACING + _ADDING):

@@ -6,14 +6,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from handrail.core.addresses import is_loopback, parse_pattern
 from handrail.core.effects import Connect, Escalate
 from handrail.core.errors import Denied
 from handrail.core.ports.network import HostJudge, HostRuling
-
-if TYPE_CHECKING:
-    from handrail.network.listeners import ClientConnection
+from handrail.network.listeners import ClientConnection
 
 MOST_REFUSALS = 20
 _MOST_REMEMBERED = 1024
@@ -52,8 +51,6 @@ class CommandAccess:
     def opens_loopback(self) -> bool:
         if self._widen is None:
             return False
-        from handrail.core.addresses import is_loopback, parse_pattern
-
         patterns = filter(None, map(parse_pattern, self._widen.hosts))
         return any(is_loopback(pattern.host) for pattern in patterns)
 
@@ -72,8 +69,6 @@ class CommandAccess:
 
     def names(self, destination: Connect) -> bool:
         """Whether the escalation spells out this very address."""
-        from handrail.core.addresses import parse_pattern
-
         patterns = filter(None, map(parse_pattern, self._widen.hosts if self._widen else ()))
         return any(pattern.host == destination.host and pattern.covers(destination) for pattern in patterns)
 
@@ -102,8 +97,6 @@ class CommandAccess:
             self._on_close()
 
     def _escalated(self, destination: Connect, link: ClientConnection) -> bool:
-        from handrail.core.addresses import parse_pattern
-
         with self._lock:
             if self._widen is None:
                 return False

@@ -7,7 +7,7 @@ import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from hmac import compare_digest
 
 from handrail.core.effects import Escalate
 from handrail.core.events import Notify
@@ -16,10 +16,8 @@ from handrail.core.ports.sandbox import Sandbox
 from handrail.core.settings.web import NetworkSettings
 from handrail.network.command_access import MOST_REFUSALS, CommandAccess, Credential
 from handrail.network.listeners import ClientConnection, Listeners
-
-if TYPE_CHECKING:
-    from handrail.network.proxy import Proxy
-    from handrail.network.routing import Resolver
+from handrail.network.proxy import Proxy
+from handrail.network.routing import Resolver, Router
 
 _OWN_LOOPBACK = "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
 # ALL_PROXY names the HTTP proxy too: some clients refuse to start when it names SOCKS.
@@ -123,8 +121,6 @@ class NetworkPorts:
 
     def _identify(self, credential: Credential | None) -> CommandAccess | None:
         """Whose connection this is. None for a stranger, whom only a shared loopback lets in."""
-        from hmac import compare_digest
-
         known = credential is not None and compare_digest(credential.secret, self._secret.encode())
         if not known and not self._sandbox.backend.private_network:
             return None
@@ -134,8 +130,5 @@ class NetworkPorts:
 
     @cached_property
     def _proxy(self) -> Proxy:
-        from handrail.network.proxy import Proxy
-        from handrail.network.routing import Router
-
         router = Router(self._judge, self._environ, self._resolve)
         return Proxy(self._sandbox, router, self._identify)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from handrail.core.changes import ChangeSet, effects_of
 from handrail.core.decision import Confinement, Decision, Finding, Verdict
@@ -16,12 +16,10 @@ from handrail.core.effects import Effect, Execute
 from handrail.core.errors import Denied, HandrailError
 from handrail.core.result import Result, Status
 from handrail.core.wording import clipped
+from handrail.history.history import History
 from handrail.pipeline.audit import AuditLog, Caller
 from handrail.pipeline.session_policy import SessionPolicy, refusal_text
 from handrail.policy.decide import Query
-
-if TYPE_CHECKING:
-    from handrail.history.history import History
 
 PreHooks = Callable[[Mapping[str, Any], str], Finding | None]
 """From the arguments and the call's id, what the user's `pre_tool` hooks on `bash` say."""

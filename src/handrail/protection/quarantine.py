@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import stat
 import time
 from collections.abc import Iterator
@@ -75,8 +76,6 @@ def _add_rights(folder: int, name: str, rights: int) -> None:
 
 
 def _copy(folder: int, name: str, destination: str) -> None:
-    import shutil
-
     mode = os.lstat(name, dir_fd=folder).st_mode
     if stat.S_ISLNK(mode):
         os.symlink(os.readlink(name, dir_fd=folder), destination)

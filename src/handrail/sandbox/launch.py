@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import _socket
 import os
+import socket
 import sys
 from fcntl import F_DUPFD_CLOEXEC, fcntl
 
@@ -28,7 +28,7 @@ class Prelaunched:
 
     def __init__(self, argv: list[str]) -> None:
         self.argv = argv
-        self.control, theirs = _socket.socketpair()
+        self.control, theirs = socket.socketpair()
         theirs.setblocking(True)
         self.errors, errors = os.pipe()
         os.set_blocking(self.errors, False)
@@ -57,7 +57,7 @@ class Prelaunched:
         if not held:
             return
         try:
-            self.control.shutdown(_socket.SHUT_WR)
+            self.control.shutdown(socket.SHUT_WR)
             self.control.settimeout(10)
             while self.pid and self.control.recv(4096):
                 pass

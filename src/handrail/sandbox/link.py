@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import _socket
-import _thread
 import os
 import select
+import socket
+import threading
 from collections.abc import Sequence
 
 from handrail.core.errors import SandboxError
@@ -24,10 +24,10 @@ def has_hung_up(fd: int, seconds: float = 0) -> bool:
 class SupervisorLink:
     """Safe to use from several threads. `errors` is the read end of the other side's stderr."""
 
-    def __init__(self, channel: _socket.socket, errors: int) -> None:
+    def __init__(self, channel: socket.socket, errors: int) -> None:
         self._channel = channel
         self._errors = errors
-        self._lock = _thread.allocate_lock()
+        self._lock = threading.Lock()
         channel.settimeout(PATIENCE_SECONDS)
 
     def is_open(self) -> bool:
@@ -61,7 +61,7 @@ class SupervisorLink:
 
     def _broken(self) -> SandboxError:
         try:
-            self._channel.shutdown(_socket.SHUT_RDWR)
+            self._channel.shutdown(socket.SHUT_RDWR)
             last_words = os.read(self._errors, 2000).decode(errors="replace").strip()
         except OSError:
             last_words = ""

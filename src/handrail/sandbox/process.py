@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import _socket
+import socket
 from collections.abc import Callable
 
 from handrail.core.errors import SandboxError
@@ -19,7 +19,7 @@ class SupervisedProcess:
     def __init__(
         self,
         key: int,
-        channel: _socket.socket,
+        channel: socket.socket,
         spawner: SupervisorLink,
         finish: Callable[[], None] | None = None,
     ) -> None:
@@ -35,7 +35,7 @@ class SupervisedProcess:
     def wait(self) -> Exit:
         if self._exit is None:
             # Only peeked at, so that the descriptor stays readable and any thread can wait.
-            report = self._channel.recv(_EXIT_BYTES, _socket.MSG_PEEK)
+            report = self._channel.recv(_EXIT_BYTES, socket.MSG_PEEK)
             if not report:
                 self._spawner.close()
                 raise SandboxError(DIED)

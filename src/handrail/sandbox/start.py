@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
+from importlib import import_module
 
 from handrail.core.errors import SandboxError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from handrail.core.ports.sandbox import Sandbox, SandboxSpec
-    from handrail.sandbox.backends.base import Driver
-    from handrail.sandbox.launch import Prelaunched as Prelaunched
+from handrail.core.ports.sandbox import Sandbox, SandboxSpec
+from handrail.sandbox import wsl
+from handrail.sandbox.backends.base import Driver
+from handrail.sandbox.launch import Prelaunched, supervisor_argv
+from handrail.sandbox.supervised import SupervisedSandbox
 
 _STRONGEST_FIRST = {"linux": ("native", "bubblewrap", "landlock"), "darwin": ("seatbelt",)}
 
@@ -34,8 +34,6 @@ def candidates(backend_name: str) -> tuple[str, ...]:
 def prelaunch(backend_name: str) -> Prelaunched:
     """Start the supervisor's interpreter early. Pass it to `start_sandbox`, or `discard` it."""
     first = candidates(backend_name)[0]
-    from handrail.sandbox.launch import Prelaunched, supervisor_argv
-
     return Prelaunched(supervisor_argv("init", *(["namespaces"] if first == "native" else [])))
 
 
@@ -62,9 +60,6 @@ def start_sandbox(
 
 
 def _start(driver: Driver, init: Prelaunched | None) -> Sandbox:
-    from handrail.sandbox.launch import Prelaunched
-    from handrail.sandbox.supervised import SupervisedSandbox
-
     argv = driver.init_argv()
     if init and init.argv != argv:
         init.discard()
@@ -78,10 +73,6 @@ def _start(driver: Driver, init: Prelaunched | None) -> Sandbox:
 
 
 def _driver(name: str, spec: SandboxSpec, most_abi: int | None) -> Driver:
-    from importlib import import_module
-
-    from handrail.sandbox import wsl
-
     if wsl.is_wsl():
         spec = wsl.without_windows(spec, wsl.windows_drives(), os.environ.get("PATH", ""))
     for folder in (spec.scratch, spec.private_tmp, spec.private_home, spec.outputs):

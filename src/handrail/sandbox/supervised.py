@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import _socket
-import _thread
 import os
+import socket
 import stat
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fcntl import F_GETFL, fcntl
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+from zlib import crc32
 
 from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.sandbox import Launch, Masks
@@ -20,9 +21,7 @@ from handrail.sandbox.layout import Layout, Profile
 from handrail.sandbox.link import DIED, SupervisorLink
 from handrail.sandbox.process import SupervisedProcess
 from handrail.sandbox.supervisor import wire
-
-if TYPE_CHECKING:
-    from socket import socket
+from handrail.sandbox.widening import short_lived_layout
 
 _NORMAL, _READ_ONLY = Profile(), Profile(read_only=True)
 _REOPEN = {os.O_RDONLY: "read", os.O_WRONLY: "append", os.O_RDWR: "use"}
@@ -46,7 +45,7 @@ class SupervisedSandbox:
         self._confines = driver.describe().confines
         if self._confines:
             self._init.ask("mark_end", f"{driver.spec.scratch}/ended")
-        self._lock = _thread.RLock()
+        self._lock = threading.RLock()
         self._keys = count(1)
         self._resident: dict[Profile, SpawnerHandle] = {}
         self._retired: list[SpawnerHandle] = []
@@ -63,8 +62,6 @@ class SupervisedSandbox:
 
     def _shorten_tmp(self, backend_name: str) -> str:
         """A Unix socket's path has room for 107 bytes, too few for one made under Handrail's state."""
-        from zlib import crc32
-
         folder = self._driver.spec.private_tmp
         link = f"/tmp/handrail-{crc32(os.fsencode(backend_name + folder)):08x}"
         try:
@@ -117,7 +114,7 @@ class SupervisedSandbox:
             except OSError as error:
                 raise Failed(f"The sandbox could not be set up for this command: {error.strerror}.") from None
             key = next(self._keys)
-            ours, theirs = _socket.socketpair()
+            ours, theirs = socket.socketpair()
             ours.settimeout(None)
             request = (key, list(launch.argv), launch.cwd, dict(launch.env), launch.terminal)
             try:
@@ -140,8 +137,6 @@ class SupervisedSandbox:
         # Even a command that only reaches more hosts gets its own, so that no job can read its proxy token.
         if not (launch.overlay or files or widen):
             return self._resident_for(profile), None
-        from handrail.sandbox.widening import short_lived_layout
-
         layout, finish = short_lived_layout(self._driver, launch, self._masks)
         if finish:
             self._unfinished.append(finish)
@@ -158,7 +153,7 @@ class SupervisedSandbox:
         self._forget_ended()
         key = next(self._keys)
         request = self._driver.start_request(key, layout, self._masks, self._ports)
-        ours, theirs = _socket.socketpair()
+        ours, theirs = socket.socketpair()
         errors, their_errors = os.pipe()
         os.set_blocking(errors, False)
         link = SupervisorLink(ours, errors)
@@ -219,12 +214,12 @@ class SupervisedSandbox:
             master, slave = self._resident_for(_NORMAL).link.ask("terminal")
         return master, slave
 
-    def listen(self, port: int = 0) -> socket:
-        listener = self._socket(_socket.AF_INET)
+    def listen(self, port: int = 0) -> socket.socket:
+        listener = self._socket(socket.AF_INET)
         try:
-            listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(("127.0.0.1", port))
-            listener.listen(_socket.SOMAXCONN)
+            listener.listen(socket.SOMAXCONN)
         except OSError:
             listener.close()
             raise
@@ -237,16 +232,16 @@ class SupervisedSandbox:
                     self._retire_residents()
         return listener
 
-    def connect(self, port: int) -> socket:
+    def connect(self, port: int) -> socket.socket:
         try:
-            return self._connect(_socket.AF_INET, ("127.0.0.1", port))
+            return self._connect(socket.AF_INET, ("127.0.0.1", port))
         except ConnectionRefusedError as refusal:
             try:  # Told to listen on localhost, some servers take only ::1.
-                return self._connect(_socket.AF_INET6, ("::1", port))
+                return self._connect(socket.AF_INET6, ("::1", port))
             except OSError:
                 raise refusal from None
 
-    def _connect(self, family: int, address: tuple[str, int]) -> socket:
+    def _connect(self, family: int, address: tuple[str, int]) -> socket.socket:
         connection = self._socket(family)
         try:
             connection.connect(address)
@@ -255,10 +250,8 @@ class SupervisedSandbox:
             raise
         return connection
 
-    def _socket(self, family: int) -> socket:
-        from socket import socket
-
-        return socket(fileno=self._init.ask("socket", family)[0])
+    def _socket(self, family: int) -> socket.socket:
+        return socket.socket(fileno=self._init.ask("socket", family)[0])
 
     def close(self) -> None:
         with self._lock:

@@ -10,6 +10,7 @@ from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Launch, Masks
 from handrail.sandbox.backends.base import Driver
 from handrail.sandbox.layout import Layout, Profile
+from handrail.sandbox.temporary_folders import Placeholders, TemporaryFolders
 
 
 def short_lived_layout(
@@ -33,8 +34,6 @@ def short_lived_layout(
     files = [path for path in widen.write if driver.mounts and _is_lone_file(path, layout, driver, masks)]
     if not missing and not files:
         return layout, None
-    from handrail.sandbox.temporary_folders import Placeholders, TemporaryFolders
-
     if not driver.mounts:
         placeholders = Placeholders(missing)
         return Layout(driver.spec, profile), placeholders.land

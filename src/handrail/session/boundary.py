@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from handrail.commands.runner import Runner
 from handrail.config.grants import GrantStore
+from handrail.config.load import Loaded
+from handrail.core.decision import Finding
+from handrail.core.places import Places
+from handrail.core.ports.network import HostJudge, Network
+from handrail.core.ports.sandbox import Sandbox
 from handrail.files.session_folders import SessionFolders
 from handrail.files.view import FileView
 from handrail.files.watcher import WorkspaceWatcher
@@ -24,14 +29,7 @@ from handrail.policy.compile import mask_for
 from handrail.policy.decide import is_hidden
 from handrail.policy.policy import Policy
 from handrail.protection.places import find_places
-
-if TYPE_CHECKING:
-    from handrail.config.load import Loaded
-    from handrail.core.decision import Finding
-    from handrail.core.places import Places
-    from handrail.core.ports.network import HostJudge, Network
-    from handrail.core.ports.sandbox import Sandbox
-    from handrail.sandbox.start import Prelaunched
+from handrail.sandbox.launch import Prelaunched
 
 MOST_NOTICES = 50
 

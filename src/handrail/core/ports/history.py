@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
+from handrail.core.context import Context
 from handrail.core.effects import Write
 from handrail.core.result import Result
 from handrail.core.wording import clipped, encodable, listed
-
-if TYPE_CHECKING:
-    from handrail.core.context import Context
 
 MayRead = Callable[[str], bool]
 """Given an absolute path, whether its content may be shown."""

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
+from asyncio import StreamReader, StreamWriter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from handrail.core.decision import Confinement
-
-if TYPE_CHECKING:
-    from asyncio import StreamReader, StreamWriter
-
-    from handrail.core.ports.sandbox import Exit
+from handrail.core.ports.sandbox import Exit
 
 READ_ONLY = Confinement(read_only=True)
 

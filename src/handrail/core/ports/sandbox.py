@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from socket import socket
+from typing import NamedTuple, Protocol
 
 from handrail.core.decision import Confinement
-
-if TYPE_CHECKING:
-    from socket import socket
 
 
 class Masks(NamedTuple):

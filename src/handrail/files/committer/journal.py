@@ -9,17 +9,15 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from handrail.core.errors import ConfigError, Failed
 from handrail.core.paths import is_within
 from handrail.files import nofollow
 from handrail.files.committer.anchors import Anchors, Locate
+from handrail.files.committer.closer import Closer
 from handrail.files.committer.content import chunks, write_all
 from handrail.files.nofollow import status_in
-
-if TYPE_CHECKING:
-    from handrail.files.committer.closer import Closer
 
 FORMAT = "1"
 TEMPORARY_PREFIX = ".handrail-"
@@ -149,8 +147,6 @@ class Journal:
         self._anchors.release()
         while self._held:
             if not self._closer:
-                from handrail.files.committer.closer import Closer
-
                 self._closer = Closer()
             self._closer.close_later(self._held.pop())
 

@@ -6,18 +6,15 @@ import stat
 import time
 from bisect import insort
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from handrail.core.paths import is_within, join
 from handrail.files import nofollow
 from handrail.history import git
+from handrail.history.archive import Archive
 from handrail.history.index import Cover, IndexRow
 from handrail.history.nodes import Delta, Deltas, Node, extend, same
 from handrail.history.scan.ignoring import MOST_RULE_BYTES, IgnoreRules, folder_ruled_by, read_rules
 from handrail.history.store import INLINE_BYTES
-
-if TYPE_CHECKING:
-    from handrail.history.archive import Archive
 
 _MANY_FILES = 50
 _GONE = (*nofollow.ABSENT, errno.EINVAL)

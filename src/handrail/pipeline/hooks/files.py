@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterable
 
 from handrail.core.settings.pipeline import HookSettings
@@ -48,8 +49,6 @@ def _named_files(command: str, workspace: str) -> dict[str, bool]:
 
 
 def _words(command: str) -> list[str]:
-    import shlex
-
     lexer = shlex.shlex(command.replace("\n", ";"), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:

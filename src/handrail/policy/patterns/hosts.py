@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from handrail.core.addresses import as_address, canonical_host, classify, is_localhost
 from handrail.core.errors import Invalid
 
 LOOPBACK = "127.0.0.1"
@@ -50,8 +51,6 @@ def comparable(host: str) -> str:
 
 def is_private(host: str) -> bool:
     """Whether a comparable host is plainly not public. The proxy checks what other names resolve to."""
-    from handrail.core.addresses import as_address, classify, is_localhost
-
     address = as_address(host)
     return classify(address) != "public" if address else is_localhost(host)
 
@@ -59,8 +58,6 @@ def is_private(host: str) -> bool:
 def _canonical(host: str) -> str:
     if host == LOOPBACK or _is_plain_name(host):
         return host.lower()
-    from handrail.core.addresses import canonical_host
-
     return canonical_host(host[1:-1] if host.startswith("[") and host.endswith("]") else host)
 
 

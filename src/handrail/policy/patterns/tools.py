@@ -1,5 +1,6 @@
 """`tool(NAME ARG=GLOB)` and `mcp(SERVER:TOOL)` patterns."""
 
+import json
 import re
 from collections.abc import Mapping
 
@@ -39,6 +40,4 @@ def _unquoted(glob: str) -> str:
 def _as_text(value: object) -> str:
     if isinstance(value, str):
         return value
-    import json
-
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -8,6 +8,7 @@ from handrail.policy.shell.model import Analysis, Word
 from handrail.policy.shell.redirects import Redirects
 from handrail.policy.shell.state import START, ShellState
 from handrail.policy.shell.syntax import TOO_DEEP, Unclear
+from handrail.policy.shell.walker import Walker
 
 _MAX_CACHED_LENGTH = 2048
 _LOOP_ALLOWANCE = 30_000
@@ -39,8 +40,6 @@ def analyse_argv(argv: Sequence[str]) -> Analysis:
 
 
 def _follow(text: str, plain_names: bool, call: ProgramCall | None = None) -> Analysis:
-    from handrail.policy.shell.walker import Walker
-
     walker = Walker(allowance(text) + _LOOP_ALLOWANCE, plain_names)
     try:
         if call:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import accumulate
-from typing import TYPE_CHECKING
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
 
 from handrail.policy.shell.syntax import (
     COMMAND,
@@ -22,9 +24,6 @@ from handrail.policy.shell.syntax import (
     Token,
     Unclear,
 )
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
 
 # The grammar's recovery from errors takes quadratic time, so one statement may only be so long.
 MAX_TOKENS = 4000
@@ -53,16 +52,11 @@ def parse(tokens: list[Token]) -> Script:
 
 @cache
 def _language() -> Language:
-    import tree_sitter_bash
-    from tree_sitter import Language
-
     return Language(tree_sitter_bash.language())
 
 
 @lru_cache(maxsize=256)
 def _shape(texts: tuple[str, ...]) -> Shape:
-    from tree_sitter import Parser
-
     # A parser belongs to the thread that made it, and a new one costs little.
     root = Parser(_language()).parse(" ".join(texts).encode()).root_node
     starts = accumulate((len(text) + 1 for text in texts[:-1]), initial=0)

@@ -3,6 +3,8 @@
 import unicodedata
 from collections.abc import Sequence
 
+from rapidfuzz import fuzz, process
+
 from handrail.core.text import with_line_feeds
 from handrail.core.wording import clipped, encodable, listed
 
@@ -40,8 +42,6 @@ def _invisible_cause(text: str, wanted: str, unit: str) -> str:
 
 
 def _closest(lines: list[str], wanted: str) -> str:
-    from rapidfuzz import fuzz, process
-
     given = [line.strip()[:_WIDTH] for line in wanted.strip().split("\n")[:_SHOWN_LINES]]
     bare = [line.strip()[:_WIDTH] for line in lines]
     longest = max(given, key=len)
