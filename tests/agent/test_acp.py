@@ -1,4 +1,5 @@
 # ruff: noqa: E402
+
 import asyncio
 import os
 import socket
@@ -20,7 +21,7 @@ need_modules("acp", "pydantic_ai", "openai")
 import acp
 from acp import RequestError, schema
 
-from handrail.servers.acp.content import hunks_of, text_block
+from handrail.servers.acp.content import FileDiff, hunks_of, text_block
 from handrail.servers.acp.server import AcpServer
 
 READ = call("read", path="a.txt")
@@ -255,4 +256,4 @@ async def test_an_editor_that_goes_away_leaves_no_command_running(ws):
 )
 def test_a_diff_gives_back_its_texts(old, new):
     diff = unified_diff("f", old and old.encode(), new.encode())
-    assert list(hunks_of(diff * 2)) == [("f", old, new)] * 2
+    assert list(hunks_of(diff * 2)) == [FileDiff("f", old, new)] * 2

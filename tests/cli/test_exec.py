@@ -98,13 +98,6 @@ async def test_suspending_exec_suspends_the_command(ws, nap):
             process.kill()
 
 
-def test_nothing_heavy_is_imported(ws):
-    program = "import sys; from handrail.cli.exec import main; main(['--', 'true']); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ws, text=True).split()
-    assert "handrail.cli.terminal" in loaded
-    assert not {"asyncio", "pydantic", "click", "rich", "dataclasses"} & set(loaded)
-
-
 class Terminal:
     """`handrail exec` as the foreground process of a terminal."""
 

@@ -5,7 +5,8 @@ import pytest
 from handrail.cli.flags import parse_flags
 from handrail.commands.programs import SandboxedPrograms
 from handrail.core.decision import Confinement
-from support import processes_with
+from handrail.core.ports.programs import Finished
+from support import processes_with, until
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ async def programs(ws):
 async def test_a_program_gets_its_input_and_gives_both_outputs(programs):
     content = os.urandom(10**6)
     done = await programs.run(["sh", "-c", "cat; echo $WORD >&2; exit 3"], stdin=content, env={"WORD": "hi"})
-    assert done == (3, content, b"hi\n", False, False)
+    assert done == Finished(3, content, b"hi\n", False, False)
 
 
 async def test_input_that_is_never_read_does_no_harm(programs):
@@ -56,4 +57,5 @@ async def test_closing_ends_servers_and_releases_their_pipes(programs):
     child.stdin.write(b"ping\n")
     assert await child.stdout.readline() == b"ping\n"
     await programs.close()
-    assert (await child.wait()).signal == 9 and len(os.listdir("/proc/self/fd")) <= before
+    assert (await child.wait()).signal == 9
+    await until(lambda: len(os.listdir("/proc/self/fd")) <= before)

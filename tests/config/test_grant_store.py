@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -35,7 +36,7 @@ def test_rules_come_back_exactly_once_and_only_in_their_workspace(ws, outside):
 
 
 def test_sessions_add_at_the_same_time(ws):
-    rules = [NEVER._replace(pattern=f"rm {number}") for number in range(12)]
+    rules = [replace(NEVER, pattern=f"rm {number}") for number in range(12)]
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda rule: add(ws, rule), rules))
     assert set(stored(ws)) == set(rules)

@@ -94,7 +94,8 @@ def test_mcp_servers(imported, load, wrap):
         "far": {"type": "http", "url": "https://a.example/mcp", "headers": {"X-Team": "a"}},
         "old": {"type": "sse", "url": "https://a.example/sse"},
     }
-    table, left_out = imported(wrap(servers))
+    found = imported(wrap(servers))
+    table, left_out = found.table, found.left_out
     loaded = load(given=to_toml(table)).settings.mcp
     assert (loaded["my.notes"].command, loaded["my.notes"].env) == (("run", "-v", "-v"), {"KEY": "${KEY}"})
     assert (loaded["far"].url, loaded["far"].headers) == ("https://a.example/mcp", {"X-Team": "a"})

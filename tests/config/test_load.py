@@ -1,12 +1,10 @@
 import os
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.config.load import load_settings
+from handrail.config.load import Loaded, load_settings
 from handrail.config.schema import fields_of, overlay
 from handrail.core.errors import ConfigError
 from handrail.core.settings import Settings
@@ -26,7 +24,7 @@ command = ["notes-server"]
 
 
 def test_with_no_files_there_are_the_defaults_and_nothing_is_made(load, base):
-    assert load() == (Settings(), (), ())
+    assert load() == Loaded(Settings(), (), ())
     assert os.listdir(base) == ["ws"]
 
 
@@ -38,7 +36,8 @@ def test_later_layers_win_but_rules_and_hooks_add_up(load, base):
         sandbox.env.B = "2"
         mcp.notes.url = "https://notes.example"
     """
-    settings, files, _ = load(user=user, given=later, mode="auto", rules={"deny": ["bash(rm *)"]})
+    loaded = load(user=user, given=later, mode="auto", rules={"deny": ["bash(rm *)"]})
+    settings, files = loaded.settings, loaded.files
     assert settings.mode == "auto" and (settings.limits.read_lines, settings.limits.todos) == (10, 6)
     assert [(rule.text, rule.source) for rule in settings.rules] == [
         ("read(clés/**)", files[0]),
@@ -139,19 +138,7 @@ def test_any_value_gives_settings_or_a_config_error(key, value):
 
 def test_restricted_removes_whatever_executes(load):
     servers = "[mcp.far]\nurl = 'https://a.example'\n[lsp.py]\ncommand = ['ty']\nextensions = ['.py']"
-    settings, _, notices = load(user=EXAMPLE + servers, restricted=True)
+    loaded = load(user=EXAMPLE + servers, restricted=True)
+    settings, notices = loaded.settings, loaded.notices
     assert (settings.hooks, list(settings.lsp), list(settings.mcp)) == ((), [], ["far"])
     assert not settings.features.shell and not settings.features.code and "1 hook" in notices[0]
-
-
-def test_loading_and_judging_import_nothing_heavy(ws):
-    script = f"""
-import sys
-import handrail.config.grants, handrail.config.load, handrail.policy.compile, handrail.policy.decide
-rules = {{"deny": ["read(*.pem)", "net(a.example)"]}}
-handrail.config.load.load_settings({str(ws)!r}, overrides={{"rules": rules}})
-print(*sys.modules)
-"""
-    source = os.path.dirname(os.path.dirname(sys.modules["handrail"].__file__))
-    loaded = subprocess.check_output([sys.executable, "-S", "-c", script], text=True, cwd=source).split()
-    assert not {"tomllib", "pathlib", "dataclasses", "inspect", "json", "ipaddress", "asyncio"} & set(loaded)

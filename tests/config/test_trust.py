@@ -14,7 +14,8 @@ hooks = [{event = "pre_tool", command = "./check.sh \\u001b[2K"}]
 
 
 def test_until_trusted_it_only_tightens_and_says_so(load):
-    settings, _, (notice,) = load(project=PROJECT)
+    loaded = load(project=PROJECT)
+    settings, (notice,) = loaded.settings, loaded.notices
     assert (settings.mode, settings.hooks, [r.text for r in settings.rules]) == (
         "default",
         (),

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from handrail.core.errors import Failed
+from handrail.history.history import Step
 from support import snapshot, write_files
 
 TREE = {"src/a.py": "a\n", "src/deep/b.bin": bytes(range(256)), "big": b"x" * 300_000, "top": "top\n"}
@@ -50,7 +51,7 @@ def test_a_step_lists_what_changed(ws, either):
 @pytest.mark.parametrize("command", ["true", "touch top", "cp top t && mv t top", "echo 1 > t; rm t"])
 def test_a_command_that_leaves_all_as_it_was_is_no_step(ws, either, command):
     write_files(ws, TREE)
-    assert either.sh(command) == (None, (), ())
+    assert either.sh(command) == Step(None)
     with pytest.raises(Failed, match="nothing to undo"):
         either.undo()
 

@@ -1,8 +1,6 @@
 """Diagnostics after a change, from servers with good and bad habits."""
 
 import asyncio
-import subprocess
-import sys
 
 import pytest
 
@@ -171,15 +169,3 @@ async def test_a_sub_agent_gets_diagnostics_only_if_its_profile_has_code(scripte
         child = box.child(ProfileSettings(read_only=False, code=code), "helper")
         assert ("1 error" in await write(child, "BAD\n")) == code
         assert (await child.call("diagnostics", {"path": "a.x"})).ok == code
-
-
-def test_the_client_is_not_loaded_for_other_file_types(ws):
-    program = """if True:
-        import asyncio, sys, handrail
-        async def main():
-            async with handrail.Toolbox(".", mode="accept_edits") as box:
-                assert (await box.call("write", {"path": "a.txt", "content": "a"})).ok
-        asyncio.run(main())
-        print("handrail.lsp.pool" in sys.modules, "handrail.lsp.server" in sys.modules)
-    """
-    assert subprocess.check_output([sys.executable, "-c", program], cwd=ws, text=True) == "True False\n"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from handrail.tools.mcp.names import name_for, prefix_of
-from handrail.tools.mcp.schemas import Unusable, adapt
+from handrail.tools.mcp.schemas import Adapted, Unusable, adapt
 
 STRING = {"type": "string"}
 names = st.text("ab_-.é ", min_size=1, max_size=4) | st.text("a_", min_size=38, max_size=70)
@@ -55,7 +55,9 @@ def test_a_field_is_adapted(field, expected):
 
 def test_a_sound_schema_is_left_as_it_is():
     schema = {"type": "object", "properties": {"x": STRING}, "required": ["x"], "additionalProperties": False}
-    assert adapt(schema | {"$schema": "http://json-schema.org/draft-07/schema#"}) == (schema, {}, False)
+    assert adapt(schema | {"$schema": "http://json-schema.org/draft-07/schema#"}) == Adapted(
+        schema, {}, False
+    )
 
 
 def test_alternatives_at_the_top_become_one_object():

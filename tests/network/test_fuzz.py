@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
 import h11
 from hypothesis import given, settings
@@ -107,7 +108,7 @@ def test_authorities_and_urls(text):
     except Invalid:
         return
     assert_canonical(url.destination)
-    assert parse_url(str(url)) == url._replace(authorization=None)
+    assert parse_url(str(url)) == replace(url, authorization=None)
 
 
 @many

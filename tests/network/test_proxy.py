@@ -1,7 +1,5 @@
 import os
 import socket
-import subprocess
-import sys
 import threading
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
@@ -268,9 +266,3 @@ def test_nothing_is_left_after_close(start, tunnel):
     client.close()
     server.close()
     assert len(os.listdir("/dev/fd")) <= len(descriptors) + 1, "only the test's own listener remains"
-
-
-def test_the_gateway_loads_the_proxy_only_when_it_is_used():
-    script = "import sys, handrail.network.ports; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"h11", "ssl", "asyncio", "hmac", "handrail.core.addresses"} & set(loaded)

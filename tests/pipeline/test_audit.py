@@ -92,7 +92,8 @@ def test_several_writers_keep_one_chain(ws):
     with ThreadPoolExecutor() as pool:
         list(pool.map(write, "abcd"))
     with open_log(ws) as log:
-        assert log.verify()[::2] == (400, None) and len(list(log.calls())) == 200
+        checked = log.verify()
+        assert (checked.entries, checked.broken_at) == (400, None) and len(list(log.calls())) == 200
 
 
 def test_the_log_is_bounded_and_still_verifies(ws):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
@@ -38,7 +38,8 @@ def handrail_tools(box: Toolbox | BlockingToolbox, *, interrupts: bool = True) -
     ]
 
 
-class _Step(NamedTuple):
+@dataclass(frozen=True)
+class _Step:
     """One call within one run of a node."""
 
     task: "_Task"

@@ -9,8 +9,9 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from handrail.agent.model import Message, Reply, ToolCall, ToolMessage, Usage, UserMessage
 from handrail.core.errors import ConfigError, Failed
@@ -26,7 +27,8 @@ _DAY = 24 * 60 * 60
 _ROLES = {UserMessage: "user", Reply: "assistant", ToolMessage: "tool"}
 
 
-class Header(NamedTuple):
+@dataclass(frozen=True)
+class Header:
     id: str
     title: str = ""
     profile: str | None = None
@@ -70,8 +72,8 @@ class Thread:
         try:
             self._file = self._file or self._open()
             if not self._file.tell():
-                self.header = self.header._replace(title=clipped(" ".join(message.text[:400].split()), 80))
-                records.insert(0, {"format": FORMAT, **self.header._asdict()})
+                self.header = replace(self.header, title=clipped(" ".join(message.text[:400].split()), 80))
+                records.insert(0, {"format": FORMAT, **asdict(self.header)})
             self._file.write("".join(json.dumps(record) + "\n" for record in records).encode())
             self._file.flush()
         except OSError as error:

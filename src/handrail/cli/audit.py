@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import asdict
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
@@ -81,7 +82,7 @@ def audit(
 def _verify(log: AuditLog, as_json: bool) -> None:
     found = log.verify()
     if as_json:
-        click.echo(json.dumps({"intact": found.broken_at is None, **found._asdict()}))
+        click.echo(json.dumps({"intact": found.broken_at is None, **asdict(found)}))
     if found.broken_at is not None:
         raise Failed(
             f"The chain breaks at entry {found.broken_at} of {log.path}: it was changed, or one before it "

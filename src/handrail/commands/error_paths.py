@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 _MOST_LINES = 60
 _LONGEST_LINE = 2000
@@ -18,7 +18,8 @@ _WORD = re.compile(r"""[^\s'"‘’`:,;()\[\]<>=]+""")
 _SIGNAL = re.compile(r"\bp?kill(?:all)?\b.*(?:not permitted|EPERM)", re.I)
 
 
-class Complaint(NamedTuple):
+@dataclass(frozen=True)
+class Complaint:
     """One line of a command's output that tells of an error."""
 
     line: str

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
@@ -88,7 +89,7 @@ class SandboxLauncher:
                 read_only, widen._replace(read=widen.read + read, write=widen.write + write)
             )
         try:
-            return self.sandbox.spawn(launch._replace(env=env, confinement=confinement)), admitted
+            return self.sandbox.spawn(replace(launch, env=env, confinement=confinement)), admitted
         except BaseException:
             if admitted:
                 admitted.close()
@@ -99,7 +100,7 @@ class SandboxLauncher:
             if self._unconfined:
                 self._unconfined.close()
             self._unconfined = start_sandbox("off", self._spec(reach, Masks()))
-        return self._unconfined.spawn(launch._replace(confinement=Confinement()))
+        return self._unconfined.spawn(replace(launch, confinement=Confinement()))
 
     def stop(self) -> None:
         network, self._network = self._network, None

@@ -6,8 +6,8 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from handrail.commands.runner import Runner
 from handrail.core.changes import Change, ChangeSet, Link, MakeFolder, Put, PutFrom, Remove
@@ -30,7 +30,8 @@ def require_overlays(runner: Runner) -> None:
         )
 
 
-class OverlayChange(NamedTuple):
+@dataclass(frozen=True)
+class OverlayChange:
     change: Change | None
     """None for what the committer cannot make, such as a socket."""
     action: str
@@ -39,7 +40,8 @@ class OverlayChange(NamedTuple):
     after: bytes | None = None
 
 
-class OverlayChanges(NamedTuple):
+@dataclass(frozen=True)
+class OverlayChanges:
     entries: tuple[OverlayChange, ...]
 
     @property

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.commands.error_paths import Complaint, complaints_in
 from handrail.core.decision import Confinement, Layer, Verdict
@@ -25,7 +25,8 @@ _SIGNAL_REFUSED = (
 _BRANCH_CHANGED = re.compile(r"update of config-file failed", re.I)
 
 
-class Scene(NamedTuple):
+@dataclass(frozen=True)
+class Scene:
     """The sandbox as one command met it."""
 
     policy: Policy

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from handrail.commands.environment import Environments
@@ -155,7 +156,7 @@ class Runner:
             base = environments.read_only if confinement.read_only else environments.normal
             launch = Launch(tuple(argv), cwd, stdio, base, confinement, terminal, overlay)
             if confinement.widen and confinement.widen.unsandboxed:
-                launch = launch._replace(env={**environments.unconfined, **(env or {})})
+                launch = replace(launch, env={**environments.unconfined, **(env or {})})
                 process = self._launcher.spawn_unconfined(launch, masking.reach)
                 return SandboxedProcess(process, None, lambda output, for_model: [], lambda sandboxed: None)
             writes = not confinement.read_only and overlay is None and self.backend.confines

@@ -6,6 +6,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 
 from handrail.commands.channel import Channel
@@ -66,7 +67,7 @@ class SandboxedShell:
         await self._attend(context, command, options.timeout)
         report = command.report(options.window)
         if not command.is_gone():
-            report = report._replace(job=self._adopt(context, execute, command, None))
+            report = replace(report, job=self._adopt(context, execute, command, None))
         return await self._swept(report)
 
     async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
@@ -76,7 +77,7 @@ class SandboxedShell:
             command = await self._start(context, execute, options, overlay.folder)
             await self._attend(context, command, options.timeout or self._settings.shell.background_after)
             state = command.state
-            await command.stop(state._replace(ending=Ending.EXIT))
+            await command.stop(replace(state, ending=Ending.EXIT))
             found = await offload(partial(overlay.read, context.files.may_read))
             diff = await offload(found.diff)
             return Preview(command.report(options.window), found.summary, diff)
@@ -108,7 +109,7 @@ class SandboxedShell:
                 )
             command.channel.send(text.encode(errors="replace"), close)
             unfinished = _LINE_END.split(entry.job.unfinished_input + text)[-1]
-            entry.job = entry.job._replace(unfinished_input=unfinished)
+            entry.job = replace(entry.job, unfinished_input=unfinished)
             if not wait:
                 return Report(command.state, job=entry.job.id)
             await _answered(command, wait)
@@ -200,11 +201,11 @@ class SandboxedShell:
         report = entry.command.report(window)
         # The job's follower wakes on the loop's next turn, and must find that its end is reported here.
         await asyncio.sleep(0)
-        return report._replace(job=entry.job.id, notes=(*report.notes, *swept))
+        return replace(report, job=entry.job.id, notes=(*report.notes, *swept))
 
     async def _swept(self, report: Report) -> Report:
         sentences = await self._sweep()
-        return report._replace(notes=(*report.notes, *sentences)) if sentences else report
+        return replace(report, notes=(*report.notes, *sentences)) if sentences else report
 
     async def _sweep(self) -> list[str]:
         return await offload(self._runner.sweep, slow=self._runner.would_block(to_spawn=False))

@@ -6,7 +6,8 @@ import re
 import stat
 import tomllib
 import unicodedata
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from handrail.core.errors import ConfigError
 from handrail.core.wording import size
@@ -22,7 +23,8 @@ _MARKS = (
 )
 
 
-class ConfigFile(NamedTuple):
+@dataclass(frozen=True)
+class ConfigFile:
     path: str
     content: bytes
     """Read once, so that what is trusted is what is used."""

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.config.database import UserDatabase
 from handrail.core.decision import Verdict
@@ -22,7 +22,8 @@ _MIGRATIONS = (
 )
 
 
-class Grant(NamedTuple):
+@dataclass(frozen=True)
+class Grant:
     id: int
     """Never used again after it is revoked."""
     rule: Rule

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
 from handrail.config import tighten
 from handrail.config.files import ConfigFile, find_config, read_config
@@ -18,7 +19,8 @@ Layer = tuple[Mapping[str, Any], str]
 """A table shaped like a config file, and where it came from."""
 
 
-class Loaded(NamedTuple):
+@dataclass(frozen=True)
+class Loaded:
     settings: Settings
     files: tuple[str, ...]
     notices: tuple[str, ...]
@@ -29,6 +31,7 @@ def load_settings(
     config: str | os.PathLike[str] | None = None,
     overrides: Mapping[str, Any] = MappingProxyType({}),
     overrides_source: str = "the arguments",
+    variables: Mapping[str, str] = os.environ,
 ) -> Loaded:
     """`overrides` is shaped like a config file. Anything that cannot be used is a `ConfigError`."""
     user = find_user_file()

@@ -1,10 +1,11 @@
 """Lays a table of values over settings, checking it against the annotations in `core.settings`."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from enum import Enum
 from functools import cache
 from types import MappingProxyType, NoneType, UnionType
-from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from handrail.config.checks import fault_in_entry, fault_in_value
 from handrail.core.decision import Verdict
@@ -19,7 +20,8 @@ T = TypeVar("T")
 _NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
-class Where(NamedTuple):
+@dataclass(frozen=True)
+class Where:
     source: str
     key: str = ""
 

@@ -1,8 +1,9 @@
 """What a project's file may set before it is trusted: only what is known to tighten."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from handrail.config.files import ConfigFile
 from handrail.config.schema import overlay
@@ -14,7 +15,8 @@ Key = tuple[str, ...]
 _LOOSEST_FIRST = (Mode.BYPASS, Mode.AUTO, Mode.ACCEPT_EDITS, Mode.DEFAULT, Mode.DONT_ASK)
 
 
-class ConfigEntry(NamedTuple):
+@dataclass(frozen=True)
+class ConfigEntry:
     key: Key
     value: Any
 
@@ -37,8 +39,9 @@ def split(project: ConfigFile, settings: Settings) -> tuple[list[ConfigEntry], l
 
 def apply(settings: Settings, tightening: list[ConfigEntry], source: str) -> Settings:
     tightened = settings
-    for key, value in tightening:
-        tightened = overlay(tightened, reduce(lambda inner, name: {name: inner}, key[::-1], value), source)
+    for entry in tightening:
+        table = reduce(lambda inner, name: {name: inner}, entry.key[::-1], entry.value)
+        tightened = overlay(tightened, table, source)
     # The plan mode runs commands unasked in its read-only sandbox, which would loosen the default mode.
     if (settings.mode, tightened.mode) == (Mode.DEFAULT, Mode.PLAN) and tightened.sandbox.auto_allow is None:
         return tightened._replace(sandbox=tightened.sandbox._replace(auto_allow=False))

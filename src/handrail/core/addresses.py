@@ -1,8 +1,8 @@
 """Names and addresses: one spelling for each, and which of them are public. Nothing here does I/O."""
 
 import re
+from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import NamedTuple
 
 import idna
 
@@ -121,7 +121,8 @@ def parse_authority(text: str, default_port: int | None = None) -> Connect:
     return destination(match["six"] or match["host"], port)
 
 
-class HostPattern(NamedTuple):
+@dataclass(frozen=True)
+class HostPattern:
     host: str
     """A canonical host, or `*.` and one."""
     port: int | None

@@ -6,6 +6,7 @@ A path here starts at the folder that the pattern is for, with a slash: `/src/ap
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -24,7 +25,8 @@ class IgnoreRule(NamedTuple):
     folders_only: bool
 
 
-class IgnoreFile(NamedTuple):
+@dataclass(frozen=True)
+class IgnoreFile:
     rules: tuple[IgnoreRule, ...]
     """The last line comes first, since it wins."""
 

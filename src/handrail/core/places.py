@@ -1,9 +1,10 @@
 """The folders of this machine that the policy and the sandbox both need to know."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
-class Places(NamedTuple):
+@dataclass(frozen=True)
+class Places:
     """All paths are absolute, with links resolved."""
 
     workspace: str

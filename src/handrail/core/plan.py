@@ -1,7 +1,8 @@
 """A tool's answer to its input: what it would do, and how."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from handrail.core.changes import Change, ChangeSet, effects_of
 from handrail.core.context import Context
@@ -11,7 +12,8 @@ from handrail.core.result import Result
 Run = Callable[[Context], Awaitable[Result]]
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True)
+class Plan:
     title: str
     """One line for prompts and screens, such as `Edit src/app.py`."""
     effects: tuple[Effect, ...]
@@ -47,7 +49,7 @@ class Plan(NamedTuple):
     ) -> "Plan":
         effects = _unique(effect for change in changes for effect in effects_of(change))
         plan = cls.answering(title or summary, Result(summary, data), *effects)
-        return plan._replace(changes=changes, diff=diff)
+        return replace(plan, changes=changes, diff=diff)
 
 
 def _unique(effects: Iterable[Effect]) -> tuple[Effect, ...]:

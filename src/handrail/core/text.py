@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,7 +24,8 @@ _OTHER_BREAKS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _SHIFTING = "iso2022_jp"
 
 
-class Encoding(NamedTuple):
+@dataclass(frozen=True)
+class Encoding:
     name: str = "utf-8"
     bom: bytes = b""
     guessed: bool = False

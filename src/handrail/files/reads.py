@@ -1,8 +1,9 @@
 """What the agent has seen of each file, so that it never overwrites what it has not."""
 
 from _thread import allocate_lock
+from dataclasses import dataclass
 from hashlib import sha256
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from handrail.core.paths import is_within
 
@@ -11,7 +12,8 @@ LARGEST_COPY = 1024 * 1024
 ALL_COPIES = 32 * 1024 * 1024
 
 
-class Seen(NamedTuple):
+@dataclass(frozen=True)
+class Seen:
     digest: bytes
     content: bytes | None
     """A copy, to show what has changed since. Only small and recent files have one."""

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.changes import ChangeSet
 from handrail.core.errors import Failed
@@ -29,7 +29,8 @@ _SLICE_SECONDS = 0.1
 _SHARED = "Another session ran a command at the same time, so this step may hold some of its changes."
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True)
+class Step:
     id: int | None
     """None if nothing was recorded."""
     changed: tuple[str, ...] = ()

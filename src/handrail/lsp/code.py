@@ -4,6 +4,7 @@ import asyncio
 import stat
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 
 from handrail.core.errors import Denied, Failed, HandrailError, Invalid, TimedOut
 from handrail.core.offload import offload
@@ -72,7 +73,7 @@ class ServedCode:
         changed = {change.target.path for change in proposal.changes}
         left = [target.shown for target in await self.naming(spot) if target.path not in changed]
         remark = f"The old name is still in {listed(left)}, perhaps for something else." if left else ""
-        return proposal._replace(remark=remark)
+        return replace(proposal, remark=remark)
 
     async def naming(self, spot: Spot) -> list[Target]:
         project = self._pool.project
@@ -108,7 +109,7 @@ class ServedCode:
                 action = await resolved(server, chosen[0]) if chosen else {}
                 return await operations_of_action(server, action)
 
-            return (await self._proposal(server, ask))._replace(remark=remark_on(action))
+            return replace((await self._proposal(server, ask)), remark=remark_on(action))
 
     async def restart(self, name: str | None) -> Result:
         pool = self._pool

@@ -1,7 +1,7 @@
 """Gets a server's diagnostics for the files as they are now, by pull or by push."""
 
 import asyncio
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.lsp.framing import Json
 from handrail.lsp.positions import Source, path_of, uri_of
@@ -14,7 +14,8 @@ _SETTLE_SECONDS = {True: 0.01, False: 0.15}
 """How long to listen for a second instalment, by whether the server names versions."""
 
 
-class Diagnostic(NamedTuple):
+@dataclass(frozen=True)
+class Diagnostic:
     severity: int
     line: int
     character: int

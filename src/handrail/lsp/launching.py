@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.decision import Confinement
 from handrail.core.errors import Failed
@@ -14,7 +14,8 @@ from handrail.protection.installations import Installations
 _CACHES = {"XDG_CACHE_HOME": "", "CARGO_TARGET_DIR": "/cargo", "GOCACHE": "/go", "RUFF_CACHE_DIR": "/ruff"}
 
 
-class LanguageServerLauncher(NamedTuple):
+@dataclass(frozen=True)
+class LanguageServerLauncher:
     programs: Programs
     view: WorkspaceView
     installations: Installations

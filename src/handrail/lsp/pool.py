@@ -1,4 +1,4 @@
-"""A session's language servers, by file type. Until one is needed, the client itself is not loaded."""
+"""A session's language servers, by file type."""
 
 from __future__ import annotations
 

@@ -5,8 +5,8 @@ import os
 import stat
 from collections import deque
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
 from weakref import ref
 
 from handrail.core.errors import Failed, HandrailError
@@ -26,7 +26,8 @@ _NOISE = {".git", "__pycache__", ".ruff_cache", ".mypy_cache", ".pytest_cache", 
 _NOT_OURS = {"node_modules", "site-packages", "target", "venv"}
 
 
-class Stamp(NamedTuple):
+@dataclass(frozen=True)
+class Stamp:
     changed: int
     size: int
     inode: int

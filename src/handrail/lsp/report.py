@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from handrail.core.paths import shown_from
 from handrail.core.result import Result
@@ -14,7 +15,8 @@ from handrail.lsp.diagnostics import SEVERITIES, Diagnostic
 from handrail.lsp.project import ProjectFiles
 
 
-class ReportEntry(NamedTuple):
+@dataclass(frozen=True)
+class ReportEntry:
     path: str
     server: str
     diagnostic: Diagnostic
@@ -22,7 +24,8 @@ class ReportEntry(NamedTuple):
     """None where there is nothing to compare with."""
 
 
-class Room(NamedTuple):
+@dataclass(frozen=True)
+class Room:
     """How many lines a section gets."""
 
     lines: int
@@ -66,7 +69,14 @@ class DiagnosticsReport:
         self._findings = findings
         self._before = before
         self._entries = sorted(
-            self._compared(), key=lambda e: (not e.new, e.diagnostic.severity, e.path, e.diagnostic[1:3])
+            self._compared(),
+            key=lambda e: (
+                not e.new,
+                e.diagnostic.severity,
+                e.path,
+                e.diagnostic.line,
+                e.diagnostic.character,
+            ),
         )
 
     def on_files(self, files: Mapping[str, Collection[str]], rooms: tuple[Room, Room]) -> Result:

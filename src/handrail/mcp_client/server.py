@@ -217,8 +217,8 @@ class McpServer:
         async with self._loading:
             offer = await connection.load()
             lists = (offer.tools, offer.prompts, offer.resources, offer.templates)
-            masked = map(self._secrets.hide_in_list, lists)
-            offer = Offer._make((*masked, self._secrets.hide(offer.instructions)))
+            tools, prompts, resources, templates = map(self._secrets.hide_in_list, lists)
+            offer = Offer(tools, prompts, resources, templates, self._secrets.hide(offer.instructions))
             if offer != self.offer:
                 self.offer = offer
                 await self._on_offer(self)

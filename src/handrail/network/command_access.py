@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.addresses import is_loopback, parse_pattern
 from handrail.core.effects import Connect, Escalate
@@ -20,7 +20,8 @@ _REFUSAL_SECONDS = 10
 """A no stands this long, so that a program's retries do not ask again, yet a job can get a later yes."""
 
 
-class Credential(NamedTuple):
+@dataclass(frozen=True)
+class Credential:
     name: bytes
     secret: bytes
 

@@ -2,8 +2,8 @@
 
 import re
 from base64 import b64decode
+from dataclasses import dataclass
 from http import HTTPStatus
-from typing import NamedTuple
 
 import h11
 
@@ -29,7 +29,8 @@ _ONE_HOP = {
 }
 
 
-class Wanted(NamedTuple):
+@dataclass(frozen=True)
+class Wanted:
     destination: Connect
     path: str | None
     """None for a tunnel."""

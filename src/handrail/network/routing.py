@@ -2,8 +2,8 @@
 
 import socket
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import NamedTuple
 
 from handrail.core.addresses import (
     as_address,
@@ -25,7 +25,8 @@ _LOOPBACK = ("127.0.0.1", "::1")
 _MOST_ADDRESSES = 8
 
 
-class Route(NamedTuple):
+@dataclass(frozen=True)
+class Route:
     destination: Connect
     addresses: tuple[str, ...]
     """Checked, and to be tried in turn. The name must not be looked up again."""

@@ -1,7 +1,7 @@
 """Turns an ask into a yes or a no: by the classifier, by a person, or for want of anyone to ask."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from handrail.core.approval import Answer, ApprovalRequest, Choice
 from handrail.core.decision import Confinement, Decision, Finding, Layer, Mode, Verdict
@@ -19,7 +19,8 @@ QUICK_EFFECTS = 100
 QUICK_COMMAND = 4000
 
 
-class Ruling(NamedTuple):
+@dataclass(frozen=True)
+class Ruling:
     """A decision that is no longer an ask."""
 
     decision: Decision
@@ -111,11 +112,11 @@ class Question:
             await offload(lambda: self._remember(choice, shown.grants if shown else ()))
         if choice.approves:
             ruling = self._ruled(decision, True, Layer.APPROVER, f"The user approved it ({choice}).")
-            return ruling._replace(opened=decision.opens)
+            return replace(ruling, opened=decision.opens)
         reason = f"The user said no: {answer.message}" if answer.message else "The user said no."
         ruling = self._ruled(decision, False, Layer.APPROVER, reason)
-        return ruling._replace(
-            refusal=f"Denied. {reason}\nDo not try it another way; ask the user how to go on."
+        return replace(
+            ruling, refusal=f"Denied. {reason}\nDo not try it another way; ask the user how to go on."
         )
 
     async def _prompt(self) -> Ruling:

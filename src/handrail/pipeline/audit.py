@@ -6,8 +6,9 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 from handrail.core.decision import Decision
 from handrail.core.errors import Failed
@@ -27,7 +28,8 @@ _APPEND = "INSERT INTO entries SELECT ?1 + 1, ?2, ?3 WHERE (SELECT max(number) F
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-class Caller(NamedTuple):
+@dataclass(frozen=True)
+class Caller:
     """Whose call an entry is about."""
 
     call_id: str
@@ -36,7 +38,8 @@ class Caller(NamedTuple):
     agent: str = ""
 
 
-class Verification(NamedTuple):
+@dataclass(frozen=True)
+class Verification:
     entries: int
     head: str
     """The newest hash. Kept elsewhere, it also shows entries cut from the end."""
@@ -58,7 +61,7 @@ class AuditLog:
         """Raises `Failed` if it cannot be stored, so that nothing runs unrecorded."""
         entry = {
             "time": time.time(),
-            **caller._asdict(),
+            **asdict(caller),
             "tool": masked_text(tool),
             "input": masked(arguments),
         }

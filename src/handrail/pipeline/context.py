@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ class CallContext:
     async def request(self, effect: Effect) -> Decision:
         call = self._call
         # A hook spoke of the call's input, and never saw this effect.
-        question = Question(call, call.query._replace(effects=(effect,), hook=None), f"{call.name}: {effect}")
+        question = Question(call, replace(call.query, effects=(effect,), hook=None), f"{call.name}: {effect}")
         decision = await question.decide()
         if _key(effect) in self._approved and decision.verdict is not Verdict.DENY:
             return decision

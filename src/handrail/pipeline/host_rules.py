@@ -1,6 +1,7 @@
 """What the rules alone say about a host that a command connects to."""
 
 import os
+from dataclasses import replace
 
 from handrail.core.decision import Decision, Finding, Layer, Verdict
 from handrail.core.effects import Connect
@@ -32,7 +33,7 @@ class HostRules:
         return _ruling(decision, decision.verdict is Verdict.ALLOW)
 
     def screen(self, destination: Connect) -> HostRuling:
-        decision = self._policy.decide(host_query(destination)._replace(by_person=True))
+        decision = self._policy.decide(replace(host_query(destination), by_person=True))
         return _ruling(decision, decision.verdict is not Verdict.DENY)
 
     def names(self, destination: Connect) -> bool:

@@ -1,6 +1,7 @@
 """From a call to its plan: validate, run the pre-hooks, and let the tool say what it would do."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from handrail.core.decision import Verdict
@@ -52,7 +53,7 @@ async def make_plan(call: Call, *, only_to_judge: bool = False) -> Plan:
             raise
         title = " ".join((call.name, *(target.shown for target in list(looked_at)[:3])))
         plan = Plan.answering(title, failure.to_result(), *_intended_writes(call, looked_at, only_to_judge))
-    return plan._replace(effects=plan.effects + _undeclared_reads(plan, looked_at)) if looked_at else plan
+    return replace(plan, effects=plan.effects + _undeclared_reads(plan, looked_at)) if looked_at else plan
 
 
 def failure_from(error: OSError) -> Failed:

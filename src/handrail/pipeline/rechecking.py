@@ -1,5 +1,7 @@
 """After a wait, the files or the rules may no longer be those that a call was planned and decided on."""
 
+from dataclasses import replace
+
 from handrail.core.decision import Decision, Verdict
 from handrail.core.errors import Failed
 from handrail.core.offload import offload
@@ -37,7 +39,7 @@ async def recheck(call: Call, ruling: Ruling) -> Ruling:
             )
     # The mode may have become `plan` meanwhile.
     read_only = now.read_only or ruling.decision.read_only
-    return ruling._replace(decision=ruling.decision._replace(read_only=read_only))
+    return replace(ruling, decision=ruling.decision._replace(read_only=read_only))
 
 
 def _was_asked(now: Decision, ruling: Ruling) -> bool:

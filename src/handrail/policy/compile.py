@@ -1,7 +1,7 @@
 """The policy as the sandbox needs it: the trees that are open, and the holes in them."""
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.paths import is_within
 from handrail.policy.facts import Facts
@@ -12,14 +12,16 @@ from handrail.policy.protected import is_own, names_of
 from handrail.policy.ruleset import PathRule, follow_outer_links
 
 
-class Reach(NamedTuple):
+@dataclass(frozen=True)
+class Reach:
     readable: tuple[str, ...]
     writable: tuple[str, ...]
     sockets: tuple[str, ...]
     host_ports: tuple[int, ...]
 
 
-class PathMask(NamedTuple):
+@dataclass(frozen=True)
+class PathMask:
     hidden: bool
     """If not, it is read-only."""
     tied_to_place: bool

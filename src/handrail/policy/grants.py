@@ -1,5 +1,7 @@
 """The rules that an approver's `session`, `always` and `never` leave behind."""
 
+from dataclasses import replace
+
 from handrail.core.decision import Verdict
 from handrail.core.effects import Execute
 from handrail.core.paths import is_within
@@ -48,6 +50,6 @@ def _is_sweeping(policy: Policy, rule: Rule) -> bool:
 def _proven(
     policy: Policy, query: Query, facts: Facts, rules: list[Rule], verdict: Verdict
 ) -> tuple[Rule, ...]:
-    remembered = tuple(rule._replace(verdict=verdict, source=ANSWERED) for rule in rules)
+    remembered = tuple(replace(rule, verdict=verdict, source=ANSWERED) for rule in rules)
     holds = remembered and decide(policy.with_rules(remembered), query, facts).verdict is verdict
     return remembered if holds else ()

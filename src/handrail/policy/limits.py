@@ -4,7 +4,8 @@ Tool calls, search hits and the sandbox's masks all ask here, which is why they 
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from handrail.core.decision import Layer, Verdict
 from handrail.core.paths import is_within
@@ -27,7 +28,8 @@ Zone = Literal["workspace", "private", "readable", "outside"]
 _TELLING_NAMES = tuple(f"/{name}" for name in (".env", ".ssh", ".git", *AGENT_SETTINGS))
 
 
-class Limit(NamedTuple):
+@dataclass(frozen=True)
+class Limit:
     verdict: Verdict
     layer: Layer
     why: str = ""

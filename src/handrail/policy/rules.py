@@ -1,7 +1,7 @@
 """Rules as data, and their written form."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.decision import Verdict
 from handrail.core.errors import ConfigError
@@ -27,7 +27,8 @@ _PARSERS: dict[str, Callable[[str], object]] = {
 _KINDS_ELSEWHERE = {"edit": "write", "webfetch": "net", "fetch": "net", "shell": "bash"}
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Rule:
     verdict: Verdict
     kind: str
     pattern: str

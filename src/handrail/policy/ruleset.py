@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.decision import Verdict
 from handrail.core.paths import is_within
@@ -14,7 +14,8 @@ from handrail.policy.patterns.tools import McpPattern, ToolPattern
 from handrail.policy.rules import Rule
 
 
-class PathRule(NamedTuple):
+@dataclass(frozen=True)
+class PathRule:
     rule: Rule
     pattern: PathPattern
     base: str

@@ -8,6 +8,7 @@ import stat
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from handrail.core.paths import holder_in, name_of, parent_of, within_any
@@ -79,7 +80,7 @@ class Guard:
             bare &= other.bare
         for path, kept in news.items():
             self._keep(path, kept)
-        self.ledger = self.ledger._replace(bare=bare)
+        self.ledger = replace(self.ledger, bare=bare)
         self._unsaved = True
 
     def adopt_only(self, paths: Iterable[str]) -> None:
@@ -93,7 +94,7 @@ class Guard:
     def set_masked(self, masked: bool) -> None:
         if masked != self.ledger.masked:
             self._index.touched.update(self.ledger.kept)
-            self.ledger = self.ledger._replace(masked=masked)
+            self.ledger = replace(self.ledger, masked=masked)
             self._unsaved = True
             self.adopt()
 

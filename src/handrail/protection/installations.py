@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.effects import Escalate
 from handrail.core.paths import is_within
 from handrail.core.view import WorkspaceView
 
 
-class Installations(NamedTuple):
+@dataclass(frozen=True)
+class Installations:
     view: WorkspaceView
     is_hidden: Callable[[str, bool], bool]
 

@@ -3,6 +3,7 @@
 import marshal
 import os
 import stat
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from handrail.core.paths import parent_of
@@ -23,7 +24,8 @@ class Kept(NamedTuple):
     contents: dict[str, bytes]
 
 
-class Ledger(NamedTuple):
+@dataclass(frozen=True)
+class Ledger:
     began: int
     """When the session opened, by the clock of file times."""
     masked: bool

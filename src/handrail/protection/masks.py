@@ -1,6 +1,7 @@
 """Follows the disk and the policy, and says which masks should be in force. Its user does the locking."""
 
 import os
+from dataclasses import replace
 
 from handrail.core.effects import Escalate
 from handrail.core.paths import is_within, parent_of, within_any
@@ -100,7 +101,7 @@ class MaskTracker:
         # A job can move a folder away and back around the index, so no cover comes off while one runs.
         self._lingering = self._covered - found.hidden if self.busy else frozenset()
         self._covered = found.hidden | self._lingering
-        self.masks = found._replace(hidden=self._covered)
+        self.masks = replace(found, hidden=self._covered)
         return self.masks
 
     def compare_with_commits(self) -> None:

@@ -1,7 +1,7 @@
 """Where git keeps a repository, and which of its files make git run code."""
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.paths import is_within, name_of, parent_of, within_any
 from handrail.files.disk import entries, is_folder, look, read_text
@@ -13,7 +13,8 @@ SHAPE_NAMES = frozenset({"HEAD", "objects", "refs", "commondir"})
 """The entries by which git knows a folder for a repository."""
 
 
-class Repository(NamedTuple):
+@dataclass(frozen=True)
+class Repository:
     top: str
     """The root of its working tree."""
     folder: str

@@ -6,13 +6,13 @@ import sys
 from handrail.core.paths import is_within, name_of, outermost, parent_of, within_any
 from handrail.files.disk import entries, read_text
 
-# A version manager's programs need its whole folder. Each is given with the variable that finds it, and
-# its usual places under the home.
 CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
     "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE",
     "NPM_CONFIG_CAFILE", "npm_config_cafile",
 )  # fmt: skip
+# A version manager's programs need its whole folder. Each is given with the variable that finds it, and
+# its usual places under the home.
 MANAGERS = {
     "PYENV_ROOT": (".pyenv",),
     "RBENV_ROOT": (".rbenv",),

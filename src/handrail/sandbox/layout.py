@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.paths import ancestors, is_within, outermost, within_any
 from handrail.core.ports.sandbox import Masks, SandboxSpec
@@ -15,7 +15,8 @@ Mask = tuple[str, tuple[str, ...]]
 """Its kind, named as in `Masks`, and the paths under it that stay as they are."""
 
 
-class TemporaryFolder(NamedTuple):
+@dataclass(frozen=True, order=True)
+class TemporaryFolder:
     """A folder in which a path may be created, and the host folder that takes its place."""
 
     folder: str
@@ -25,7 +26,8 @@ class TemporaryFolder(NamedTuple):
     """The files of the folder that the temporary folder holds as hard links, so that they need no mount."""
 
 
-class Profile(NamedTuple):
+@dataclass(frozen=True)
+class Profile:
     """How one spawner differs from the spec. The default is the normal profile."""
 
     read_only: bool = False

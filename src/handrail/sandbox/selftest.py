@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class Trial:
         tmp, home, outputs, scratch = (f"{base}/own/{name}" for name in ("tmp", "home", "outputs", "scratch"))
         readable, workspace = (*SYSTEM_FOLDERS, f"{base}/system"), f"{base}/ws"
         spec = SandboxSpec(workspace, readable, (workspace,), tmp, home, outputs, scratch)
-        self.spec = with_interpreter(spec._replace(masks=self.masks, own=(f"{base}/own",)))
+        self.spec = with_interpreter(replace(spec, masks=self.masks, own=(f"{base}/own",)))
         self.sandbox: Sandbox = start_sandbox(backend_name, self.spec)
 
     @contextmanager
@@ -77,7 +78,7 @@ def _succeeded(process: Process, talk: socket.socket) -> bool:
 
 def _masks_bind_jobs(trial: Trial) -> bool:
     with trial.running("os.read(0, 1); open('later')") as (job, talk):
-        trial.sandbox.remask(trial.masks._replace(hidden=trial.masks.hidden | {f"{trial.base}/ws/later"}))
+        trial.sandbox.remask(replace(trial.masks, hidden=trial.masks.hidden | {f"{trial.base}/ws/later"}))
         talk.send(b"!")
         return not _succeeded(job, talk)
 

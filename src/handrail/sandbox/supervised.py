@@ -8,9 +8,9 @@ import stat
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from fcntl import F_GETFL, fcntl
 from itertools import count
-from typing import NamedTuple
 from zlib import crc32
 
 from handrail.core.errors import Failed, SandboxError
@@ -27,7 +27,8 @@ _NORMAL, _READ_ONLY = Profile(), Profile(read_only=True)
 _REOPEN = {os.O_RDONLY: "read", os.O_WRONLY: "append", os.O_RDWR: "use"}
 
 
-class SpawnerHandle(NamedTuple):
+@dataclass(frozen=True)
+class SpawnerHandle:
     key: int
     layout: Layout
     link: SupervisorLink
@@ -56,8 +57,8 @@ class SupervisedSandbox:
         self._fingerprint = driver.fingerprint(self._masks)
         self._resident[_NORMAL] = self._start_spawner(self._driver.normal)
         backend = driver.describe()
-        self.backend = backend._replace(
-            tmpdir="/tmp" if backend.private_tmp else self._shorten_tmp(backend.name)
+        self.backend = replace(
+            backend, tmpdir="/tmp" if backend.private_tmp else self._shorten_tmp(backend.name)
         )
 
     def _shorten_tmp(self, backend_name: str) -> str:
@@ -181,8 +182,8 @@ class SupervisedSandbox:
             (at, _REOPEN[fcntl(fd, F_GETFL) & os.O_ACCMODE]) for at, fd in enumerate(files, 1)
         ]
         try:
-            rules = rules._replace(grants=[*rules.grants, (0, "use"), *handed])
-            listeners = link.ask(rules._asdict(), canary, fds=(terminals, *files))
+            rules = replace(rules, grants=[*rules.grants, (0, "use"), *handed])
+            listeners = link.ask(asdict(rules), canary, fds=(terminals, *files))
         finally:
             os.close(terminals)
         if listeners:
@@ -251,7 +252,7 @@ class SupervisedSandbox:
         return connection
 
     def _socket(self, family: int) -> socket.socket:
-        return socket.socket(fileno=self._init.ask("socket", family)[0])
+        return socket.socket(fileno=self._init.ask("socket", int(family))[0])
 
     def close(self) -> None:
         with self._lock:

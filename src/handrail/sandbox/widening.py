@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 
 from handrail.core.effects import Escalate
 from handrail.core.paths import is_within, within_any
@@ -39,7 +40,7 @@ def short_lived_layout(
         return Layout(driver.spec, profile), placeholders.land
     temporary_folders = TemporaryFolders(missing, files, driver.spec.scratch)
     return Layout(
-        driver.spec, profile._replace(temporary_folders=temporary_folders.describe(masks.hidden))
+        driver.spec, replace(profile, temporary_folders=temporary_folders.describe(masks.hidden))
     ), temporary_folders.land
 
 

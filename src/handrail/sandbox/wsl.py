@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 
 from handrail.core.paths import is_within
 from handrail.core.ports.sandbox import SandboxSpec
@@ -40,7 +41,8 @@ def without_windows(spec: SandboxSpec, drives: list[str], search_path: str) -> S
             is_within(at, folder) for at in on_path
         )
 
-    return spec._replace(
+    return replace(
+        spec,
         readable=tuple(folder for folder in spec.readable if not is_windows_toolchain(folder)),
         own=(*spec.own, *filter(os.path.exists, INTEROP)),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any
 
 from handrail.commands.runner import Runner
@@ -103,7 +104,7 @@ class Boundary:
         settings, workspace = self.settings, self.workspace
         places = find_places(workspace, self.folders, settings, config_files)
         scripts = hook_scripts(settings.hooks, workspace) + server_scripts(settings.mcp.values(), workspace)
-        return places._replace(protected=places.protected + scripts)
+        return replace(places, protected=places.protected + scripts)
 
     def _ask_pre_hooks(self, arguments: Mapping[str, Any], call_id: str) -> Finding | None:
         if not any(hook.event == "pre_tool" for hook in self.settings.hooks):

@@ -80,7 +80,8 @@ class McpServers:
             # Here, so that neither loading jsonschema nor checking schemas holds up the event loop.
             from handrail.tools.mcp.offered import tools_of
 
-            return tools_of(server)
+            offered = tools_of(server)
+            return offered.tools, offered.notices
 
         tools, notices = await asyncio.to_thread(make_tools)
         self._tools[server] = {tool.name: tool for tool in tools}

@@ -6,6 +6,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -97,7 +98,7 @@ class WebClient:
             async with transport.get(context, url, clock, {} if raw else _FOR_READING, {}) as arrival:
                 page = await read_text(arrival, self._settings.max_bytes)
             if not raw and is_html(page.headers.get("content-type", ""), page.text):
-                page = page._replace(text=await convert(page.text, page.url, self._settings.timeout))
+                page = replace(page, text=await convert(page.text, page.url, self._settings.timeout))
         return page, arrival.visited
 
     async def _transport(self) -> Transport:

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from ssl import SSLContext
-from typing import NamedTuple
 
 import httpx2
 
@@ -24,7 +24,8 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _HEADERS = {"User-Agent": f"Handrail/{VERSION}", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
 
 
-class Arrival(NamedTuple):
+@dataclass(frozen=True)
+class Arrival:
     url: Url
     response: httpx2.Response
     """Its body is still unread."""

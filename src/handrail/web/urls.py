@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from typing import NamedTuple
+from dataclasses import dataclass
 from urllib.parse import quote, unquote_to_bytes, urljoin, urlsplit
 
 from handrail.core.addresses import parse_authority
@@ -16,7 +16,8 @@ _KEPT_IN_TARGET = "%/?:@!$&'()*+,;=[]~"
 _BARE_HOST = re.compile(r"[^/:@?#]+(:[0-9]+)?([/?#]|$)")
 
 
-class Url(NamedTuple):
+@dataclass(frozen=True)
+class Url:
     scheme: str
     destination: Connect
     target: str

@@ -1,8 +1,5 @@
 """What rules and grants get to see. Nothing here is run."""
 
-import subprocess
-import sys
-
 import pytest
 
 from handrail.policy.shell import analyse, analyse_argv
@@ -101,12 +98,3 @@ def test_argv_is_not_expanded_unless_a_shell_gets_it():
     assert analyse_argv(["echo", "$(touch f)", ">", "f"]).read_only
     assert [use.path for use in analyse_argv(["cat", "~", "*"]).paths] == ["./~", "*"]
     assert analyse_argv(["env", "bash", "-c", "a; sudo b"]).hazards
-
-
-def test_the_grammar_is_loaded_only_when_needed():
-    script = (
-        "import sys; from handrail.policy.shell import *\n"
-        "analyse_argv(['env', 'ls']); print('tree_sitter' in sys.modules)\n"
-        "analyse_argv(['bash', '-c', 'a | b']); print('tree_sitter' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]

@@ -4,6 +4,7 @@ import os
 import sys
 import tracemalloc
 import unicodedata
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -67,7 +68,7 @@ def test_a_page_does_not_depend_on_where_chunks_end(text, offset, limit, chunk):
         patch.setattr(paging, "CHUNK_BYTES", chunk * 2)
         head = file.read(1) + file.readline()
         page = paging.page(
-            paging.TextStream(file, head, UTF8._replace(guessed=True), bool), offset, limit, Limits(), 999
+            paging.TextStream(file, head, replace(UTF8, guessed=True), bool), offset, limit, Limits(), 999
         )
     assert page.lines == [f"{n}\t{line}" for n, line in enumerate(expected, 1)][offset - 1 :][:limit]
     assert page.total in (None, len(expected))

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from handrail.config.files import FORMAT_VERSION, decode, read_bytes
 from handrail.config.importing.rules import translate_rule
@@ -35,7 +36,8 @@ _HOOK_SECONDS = 60
 _NO_COUNTERPART = "Handrail has no such setting"
 
 
-class Imported(NamedTuple):
+@dataclass(frozen=True)
+class Imported:
     table: dict[str, Any]
     """Shaped like a config file, and checked to load."""
     left_out: list[str]

@@ -1,6 +1,7 @@
 """What language servers know about the code."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from handrail.core.changes import ChangeSet
@@ -8,7 +9,8 @@ from handrail.core.paths import Target
 from handrail.core.result import Result
 
 
-class Spot(NamedTuple):
+@dataclass(frozen=True)
+class Spot:
     """A symbol, as a model names it. Lines count from 1."""
 
     target: Target
@@ -17,7 +19,8 @@ class Spot(NamedTuple):
     occurrence: int = 1
 
 
-class LineRange(NamedTuple):
+@dataclass(frozen=True)
+class LineRange:
     target: Target
     first: int
     last: int
@@ -32,13 +35,15 @@ class Location(NamedTuple):
     text: str
 
 
-class Action(NamedTuple):
+@dataclass(frozen=True)
+class Action:
     title: str
     kind: str
     server: str
 
 
-class Proposal(NamedTuple):
+@dataclass(frozen=True)
+class Proposal:
     """A server's edit. Nothing has been changed yet."""
 
     changes: ChangeSet

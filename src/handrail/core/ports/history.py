@@ -1,8 +1,9 @@
 """The steps that changed the workspace, and their reversal."""
 
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from handrail.core.context import Context
 from handrail.core.effects import Write
@@ -30,7 +31,8 @@ class StepKind(StrEnum):
 DELIBERATE_KINDS = (StepKind.CALL, StepKind.UNDO, StepKind.REDO)
 
 
-class StepSummary(NamedTuple):
+@dataclass(frozen=True)
+class StepSummary:
     id: int
     time: float
     kind: StepKind
@@ -39,7 +41,7 @@ class StepSummary(NamedTuple):
     changed: tuple[str, ...]
 
     def to_dict(self) -> dict[str, object]:
-        return self._asdict() | {"kind": self.kind.value, "changed": list(map(encodable, self.changed))}
+        return asdict(self) | {"kind": self.kind.value, "changed": list(map(encodable, self.changed))}
 
     def __str__(self) -> str:
         marks = [self.kind.value] * (self.kind not in DELIBERATE_KINDS) + ["undone"] * self.undone

@@ -1,7 +1,8 @@
 """The MCP servers that a session uses. What they say is passed on as plain data, in the protocol's shape."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from handrail.core.context import Context
 
@@ -12,7 +13,8 @@ GET_PROMPT = "prompts/get"
 """In a rule, these two stand in the place of a tool's name."""
 
 
-class Offer(NamedTuple):
+@dataclass(frozen=True)
+class Offer:
     tools: tuple[Json, ...] = ()
     prompts: tuple[Json, ...] = ()
     resources: tuple[Json, ...] = ()

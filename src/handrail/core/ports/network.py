@@ -1,13 +1,15 @@
 """The way out of the sandbox: a proxy that applies the rules on hosts."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 from handrail.core.effects import Connect, Escalate
 from handrail.core.ports.sandbox import Sandbox
 
 
-class HostRuling(NamedTuple):
+@dataclass(frozen=True)
+class HostRuling:
     allowed: bool
     reason: str = ""
     """For a refusal: why, and the rule that would allow it."""

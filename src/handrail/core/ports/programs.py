@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from asyncio import StreamReader, StreamWriter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 from handrail.core.decision import Confinement
 from handrail.core.ports.sandbox import Exit
@@ -12,7 +13,8 @@ from handrail.core.ports.sandbox import Exit
 READ_ONLY = Confinement(read_only=True)
 
 
-class Finished(NamedTuple):
+@dataclass(frozen=True)
+class Finished:
     code: int
     stdout: bytes
     stderr: bytes

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from socket import socket
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from handrail.core.decision import Confinement
 
 
-class Masks(NamedTuple):
+@dataclass(frozen=True)
+class Masks:
     """Holes in the readable and writable trees. Each path exists, and is absolute and resolved."""
 
     hidden: frozenset[str] = frozenset()
@@ -19,7 +21,8 @@ class Masks(NamedTuple):
     """Folders that stay writable but cannot be renamed, because a rule is tied to a place in them."""
 
 
-class SandboxSpec(NamedTuple):
+@dataclass(frozen=True)
+class SandboxSpec:
     """What a policy compiles to. Paths keep their place inside; whatever is not listed is hidden."""
 
     workspace: str
@@ -44,7 +47,8 @@ class SandboxSpec(NamedTuple):
     """Handrail's config and state. Hidden like `scratch`, whatever the masks and escalations say."""
 
 
-class Backend(NamedTuple):
+@dataclass(frozen=True)
+class Backend:
     """What a started backend can do on this machine."""
 
     name: str
@@ -61,7 +65,8 @@ class Backend(NamedTuple):
     """What TMPDIR should be: the shortest path by which commands reach the private /tmp."""
 
 
-class Launch(NamedTuple):
+@dataclass(frozen=True)
+class Launch:
     argv: tuple[str, ...]
     """The program is looked up on the PATH of `env`, inside the sandbox."""
     cwd: str
@@ -76,7 +81,8 @@ class Launch(NamedTuple):
     `upper` under it, and has no network."""
 
 
-class Exit(NamedTuple):
+@dataclass(frozen=True)
+class Exit:
     code: int
     """As a shell reports it: 128 plus the number of a signal."""
     signal: int | None = None

@@ -1,7 +1,8 @@
 """What the session tools know about the session."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from handrail.core.tool import Tool
 
@@ -13,7 +14,8 @@ class ToolIndex(Protocol):
     def load(self, tools: Iterable[Tool]) -> None: ...
 
 
-class Skill(NamedTuple):
+@dataclass(frozen=True)
+class Skill:
     name: str
     description: str
     body: str

@@ -1,23 +1,26 @@
 """Commands and the jobs that they become."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from re import Pattern
 from signal import Signals
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from handrail.core.context import Context
 from handrail.core.decision import Confinement
 from handrail.core.effects import Execute
 
 
-class Window(NamedTuple):
+@dataclass(frozen=True)
+class Window:
     """Which lines of the output to show. With neither set, as many of both ends as fit."""
 
     head_lines: int | None = None
     tail_lines: int | None = None
 
 
-class RunOptions(NamedTuple):
+@dataclass(frozen=True)
+class RunOptions:
     timeout: float | None = None
     background: bool = False
     pty: bool = False
@@ -39,7 +42,8 @@ class Ending(StrEnum):
     """The sandbox died under it."""
 
 
-class State(NamedTuple):
+@dataclass(frozen=True)
+class State:
     ending: Ending
     exit_code: int | None = None
     """Of the shell itself. What it put in the background may be running still."""
@@ -73,7 +77,8 @@ class State(NamedTuple):
                 return "was cut off because the sandbox died. The next command gets a new sandbox"
 
 
-class Report(NamedTuple):
+@dataclass(frozen=True)
+class Report:
     """How a command stands, and what it has printed since the last report."""
 
     state: State
@@ -86,14 +91,16 @@ class Report(NamedTuple):
     job: str | None = None
 
 
-class Preview(NamedTuple):
+@dataclass(frozen=True)
+class Preview:
     report: Report
     changes: tuple[str, ...]
     """One line for each, such as `modify src/app.py`."""
     diff: str
 
 
-class Job(NamedTuple):
+@dataclass(frozen=True)
+class Job:
     id: str
     execute: Execute
     confinement: Confinement

@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 from handrail.core.context import Context
 from handrail.core.effects import Connect
 
 
-class WebAddress(NamedTuple):
+@dataclass(frozen=True)
+class WebAddress:
     url: str
     """Fit to show: it has no login."""
     destination: Connect
 
 
-class WebPage(NamedTuple):
+@dataclass(frozen=True)
+class WebPage:
     url: str
     """Where the redirects ended."""
     status: int
@@ -25,7 +28,8 @@ class WebPage(NamedTuple):
     """False if the body went on past `web.max_bytes`."""
 
 
-class Download(NamedTuple):
+@dataclass(frozen=True)
+class Download:
     url: str
     staged: str
     size: int

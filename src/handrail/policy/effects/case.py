@@ -1,7 +1,8 @@
 """One call under judgement: what is known about it, and the findings so far."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from handrail.core.decision import Finding, Layer, Mode, Verdict
 from handrail.core.effects import Effect, Escalate
@@ -18,7 +19,8 @@ _BY_APPROVAL = "have a person approve the call"
 NO_WAY = "No rule or mode allows this. If it is needed, ask the user to do it."
 
 
-class Query(NamedTuple):
+@dataclass(frozen=True)
+class Query:
     tool: str
     arguments: Mapping[str, Any]
     effects: Sequence[Effect]
@@ -27,7 +29,8 @@ class Query(NamedTuple):
     """A person makes the call: asks become allows and open nothing. The floor and deny rules hold."""
 
 
-class Ceiling(NamedTuple):
+@dataclass(frozen=True)
+class Ceiling:
     """Something that no allow rule lifts, but a change of mode or settings does."""
 
     name: str
@@ -93,7 +96,7 @@ class Case:
     def ask(self, layer: Layer, subject: str, reason: str, narrow: Rule | None, or_else: str = "") -> None:
         """`narrow` is the rule that would allow it, and `or_else` another way, such as `use the mode X`."""
         self.suggest(narrow)
-        ways = ", or ".join(filter(None, (narrow and f"add the allow rule {narrow.brief}", or_else)))
+        ways = ", or ".join(filter(None, (f"add the allow rule {narrow.brief}" if narrow else "", or_else)))
         self.add(Finding(Verdict.ASK, layer, subject, reason, f"To allow it, {ways or _BY_APPROVAL}."))
 
     def suggest(self, narrow: Rule | None) -> None:

@@ -1,6 +1,7 @@
 """The paths that a command names in its arguments and redirects."""
 
 import os
+from dataclasses import replace
 
 from handrail.core.decision import Layer, Mode, Verdict
 from handrail.core.errors import Failed, Invalid
@@ -128,7 +129,7 @@ class CommandPaths:
             return
         if limit is GIT_REMOVAL and self._around.backend.hides_files:
             # Opening its hooks would let the same line plant one instead.
-            report_limit(case, limit._replace(why=f"{limit.why} {_HOOKS_STAY}"), subject, target, writes)
+            report_limit(case, replace(limit, why=f"{limit.why} {_HOOKS_STAY}"), subject, target, writes)
             return
         report_limit(case, limit, subject, target, writes)
         if limit.verdict is Verdict.ASK:

@@ -1,5 +1,7 @@
 """Effects that reach past the workspace: hosts, MCP servers, sub-agents, escalation and the unknown."""
 
+from dataclasses import replace
+
 from handrail.core.decision import Layer, Mode, Verdict
 from handrail.core.effects import Connect, Escalate, External, Spawn, Undeclared
 from handrail.policy.compile import opens_sandbox
@@ -40,7 +42,7 @@ def judge_external(case: Case, effect: External) -> None:
     allowed = policy.allow.for_mcp(effect.server, effect.tool) or case.tool_rule
     if case.ceiling and not allowed:
         remedy = f"If it only reads, add the allow rule {narrow}. {case.ceiling.remedy}"
-        case.cap(subject, case.ceiling._replace(remedy=remedy))
+        case.cap(subject, replace(case.ceiling, remedy=remedy))
     limits = (rules.for_mcp(effect.server, effect.tool) for rules in policy.limiting)
     if rule := next(filter(None, limits), allowed):
         case.cite(rule, subject, narrow)

@@ -1,6 +1,6 @@
 """`net(...)` patterns. `core.addresses` is slow to import, so it is left alone for a plain name."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.core.addresses import as_address, canonical_host, classify, is_localhost
 from handrail.core.errors import Invalid
@@ -9,7 +9,8 @@ LOOPBACK = "127.0.0.1"
 _FORMS = "Write net(HOST), net(HOST:PORT), net(*.DOMAIN) or net(unix:/PATH)."
 
 
-class HostPattern(NamedTuple):
+@dataclass(frozen=True)
+class HostPattern:
     host: str
     """A comparable host, `*.` and a domain, `*`, or empty for a socket."""
     port: int | None = None

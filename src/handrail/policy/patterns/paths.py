@@ -6,15 +6,17 @@ wildcards are compiled only when a path comes close to matching.
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from handrail.core.wildcards import literal_runs, path_expression
 
 T = TypeVar("T")
 
 
-class PathPattern(NamedTuple):
+@dataclass(frozen=True)
+class PathPattern:
     start: Literal["workspace", "home", "root"]
     base: str
     """The literal part, relative to `start`."""

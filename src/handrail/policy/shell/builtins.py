@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import dropwhile, pairwise
 
 from handrail.policy.shell.environment import harmless_to_export, is_ordinary
@@ -27,7 +28,7 @@ def _prints(words: Sequence[Word]) -> ProgramUsage:
 def _echo(words: Sequence[Word]) -> ProgramUsage:
     """What it prints is passed on as a hint, which lets the floor be found in `echo ... | sh`."""
     printed = dropwhile(lambda word: word.text in ("-n", "-e"), words)
-    return _prints(words)._replace(lists=[*printed, UNKNOWN])
+    return replace(_prints(words), lists=[*printed, UNKNOWN])
 
 
 def _printf(words: Sequence[Word]) -> ProgramUsage:
@@ -40,7 +41,7 @@ def _printf(words: Sequence[Word]) -> ProgramUsage:
         and not re.search(r"%[-+ #'\d.*hjlLtz]*+n", word.text.replace("%%", ""))
         for word in operands[:1]
     )
-    return _echo(operands[1:] or operands)._replace(read_only=safe)
+    return replace(_echo(operands[1:] or operands), read_only=safe)
 
 
 def _tested_files(words: Sequence[Word]) -> ProgramUsage:
@@ -56,7 +57,7 @@ def _test(words: Sequence[Word]) -> ProgramUsage:
         (before.text == "-v" or may_be_option(before)) and (not word.literal or "[" in word.text)
         for before, word in pairwise(words)
     )
-    return _tested_files(words)._replace(read_only=not (unseen or evaluates))
+    return replace(_tested_files(words), read_only=not (unseen or evaluates))
 
 
 def _condition(words: Sequence[Word]) -> ProgramUsage:
@@ -66,7 +67,7 @@ def _condition(words: Sequence[Word]) -> ProgramUsage:
     ]
     numeric = all(re.fullmatch(r"-?\d+|\$[?#]", word.text) for word in sides)
     named = all(b.literal and b.text.isidentifier() for a, b in pairwise(words) if a.text in ("-v", "-R"))
-    return _tested_files(words)._replace(read_only=numeric and named)
+    return replace(_tested_files(words), read_only=numeric and named)
 
 
 def _set(words: Sequence[Word]) -> ProgramUsage:
@@ -126,9 +127,9 @@ def outcome_of(name: str, words: Sequence[Word], read_only: bool, state: ShellSt
     if name in ("cd", "pushd", "popd"):
         turns = name != "cd" and (name == "popd" or not words or words[0].text.startswith("+"))
         folders = None if turns else enter(state.folders, _destination(words))
-        return Branches(state._replace(folders=folders), state)
+        return Branches(replace(state, folders=folders), state)
     if name == "exit" and len(words) < 2 and all(word.text.isdigit() for word in words):
-        state = state._replace(live=False)
+        state = replace(state, live=False)
     elif name == "set" and read_only:
         state = _with_settings(words, state)
     elif name in ("read", "local", "export") and (read_only or name == "export"):
@@ -136,5 +137,5 @@ def outcome_of(name: str, words: Sequence[Word], read_only: bool, state: ShellSt
         for word in [*words, *read_arguments(words, _READ).values("-a")]:
             state = state.assign(word.text.partition("=")[0], None)
     elif name in _MAY_SET_ANYTHING and not read_only:
-        state = state._replace(variables={})
+        state = replace(state, variables={})
     return Branches(state, state)

@@ -1,6 +1,7 @@
 """Judges `git`: its global options, and the subcommands that only read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from handrail.policy.shell.model import PathUse, Word
 from handrail.policy.shell.options import Arguments, read_arguments, tail
@@ -100,7 +101,8 @@ def use_git(words: Sequence[Word]) -> ProgramUsage:
     usage = _subcommand(outer.operands)
     plain = not (outer.unknown or outer.shifty or outer.reads or settings)
     aliased = any(word.text.lower().startswith("alias.") for word in settings)
-    return usage._replace(
+    return replace(
+        usage,
         read_only=usage.read_only and plain and not any(word.computed for word in words),
         paths=[*usage.paths, *paths(outer.reads, names_only=True)],
         runs_code=usage.runs_code or bool(settings),

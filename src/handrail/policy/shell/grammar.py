@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import accumulate
 
@@ -94,7 +95,7 @@ def _script(shape: Shape, tokens: list[Token]) -> Script:
         if text in _OPERATORS:
             operator = text
             if text == "&":
-                script[-1] = script[-1]._replace(background=True)
+                script[-1] = replace(script[-1], background=True)
             continue
         if operator in (";", "&"):
             script.append(AndOr([]))

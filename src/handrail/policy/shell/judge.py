@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from handrail.policy.shell.builtins import outcome_of
 from handrail.policy.shell.environment import harmless_to_export
@@ -27,7 +27,8 @@ COMPUTED_PROGRAM = "The name of a program is computed."
 _SOURCE_LENGTH = 4096
 
 
-class ProgramCall(NamedTuple):
+@dataclass(frozen=True)
+class ProgramCall:
     source: str
     words: Sequence[Word]
     redirects: Redirects
@@ -36,7 +37,8 @@ class ProgramCall(NamedTuple):
     """A substitution in its words or redirects downloads something."""
 
 
-class Input(NamedTuple):
+@dataclass(frozen=True)
+class Input:
     """What is known about a command's standard input."""
 
     downloaded: bool = False
@@ -118,7 +120,7 @@ class CommandJudge(ABC):
 
         folders, entered = _enter_all(state.folders, [*wrapped.folders, *usage.folders], call.words)
         uses = self.redirected(call.redirects, state) + located(wrapped.paths, state.folders)
-        usage = usage if folders else usage._replace(read_only=False)
+        usage = usage if folders else replace(usage, read_only=False)
         command = _command(call, wrapped, usage, uses + entered + located(usage.paths, folders))
         self.commands[command] = None
 
@@ -149,7 +151,7 @@ class CommandJudge(ABC):
         for launch in usage.launches:
             source = " ".join(word.text for word in launch.words)[:_SOURCE_LENGTH]
             inner = ProgramCall(source, launch.words, Redirects(), call.assignments, outer.downloaded)
-            self.call(inner, state._replace(folders=enter(state.folders, launch.folder)))
+            self.call(inner, replace(state, folders=enter(state.folders, launch.folder)))
         if code and code.source != "file":
             self._code(code, call, outer, state)
         self.input = outer
@@ -183,7 +185,7 @@ def allowance(text: str) -> int:
 
 def with_arguments(state: ShellState, arguments: Sequence[Word], first: int) -> ShellState:
     """Set `$1` and the like, up to the first word that may not be exactly one argument."""
-    state = state._replace(variables={k: v for k, v in state.variables.items() if not k.isdigit()})
+    state = replace(state, variables={k: v for k, v in state.variables.items() if not k.isdigit()})
     for number, word in enumerate(arguments[:9], first):
         if not word.literal:
             break

@@ -1,13 +1,14 @@
 """Reads a program's arguments against a list of its known options."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
 
 from handrail.policy.shell.model import Word
 
 
-class Arguments(NamedTuple):
+@dataclass(frozen=True)
+class Arguments:
     options: dict[str, list[Word]]
     """The known options that were given, with their values."""
     operands: list[Word]
@@ -58,7 +59,7 @@ def read_arguments(words: Sequence[Word], known: str, stop_at_operand: bool = Fa
             if stop_at_operand:
                 break
     found.operands.extend(rest)
-    return found._replace(shifty=True) if shifty else found
+    return replace(found, shifty=True) if shifty else found
 
 
 def may_be_option(word: Word) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from handrail.policy.shell.builtins import BUILTINS
 from handrail.policy.shell.find import fill, use_find
@@ -51,7 +52,7 @@ def usage_of(words: Sequence[Word], listed: Sequence[Word]) -> ProgramUsage:
     if is_standard(program):
         return usage
     own = paths([program]) if "/" in program.text and not program.computed else []
-    return usage._replace(read_only=False, paths=[*own, *usage.paths], lists=(), filters=False)
+    return replace(usage, read_only=False, paths=[*own, *usage.paths], lists=(), filters=False)
 
 
 def asks_version(program: Word, arguments: Sequence[Word]) -> bool:

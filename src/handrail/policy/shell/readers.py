@@ -3,10 +3,12 @@
 `options.read_arguments` explains the notation. Any option that is not listed makes a command not read-only.
 """
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 
-class ReadOnlyProgram(NamedTuple):
+@dataclass(frozen=True)
+class ReadOnlyProgram:
     options: str
     operands: Literal["files", "names", "text", "none"] = "files"
     """Whether it reads the content of its operands, looks only at their names, or takes them as text."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from handrail.policy.shell import scripts
 from handrail.policy.shell.model import Word
@@ -27,7 +28,7 @@ def use_reader(name: str, words: Sequence[Word]) -> ProgramUsage:
     extra = paths(found.reads) + paths(found.writes, "write") + patterns(values)
     extra += possible_paths(dict.fromkeys(found.unknown))
     safe = safe and usage.read_only and _follows_getopt(name, words, found)
-    return usage._replace(read_only=safe, paths=[*usage.paths, *extra])
+    return replace(usage, read_only=safe, paths=[*usage.paths, *extra])
 
 
 def _follows_getopt(name: str, words: Sequence[Word], found: Arguments) -> bool:
@@ -68,7 +69,7 @@ def _plain(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage
     operands = found.operands or ([HERE] if name in _READ_HERE_BY_DEFAULT else [])
     usage = _reads(reader, found, operands)
     if name in _KEEP_LINES and not operands and set(found.options) <= set(_KEEP_LINES[name].split()):
-        return usage._replace(filters=True)
+        return replace(usage, filters=True)
     return usage
 
 
@@ -79,10 +80,11 @@ def _search(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsag
     recursive = reader.recursive == "always" or found.has(reader.recursive)
     roots = files or ([HERE] if recursive else [])
     listing = reader.operands == "names" or found.has("--files")
-    usage = _reads(reader._replace(operands="names") if listing else reader, found, roots)
+    usage = _reads(replace(reader, operands="names") if listing else reader, found, roots)
     listing |= found.has("-l --files-with-matches")
     changes_names = found.has(f"--label --replace --json {reader.follows}") or bool(found.values("-r"))
-    return usage._replace(
+    return replace(
+        usage,
         paths=[*usage.paths, *patterns(pattern)],
         lists=below(roots) if listing and not changes_names else (),
         filters=not roots and set(found.options) <= {"-v", "-i", "-E", "-F", "-e", "-w"},

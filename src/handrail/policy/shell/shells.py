@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from handrail.policy.shell.expansion import PIPE_PATH
 from handrail.policy.shell.model import Word
@@ -15,7 +16,8 @@ _HARMLESS_OPTION = r"-[celuxs]+|[-+][eux]*o|--(login|noprofile|norc)?|pipefail|e
 _BASHISM = r"\[\[|(?<!\$)\(\(|\$'|&>"
 
 
-class ShellCode(NamedTuple):
+@dataclass(frozen=True)
+class ShellCode:
     source: Literal["text", "input", "stream", "file"]
     """Where it comes from: an argument, standard input, another pipe, or a script."""
     text: Word = Word("")

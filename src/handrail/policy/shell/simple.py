@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from handrail.policy.shell.environment import harmless_to_set, is_ordinary
 from handrail.policy.shell.expansion import expand, expand_whole, value_of
@@ -42,7 +43,7 @@ class SimpleWalker(CommandJudge):
         # Whether redirects see the assignments depends on the command and on the version of bash.
         around = state.merge(after)
         if self.substitute(targets, around) is not around:
-            around = after = after._replace(variables={})
+            around = after = replace(after, variables={})
         call = ProgramCall(
             simple.source, words, self.redirects(simple, around), assignments, self.downloads > downloads
         )
@@ -110,7 +111,7 @@ class SimpleWalker(CommandJudge):
         for nested in _nested(words):
             if isinstance(nested, Substitution) and nested.fed:
                 self.input = Input(outer.downloaded or self.downloads > downloads)
-                self.script(nested.script, state._replace(variables={}))
+                self.script(nested.script, replace(state, variables={}))
                 self.listed = ()
         self.input = outer
 
@@ -143,7 +144,7 @@ class SimpleWalker(CommandJudge):
             if self.downloads > downloads:
                 self.holding_downloads.add(target)
             if target.rstrip("+") == "IFS" and keep:
-                state = state._replace(variables={})
+                state = replace(state, variables={})
         return state, assignments
 
     def _evaluate(self, evaluation: Evaluation, state: ShellState) -> ShellState:
@@ -157,7 +158,7 @@ class SimpleWalker(CommandJudge):
         self.note(evaluation.source, [evaluation.source], read_only=False)
         if any("$(" in value.text or "`" in value.text for value in state.variables.values()):
             self.doubt("It evaluates a variable that holds a command.")
-        return state._replace(variables={})
+        return replace(state, variables={})
 
 
 def _starts_wild(word: Word) -> bool:

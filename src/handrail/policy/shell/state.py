@@ -1,6 +1,7 @@
 """What is known about the shell at one point of a command line."""
 
 import posixpath
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from handrail.policy.shell.expansion import Variables
@@ -18,7 +19,8 @@ _MAX_FOLDER_LENGTH = 1024
 _MAX_VARIABLES = 64
 
 
-class ShellState(NamedTuple):
+@dataclass(frozen=True)
+class ShellState:
     folders: Folders
     variables: Variables
     """The values that are certain. A function that is certainly defined is here too, as `name()`."""
@@ -39,7 +41,7 @@ class ShellState(NamedTuple):
         variables = {key: known for key, known in self.variables.items() if key != name}
         if value is not None and len(variables) < _MAX_VARIABLES:
             variables[name] = value
-        return self._replace(variables=variables)
+        return replace(self, variables=variables)
 
 
 START = ShellState((".",), {})

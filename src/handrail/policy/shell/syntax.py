@@ -1,5 +1,6 @@
 """The syntax tree of a command line."""
 
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 MAX_DEPTH = 24
@@ -26,13 +27,15 @@ class Part(NamedTuple):
     name: str = ""
 
 
-class Substitution(NamedTuple):
+@dataclass(frozen=True)
+class Substitution:
     script: Script
     fed: bool = False
     """It is `>(...)`, and so reads what the command writes."""
 
 
-class Evaluation(NamedTuple):
+@dataclass(frozen=True)
+class Evaluation:
     """Arithmetic or indirection, in which bash may run code that is held in a variable."""
 
     source: str
@@ -66,14 +69,16 @@ class Redirect:
         self.target = target
 
 
-class Simple(NamedTuple):
+@dataclass(frozen=True)
+class Simple:
     source: str
     assignments: list[RawWord]
     words: list[RawWord]
     redirects: list[Redirect]
 
 
-class Compound(NamedTuple):
+@dataclass(frozen=True)
+class Compound:
     blocks: list[tuple[str, Script]]
     """Each list of commands with the token before it. The first token says what kind of statement it is."""
     name: str
@@ -84,7 +89,8 @@ class Compound(NamedTuple):
     """The closing token with its redirects."""
 
 
-class Function(NamedTuple):
+@dataclass(frozen=True)
+class Function:
     name: str
     body: Simple | Compound
 
@@ -92,14 +98,16 @@ class Function(NamedTuple):
 Statement = Simple | Compound | Function
 
 
-class ShellPipeline(NamedTuple):
+@dataclass(frozen=True)
+class ShellPipeline:
     stages: list[Statement]
     before: str = ";"
     """The operator before it: `&&`, `||`, or `;` where it starts a list."""
     negated: bool = False
 
 
-class AndOr(NamedTuple):
+@dataclass(frozen=True)
+class AndOr:
     pipelines: list[ShellPipeline]
     background: bool = False
 

@@ -1,7 +1,7 @@
 """What one program does with its arguments, and helpers for saying so."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from handrail.policy.shell.model import Access, PathUse, Word
 from handrail.policy.shell.options import tail
@@ -12,14 +12,16 @@ UNKNOWN = Word("{}", computed=True, pattern="*", splits=True)
 _MAX_PATH_LENGTH = 4096
 
 
-class InnerCommand(NamedTuple):
+@dataclass(frozen=True)
+class InnerCommand:
     """A command that a program starts."""
 
     words: Sequence[Word]
     folder: Word = HERE
 
 
-class ProgramUsage(NamedTuple):
+@dataclass(frozen=True)
+class ProgramUsage:
     read_only: bool = False
     paths: Sequence[PathUse] = ()
     runs_code: bool = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from handrail.policy.shell.environment import is_ordinary
 from handrail.policy.shell.expansion import value_of
@@ -130,7 +131,7 @@ class Walker(SimpleWalker):
         name = call.words[0].text
         if f"{name}()" in state.variables:
             after = state
-            self.without_program(call._replace(assignments=()), state)
+            self.without_program(replace(call, assignments=()), state)
             self.note(
                 call.source, [word.text for word in (*call.assignments, *call.words)], not call.assignments
             )
@@ -186,7 +187,7 @@ class Walker(SimpleWalker):
 
     def _if(self, compound: Compound, state: ShellState) -> ShellState:
         tested = Branches(state, state)
-        after = state._replace(live=False)
+        after = replace(state, live=False)
         for keyword, script in compound.blocks:
             if keyword == "then":
                 after = after.merge(self.script(script, tested.success).either)
@@ -230,4 +231,4 @@ class Walker(SimpleWalker):
             after = after.merge(self.jumped or after)
             if after == state:
                 return state
-            state = after if after.folders == state.folders else after._replace(folders=None)
+            state = after if after.folders == state.folders else replace(after, folders=None)

@@ -1,8 +1,8 @@
 """Sees through programs whose job is to start another one."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
 
 from handrail.policy.shell.git import without_global_options
 from handrail.policy.shell.model import PathUse, Word
@@ -13,7 +13,8 @@ from handrail.policy.shell.usage import paths, possible_paths
 _MAX_LEVELS = 12
 
 
-class Wrapper(NamedTuple):
+@dataclass(frozen=True)
+class Wrapper:
     options: str = ""
     skip: int = 0
     """How many operands come before the command."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
 from handrail.sandbox.launch import PACKAGE, PYTHON, supervisor_argv
@@ -15,7 +15,8 @@ Grant = tuple[str | int, str]
 """A path or the index of a descriptor, and a kind of access that `supervisor.landlock` knows."""
 
 
-class Rules(NamedTuple):
+@dataclass(frozen=True)
+class Rules:
     """What a spawner does to itself on Linux."""
 
     abi: int
@@ -93,4 +94,4 @@ class Driver:
 def with_interpreter(spec: SandboxSpec) -> SandboxSpec:
     """For a spawner that starts when it is already confined, and so must be able to read its own code."""
     needed = (PYTHON, os.path.dirname(os.path.dirname(os.__file__)), f"{PACKAGE}/supervisor")
-    return spec._replace(readable=(*spec.readable, *needed))
+    return replace(spec, readable=(*spec.readable, *needed))

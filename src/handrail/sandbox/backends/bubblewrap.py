@@ -64,7 +64,8 @@ class Bubblewrap(Namespaced):
     def fingerprint(self, masks: Masks) -> object:
         # A new spawner cannot signal the old one's jobs, so none is started for a mask that is out of view.
         in_view = self.normal.masks(masks)
-        return super().fingerprint(Masks(*(paths.intersection(in_view) for paths in masks)))
+        kinds = (masks.hidden, masks.read_only, masks.pinned)
+        return super().fingerprint(Masks(*(paths.intersection(in_view) for paths in kinds)))
 
     def start_request(
         self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Masks, SandboxSpec
@@ -46,7 +47,7 @@ class Namespaced(Driver):
             allowed = (*self.normal.socket_folders(), *self.normal.sockets)
             self._sockets = frozenset(path for path in _bound_sockets() if not within_any(path, allowed))
             self._next_search = time.monotonic() + _SOCKET_SEARCH_SECONDS
-        return masks._replace(hidden=masks.hidden | self._sockets)
+        return replace(masks, hidden=masks.hidden | self._sockets)
 
     def is_due(self) -> bool:
         return self.abi < 9 and time.monotonic() >= self._next_search

@@ -3,7 +3,8 @@
 import base64
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from acp import schema
@@ -17,13 +18,15 @@ from handrail.core.wording import encodable
 LARGEST_WHOLE_FILE = 1024 * 1024
 
 
-class Prompt(NamedTuple):
+@dataclass(frozen=True)
+class Prompt:
     task: str
     attached: str
     images: list[Image]
 
 
-class FileDiff(NamedTuple):
+@dataclass(frozen=True)
+class FileDiff:
     path: str
     old: str | None
     new: str

@@ -70,10 +70,10 @@ class EditorSession:
             box.add_change_guard(self._unsaved.guard)
 
     async def prompt(self, blocks: Sequence[object]) -> schema.PromptResponse:
-        task, attached, images = read_prompt(blocks)
+        given = read_prompt(blocks)
         async with self._prompting:
             try:
-                outcome = await self._loop.run(task, attached=attached, images=images)
+                outcome = await self._loop.run(given.task, attached=given.attached, images=given.images)
             finally:
                 self._cards.drop_drafts()
                 self._unsaved.end_turn()

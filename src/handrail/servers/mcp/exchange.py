@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from handrail.core.approval import Answer, ApprovalRequest, Approver
 from handrail.core.events import Event, EventKind
@@ -15,7 +16,8 @@ LONGEST_PROGRESS = 2000
 _SHOWN_AS_PROGRESS = (EventKind.TITLE, EventKind.OUTPUT, EventKind.PROGRESS)
 
 
-class OpenQuestion(NamedTuple):
+@dataclass(frozen=True)
+class OpenQuestion:
     request: ApprovalRequest
     answer: asyncio.Future[Answer]
 

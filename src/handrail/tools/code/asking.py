@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 
 from pydantic import Field
 
@@ -61,7 +62,7 @@ async def code_actions(args: LinesInput, view: WorkspaceView, code: Code) -> Pla
         text += (f"- {action.title} [{action.server} {action.kind}]" for action in shown)
         if actions:
             text.append("Give apply_code_action the same lines and a title, without the part in brackets.")
-        return Result("\n".join(text), {"actions": [action._asdict() for action in shown]})
+        return Result("\n".join(text), {"actions": [asdict(action) for action in shown]})
 
     return Plan.running(f"Code actions at {place}", run, Read(lines.target))
 

@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Callable
+from dataclasses import replace
 
 from handrail.core.changes import Copy, MakeFolder, Move, Remove
 from handrail.core.diff import unified_diff
@@ -46,7 +47,7 @@ async def delete(args: PathInput, view: WorkspaceView) -> Plan:
     contents = await _contents(view, target)
     what = _described(target, contents)
     plan = await _planned(Remove(target, contents), f"Delete {what}", f"Deleted {what}.")
-    return plan._replace(diff=_loss(view, target))
+    return replace(plan, diff=_loss(view, target))
 
 
 @tool(kind=Kind.EDIT, deferred=True)

@@ -5,7 +5,8 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO, NamedTuple
+from dataclasses import dataclass
+from typing import Any, BinaryIO
 
 from handrail.core.errors import Failed
 from handrail.core.wording import clipped
@@ -19,7 +20,8 @@ _IMAGES = {
 _LONGEST_OUTPUT = 2000
 
 
-class Parts(NamedTuple):
+@dataclass(frozen=True)
+class Parts:
     """A document that is paged by something other than lines."""
 
     noun: str

@@ -3,9 +3,9 @@
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, count
-from typing import NamedTuple
 
 from handrail.core.errors import Failed
 from handrail.core.text import split_lines, with_line_feeds
@@ -22,7 +22,8 @@ _JOINER = "\u200d"
 _MOST_LINES_FITTED = 1_000_000
 
 
-class Match(NamedTuple):
+@dataclass(frozen=True)
+class Match:
     start: int
     end: int
     reindent: Reindent | None = None
@@ -32,7 +33,8 @@ class Match(NamedTuple):
     """The old text ends in a newline, where the file just ends."""
 
 
-class MatchStep(NamedTuple):
+@dataclass(frozen=True)
+class MatchStep:
     name: str
     """Completes "matched ..."."""
     matches: Iterator[Match]
@@ -88,7 +90,7 @@ def _by_blocks(
         if text.find(sure, start, end) >= 0:
             for match in find(_Window(tidy(text[start:end]), tries), old):
                 if start + match.start < edge or edge == len(text):
-                    yield match._replace(start=start + match.start, end=start + match.end)
+                    yield replace(match, start=start + match.start, end=start + match.end)
 
 
 def _exactly(text: str, old: str) -> Iterator[Match]:

@@ -2,8 +2,9 @@
 
 import codecs
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import chain
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from handrail.core.settings.limits import Limits
 from handrail.core.text import UTF8, Encoding, detect_encoding
@@ -11,7 +12,8 @@ from handrail.core.text import UTF8, Encoding, detect_encoding
 CHUNK_BYTES = 1024 * 1024
 
 
-class TextPage(NamedTuple):
+@dataclass(frozen=True)
+class TextPage:
     lines: list[str]
     """Numbered, and ready to show."""
     clipped: int

@@ -133,11 +133,12 @@ class _Reading:
             )
         stream = TextStream(self._file, head, encoding, self._cancelled)
         limit = min(self._args.limit or self._limits.read_lines, self._limits.read_lines)
-        lines, clipped_lines, total = page(stream, self._first, limit, self._limits, self._room)
+        shown = page(stream, self._first, limit, self._limits, self._room)
+        lines, total = shown.lines, shown.total
         notes = []
-        if clipped_lines:
+        if shown.clipped:
             notes.append(
-                f"[{count(clipped_lines, 'long line')} clipped. A command such as cut shows the rest.]"
+                f"[{count(shown.clipped, 'long line')} clipped. A command such as cut shows the rest.]"
             )
         if len(lines) == limit < (self._args.limit or 0) and total != self._first + limit - 1:
             notes.append(f"[A page has at most {count(limit, 'line')} (limits.read_lines).]")

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 from handrail.core.diff import differences
 from handrail.core.errors import Failed
@@ -15,7 +15,8 @@ from handrail.tools.files.matching import Match, steps
 _MOST_REPLACEMENTS = 100_000
 
 
-class Replaced(NamedTuple):
+@dataclass(frozen=True)
+class Replaced:
     times: int
     line: int
     """Where the first replacement is."""
@@ -76,7 +77,8 @@ def _origins(old: list[str], new: list[str]) -> Iterator[int]:
 def _find(document: Document, old: str, everywhere: bool) -> tuple[str, list[Match]]:
     text = document.text
     # A model cannot see line ends, so "every place" must not depend on them.
-    for name, found in steps(text, old, line_ends_first=everywhere and "\n" in old and "\r" in text):
+    for step in steps(text, old, line_ends_first=everywhere and "\n" in old and "\r" in text):
+        name, found = step.name, step.matches
         matches = _all_apart(found) if everywhere else list(islice(found, MOST_PLACES + 1))
         if len(matches) > 1 and not everywhere:
             where = places(document.name, [_line_of(document, match) for match in matches])

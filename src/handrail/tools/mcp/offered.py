@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -34,7 +35,8 @@ class GetPromptInput(ToolInput):
     arguments: dict[str, str] = Field(default_factory=dict)
 
 
-class Offered(NamedTuple):
+@dataclass(frozen=True)
+class Offered:
     tools: tuple[Tool, ...]
     notices: tuple[str, ...]
 

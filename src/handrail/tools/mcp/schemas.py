@@ -6,7 +6,8 @@ What they refuse is loosened, never tightened: the server checks its own argumen
 import json
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import unquote
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -40,7 +41,8 @@ class _TooLarge(Exception):
     pass
 
 
-class Adapted(NamedTuple):
+@dataclass(frozen=True)
+class Adapted:
     schema: Json
     real_names: dict[str, str]
     """The server's name for each argument that was renamed."""

@@ -5,8 +5,9 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
@@ -28,7 +29,8 @@ _RIPGREP_FLAGS = (
 ).split()
 
 
-class SearchQuery(NamedTuple):
+@dataclass(frozen=True)
+class SearchQuery:
     pattern: str
     literal: bool = False
     ignore_case: bool = False
@@ -152,7 +154,7 @@ class Matcher:
                 self._files = await offload(self._walk)
             files = self._files
         listed = [(site.named(file), self._encodings.get(file)) for file in files]
-        job = {**query._asdict(), "columns": COLUMNS + 1, "files": listed}
+        job = {**asdict(query), "columns": COLUMNS + 1, "files": listed}
         job |= {"crlf": query.hides_carriage_returns, "text": not site.is_folder}
         # A virtual environment's interpreter may lie in the workspace. The one behind it does not.
         python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, TypeVar
 
@@ -27,7 +28,8 @@ class HitRow(NamedTuple):
     text: bytes
 
 
-class Hits(NamedTuple):
+@dataclass(frozen=True)
+class Hits:
     counts: dict[str, int]
     """The matching lines of every file that has one."""
     rows: dict[str, list[HitRow]]
@@ -65,11 +67,11 @@ class Collector:
                 covered += counts[path]
         if not first:
             return Hits(counts, {})
-        finished = await self._search(query._replace(most=limit), first, _MOST_BYTES)
+        finished = await self._search(replace(query, most=limit), first, _MOST_BYTES)
         return Hits(counts, await _parsed(self._rows, finished))
 
     async def counts(self, query: SearchQuery) -> dict[str, int]:
-        finished = await self._search(query._replace(counting=True, context=0), self._files, _MOST_BYTES)
+        finished = await self._search(replace(query, counting=True, context=0), self._files, _MOST_BYTES)
         if finished.truncated:
             raise Failed("Too many files match to put them in order. Narrow the path or the pattern.")
         return await _parsed(self._counts, finished)

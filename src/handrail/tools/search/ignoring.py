@@ -1,6 +1,7 @@
 """Ignore files, read as ripgrep reads them. They hold with or without a git repository."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from handrail.core.globs import IgnoreFile, ignore_lines, parse_ignore_file
@@ -19,7 +20,8 @@ class _Source(NamedTuple):
     rules: IgnoreFile
 
 
-class Ignores(NamedTuple):
+@dataclass(frozen=True)
+class Ignores:
     """The rules in force in one folder, strongest first."""
 
     sources: tuple[_Source, ...] = ()

@@ -3,7 +3,8 @@
 import html
 import os
 import re
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from handrail.core.context import Context
 from handrail.core.errors import Failed, Invalid
@@ -15,7 +16,8 @@ from handrail.tools.web.services import Service
 _JSON = {"Accept": "application/json"}
 
 
-class Hit(NamedTuple):
+@dataclass(frozen=True)
+class Hit:
     title: str
     url: str
     snippet: str

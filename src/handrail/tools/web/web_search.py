@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 from pydantic import Field
 
 from handrail.core.context import Context
@@ -28,6 +30,6 @@ async def web_search(args: WebSearchInput, web: Web, settings: Settings) -> Plan
             for number, hit in enumerate(hits, 1)
         )
         text = "\n\n".join(entries) or "No results. Try other or fewer words."
-        return Result(text, {"results": [hit._asdict() for hit in hits]})
+        return Result(text, {"results": [asdict(hit) for hit in hits]})
 
     return Plan.running(f"Search the web for {args.query}", run, engine.service.destination(web))

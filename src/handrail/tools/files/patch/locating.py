@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice, product, takewhile
-from typing import NamedTuple
 
 from handrail.core.errors import Failed
 from handrail.core.wording import clipped
@@ -21,7 +21,8 @@ _STEPS: dict[str, Callable[[str], str]] = {
 _MOST_LINES_COMPARED = 10_000_000
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place:
     line: int
     step: str = "exactly"
     reindent: Reindent = Reindent()

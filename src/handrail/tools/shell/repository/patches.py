@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 # Git indents a commit's message and prefixes a file's lines, so neither can pass for one of these.
 _SECTION_START = re.compile(
@@ -15,7 +15,8 @@ _ONE_NAME = re.compile(rb"(?:diff --(?:cc|combined)|\* Unmerged path) (.*)")
 _TWO_NAMES = re.compile(rb'diff --git ("?)a/(.*)\1 \1b/\2\1')
 
 
-class Section(NamedTuple):
+@dataclass(frozen=True)
+class Section:
     text: bytes
     paths: tuple[str, ...] | None
     """From the top of the repository. Empty for a commit's header, and None if they cannot be told."""
