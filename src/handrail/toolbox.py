@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, closing
 from copy import copy
-from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,11 +15,14 @@ from handrail.config.load import load_settings
 from handrail.core.approval import Answer, Approver, Classifier
 from handrail.core.changes import ChangeGuard
 from handrail.core.decision import Decision, Mode
+from handrail.core.environment import Environment
 from handrail.core.errors import ConfigError, HandrailError
 from handrail.core.events import Listener
 from handrail.core.hooks import Hook
 from handrail.core.offload import offload
+from handrail.core.ports.agents import Agents
 from handrail.core.ports.mcp import Offer
+from handrail.core.ports.session import Introspection
 from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.settings.agent import ProfileSettings
@@ -30,13 +33,13 @@ from handrail.pipeline.catalog import schema_for
 from handrail.pipeline.drafts import Draft
 from handrail.pipeline.parts import Agent
 from handrail.pipeline.pipeline import Prepared
-from handrail.session.agents import add_agents
-from handrail.session.assembly import Assembly
-from handrail.session.boundary import Boundary
-from handrail.session.introspection import boundary_briefing
 from handrail.session.opening import find_workspace, overrides_from
+from handrail.session.session import Additions, Session
+from handrail.session.workspace import OpenWorkspace
 
 Arguments = Mapping[str, Any] | str | None
+
+_THIS_PROCESS = Environment()
 
 
 class Toolbox:
@@ -66,36 +69,31 @@ class Toolbox:
         on_event: Listener | None = None,
         on_progress: Callable[[int, int], None] | None = None,
         source: str = "the Toolbox's arguments",
+        environment: Environment = _THIS_PROCESS,
     ) -> None:
         workspace = find_workspace(root)
         self.workspace = Path(workspace)
         overrides = overrides_from(settings, mode, allow, ask, deny, sandbox)
         self._loaded = load_settings(
-            workspace, None if config is None else os.fspath(config), overrides, source
+            workspace, None if config is None else os.fspath(config), overrides, source, environment.variables
         )
-        self._tools, self._hooks, self._classifier = tuple(tools), tuple(hooks), classifier
-        self._approver, self._listener, self._progress = approver, on_event, on_progress
-        self._model = model
-        self._ids = count(1)
-        self._open: list[Assembly] = []
+        self._additions = Additions(
+            tuple(tools), tuple(hooks), classifier, model, self._acting_as, on_progress
+        )
+        self._approver, self._listener, self._environment = approver, on_event, environment
+        self._open: list[tuple[Session, AsyncExitStack]] = []
         self._agent: Agent
 
     async def __aenter__(self) -> Self:
         if self._open:
             raise HandrailError("This Toolbox is open already. Make another one for another session.")
-        boundary = Boundary(str(self.workspace), self._loaded, progress=self._progress)
-        try:
-            assembly = Assembly(boundary, self._tools, self._hooks, self._classifier)
-        except BaseException:
-            boundary.close()
-            raise
-        try:
-            add_agents(assembly, self._model, self._acting_as)
-            self._agent = await assembly.start()
-        except BaseException:
-            await assembly.close()
-            raise
-        self._open.append(assembly)
+        async with AsyncExitStack() as opened:
+            workspace = opened.enter_context(closing(OpenWorkspace(str(self.workspace))))
+            session = Session(workspace, self._loaded, self._environment, self._additions)
+            opened.push_async_callback(session.close)
+            await session.start()
+            self._open.append((session, opened.pop_all()))
+        self._agent = session.main
         if self._approver:
             self.add_approver(self._approver)
         if self._listener:
@@ -109,7 +107,7 @@ class Toolbox:
     async def close(self) -> None:
         """Cancel the calls under way, and end the jobs, the servers and the sandbox."""
         if self._open:
-            await self._open.pop().close()
+            await self._open.pop()[1].aclose()
 
     @property
     def settings(self) -> Settings:
@@ -122,18 +120,18 @@ class Toolbox:
 
     @property
     def session_id(self) -> str:
-        return self._assembly.session.id
+        return self._session.parts.id
 
     @property
     def mode(self) -> Mode:
         """Can be set. The next decision follows it."""
-        return self._assembly.boundary.policy.current.mode
+        return self._session.policy.current.mode
 
     @mode.setter
     def mode(self, mode: Mode | str) -> None:
         if mode not in tuple(Mode):
             raise ConfigError(f"There is no mode {mode!r}. Use one of: {', '.join(Mode)}.")
-        self._assembly.boundary.policy.live.set_mode(Mode(mode))
+        self._session.policy.live.set_mode(Mode(mode))
 
     def tools(self, *, everything: bool = False) -> list[Tool]:
         """The tools to show a model now, in a stable order. `everything` adds the deferred ones."""
@@ -145,8 +143,7 @@ class Toolbox:
 
     async def mcp_offers(self) -> dict[str, Offer]:
         """What each MCP server lists. Early in a session, it waits for those that are still starting."""
-        if not (servers := self._assembly.mcp):
-            return {}
+        servers = self._session.mcp
         await servers.settled()
         return {server.name: server.offer for server in servers.all}
 
@@ -160,7 +157,7 @@ class Toolbox:
         approver: Approver | None = None,
     ) -> Result:
         """Run one tool call. Calls that are started together take effect in the order of starting."""
-        return await self._assembly.pipeline.call(self._call(tool, arguments, call_id, on_event, approver))
+        return await self._session.pipeline.call(self._call(tool, arguments, call_id, on_event, approver))
 
     async def prepare(
         self,
@@ -171,7 +168,7 @@ class Toolbox:
         on_event: Listener | None = None,
     ) -> Prepared:
         """The first half of `call`, up to the decision, for a front end that cannot block on a prompt."""
-        return await self._assembly.pipeline.prepare(self._call(tool, arguments, call_id, on_event))
+        return await self._session.pipeline.prepare(self._call(tool, arguments, call_id, on_event))
 
     async def attempt(
         self,
@@ -187,19 +184,19 @@ class Toolbox:
         `approver` gets only the questions that come up while the call runs, such as a new host.
         """
         call = self._call(tool, arguments, call_id, on_event, approver)
-        return await self._assembly.pipeline.prepare(call, run_unless_asked=True)
+        return await self._session.pipeline.prepare(call, run_unless_asked=True)
 
     async def execute(self, prepared: Prepared, answer: Answer | str | None = None) -> Result:
         """The second half, with the answer to `prepared.request`. A second time, it gives the same result."""
-        return await self._assembly.pipeline.execute(prepared, None if answer is None else as_answer(answer))
+        return await self._session.pipeline.execute(prepared, None if answer is None else as_answer(answer))
 
     def discard(self, prepared: Prepared) -> Result:
         """Give up a prepared call. It is audited as cancelled."""
-        return self._assembly.pipeline.discard(prepared)
+        return self._session.pipeline.discard(prepared)
 
     async def check(self, tool: str, arguments: Arguments = None) -> Decision:
         """What the policy would say. It runs nothing, not even hooks, and asks no one."""
-        return await self._assembly.pipeline.check(self._call(tool, arguments))
+        return await self._session.pipeline.check(self._call(tool, arguments))
 
     def draft(self, tool: str, *, call_id: str, on_event: Listener | None = None) -> Draft:
         """Feed it a call's arguments while a model streams them, to get title and diff events early."""
@@ -207,7 +204,7 @@ class Toolbox:
 
     def cancel(self, call_id: str | None = None) -> int:
         """Stop one call, or all that are under way, and give how many. Each gets a `cancelled` result."""
-        return self._assembly.pipeline.cancel(lambda call: call_id in (None, call.id))
+        return self._session.pipeline.cancel(lambda call: call_id in (None, call.id))
 
     async def undo(
         self, step: int | None = None, *, back_to: int | None = None, force: bool = False
@@ -220,43 +217,43 @@ class Toolbox:
 
     async def describe(self) -> dict[str, Any]:
         """The mode, the rules, the sandbox, what it does not enforce, and the servers."""
-        return await offload(self._assembly.introspection(self._agent).describe)
+        facts: Introspection = self._open_agent.ports[Introspection]
+        return await offload(facts.describe)
 
     def instructions(self) -> str:
         """What a model should be told about the boundary, for a system prompt."""
-        if all(profile.mcp_servers for profile in self._open_agent.policy.profiles):
-            return self._assembly.instructions()
-        return boundary_briefing(self._assembly.boundary)
+        return self._session.instructions(self._open_agent)
 
     def new_turn(self, user_request: str = "") -> str:
         """Start a turn and give its id. The classifier of the `auto` mode is shown `user_request`."""
         agent = self._open_agent
-        agent.turn_id, agent.user_request = f"turn-{next(self._ids)}", user_request
+        agent.turn_id, agent.user_request = f"turn-{next(self._session.ids)}", user_request
         return agent.turn_id
 
     def add_approver(self, approver: Approver) -> Callable[[], None]:
         """All approvers are asked at once, and the first answer wins. Gives a function that removes it."""
-        return _subscribe(self._assembly.session.approvals.approvers, approver)
+        return _subscribe(self._session.parts.approvals.approvers, approver)
 
     def add_listener(self, listener: Listener) -> Callable[[], None]:
         """Have it told of every call's events. Gives a function that removes it."""
-        return _subscribe(self._assembly.session.listeners, listener)
+        return _subscribe(self._session.parts.listeners, listener)
 
     def add_catalog_listener(self, listener: Callable[[], object]) -> Callable[[], None]:
         """Have it called whenever `tools()` may have changed. Gives a function that removes it."""
-        return _subscribe(self._assembly.catalog_listeners, listener)
+        return _subscribe(self._session.catalog_listeners, listener)
 
     def add_change_guard(self, guard: ChangeGuard) -> Callable[[], None]:
         """Have it look at what file tools are about to change. Gives a function that removes it."""
-        return _subscribe(self._assembly.session.change_guards, guard)
+        return _subscribe(self._session.parts.change_guards, guard)
 
     def loop(self, *, resume: str | None = None, on_event: Watcher | None = None) -> AgentLoop:
         """The built-in agent, on these tools and `model`. `resume` is a saved thread's id, or `latest`."""
-        return self._open_agent.ports.get(SubAgents).loop(resume, on_event)
+        agents: SubAgents = self._open_agent.ports[Agents]
+        return agents.loop(resume, on_event)
 
     def child(self, profile: ProfileSettings, label: str) -> Self:
         """The tools of a sub-agent: this session under a ceiling, with its own record of reads."""
-        return self._acting_as(self._assembly.child(self._agent, profile, label))
+        return self._acting_as(self._session.child(self._agent, profile, label))
 
     def _acting_as(self, agent: Agent) -> Self:
         box = copy(self)
@@ -264,14 +261,14 @@ class Toolbox:
         return box
 
     @property
-    def _assembly(self) -> Assembly:
+    def _session(self) -> Session:
         if not self._open:
             raise HandrailError("This Toolbox is not open. Use it as `async with Toolbox(...) as box:`.")
-        return self._open[0]
+        return self._open[0][0]
 
     @property
     def _open_agent(self) -> Agent:
-        self._assembly.log.claim()
+        self._session.log.claim()
         return self._agent
 
     def _call(
@@ -282,13 +279,12 @@ class Toolbox:
         listener: Listener | None = None,
         approver: Approver | None = None,
     ) -> Call:
-        call_id = call_id or f"call-{next(self._ids)}"
-        return Call(self._assembly.session, self._open_agent, call_id, tool, arguments, listener, approver)
+        return self._session.new_call(tool, arguments, self._agent, call_id, listener, approver)
 
     async def _for_person(self, tool: str, **arguments: Any) -> Result:
-        call = self._call(tool, {name: value for name, value in arguments.items() if value is not None})
-        call.by_person = True
-        return await self._assembly.pipeline.call(call)
+        given = {name: value for name, value in arguments.items() if value is not None}
+        call = self._session.new_call(tool, given, self._agent, by_person=True)
+        return await self._session.pipeline.call(call)
 
 
 def _subscribe(subscribers: list[Any], subscriber: object) -> Callable[[], None]:

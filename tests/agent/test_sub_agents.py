@@ -182,7 +182,7 @@ async def test_an_independent_thread_outlives_the_turn_but_not_the_session(open_
 
 
 async def test_a_slow_mcp_server_is_in_the_first_prompt_and_not_in_the_default_childs(open_box, monkeypatch):
-    monkeypatch.setattr("handrail.session.mcp.OPENING_SECONDS", 0)
+    monkeypatch.setattr("handrail.session.mcp_servers.OPENING_SECONDS", 0)
     model = ScriptedModel(call("agent", prompt="Look"), "Found.", "Done.")
     box = await open_box(model, settings={"mcp": {"notes": plain()}})
     await box.loop().run("Go")

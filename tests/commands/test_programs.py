@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from handrail.cli.flags import parse_flags
 from handrail.commands.programs import SandboxedPrograms
 from handrail.core.decision import Confinement
 from handrail.core.ports.programs import Finished
@@ -10,12 +9,10 @@ from support import processes_with, until
 
 
 @pytest.fixture
-async def programs(ws):
-    options, _ = parse_flags(["--workspace", str(ws)])
-    with options.boundary() as boundary:
-        programs = SandboxedPrograms(boundary.runner, str(ws))
-        yield programs
-        await programs.close()
+async def programs(ws, session):
+    programs = SandboxedPrograms(session.runner, str(ws))
+    yield programs
+    await programs.close()
 
 
 async def test_a_program_gets_its_input_and_gives_both_outputs(programs):

@@ -95,19 +95,20 @@ def test_a_workspace_that_is_replaced_is_watched_afresh(ws, base, feed):
 
 
 def test_news_that_another_subscriber_took_still_ends_a_wait(ws, watcher, feed):
-    watcher.wait(0)
-    assert not watcher.wait(0)
+    feed.wait(0)
+    assert not feed.wait(0)
     write_files(ws, {"x": ""})
-    feed.drain()
-    assert watcher.wait(60)
+    watcher.subscribe().drain()
+    assert feed.wait(60)
 
 
 def test_closing_ends_a_wait_and_leaks_no_descriptor(ws):
     before = len(os.listdir("/proc/self/fd"))
     watcher = WorkspaceWatcher(str(ws))
+    feed = watcher.subscribe()
     watcher.start()
-    watcher.wait(0)
-    waiter = threading.Thread(target=watcher.wait, args=(100,))
+    feed.wait(0)
+    waiter = threading.Thread(target=feed.wait, args=(100,))
     waiter.start()
     watcher.close()
     waiter.join(30)

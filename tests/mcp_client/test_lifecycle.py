@@ -4,14 +4,14 @@ import sys
 
 import pytest
 
-from handrail.session import mcp as wiring
+from handrail.session import mcp_servers
 from mcp_support import box_with, config_with, mcp_names, plain
 from support import HANDRAIL, processes_with, until
 
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(wiring, "OPENING_SECONDS", 0)
+    monkeypatch.setattr(mcp_servers, "OPENING_SECONDS", 0)
 
 
 def test_the_sdk_is_not_imported_without_a_server(ws):
@@ -104,7 +104,7 @@ async def test_closing_leaves_no_process_or_task(base, ws, no_waiting):
 
 
 async def test_cancelling_the_opening_leaves_no_process(base, ws, monkeypatch):
-    monkeypatch.setattr(wiring, "OPENING_SECONDS", 60)
+    monkeypatch.setattr(mcp_servers, "OPENING_SECONDS", 60)
     opening = asyncio.create_task(box_with(ws, {"hung": plain("--wait-for", base / "never")}).__aenter__())
     await until(lambda: processes_with(str(base / "never")))
     opening.cancel()

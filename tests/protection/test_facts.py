@@ -1,17 +1,15 @@
 """What the policy is told about the machine."""
 
-from handrail.cli.flags import Options
 from support import need_backend, write_files
 
 
-def test_patterns_and_links_are_spelled_as_commands_see_them(ws, outside):
+def test_patterns_and_links_are_spelled_as_commands_see_them(ws, outside, session):
     need_backend()
     (outside / "unvisited").symlink_to("private.txt")
     write_files(ws, {"a/b/file": ""})
     (ws / "a/b/link").symlink_to(outside)
-    with Options(str(ws)).boundary() as boundary:
-        facts = boundary.runner.facts
-        write_files(boundary.folders.tmp, {"one.txt": "", "two.md": "", ".dot.txt": ""})
-        assert facts.expand("/tmp/*.txt") == ["/tmp/one.txt"]
-        assert facts.expand(f"{ws}/*/b/[^l]*") == [f"{ws}/a/b/file"]
-        assert facts.links_under(facts.resolve(str(ws))) == [f"{ws}/a/b/link"]
+    facts = session.runner.facts
+    write_files(session.folders.tmp, {"one.txt": "", "two.md": "", ".dot.txt": ""})
+    assert facts.expand("/tmp/*.txt") == ["/tmp/one.txt"]
+    assert facts.expand(f"{ws}/*/b/[^l]*") == [f"{ws}/a/b/file"]
+    assert facts.links_under(facts.resolve(str(ws))) == [f"{ws}/a/b/link"]

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from handrail import SandboxError, Toolbox
-from handrail.cli.flags import Options
 from handrail.history import committing
 from support import bash, need_backend, write_files
 
@@ -41,9 +40,8 @@ async def test_a_change_does_not_make_a_workspace_that_goes_as_it_lands(ws, monk
     assert f"The workspace {ws} is gone" in result.text and not ws.exists()
 
 
-async def test_a_state_folder_that_fails_while_opening_gives_a_clear_error(ws):
+async def test_a_state_folder_that_fails_while_opening_gives_a_clear_error(ws, session):
     need_backend()
-    with Options(str(ws)).boundary() as boundary:
-        Path(boundary.folders.outputs, ".sandbox").write_text("a file where a folder is to go")
-        with pytest.raises(SandboxError, match="state folder"):
-            boundary.runner.start()
+    Path(session.folders.outputs, ".sandbox").write_text("a file where a folder is to go")
+    with pytest.raises(SandboxError, match="state folder"):
+        session.runner.start()

@@ -12,7 +12,7 @@ from handrail.sandbox import remedies, wsl
 from handrail.sandbox.backends.bubblewrap import find_bwrap
 from handrail.sandbox.launch import PACKAGE
 from handrail.sandbox.selftest import run_self_tests
-from handrail.sandbox.start import candidates, prelaunch, start_sandbox
+from handrail.sandbox.start import candidates, start_sandbox
 from support import HANDRAIL, PROJECT_ROOT, give_away, need_backend, run_cli, write_files
 
 NO_USER_NAMESPACES = [
@@ -58,18 +58,6 @@ def test_the_table_in_the_docs_is_true(open_box, backend):
         facts.confines and "signal your" not in gaps
     )
     assert all(results.values()) or facts.unenforced
-
-
-@pytest.mark.parametrize(("early", "wanted"), [("auto", "auto"), ("auto", "landlock"), ("off", "off")])
-def test_a_prelaunched_supervisor_is_used_or_ended(open_box, spec_for, early, wanted):
-    open_box()
-    prelaunched = prelaunch(early)
-    sandbox = start_sandbox(wanted, spec_for(), prelaunched)
-    assert sandbox.backend.name == wanted.replace("auto", "native")
-    assert os.path.exists(f"/proc/{prelaunched.pid}") == (early == wanted)
-    sandbox.close()
-    prelaunched.discard()
-    assert not os.path.exists(f"/proc/{prelaunched.pid}")
 
 
 def test_a_backend_that_fails_its_self_test_is_an_error(spec_for, monkeypatch):

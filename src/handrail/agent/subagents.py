@@ -148,7 +148,7 @@ class SubAgents:
             await tools.mcp_offers()  # A server that is still starting has not given its instructions.
             boundary = tools.instructions()
             has_skills = any(tool.name == "skill" for tool in agent.catalog.usable())
-            skills = (await offload(agent.ports.get(Skills).all)).values() if has_skills else ()
+            skills = (await offload(agent.ports[Skills].all)).values() if has_skills else ()
             return await offload(lambda: prompt.system_prompt(role, boundary, skills, agent.view))
 
         return AgentLoop(tools, model, thread, system_prompt, watcher, self._shared.independent)

@@ -1,33 +1,18 @@
-"""The `handrail` command."""
+"""The `handrail` command. `exec` and `mcp` go to the service if they can, with next to nothing loaded."""
 
-import gc
 import os
 import sys
 
 
 def main() -> int:
+    argv = sys.argv[1:]
     if sys.platform in ("win32", "cygwin"):
         sys.exit("Handrail does not run on Windows itself. Install WSL2 (`wsl --install`) and run it there.")
-    if sys.argv[1:2] == ["exec"] and sys.argv[2:3] not in (["--help"], ["-h"]):
-        os._exit(_exec(sys.argv[2:]))
+    if sys.platform == "linux" and argv[:1] in (["exec"], ["mcp"]) and argv[1:2] not in (["-h"], ["--help"]):
+        from handrail.client.conversation import ask_service
+
+        if (code := ask_service(argv)) is not None:
+            os._exit(code)
     from handrail.cli.app import run_app
 
-    return run_app(sys.argv[1:])
-
-
-def _exec(argv: list[str]) -> int:
-    """`exec` is timed against a bare shell, so it does without click, early collections and a slow exit."""
-    from handrail.cli.code_cache import install
-
-    gc.set_threshold(200_000)
-    cache = install()
-    from handrail.cli.exec import main as run_exec
-
-    code = run_exec(argv)
-    cache.save()
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            continue
-    return code
+    return run_app(argv)

@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import session_options
+from handrail.cli.options import Options, session_options
 from handrail.cli.run_flags import agent_options
 from handrail.core.errors import ConfigError
 from handrail.toolbox import Toolbox

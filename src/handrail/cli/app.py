@@ -7,15 +7,16 @@ from importlib import import_module
 
 import click
 
-from handrail.core.errors import HandrailError
+from handrail.client.conversation import INTERRUPTED, OWN_FAILURE
+from handrail.core.errors import explained
 from handrail.core.version import VERSION
 from handrail.core.wording import did_you_mean, visible
+from handrail.service.serving import serve_here
 
 COMMANDS = (
     "exec", "mcp", "call", "run", "acp", "tools", "check", "doctor", "history", "undo", "redo", "audit",
-    "grants", "trust", "import", "completion",
+    "grants", "trust", "import", "stop", "clean", "completion",
 )  # fmt: skip
-INTERRUPTED = 130
 
 
 class LazyGroup(click.Group):
@@ -42,12 +43,16 @@ def app() -> None:
 
 def run_app(argv: list[str]) -> int:
     """Whatever goes wrong ends in one message. HANDRAIL_DEBUG=1 shows the traceback instead."""
+    # The low exit codes of `exec` are its command's.
+    own_failure = OWN_FAILURE if argv[:1] == ["exec"] else 0
     try:
         code = app.main(argv, prog_name="handrail", standalone_mode=False)
         sys.stdout.flush()
+        if callable(code):
+            return serve_here(code)
     except click.ClickException as error:
         error.show()
-        return error.exit_code
+        return own_failure or error.exit_code
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
     except BrokenPipeError:
@@ -57,14 +62,6 @@ def run_app(argv: list[str]) -> int:
     except Exception as error:
         if os.environ.get("HANDRAIL_DEBUG"):
             raise
-        click.echo(f"handrail: {visible(_message(error))}", err=True)
-        return 1
+        click.echo(f"handrail: {visible(explained(error))}", err=True)
+        return own_failure or 1
     return code if isinstance(code, int) else 0
-
-
-def _message(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, HandrailError | OSError):
-        return str(error)
-    return f"{type(error).__name__}: {error}. This is a bug; HANDRAIL_DEBUG=1 shows where, for a report."

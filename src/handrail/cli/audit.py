@@ -13,8 +13,7 @@ from typing import Any
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
+from handrail.cli.options import Options, json_option, session_options
 from handrail.core.errors import Failed
 from handrail.core.result import Status
 from handrail.core.wording import clipped, count, visible
@@ -59,7 +58,7 @@ def audit(
     verify: bool,
 ) -> None:
     """Show the calls made in this workspace, and each one's decision."""
-    with closing(AuditLog(options.workspace, options.settings().audit)) as log:
+    with closing(AuditLog(options.workspace, options.load().settings.audit)) as log:
         if verify:
             _verify(log, as_json)
             return

@@ -10,8 +10,7 @@ from typing import Any
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import session_options
+from handrail.cli.options import Options, session_options
 from handrail.core.errors import Invalid
 from handrail.core.json_values import has_more_values
 from handrail.core.offload import call_users_function

@@ -10,8 +10,7 @@ from typing import Any
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
+from handrail.cli.options import Options, json_option, session_options
 from handrail.core.decision import Decision, Finding, Verdict
 from handrail.core.wording import visible
 

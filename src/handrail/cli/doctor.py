@@ -2,18 +2,19 @@
 
 import json
 import sys
-from contextlib import closing
 from dataclasses import asdict, dataclass, field
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
+from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.person import in_session
 from handrail.core.errors import SandboxError
 from handrail.core.wording import visible
 from handrail.policy.compile import reach
 from handrail.sandbox import remedies
 from handrail.sandbox.selftest import run_self_tests
+from handrail.service.control import describe_service
+from handrail.session.session import Session
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Diagnosis:
     self_tests: dict[str, bool] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
+    service: dict[str, int | str] | None = None
 
 
 @click.command()
@@ -31,7 +33,7 @@ class Diagnosis:
 @json_option
 def doctor(options: Options, as_json: bool) -> None:
     """Test the sandbox, and say what is in force here."""
-    report = _examine(options)
+    report = in_session(options, _examine)
     if as_json:
         click.echo(json.dumps(asdict(report), indent=2))
     else:
@@ -39,21 +41,20 @@ def doctor(options: Options, as_json: bool) -> None:
     sys.exit(1 if report.error else 0)
 
 
-def _examine(options: Options) -> Diagnosis:
-    report = Diagnosis()
-    with closing(options.boundary()) as boundary:
-        try:
-            report.backend = boundary.runner.backend.name
-            report.unenforced = boundary.runner.unenforced()
-            report.self_tests = run_self_tests(report.backend)
-        except SandboxError as error:
-            report.error = str(error)
-            report.unenforced = report.unenforced or ["No sandbox works here, so no command will run."]
-        writable = (boundary.workspace, *reach(boundary.policy.current).writable)
-        report.warnings = [*boundary.notices, *remedies.for_installation(writable)]
-        if report.backend != "off":
-            report.warnings += remedies.for_workspace(boundary.workspace)
-        wanted_native = boundary.settings.sandbox.backend in ("auto", "native") and sys.platform == "linux"
+async def _examine(session: Session) -> Diagnosis:
+    report, runner = Diagnosis(service=describe_service()), session.runner
+    try:
+        report.backend = runner.backend.name
+        report.unenforced = runner.unenforced()
+        report.self_tests = run_self_tests(report.backend)
+    except SandboxError as error:
+        report.error = str(error)
+        report.unenforced = report.unenforced or ["No sandbox works here, so no command will run."]
+    writable = (session.workspace, *reach(session.policy.current).writable)
+    report.warnings = [*session.notices, *remedies.for_installation(writable)]
+    if report.backend != "off":
+        report.warnings += remedies.for_workspace(session.workspace)
+    wanted_native = session.settings.sandbox.backend in ("auto", "native") and sys.platform == "linux"
     if wanted_native and report.backend != "native":
         report.warnings += remedies.for_native()
     return report
@@ -61,6 +62,8 @@ def _examine(options: Options) -> Diagnosis:
 
 def _show(report: Diagnosis) -> None:
     click.echo(f"Backend: {click.style(report.backend or 'none', bold=True)}")
+    if report.service:
+        click.echo(f"Service: running as process {report.service['pid']}")
     if report.self_tests:
         click.secho("\nSelf-tests", bold=True)
     for claim, holds in report.self_tests.items():

@@ -1,115 +1,100 @@
-"""`handrail exec`. Its start is timed, so it imports next to nothing before the supervisor is on its way."""
-
-from __future__ import annotations
+"""`handrail exec`: a person's call of `bash`, on their own streams."""
 
 import os
-import sys
-from typing import TYPE_CHECKING, Any, NamedTuple
+import shlex
+from dataclasses import dataclass, replace
 
-from handrail.cli.flags import Options, parse_flags
-from handrail.core.errors import ConfigError, Denied, HandrailError
-from handrail.core.wording import did_you_mean, visible
-from handrail.sandbox.start import prelaunch
+import click
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from handrail.cli.exec_preview import show_preview, wanted
+from handrail.cli.options import Options, session_options
+from handrail.client.conversation import OWN_FAILURE
+from handrail.core.effects import Execute
+from handrail.core.offload import offload
+from handrail.core.paths import is_within
+from handrail.core.ports.shell import Attachment
+from handrail.core.result import Result, Status
+from handrail.core.wording import count
+from handrail.service.client import Client
+from handrail.service.pool import SessionPool
+from handrail.service.serving import Work, require_own_umask
+from handrail.session.session import Session
 
-OWN_FAILURE = 125
 DENIED = 126
-INTERRUPTED = 130
-
-_SWITCHES = ("--preview", "--yes")
-_FLAGS = (
-    *_SWITCHES,
-    "--workspace",
-    "--mode",
-    "--allow",
-    "--ask",
-    "--deny",
-    "--sandbox",
-    "--config",
-    "--help",
-)
 _USAGE = "Use `handrail exec -- PROGRAM ARGS` or `handrail exec -c 'SCRIPT'`."
 
 
-class ExecRequest(NamedTuple):
-    argv: tuple[str, ...] = ()
-    script: str | None = None
-    preview: bool = False
-    yes: bool = False
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.option("-c", "script", metavar="SCRIPT", help="Run a bash script.")
+@click.option("--preview", is_flag=True, help="Run on an overlay, show the diff, and offer to apply it.")
+@click.option("--yes", is_flag=True, help="Apply the preview without asking, if the command succeeds.")
+@click.argument("argv", metavar="[-- PROGRAM ARGS...]", nargs=-1)
+@session_options
+def exec(options: Options, argv: tuple[str, ...], script: str | None, preview: bool, yes: bool) -> Work:
+    """Run a command in the sandbox.
+
+    Deny rules hold, and `handrail undo` reverses it. The exit code is the command's, or 126 if it was
+    denied, or 125 if Handrail failed.
+    """
+    if argv and script is not None:
+        raise click.UsageError(f"Give a program or -c, not both. {_USAGE}")
+    if not argv and script is None:
+        raise click.UsageError(f"There is nothing to run. {_USAGE}")
+    if yes and not preview:
+        raise click.UsageError("--yes applies a preview. Add --preview, or leave it out.")
+    return ExecRequest(options, shlex.join(argv) if script is None else script, argv, preview, yes).serve
 
 
-def main(argv: list[str]) -> int:
-    try:
-        options, rest = parse_flags(argv)
-        if request := _parse(rest):
-            return run(options, request)
-        from handrail.cli.app import run_app
+@dataclass(frozen=True)
+class ExecRequest:
+    options: Options
+    command: str
+    argv: tuple[str, ...]
+    preview: bool
+    yes: bool
 
-        return run_app(["exec", "--help"])
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except Exception as error:
-        if os.environ.get("HANDRAIL_DEBUG"):
-            raise
-        expected = isinstance(error, HandrailError | OSError)
-        tell(str(error) if expected else f"{error!r}. This is a bug; HANDRAIL_DEBUG=1 shows where.")
-        return DENIED if isinstance(error, Denied) else OWN_FAILURE
+    def serve(self, client: Client, pool: SessionPool) -> int:
+        if self.preview:
+            require_own_umask(client)
+        options = self.options.of(client)
+        workspace, loaded = options.workspace, options.load(client.environment.variables)
+        client.tell(*loaded.notices)
+        loaded = replace(loaded, notices=())
+        return pool.run(workspace, loaded, client, lambda session: self._run(session, client))
 
+    async def _run(self, session: Session, client: Client) -> int:
+        history = session.history
+        await offload(history.recover if self.preview else history.start, slow=not session.runner.is_started)
+        attachment = self._attachment(session.workspace, client)
+        call = session.new_call("bash", attachment.arguments, by_person=True, attachment=attachment)
+        result = await session.pipeline.call(call)
+        if (code := _report(result, client)) is not None:
+            return code
+        code = int(result.data["exit_code"])
+        if self.preview and (changes := show_preview(result, client)):
+            if not await wanted(changes, code, self.yes, client):
+                return code
+            applying = session.new_call("apply_preview", {"title": _as_text(call.plan.title)}, by_person=True)
+            if (failure := _report(await session.pipeline.call(applying), client)) is not None:
+                return failure
+            client.tell(f"Applied {count(changes, 'change')}. `handrail undo` takes it back.")
+        return code
 
-def run(options: Options, request: ExecRequest) -> int:
-    if request.argv and request.script is not None:
-        raise ConfigError(f"Give a program or -c, not both. {_USAGE}")
-    if not request.argv and request.script is None:
-        raise ConfigError(f"There is nothing to run. {_USAGE}")
-    if request.yes and not request.preview:
-        raise ConfigError("--yes applies a preview. Add --preview, or leave it out.")
-    _fill_closed_streams()
-    supervisor = prelaunch(options.sandbox or "auto")
-    try:
-        from handrail.cli.exec_run import run_request, show_progress
-
-        with options.boundary(prelaunched=supervisor, progress=show_progress) as boundary:
-            return run_request(boundary, request)
-    finally:
-        supervisor.discard()
-
-
-def tell(*sentences: str) -> None:
-    for sentence in filter(None, sentences if sys.stderr else ()):
-        print(f"handrail: {visible(sentence)}", file=sys.stderr)
-
-
-def _parse(words: Sequence[str]) -> ExecRequest | None:
-    """None if help is asked for."""
-    given: dict[str, Any] = {}
-    remaining = iter(words)
-    for word in remaining:
-        if word in ("-h", "--help"):
-            return None
-        if word in _SWITCHES:
-            given[word.removeprefix("--")] = True
-        elif word == "-c":
-            given["script"] = next(remaining, None)
-        elif word == "--" or not word.startswith("-"):
-            given["argv"] = tuple(remaining) if word == "--" else (word, *remaining)
-        else:
-            raise ConfigError(f"exec has no flag {word}.{did_you_mean(word, _FLAGS)} {_USAGE}")
-    return ExecRequest(**given)
+    def _attachment(self, workspace: str, client: Client) -> Attachment:
+        folder = client.folder if client.folder and is_within(client.folder, workspace) else workspace
+        arguments: dict[str, object] = {"command": _as_text(self.command)}
+        if folder != workspace:
+            arguments["cwd"] = _as_text(os.path.relpath(folder, workspace))
+        if self.preview:
+            arguments["preview"] = True
+        return Attachment(client, Execute(self.command, folder, self.argv, self.preview), arguments)
 
 
-def _fill_closed_streams() -> None:
-    """Otherwise a file of Handrail's own would get the free number, and be handed to the command."""
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        pass
-    os.close(descriptor)
+def _as_text(typed: str) -> str:
+    return typed.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def __getattr__(name: str) -> object:
-    """The click command `exec`, for those who have paid for click already."""
-    if name != "exec":
-        raise AttributeError(name)
-    from handrail.cli.exec_help import command
-
-    return command
+def _report(result: Result, client: Client) -> int | None:
+    """Tell what the result says. Gives an exit code if the call failed."""
+    client.tell(*result.text.split("\n\n"))
+    return None if result.ok else DENIED if result.status is Status.DENIED else OWN_FAILURE

@@ -1,82 +1,31 @@
-"""`handrail exec --preview`: show what a command would change, and apply just that."""
+"""Shows what `handrail exec --preview` would change, and asks whether it should."""
 
-import sys
-import termios
-from collections.abc import Callable
-from contextlib import closing
-
-from rich.console import Console
-
-from handrail.cli.exec import tell
-from handrail.cli.exec_run import run_judged
-from handrail.cli.prompt import coloured_diff
-from handrail.cli.terminal import in_foreground
-from handrail.commands.overlay import Overlay, OverlayChanges, require_overlays
-from handrail.core.changes import Remove, effects_of
-from handrail.core.effects import Effect, Execute
-from handrail.core.paths import lineage
-from handrail.core.wording import clipped, count, listed, visible
-from handrail.session.boundary import Boundary
+from handrail.cli.colours import diff_for_terminal
+from handrail.core.result import Result
+from handrail.core.wording import count, listed, visible
+from handrail.service.client import Client
 
 
-def preview(boundary: Boundary, execute: Execute, yes: bool) -> int:
-    require_overlays(boundary.runner)
-    with closing(Overlay(boundary.workspace, boundary.folders.scratch)) as overlay:
-        code = run_judged(boundary, execute, overlay.folder)
-        allowed, refused = _split(overlay.read(boundary.may_read), boundary.direct.allows)
-        _show(allowed)
-        if refused.entries:
-            tell(f"Not applied, being protected or denied: {listed(refused.summary)}.")
-        if not allowed.changes:
-            tell("There is nothing to apply.")
-        elif _wanted(len(allowed.changes), code, yes):
-            applied = boundary.direct.commit(allowed.changes, f"exec {clipped(execute.command, 200)}")
-            tell(applied.text, *boundary.runner.sweep())
-            tell(f"Applied {count(len(allowed.changes), 'change')}. `handrail undo` takes it back.")
-    return code
+def show_preview(result: Result, client: Client) -> int:
+    """Gives the number of changes that can be applied."""
+    seen = result.data
+    if diff := seen["diff"]:
+        client.print(diff_for_terminal(diff) if client.shows_output else visible(diff), stream=1)
+    for line in seen["would_change"]:
+        client.print("  " + visible(line).replace("\n", "\\n") + "\n")
+    if seen["left_out"]:
+        client.tell(f"Not applied, being protected or denied: {listed(seen['left_out'])}.")
+    if not seen["applicable"]:
+        client.tell("There is nothing to apply.")
+    return int(seen["applicable"])
 
 
-def _split(found: OverlayChanges, allows: Callable[[Effect], bool]) -> tuple[OverlayChanges, OverlayChanges]:
-    """What may be applied, and what may not. An entry that has to stay keeps the folders around it."""
-    allowed, refused = [], []
-    untouched: set[str] = set()
-    occupied: set[str] = set()
-    for entry in found.entries:
-        path = entry.target.path
-        blocked = not untouched.isdisjoint(lineage(path)) or (
-            isinstance(entry.change, Remove) and path in occupied
-        )
-        if blocked or (entry.change and not all(map(allows, effects_of(entry.change)))):
-            refused.append(entry)
-            untouched.add(path)
-            occupied.update(lineage(path))
-        else:
-            allowed.append(entry)
-    return OverlayChanges(tuple(allowed)), OverlayChanges(tuple(refused))
-
-
-def _show(found: OverlayChanges) -> None:
-    if diff := found.diff():
-        if sys.stdout.isatty():
-            Console(soft_wrap=True).print(coloured_diff(diff))
-        else:
-            print(visible(diff), end="", flush=True)
-    for line in found.summary:
-        print("  " + visible(line).replace("\n", "\\n"), file=sys.stderr)
-
-
-def _wanted(changes: int, code: int, yes: bool) -> bool:
+async def wanted(changes: int, code: int, yes: bool, client: Client) -> bool:
     if code:
-        tell(f"The command exited with code {code}.")
+        client.tell(f"The command exited with code {code}.")
     if yes and not code:
         return True
-    if yes or not in_foreground():
-        tell(
-            "Nothing was changed."
-            if yes
-            else "Nothing was changed. Add --yes to apply it without a terminal."
-        )
+    if yes or not client.can_answer:
+        client.tell("Nothing was changed." + ("" if yes else " Add --yes to apply it without a terminal."))
         return False
-    termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
-    print(f"Apply {count(changes, 'change')}? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return (await client.ask(f"Apply {count(changes, 'change')}? [y/N] ")).strip().lower() in ("y", "yes")

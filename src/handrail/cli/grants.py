@@ -6,8 +6,7 @@ from contextlib import closing
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
+from handrail.cli.options import Options, json_option, session_options
 from handrail.config.grants import Grant, GrantStore
 from handrail.core.decision import Verdict
 from handrail.core.errors import Failed

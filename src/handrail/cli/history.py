@@ -3,14 +3,13 @@
 import json
 import sys
 import time
+from typing import Any
 
 import click
-from rich.console import Console
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
-from handrail.cli.prompt import coloured_diff
-from handrail.core.ports.history import StepSummary
+from handrail.cli.colours import diff_for_terminal
+from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.person import call_as_person
 from handrail.core.wording import visible
 
 
@@ -20,28 +19,28 @@ from handrail.core.wording import visible
 @click.option("--limit", "-n", type=click.IntRange(1, 1_000_000), default=20, help="How many steps to list.")
 @json_option
 @session_options
-def history(options: Options, step: int | None, with_diffs: bool, limit: int, as_json: bool) -> None:
+def history(options: Options, step: int | None, with_diffs: bool, limit: int, as_json: bool) -> int:
     """List the steps that changed files, the newest first, or show the diff of STEP."""
-    with options.boundary() as boundary:
-        steps = boundary.history.steps(limit) if step is None else [boundary.history.step(step)]
-        wanted = steps if with_diffs or step else []
-        diffs = {each.id: boundary.history.diff(each.id, boundary.may_read) for each in wanted}
-        for notice in boundary.notices:
-            click.echo(visible(notice), err=True)
+    result = call_as_person(options, "list_steps", step=step, limit=limit, diffs=with_diffs or bool(step))
+    if result.text:
+        click.echo(visible(result.text if result.ok else f"handrail: {result.text}"), err=True)
+    if not result.ok:
+        return 1
+    steps = result.data["steps"]
     if as_json:
-        rows = [each.to_dict() | ({"diff": diffs[each.id]} if diffs else {}) for each in steps]
-        click.echo(json.dumps(rows))
+        click.echo(json.dumps(steps))
     elif not steps:
         click.echo("No call has changed a file in this workspace yet.")
     else:
-        for each in steps:
-            _show(each, diffs.get(each.id, ""))
+        for each, summary in zip(steps, result.data["summaries"], strict=True):
+            _show(each, summary)
+    return 0
 
 
-def _show(step: StepSummary, diff: str) -> None:
-    moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(step.time))
-    click.secho(f"{step.id:>4}  {moment}  {visible(str(step))}", dim=step.undone)
-    if diff and sys.stdout.isatty():
-        Console(soft_wrap=True).print(coloured_diff(diff))
-    elif diff:
-        click.echo(visible(diff.replace("\r\n", "\n")), nl=False)
+def _show(step: dict[str, Any], summary: str) -> None:
+    moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(step["time"]))
+    click.secho(f"{step['id']:>4}  {moment}  {visible(summary)}", dim=step["undone"])
+    if diff := step.get("diff"):
+        click.echo(
+            diff_for_terminal(diff) if sys.stdout.isatty() else visible(diff.replace("\r\n", "\n")), nl=False
+        )

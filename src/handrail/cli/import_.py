@@ -2,8 +2,7 @@
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import session_options
+from handrail.cli.options import Options, session_options
 from handrail.config.importing.claude import import_file
 from handrail.config.writing import to_toml
 from handrail.core.wording import visible

@@ -4,15 +4,16 @@ import asyncio
 import os
 import secrets
 import signal
-import sys
-from collections.abc import Coroutine
-from typing import Any
+import socket
+from functools import partial
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import session_options
-from handrail.toolbox import Toolbox
+from handrail.cli.options import Options, session_options
+from handrail.servers.mcp.stream import serve_stream
+from handrail.service.client import Client, Declined
+from handrail.service.pool import SessionPool
+from handrail.service.serving import Work, require_own_umask
 
 TOKEN_VARIABLE = "HANDRAIL_MCP_TOKEN"
 ENVELOPE_BYTES = 1024 * 1024
@@ -33,26 +34,59 @@ ENVELOPE_BYTES = 1024 * 1024
 @click.option("--defer-tools", is_flag=True, help="List only the core tools, and the rest after tool_search.")
 def mcp(
     options: Options, http: bool, host: str, port: int, names: tuple[str, ...], defer_tools: bool
-) -> None:
+) -> Work | int:
     """Serve the tools to an MCP client, over stdio or HTTP."""
+    if not http:
+        return partial(_serve_stdio, options, defer_tools)
+    if click.get_current_context().find_object(Client):
+        raise Declined
+    return asyncio.run(_serve_http(options, host, port, names, defer_tools))
+
+
+def _serve_stdio(options: Options, deferring: bool, client: Client, pool: SessionPool) -> int:
+    require_own_umask(client)
+    box = options.of(client).toolbox(environment=client.environment)
+    # The libraries behind models and remote servers take keys and proxies from the process's own variables.
+    agent, servers = box.settings.agent, box.settings.mcp.values()
+    if client.is_remote and (agent.model or agent.classifier_model or any(each.url for each in servers)):
+        raise Declined
+    client.release_streams()
+
+    async def serve() -> None:
+        async with box:
+            ours, theirs = socket.socketpair()
+            with ours:
+                with theirs:
+                    client.send("relay", descriptors=(theirs.fileno(),))
+                await serve_stream(box, ours, deferring=deferring)
+
+    asyncio.run(client.serve(serve()))
+    return 0
+
+
+async def _serve_http(options: Options, host: str, port: int, names: tuple[str, ...], deferring: bool) -> int:
     from handrail.servers.mcp import transports
     from handrail.servers.mcp.server import ToolboxServer
 
-    async def serve() -> None:
-        async with options.toolbox() as box:
-            server = ToolboxServer(box, deferring=defer_tools)
-            if not http:
-                await _until_signalled(transports.serve_stdio(server), box)
-                return
-            listener = transports.listen(host, port)
-            name = f"[{host}]" if ":" in host else host
-            token = _announce(f"http://{name}:{listener.getsockname()[1]}{transports.PATH}")
-            most_bytes = box.settings.limits.argument_bytes + ENVELOPE_BYTES
-            await _until_signalled(
-                transports.serve_http(server, listener, token, (name, *names), most_bytes), box
-            )
-
-    asyncio.run(serve())
+    received: asyncio.Queue[int] = asyncio.Queue()
+    async with options.toolbox() as box:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, received.put_nowait, number)
+        listener = transports.listen(host, port)
+        name = f"[{host}]" if ":" in host else host
+        token = _announce(f"http://{name}:{listener.getsockname()[1]}{transports.PATH}")
+        most_bytes = box.settings.limits.argument_bytes + ENVELOPE_BYTES
+        server = ToolboxServer(box, deferring=deferring)
+        serving = asyncio.create_task(
+            transports.serve_http(server, listener, token, (name, *names), most_bytes)
+        )
+        signalled = asyncio.create_task(received.get())
+        await asyncio.wait([serving, signalled], return_when=asyncio.FIRST_COMPLETED)
+        if serving.done():
+            serving.result()
+            return 0
+    # An ordinary exit would wait for the clients that are still connected.
+    os._exit(128 + signalled.result())
 
 
 def _announce(url: str) -> str:
@@ -62,19 +96,3 @@ def _announce(url: str) -> str:
         token = secrets.token_urlsafe(32)
         click.echo(f"Authorization: Bearer {token}", err=True)
     return token
-
-
-async def _until_signalled(serving: Coroutine[Any, Any, None], box: "Toolbox") -> None:
-    loop = asyncio.get_running_loop()
-    received: asyncio.Queue[int] = asyncio.Queue()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        loop.add_signal_handler(number, received.put_nowait, number)
-    server, signalled = asyncio.create_task(serving), asyncio.create_task(received.get())
-    await asyncio.wait([server, signalled], return_when=asyncio.FIRST_COMPLETED)
-    if server.done():
-        signalled.cancel()
-        return server.result()
-    await box.close()
-    # The SDK reads stdin in a thread that nothing can stop, and an ordinary exit would wait for it.
-    sys.stderr.flush()
-    os._exit(128 + signalled.result())

@@ -1,15 +1,21 @@
-"""The flags that every command takes, for click."""
+"""The flags that every command takes, and what can be opened with them."""
 
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, get_args, get_type_hints
 
 import click
 
-from handrail.cli.flags import Options
+from handrail.config.load import Loaded, load_settings
 from handrail.core.decision import Mode
 from handrail.core.settings.sandbox import SandboxSettings
+from handrail.service.client import Client, Declined
+from handrail.session.opening import find_workspace, overrides_from
+from handrail.toolbox import Toolbox
 
+SOURCE = "the command line"
 _BACKENDS = get_args(get_type_hints(SandboxSettings)["backend"])
 _FLAGS = (
     click.option(
@@ -28,14 +34,55 @@ _FLAGS = (
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+@dataclass(frozen=True)
+class Options:
+    root: str = "."
+    mode: str | None = None
+    allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    sandbox: str | None = None
+    config: str | None = None
+
+    @property
+    def workspace(self) -> str:
+        return find_workspace(self.root)
+
+    def of(self, client: Client) -> "Options":
+        """With the paths as the client means them."""
+        if not client.is_remote:
+            return self
+        root = _from_folder(self.root, client)
+        return replace(self, root=root, config=self.config and _from_folder(self.config, client))
+
+    def load(self, variables: Mapping[str, str] = os.environ) -> Loaded:
+        overrides = overrides_from(None, self.mode, self.allow, self.ask, self.deny, self.sandbox)
+        return load_settings(self.workspace, self.config, overrides, SOURCE, variables)
+
+    def toolbox(self, **more: Any) -> Toolbox:
+        return Toolbox(**asdict(self) | more, source=SOURCE)
+
+    def idle_toolbox(self, settings: Mapping[str, Any] | None = None) -> Toolbox:
+        """For a command that only looks: it keeps no history, so it copies nothing."""
+        return self.toolbox(settings={"history": {"enabled": False}, **(settings or {})})
+
+
 def session_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the common flags, and pass them on as `options`."""
 
     @functools.wraps(command)
     def with_options(*arguments: Any, **given: Any) -> Any:
-        options = Options(**{name: given.pop(name) for name in Options._fields})
+        options = Options(**{each.name: given.pop(each.name) for each in fields(Options)})
         return command(*arguments, options=options, **given)
 
     for flag in reversed(_FLAGS):
         with_options = flag(with_options)
     return with_options
+
+
+def _from_folder(path: str, client: Client) -> str:
+    path = os.path.join(client.folder or "/", os.path.expanduser(path))
+    # Such as `--config <(...)`, which means something else in each process.
+    if os.path.normpath(path).startswith(("/dev/fd/", "/dev/stdin", "/proc/")):
+        raise Declined
+    return path

@@ -8,20 +8,17 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
+from handrail.cli.colours import diff_for_terminal
 from handrail.core.approval import Answer, ApprovalRequest, Choice
 from handrail.core.effects import Escalate, Execute
 from handrail.core.wording import visible
 
 _KEYS = {"y": Choice.ONCE, "s": Choice.SESSION, "a": Choice.ALWAYS, "n": Choice.DENY, "v": Choice.NEVER}
 _WORDS = {**_KEYS, "yes": Choice.ONCE, "no": Choice.DENY, **{choice.value: choice for choice in Choice}}
-_DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), ("@@", "cyan"))
 
 
 def coloured_diff(diff: str) -> Text:
-    """With control characters made visible, so that a change cannot redraw the screen to hide itself."""
-    lines = visible(diff.replace("\r\n", "\n")).rstrip("\n").split("\n")
-    styles = (next((style for start, style in _DIFF_STYLES if line.startswith(start)), "") for line in lines)
-    return Text("\n").join(map(Text, lines, styles))
+    return Text.from_ansi(diff_for_terminal(diff).rstrip("\n"))
 
 
 def render_request(request: ApprovalRequest) -> Text:

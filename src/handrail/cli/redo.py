@@ -2,9 +2,9 @@
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
-from handrail.cli.undo import force_option, reverse
+from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.person import call_as_person
+from handrail.cli.undo import force_option, report
 
 
 @click.command()
@@ -13,4 +13,4 @@ from handrail.cli.undo import force_option, reverse
 @session_options
 def redo(options: Options, force: bool, as_json: bool) -> int:
     """Make the change again that the last undo reversed."""
-    return reverse(options, lambda box: box.redo(force=force), as_json)
+    return report(call_as_person(options, "redo", force=force), as_json)

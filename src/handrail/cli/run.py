@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from handrail.agent.threads import LATEST, ThreadStore
-from handrail.cli.flags import Options
-from handrail.cli.options import session_options
+from handrail.cli.options import Options, session_options
 from handrail.cli.run_flags import agent_options
 from handrail.cli.run_session import converse
 from handrail.core.text import Document

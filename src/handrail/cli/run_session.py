@@ -12,7 +12,7 @@ from handrail.agent.loop import AgentLoop
 from handrail.agent.provider import ProviderModel
 from handrail.agent.shared import NO_MODEL
 from handrail.agent.updates import Outcome, Stop, Update
-from handrail.cli.flags import Options
+from handrail.cli.options import Options
 from handrail.cli.run_keyboard import Keyboard
 from handrail.cli.run_report import JsonLines, Tally
 from handrail.cli.run_screen import Screen

@@ -8,8 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
+from handrail.cli.options import Options, json_option, session_options
 from handrail.core.wording import visible
 
 

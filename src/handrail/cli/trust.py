@@ -5,8 +5,7 @@ import sys
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
+from handrail.cli.options import Options, json_option, session_options
 from handrail.config.files import ConfigFile
 from handrail.config.load import awaiting_trust
 from handrail.config.tighten import ConfigEntry

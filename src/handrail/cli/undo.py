@@ -1,16 +1,13 @@
 """`handrail undo`."""
 
-import asyncio
 import json
-from collections.abc import Awaitable, Callable
 
 import click
 
-from handrail.cli.flags import Options
-from handrail.cli.options import json_option, session_options
+from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.person import call_as_person
 from handrail.core.result import Result
 from handrail.core.wording import visible
-from handrail.toolbox import Toolbox
 
 force_option = click.option(
     "--force", is_flag=True, help="Overwrite later changes. They stay in the history."
@@ -25,18 +22,10 @@ force_option = click.option(
 @session_options
 def undo(options: Options, step: int | None, back_to: int | None, force: bool, as_json: bool) -> int:
     """Reverse the last call that changed files, or STEP. `handrail history` lists the steps."""
-    return reverse(options, lambda box: box.undo(step, back_to=back_to, force=force), as_json)
+    return report(call_as_person(options, "undo", step=step, back_to=back_to, force=force), as_json)
 
 
-def reverse(options: Options, call: Callable[[Toolbox], Awaitable[Result]], as_json: bool) -> int:
-    async def in_a_session() -> Result:
-        # No command runs, so undo also works on a machine where the sandbox cannot start.
-        async with options.toolbox(
-            sandbox=options.sandbox or "off", settings={"features": {"mcp": False}}
-        ) as box:
-            return await call(box)
-
-    result = asyncio.run(in_a_session())
+def report(result: Result, as_json: bool) -> int:
     if as_json:
         click.echo(json.dumps(result.to_dict()))
     else:

@@ -1,6 +1,7 @@
 """The variables that commands get: a short allowlist, so that tokens stay out."""
 
 import os
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from handrail.core.paths import is_within, within_any
@@ -52,32 +53,61 @@ _OF_THE_HOST = frozenset({
     "DBUS_SESSION_BUS_ADDRESS", "GIT_CONFIG_GLOBAL", "GNUPGHOME",
 })  # fmt: skip
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_READ = {
+    "PATH",
+    "UV_PYTHON_INSTALL_DIR",
+    *_INHERITED,
+    *_INDEX_VARIABLES,
+    *_OF_THE_HOST,
+    *CERTIFICATE_VARIABLES,
+}
+
+Variables = Mapping[str, str]
 
 
-def host_environment(settings: SandboxSettings, places: Places) -> dict[str, str]:
+def bearing_on_commands(variables: Variables, settings: SandboxSettings) -> dict[str, str]:
+    """What commands get, and what decides what they see. Callers that agree in it can share a sandbox."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if name in _READ
+        or name.startswith(("LC_", "XDG_"))
+        or name.lower() in _PROXIES
+        or any(fnmatchcase(name, glob) for glob in settings.pass_env)
+    }
+
+
+def host_environment(settings: SandboxSettings, places: Places, variables: Variables) -> dict[str, str]:
     """For a command outside the sandbox: the user's real home and desktop, but still none of their tokens."""
     kept = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in variables.items()
         if name in _OF_THE_HOST or name.startswith("XDG_") or (name.lower() in _PROXIES and "@" not in value)
     }
-    kept |= {"HOME": places.home, "PATH": os.pathsep.join(_resolved_path(places))}
-    return {**_inherited(), **kept, **_chosen(settings)}
+    kept |= {"HOME": places.home, "PATH": os.pathsep.join(_resolved_path(places, variables))}
+    return {**_inherited(variables), **kept, **_chosen(settings, variables)}
 
 
-def sandbox_environment(settings: SandboxSettings, places: Places, own: dict[str, str]) -> dict[str, str]:
+def sandbox_environment(
+    settings: SandboxSettings, places: Places, variables: Variables, own: dict[str, str]
+) -> dict[str, str]:
     """`own` holds what the runner adds. The user's settings have the last word."""
-    found = {name: _resolved(value) for name in CERTIFICATE_VARIABLES if (value := os.environ.get(name))}
-    found |= {"HOME": places.private_home, "PATH": _path(places), **_INSIDE, **_toolchain_variables(places)}
+    found = {name: _resolved(value) for name in CERTIFICATE_VARIABLES if (value := variables.get(name))}
+    found |= {
+        "HOME": places.private_home,
+        "PATH": _path(places, variables),
+        **_INSIDE,
+        **_toolchain_variables(places, variables),
+    }
     if os.geteuid() == 0:
         # Root's tar restores owners, which takes a capability that no command has.
         found["TAR_OPTIONS"] = "--no-same-owner"
-    return {**_inherited(), **found, **own, **_chosen(settings)}
+    return {**_inherited(variables), **found, **own, **_chosen(settings, variables)}
 
 
-def _inherited() -> dict[str, str]:
+def _inherited(variables: Variables) -> dict[str, str]:
     kept = {"LANG": "C.UTF-8", "TERM": "dumb"}
-    for name, value in os.environ.items():
+    for name, value in variables.items():
         plain = name in _INHERITED or name in CERTIFICATE_VARIABLES or name.startswith("LC_")
         # An index's address may hold a password or a token.
         if plain or (name in _INDEX_VARIABLES and "@" not in value and "?" not in value):
@@ -85,36 +115,38 @@ def _inherited() -> dict[str, str]:
     return kept | _UNATTENDED
 
 
-def _chosen(settings: SandboxSettings) -> dict[str, str]:
-    names = [name for glob in settings.pass_env for name in os.environ if fnmatchcase(name, glob)]
-    return {name: os.environ[name] for name in names} | dict(settings.env)
+def _chosen(settings: SandboxSettings, variables: Variables) -> dict[str, str]:
+    names = [name for glob in settings.pass_env for name in variables if fnmatchcase(name, glob)]
+    return {name: variables[name] for name in names} | dict(settings.env)
 
 
 def _resolved(paths: str) -> str:
     return os.pathsep.join(os.path.realpath(path) for path in paths.split(os.pathsep))
 
 
-def _resolved_path(places: Places) -> list[str]:
+def _resolved_path(places: Places, variables: Variables) -> list[str]:
     """An entry may be a link that lies in a hidden folder, or that leads into the workspace."""
     seen = (*places.readable, places.workspace, "/bin", "/sbin")
-    return [folder if within_any(folder, seen) else os.path.realpath(folder) for folder in search_path()]
+    return [
+        folder if within_any(folder, seen) else os.path.realpath(folder) for folder in search_path(variables)
+    ]
 
 
-def _path(places: Places) -> str:
-    folders = [*_resolved_path(places), "/usr/bin", "/bin"]
+def _path(places: Places, variables: Variables) -> str:
+    folders = [*_resolved_path(places, variables), "/usr/bin", "/bin"]
     # Last, so that what `pip install --user` and the like put there is found, but replaces nothing.
     folders += [f"{places.private_home}/{name}" for name in (".local/bin", ".cargo/bin", "go/bin")]
     return os.pathsep.join(dict.fromkeys(folders))
 
 
-def _toolchain_variables(places: Places) -> dict[str, str]:
+def _toolchain_variables(places: Places, variables: Variables) -> dict[str, str]:
     """Toolchains look for themselves under HOME, which is not the user's here."""
-    folders = manager_folders(places.home)
+    folders = manager_folders(places.home, variables)
     found = {name: folder for name, folder in folders.items() if within_any(folder, places.readable)}
     libraries = os.path.realpath(f"{places.home}/.local/lib")
     if libraries in places.readable and any(entry.name.startswith("python") for entry in entries(libraries)):
         found["PYTHONUSERBASE"] = os.path.dirname(libraries)
-    if (pythons := uv_pythons(places.home)) in places.readable:
+    if (pythons := uv_pythons(places.home, variables)) in places.readable:
         found["UV_PYTHON_INSTALL_DIR"] = pythons
     if "PYENV_ROOT" in found:
         # pyenv's pip rewrites the shims after an install, and would fail it for finding them read-only.
@@ -129,19 +161,26 @@ def _toolchain_variables(places: Places) -> dict[str, str]:
 class Environments:
     """A session's variables, for each way in which a command can run."""
 
-    def __init__(self, settings: SandboxSettings, places: Places, backend: Backend, own_folder: str) -> None:
+    def __init__(
+        self,
+        settings: SandboxSettings,
+        places: Places,
+        variables: Variables,
+        backend: Backend,
+        own_folder: str,
+    ) -> None:
         """`own_folder` is written by Handrail alone. It holds `gitconfig`, and programs in `bin`."""
         self._places = places
         self._own_folder = own_folder
         self._confines = backend.confines
-        self._host = host_environment(settings, places)
+        self._host = host_environment(settings, places, variables)
         tmp = backend.tmpdir or places.private_tmp
         self.normal = {"TMPDIR": tmp, **self._host}
         if backend.confines:
             own = {"TMPDIR": tmp, "TMUX_TMPDIR": tmp, "GIT_CONFIG_SYSTEM": f"{own_folder}/gitconfig"}
             if not backend.private_tmp and " " not in tmp:
                 own["JAVA_TOOL_OPTIONS"] = f"-Djava.io.tmpdir={tmp}"  # Java does not heed TMPDIR.
-            self.normal = sandbox_environment(settings, places, own)
+            self.normal = sandbox_environment(settings, places, variables, own)
             self.normal["PATH"] = f"{own_folder}/bin{os.pathsep}{self.normal['PATH']}"
         # Without it, each bash would first look up the user's account.
         self.normal.setdefault("SHELL", "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh")

@@ -34,7 +34,7 @@ class GitView:
         self._written: dict[str, str] = {}
         self._copies = 0
         self._ignore_file = f"{gitconfig.user_folder(places.home)}/ignore"
-        self._carried = [s for path in gitconfig.user_files(places.home) for s in self._carry(path)]
+        self._carried = [s for path in places.git_configs for s in self._carry(path)]
         self._ignored = read_text(os.path.realpath(self._ignore_file))
 
     def update(self, masks: Masks, trees: dict[str, str]) -> None:

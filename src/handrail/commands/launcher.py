@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
+from handrail.core.environment import Environment
 from handrail.core.errors import workspace_gone
 from handrail.core.paths import within_any
 from handrail.core.ports.network import Network, NetworkAccess, NetworkFactory
@@ -15,7 +16,6 @@ from handrail.core.settings.sandbox import SandboxSettings
 from handrail.files.disk import look
 from handrail.files.session_folders import SessionFolders
 from handrail.policy.compile import Reach
-from handrail.sandbox.launch import Prelaunched
 from handrail.sandbox.start import start_sandbox
 
 
@@ -25,16 +25,16 @@ class SandboxLauncher:
     def __init__(
         self,
         settings: SandboxSettings,
+        environment: Environment,
         folders: SessionFolders,
         network: NetworkFactory,
-        prelaunched: Prelaunched | None,
         own: tuple[str, ...],
     ) -> None:
         self._own = own
         self._settings = settings
         self._folders = folders
         self._make_network = network
-        self._prelaunched = prelaunched
+        self._environment = environment
         self._backend_name: str = settings.backend
         self._network: Network | None = None
         self._unconfined: Sandbox | None = None
@@ -47,8 +47,7 @@ class SandboxLauncher:
         self._root = self._find_root()
         if self._root is None:
             raise workspace_gone(self._folders.workspace)
-        prelaunched, self._prelaunched = self._prelaunched, None
-        self.sandbox = start_sandbox(self._backend_name, self._spec(reach, masks), prelaunched=prelaunched)
+        self.sandbox = start_sandbox(self._backend_name, self._spec(reach, masks))
         self._built_for, self._added = reach, None
         # A replacement must not turn out weaker than what the policy has been told of.
         self._backend_name = self.sandbox.backend.name
@@ -112,8 +111,6 @@ class SandboxLauncher:
                 self.sandbox.close()
 
     def close(self) -> None:
-        if self._prelaunched:
-            self._prelaunched.discard()
         if self._unconfined:
             self._unconfined.close()
         self.stop()
@@ -136,6 +133,8 @@ class SandboxLauncher:
             host_ports=tuple(reach.host_ports),
             own=self._own,
             masks=masks,
+            search_path=self._environment.variables.get("PATH", ""),
+            limits=self._environment.limits,
             max_processes=self._settings.max_processes,
             max_memory=self._settings.max_memory,
         )

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from handrail.commands.runner import Runner
-from handrail.core.changes import Change, ChangeSet, Link, MakeFolder, Put, PutFrom, Remove
+from handrail.core.changes import Change, ChangeSet, Link, MakeFolder, Put, PutFrom, Remove, effects_of
 from handrail.core.diff import unified_diff
+from handrail.core.effects import Effect
 from handrail.core.errors import Failed
-from handrail.core.paths import Target
+from handrail.core.paths import Target, lineage
 from handrail.files.disk import remove_tree
 
 LARGEST_COMPARED = 4 * 1024 * 1024
@@ -62,6 +63,24 @@ class OverlayChanges:
                 pieces.append(unified_diff(entry.target.shown, entry.before, entry.after))
                 length += len(pieces[-1])
         return "".join(pieces)
+
+    def split(self, allows: Callable[[Effect], bool]) -> tuple[OverlayChanges, OverlayChanges]:
+        """What may be applied, and what may not. An entry that has to stay keeps the folders around it."""
+        allowed, refused = [], []
+        untouched: set[str] = set()
+        occupied: set[str] = set()
+        for entry in self.entries:
+            path = entry.target.path
+            blocked = not untouched.isdisjoint(lineage(path)) or (
+                isinstance(entry.change, Remove) and path in occupied
+            )
+            if blocked or (entry.change and not all(map(allows, effects_of(entry.change)))):
+                refused.append(entry)
+                untouched.add(path)
+                occupied.update(lineage(path))
+            else:
+                allowed.append(entry)
+        return OverlayChanges(tuple(allowed)), OverlayChanges(tuple(refused))
 
 
 class Overlay:

@@ -14,6 +14,7 @@ from handrail.commands.launcher import SandboxLauncher
 from handrail.commands.refusals import Scene, explain
 from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.core.decision import Confinement
+from handrail.core.environment import Environment
 from handrail.core.errors import HandrailError, SandboxError
 from handrail.core.events import Notify
 from handrail.core.paths import Target, is_within
@@ -29,7 +30,6 @@ from handrail.protection.facts import MachineFacts
 from handrail.protection.masks import MaskTracker
 from handrail.protection.refresh import Refresher
 from handrail.protection.repository import find_repository
-from handrail.sandbox.launch import Prelaunched
 
 __all__ = ["Runner", "SandboxedProcess"]
 
@@ -47,23 +47,24 @@ class Runner:
     def __init__(
         self,
         settings: Settings,
+        environment: Environment,
         folders: SessionFolders,
         policy: Callable[[], Policy],
         watcher: Watcher,
         network: NetworkFactory,
         notify: Notify,
         resolve: Callable[[str], Target],
-        prelaunched: Prelaunched | None = None,
     ) -> None:
+        self.variables = environment.variables
         self._settings = settings.sandbox
         self._folders = folders
         self._policy = policy
         self._notify = notify
         self._feed = watcher.subscribe()
         self.facts: Facts = MachineFacts(self, policy().places, resolve)
-        self._launcher = SandboxLauncher(settings.sandbox, folders, network, prelaunched, policy().places.own)
+        self._launcher = SandboxLauncher(settings.sandbox, environment, folders, network, policy().places.own)
         self._committed = Committed(self._start_git)
-        self._refresher = Refresher(watcher, self._look_around)
+        self._refresher = Refresher(self._feed, self._look_around)
         self._lock = threading.RLock()
         self._starting = self._started = self._closed = False
         self._git: str | None = None
@@ -89,6 +90,10 @@ class Runner:
                 ) from error
             finally:
                 self._starting = False
+
+    @property
+    def is_started(self) -> bool:
+        return self._started
 
     @property
     def backend(self) -> Backend:
@@ -252,7 +257,9 @@ class Runner:
         launcher.start(masking.reach, masking.new_masks() or masking.masks)
         backend = launcher.sandbox.backend
         own_folder = f"{self._folders.outputs}/.sandbox"
-        self._environments = environments = Environments(self._settings, places, backend, own_folder)
+        self._environments = environments = Environments(
+            self._settings, places, self.variables, backend, own_folder
+        )
         environments.follow(masking.reach.writable)
         self._git, bash = environments.find("git", trusted=True), environments.find("bash", trusted=True)
         self._repository = find_repository(places.workspace, places.home, places.own)

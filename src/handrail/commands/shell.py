@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
+from handrail.commands.attached import run_attached
 from handrail.commands.channel import Channel
 from handrail.commands.command import RunningCommand
 from handrail.commands.invocation import Invocation
@@ -17,12 +18,13 @@ from handrail.commands.overlay import Overlay, require_overlays
 from handrail.commands.process import spawn
 from handrail.commands.runner import Runner, SandboxedProcess
 from handrail.commands.transcript import Transcript
+from handrail.core.changes import ChangeSet
 from handrail.core.context import Context
-from handrail.core.effects import Execute
+from handrail.core.effects import Effect, Execute
 from handrail.core.errors import Denied, Failed
 from handrail.core.events import EventKind, Notify
 from handrail.core.offload import offload
-from handrail.core.ports.shell import Ending, Job, Preview, Report, RunOptions, State, Window
+from handrail.core.ports.shell import Console, Ending, Job, Preview, Report, RunOptions, State, Window
 from handrail.core.settings import Settings
 from handrail.files.session_folders import SessionFolders
 
@@ -41,13 +43,15 @@ class SandboxedShell:
         runner: Runner,
         folders: SessionFolders,
         notify: Notify,
-        workspace: str,
+        person_may: Callable[[Effect], bool],
     ) -> None:
         self._settings = settings
         self._runner = runner
         self._folders = folders
         self._notify = notify
-        self._workspace = workspace
+        self._person_may = person_may
+        self._shown: Overlay | None = None
+        self._applicable: ChangeSet = ()
         self._jobs = Jobs(notify, self._sweep)
         self._foreground: set[RunningCommand] = set()
 
@@ -56,6 +60,8 @@ class SandboxedShell:
         return self._jobs.ran_since_asked()
 
     async def run(self, context: Context, execute: Execute, options: RunOptions) -> Report:
+        if options.console:
+            return await self._swept(await self._run_attached(context, execute, options.console))
         if options.background and len(self._jobs.running()) >= self._settings.shell.max_jobs:
             raise Failed(
                 f"Not started: {self._settings.shell.max_jobs} jobs are running (shell.max_jobs). "
@@ -72,7 +78,9 @@ class SandboxedShell:
 
     async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
         await offload(partial(require_overlays, self._runner), slow=self._runner.would_block())
-        overlay = Overlay(self._workspace, self._folders.scratch)
+        if options.console:
+            return await self._preview_attached(context, execute, options.console)
+        overlay = Overlay(self._folders.workspace, self._folders.scratch)
         try:
             command = await self._start(context, execute, options, overlay.folder)
             await self._attend(context, command, options.timeout or self._settings.shell.background_after)
@@ -83,6 +91,9 @@ class SandboxedShell:
             return Preview(command.report(options.window), found.summary, diff)
         finally:
             await offload(overlay.close)
+
+    def previewed(self) -> ChangeSet:
+        return self._applicable
 
     def job(self, job: str) -> Job:
         return self._jobs.find(job).job
@@ -124,6 +135,29 @@ class SandboxedShell:
         commands = [*self._foreground, *(entry.command for entry in self._jobs.running())]
         await asyncio.gather(*(command.stop(State(Ending.KILLED)) for command in commands))
         await self._jobs.close()
+
+    async def _run_attached(self, context: Context, execute: Execute, console: Console) -> Report:
+        context.ensure(execute)
+        if self._shown:
+            await offload(self._shown.close)
+        self._applicable = ()
+        self._shown = Overlay(self._folders.workspace, self._folders.scratch) if execute.preview else None
+        overlay = self._shown.folder if self._shown else None
+        return await run_attached(
+            self._runner, console, execute, context.confinement, self._folders.outputs, overlay
+        )
+
+    async def _preview_attached(self, context: Context, execute: Execute, console: Console) -> Preview:
+        """The overlay stays until the next command, so that the person can have it applied."""
+        report = await self._run_attached(context, execute, console)
+
+        def compare() -> Preview:
+            assert self._shown
+            allowed, refused = self._shown.read(context.files.may_read).split(self._person_may)
+            self._applicable = allowed.changes
+            return Preview(report, allowed.summary, allowed.diff(), refused.summary)
+
+        return await offload(compare)
 
     async def _start(
         self, context: Context, execute: Execute, options: RunOptions, overlay: str | None = None

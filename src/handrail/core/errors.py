@@ -44,3 +44,12 @@ def workspace_gone(workspace: str) -> Failed:
     return Failed(
         f"The workspace {workspace} is gone. Make the folder again, or, if a command removed it, call undo."
     )
+
+
+def explained(error: BaseException) -> str:
+    """For the person at the command line."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, HandrailError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error}. This is a bug; HANDRAIL_DEBUG=1 shows where, for a report."

@@ -22,5 +22,7 @@ class Places:
     """What stays hidden inside `readable`, such as /etc/shadow or cargo's credentials."""
     git_folders: tuple[str, ...] = ()
     """Git folders outside the workspace that it needs to commit: a linked worktree's or a parent's."""
+    git_configs: tuple[str, ...] = ()
+    """The user's own, in the order in which git reads them."""
     protected: tuple[str, ...] = ()
     """Further paths that no tool may change: hook scripts, the config file in use, `core.hooksPath`."""

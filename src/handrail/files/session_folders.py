@@ -19,7 +19,8 @@ class SessionFolders:
     says whether commands are running, and its time says when that was last known.
     """
 
-    def __init__(self, workspace: str) -> None:
+    def __init__(self, workspace: str, tmp: str | None = None) -> None:
+        """`tmp` is another's, which outlives this session."""
         state = workspace_state(workspace)
         self.workspace = workspace
         self.id = os.urandom(4).hex()
@@ -28,7 +29,7 @@ class SessionFolders:
         self.made = f"{state}/made-by-commands"
         self._sessions = private_folder(state, "sessions")
         self.root = f"{self._sessions}/{self.id}"
-        self.tmp = f"{self.root}/tmp"
+        self.tmp = tmp or f"{self.root}/tmp"
         self.outputs = f"{self.root}/outputs"
         self.scratch = f"{self.root}/scratch"
         try:
@@ -62,7 +63,7 @@ class SessionFolders:
             fcntl.flock(gate, fcntl.LOCK_EX)
             dead = [root for root, lives, busy in self._neighbours() if not lives and not busy]
             for folder in (self.root, self.tmp, self.outputs, self.scratch):
-                os.mkdir(folder, 0o700)
+                os.makedirs(folder, 0o700, exist_ok=folder == self.tmp)
             pulse = os.open(f"{self.root}/pulse", os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(pulse, fcntl.LOCK_EX)
         finally:
@@ -75,6 +76,10 @@ class SessionFolders:
         for entry in entries(self._sessions):
             if entry.name != self.id:
                 yield (entry.path, *_read_pulse(entry.path))
+
+
+def has_live_session(state: str) -> bool:
+    return any(_read_pulse(entry.path)[0] for entry in entries(f"{state}/sessions"))
 
 
 def _read_pulse(root: str) -> tuple[bool, bool]:

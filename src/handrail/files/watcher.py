@@ -5,6 +5,7 @@ import os
 import select
 import sys
 import threading
+from weakref import WeakSet
 
 from handrail.core.paths import is_within, join
 from handrail.files import inotify
@@ -23,6 +24,7 @@ class WorkspaceFeed:
     def __init__(self, watcher: "WorkspaceWatcher") -> None:
         self._watcher = watcher
         self.paths: set[str] | None = None
+        self.has_news = False
         self.in_new_folders = 0
         """A folder that moves in is one path, but all its entries will have to be looked at."""
 
@@ -31,6 +33,9 @@ class WorkspaceFeed:
 
     def pending(self) -> int | None:
         return self._watcher.pending(self)
+
+    def wait(self, timeout: float) -> bool:
+        return self._watcher.wait(self, timeout)
 
 
 class WorkspaceWatcher:
@@ -42,7 +47,7 @@ class WorkspaceWatcher:
         self._lock = threading.Lock()
         self._alarm_closed = threading.Condition(self._lock)
         self._closed = threading.Event()
-        self._feeds: list[WorkspaceFeed] = []
+        self._feeds: WeakSet[WorkspaceFeed] = WeakSet()
         self._unstarted = use_inotify and sys.platform == "linux"
         self._inotify: inotify.Inotify | None = None
         self._root_inode: int | None = None
@@ -50,7 +55,6 @@ class WorkspaceWatcher:
         """By watch. Each ends in a slash, but for the root, which is empty."""
         self._unwatched: set[str] = set()
         self._unreadable: set[str] = set()
-        self._has_news = False
         self._alarms: list[int] = []
 
     def start(self) -> None:
@@ -60,7 +64,7 @@ class WorkspaceWatcher:
     def subscribe(self) -> WorkspaceFeed:
         feed = WorkspaceFeed(self)
         with self._lock:
-            self._feeds.append(feed)
+            self._feeds.add(feed)
         return feed
 
     def drain(self, feed: WorkspaceFeed) -> set[str] | None:
@@ -79,11 +83,11 @@ class WorkspaceWatcher:
         finally:
             self._lock.release()
 
-    def wait(self, timeout: float) -> bool:
+    def wait(self, feed: WorkspaceFeed, timeout: float) -> bool:
         poller = select.poll()
         with self._lock:
-            if self._has_news:
-                self._has_news = False
+            if feed.has_news:
+                feed.has_news = False
                 return not self._closed.is_set()
             alarm = None
             if self._inotify:
@@ -99,7 +103,7 @@ class WorkspaceWatcher:
             os.close(alarm)
             self._alarm_closed.notify_all()
             self._read_events()
-            woken, self._has_news = woken or self._has_news, False
+            woken, feed.has_news = woken or feed.has_news, False
         return woken and not self._closed.is_set()
 
     def close(self) -> None:
@@ -211,7 +215,7 @@ class WorkspaceWatcher:
                 feed.paths = None
             else:
                 feed.paths |= paths
-        self._has_news = True
+            feed.has_news = True
         for alarm in self._alarms:
             os.eventfd_write(alarm, 1)
 

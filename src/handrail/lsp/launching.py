@@ -19,8 +19,8 @@ class LanguageServerLauncher:
     programs: Programs
     view: WorkspaceView
     installations: Installations
-    tmp: str
-    """The private /tmp, as the sandbox names it."""
+    tmp: Callable[[], str]
+    """Gives the private /tmp, as the sandbox names it."""
     objection: Callable[[str], str]
     """Why the server of this name may not run now. Empty if it may."""
 
@@ -32,7 +32,7 @@ class LanguageServerLauncher:
                 f"{name} cannot start: there is no {program}. Install it, or mend lsp.{name}.command."
             )
         command = [found, *arguments]
-        env = {variable: f"{self.tmp}/.language-servers{folder}" for variable, folder in _CACHES.items()}
+        env = {variable: f"{self.tmp()}/.language-servers{folder}" for variable, folder in _CACHES.items()}
         confinement = Confinement(read_only=True, widen=self.installations.access_for(command, spec.read))
         try:
             return await self.programs.start(command, env=env | dict(spec.env), confinement=confinement)

@@ -1,7 +1,7 @@
 """The words of a server's command that are paths in the workspace."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from handrail.core.errors import Failed
 from handrail.core.paths import is_within
@@ -11,13 +11,15 @@ from handrail.mcp_client.variables import expanded
 SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 
 
-def server_scripts(servers: Iterable[McpServerSettings], workspace: str) -> tuple[str, ...]:
+def server_scripts(
+    servers: Iterable[McpServerSettings], workspace: str, variables: Mapping[str, str]
+) -> tuple[str, ...]:
     """The workspace's programs and scripts that run outside the sandbox, which the agent must not change."""
     paths: list[str] = []
     for server in servers:
         if server.command and not server.sandbox:
             try:
-                filled = expanded(server)
+                filled = expanded(server, variables)
             except Failed:
                 continue  # It cannot start either.
             program, *arguments = anchored(filled.command, absolute(filled.cwd or ".", workspace))

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -65,23 +65,24 @@ class McpLauncher:
     programs: Programs
     installations: Installations
     workspace: str
-    has_sandbox: bool
+    variables: Mapping[str, str]
+    has_sandbox: Callable[[], bool]
     writable: Callable[[], Sequence[str]]
     """Gives the folders in which the agent can plant a program."""
 
     async def start(self, settings: McpServerSettings) -> Program:
-        if settings.sandbox and not self.has_sandbox:
+        if settings.sandbox and not self.has_sandbox():
             raise Failed("it is to run in the sandbox, which is off. Turn that on, or set sandbox = false")
         folder = absolute(settings.cwd or ".", self.workspace)
         if not os.path.isdir(folder):
             raise Failed(f"its cwd, {folder}, is not a folder")
         argv, env = anchored(settings.command, folder), dict(settings.env or {})
-        env[LINEAGE_VARIABLE] = _lineage_with(settings)
+        env[LINEAGE_VARIABLE] = _lineage_with(settings, self.variables)
         if settings.sandbox:
             confinement = Confinement(widen=self.installations.access_for(argv, settings.read))
         else:
             confinement = _UNSANDBOXED
-            search = env.get("PATH", os.environ.get("PATH", os.defpath)).split(os.pathsep)
+            search = env.get("PATH", self.variables.get("PATH", os.defpath)).split(os.pathsep)
             search = list(filter(self._is_out_of_reach, search)) or ["/usr/bin"]
             argv[0], env["PATH"] = self._find(argv[0], search), os.pathsep.join(search)
             if not settings.cwd:
@@ -107,10 +108,10 @@ class McpLauncher:
         return os.path.isabs(path) and not reached
 
 
-def _lineage_with(settings: McpServerSettings) -> str:
+def _lineage_with(settings: McpServerSettings, variables: Mapping[str, str]) -> str:
     """Marks of the servers above this one. A config that lists `handrail mcp` would start it without end."""
     mark = sha256(ascii(settings.command).encode()).hexdigest()[:12]
-    above = os.environ.get(LINEAGE_VARIABLE, "").split()
+    above = variables.get(LINEAGE_VARIABLE, "").split()
     if mark in above:
         raise Failed("it is the command that started this Handrail. Take it out of Handrail's own config")
     return " ".join((*above, mark))

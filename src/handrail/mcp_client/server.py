@@ -51,7 +51,7 @@ class McpServer:
         self._launcher = launcher
         self._notify = notify
         self._on_offer = on_offer
-        self._secrets = Secrets()
+        self._secrets = Secrets(McpServerSettings(), {})
         self._connection: McpConnection | None = None
         self._life: asyncio.Task[None] | None = None
         self._deadline: anyio.CancelScope | None = None
@@ -176,8 +176,8 @@ class McpServer:
         try:
             if ":" in self.name:
                 raise Failed("no rule could name it, since its name holds a colon. Rename it")
-            settings = expanded(self._settings)
-            self._secrets = Secrets(self._settings)
+            settings = expanded(self._settings, self._launcher.variables)
+            self._secrets = Secrets(self._settings, self._launcher.variables)
             program = await self._launcher.start(settings) if settings.command else None
             await asyncio.to_thread(import_module, "handrail.mcp_client.connection")
             await self._converse(settings, program)

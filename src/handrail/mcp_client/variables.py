@@ -1,9 +1,9 @@
 """Fills `${VAR}` into a server's settings, and keeps the secrets among them out of what it says."""
 
 import json
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, unquote
@@ -26,29 +26,30 @@ _REPLY_STRUCTURE = ("type", "role", "data", "blob")
 _HARMLESS_VARIABLES = ("USER", "LOGNAME", "LANG", "TZ")
 
 
-def expanded(settings: McpServerSettings) -> McpServerSettings:
+def expanded(settings: McpServerSettings, variables: Mapping[str, str]) -> McpServerSettings:
+    filled = partial(_filled, variables)
     return settings._replace(
-        command=tuple(map(_filled, settings.command)),
-        url=settings.url and _filled(settings.url),
-        cwd=settings.cwd and _filled(settings.cwd),
-        env={name: _filled(value) for name, value in (settings.env or {}).items()},
-        headers={name: _filled(value).strip() for name, value in (settings.headers or {}).items()},
+        command=tuple(map(filled, settings.command)),
+        url=settings.url and filled(settings.url),
+        cwd=settings.cwd and filled(settings.cwd),
+        env={name: filled(value) for name, value in (settings.env or {}).items()},
+        headers={name: filled(value).strip() for name, value in (settings.headers or {}).items()},
     )
 
 
-def _filled(text: str) -> str:
+def _filled(variables: Mapping[str, str], text: str) -> str:
     def value_of(match: re.Match[str]) -> str:
         name, default = match.groups()
-        if default is None and name not in os.environ:
+        if default is None and name not in variables:
             raise Failed(f"the variable {name} is not set. Set it, or write ${{{name}:-default}}")
-        return os.environ.get(name) or default or ""
+        return variables.get(name) or default or ""
 
     return _VARIABLE.sub(value_of, text)
 
 
 class Secrets:
-    def __init__(self, settings: McpServerSettings | None = None) -> None:
-        found = set(_secrets_in(settings)) if settings else set()
+    def __init__(self, settings: McpServerSettings, variables: Mapping[str, str]) -> None:
+        found = set(_secrets_in(settings, variables))
         spellings = {
             spelling
             for secret in found
@@ -93,13 +94,13 @@ class Secrets:
         return hidden
 
 
-def _secrets_in(settings: McpServerSettings) -> Iterator[str]:
+def _secrets_in(settings: McpServerSettings, variables: Mapping[str, str]) -> Iterator[str]:
     for name, _ in _VARIABLE.findall("\n".join(_texts(settings))):
-        value = os.environ.get(name, "").strip()
+        value = variables.get(name, "").strip()
         suspect = len(value) >= SHORTEST_SUSPECT and not value.startswith("/")
         if _SECRET_NAME.search(name) or (suspect and name not in _HARMLESS_VARIABLES):
             yield value
-    filled = expanded(settings)
+    filled = expanded(settings, variables)
     named = [*(filled.env or {}).items(), *(filled.headers or {}).items()]
     named += [(flag, value) for flag, value in pairwise(filled.command) if flag[:2] == "--" != value[:2]]
     for text in _texts(filled):

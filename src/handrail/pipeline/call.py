@@ -14,6 +14,7 @@ from handrail.core.events import Event, EventKind, Listener
 from handrail.core.hooks import HookInput
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
+from handrail.core.ports.shell import Attachment
 from handrail.core.settings.pipeline import HookEvent
 from handrail.core.tool import Tool
 from handrail.pipeline.audit import Caller
@@ -38,6 +39,7 @@ class Call:
     approver: Approver | None = None
     """Asked about this call, beside the session's approvers."""
     by_person: bool = False
+    attachment: Attachment | None = None
 
     tool: Tool = field(init=False)
     input: Any = field(init=False)

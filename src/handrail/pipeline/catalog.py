@@ -1,6 +1,6 @@
 """Which tools an agent has, and how they are shown to a model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from fnmatch import fnmatchcase
 from typing import Any
@@ -22,15 +22,15 @@ ToolSource = Callable[[], Iterable[Tool]]
 class Catalog:
     def __init__(
         self,
-        tools: Sequence[Tool],
-        sources: list[ToolSource],
+        tools: Mapping[str, Tool],
+        source: ToolSource,
         settings: Settings,
         policy: SessionPolicy,
         changed: Callable[[], None],
     ) -> None:
         self._changed = changed
-        self._fixed = {tool.name: tool for tool in tools}
-        self._sources = sources
+        self._fixed = tools
+        self._source = source
         self._settings = settings
         self._policy = policy
         self._loaded: dict[str, None] = {}
@@ -69,9 +69,8 @@ class Catalog:
 
     def _everything(self) -> dict[str, Tool]:
         tools = dict(self._fixed)
-        for source in self._sources:
-            for tool in source():
-                tools.setdefault(tool.name, tool)
+        for tool in self._source():
+            tools.setdefault(tool.name, tool)
         return tools
 
     def _why_withheld(self, tool: Tool) -> str:

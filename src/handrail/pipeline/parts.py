@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from handrail.commands.runner import Runner
 from handrail.core.changes import ChangeGuard
@@ -20,26 +20,8 @@ from handrail.pipeline.hooks.runner import Hooks
 from handrail.pipeline.schedule import Scheduler
 from handrail.pipeline.session_policy import SessionPolicy
 
-Port = TypeVar("Port")
-
-
-class Ports:
-    """The implementation of each port that tools ask for. Each is built when first needed."""
-
-    def __init__(self, parent: "Ports | None" = None) -> None:
-        self._parent = parent
-        self._factories: dict[object, Callable[[], Any]] = {}
-        self.built: dict[object, Any] = {}
-
-    def provide(self, port: Callable[..., Port], factory: Callable[[], Port]) -> None:
-        self._factories[port] = factory
-
-    def get(self, port: Callable[..., Port]) -> Port:
-        if port not in self.built:
-            if port not in self._factories and self._parent:
-                return self._parent.get(port)
-            self.built[port] = self._factories[port]()
-        return cast(Port, self.built[port])
+Ports = dict[object, Any]
+"""The implementation of each port that tools ask for, by its type."""
 
 
 @dataclass

@@ -12,7 +12,7 @@ from handrail.core.errors import Denied, Failed, HandrailError
 from handrail.core.events import EventKind
 from handrail.core.offload import offload
 from handrail.core.result import Result, Status
-from handrail.core.tool import Kind
+from handrail.core.tool import Kind, Tool
 from handrail.core.wording import listed
 from handrail.pipeline.asking import Question, Ruling, is_default_ask
 from handrail.pipeline.bounding import bounded
@@ -57,41 +57,48 @@ class Prepared:
 class Pipeline:
     """Every call that enters gets exactly one result, and both are audited."""
 
-    def __init__(self, hosts: HostGate) -> None:
-        self.await_tool: Callable[[str, bool], Awaitable[None]] | None = None
-        """Awaited before a call is looked up, with its name and whether its server may be started for it."""
+    def __init__(self, hosts: HostGate, await_tool: Callable[[str, bool], Awaitable[None]]) -> None:
+        """`await_tool` waits for the server of a tool, and is told whether it may start that."""
+        self._await_tool = await_tool
         self._hosts = hosts
         self._under_way: dict[Call, asyncio.Task[object]] = {}
         self._prepared: dict[Prepared, None] = {}
         self._idle = asyncio.Event()
 
     async def call(self, call: Call) -> Result:
-        async def steps() -> Result:
-            await self._await_tool(call)
-            with _turn_for(call) as turn:
-                decision = await _plan_and_decide(call, turn)
-                question = Question.about(call)
-                if ruling := await question.without_a_person(decision):
-                    return await self._carry_out(call, turn, ruling, stale=False)
-                ruling = await question.ask(decision, turn)
-                return await self._carry_out(call, turn, ruling, stale=True)
+        return self._conclude(call, await self._attempt(call, lambda: self._take_steps(call)))
 
-        return self._conclude(call, await self._attempt(call, steps))
+    async def _take_steps(
+        self, call: Call, pauses: Callable[[Ruling | None], bool] = lambda ruling: False
+    ) -> Result | None:
+        """The way of every call, whoever makes it. The tenth step is `_conclude`, however these end."""
+        call.tool = await self._look_up(call)  # 1
+        with _turn_for(call) as turn:
+            await accept_arguments(call)  # 2
+            await turn.wait()  # 3
+            await apply_pre_hooks(call)  # 4
+            call.plan = await make_plan(call)  # 5
+            decision = await _decide(call)  # 6
+            question = Question.about(call)
+            unasked = await question.without_a_person(decision)
+            if pauses(unasked):
+                return None
+            ruling = unasked or await question.ask(decision, turn)  # 7
+            await _confirm(call, turn, ruling, stale=not unasked)  # 8
+            return await self._run(call, turn)  # 9
 
     async def prepare(self, call: Call, *, run_unless_asked: bool = False) -> Prepared:
         prepared = Prepared(call)
 
+        def pauses(ruling: Ruling | None) -> bool:
+            prepared.ruling = ruling
+            return not (ruling and (run_unless_asked or ruling.refusal))
+
         async def steps() -> Result | None:
-            await self._await_tool(call)
-            with _turn_for(call) as turn:
-                decision = await _plan_and_decide(call, turn)
-                question = Question.about(call)
-                ruling = prepared.ruling = await question.without_a_person(decision)
-                if ruling and (run_unless_asked or ruling.refusal):
-                    return await self._carry_out(call, turn, ruling, stale=False)
-            if not ruling:
-                prepared.request = await question.request(decision)
-            return None
+            result = await self._take_steps(call, pauses)
+            if call.decision and not prepared.ruling:
+                prepared.request = await Question.about(call).request(call.decision)
+            return result
 
         if result := await self._attempt(call, steps):
             prepared.result = self._conclude(call, result)
@@ -117,7 +124,8 @@ class Pipeline:
                 else:
                     ruling = await Question.about(call).ask(call.decision, turn)
                 await turn.wait()
-                return await self._carry_out(call, turn, ruling, stale=True)
+                await _confirm(call, turn, ruling, stale=True)
+                return await self._run(call, turn)
 
         async with prepared.executing:
             prepared.result = self._conclude(call, await self._attempt(call, steps))
@@ -132,8 +140,7 @@ class Pipeline:
     async def check(self, call: Call) -> Decision:
         """The policy's decision. It runs nothing, hooks included, and asks no one."""
         try:
-            await self._await_tool(call, may_start=False)
-            call.tool = call.agent.catalog.find(call.name)
+            call.tool = await self._look_up(call, may_start=False)
             await accept_arguments(call)
             call.plan = await make_plan(call, only_to_judge=True)
             return await Question.about(call).decide()
@@ -158,24 +165,13 @@ class Pipeline:
             self._idle.clear()
             await self._idle.wait()
 
-    async def _await_tool(self, call: Call, *, may_start: bool = True) -> None:
-        if self.await_tool:
-            await self.await_tool(call.name, may_start)
+    async def _look_up(self, call: Call, *, may_start: bool = True) -> Tool:
+        await self._await_tool(call.name, may_start)
+        return call.agent.catalog.find(call.name)
 
-    async def _carry_out(self, call: Call, turn: Turn, ruling: Ruling, *, stale: bool) -> Result:
-        """`stale` says that other calls or people may have acted since the plan was made."""
-        call.confinement = ruling.confinement
-        direct = changes_by_itself(call)
-        if not ruling.refusal:
-            if turn.undecided and only_reads(call, ruling.decision):
-                turn.share()
-            elif turn.undecided or direct or call.plan.changes:
-                stale |= await turn.exclude_others()
-            if stale:
-                ruling = await recheck(call, ruling)
-                call.confinement = ruling.confinement
-        await _announce(call, ruling)
-        with self._hosts.serving(call) if direct and call.runs_commands else self._hosts.opened_by(call):
+    async def _run(self, call: Call, turn: Turn) -> Result:
+        commands = call.runs_commands and changes_by_itself(call)
+        with self._hosts.serving(call) if commands else self._hosts.opened_by(call):
             return await run_plan(call, turn)
 
     async def _attempt(self, call: Call, steps: Callable[[], Awaitable[Result | None]]) -> Result | None:
@@ -225,17 +221,12 @@ class Pipeline:
 
 
 def _turn_for(call: Call) -> Turn:
-    call.tool = call.agent.catalog.find(call.name)
     if call.tool.for_people and not call.by_person:
         raise Denied(f"`{call.name}` is for the user alone. Ask them to run `handrail {call.name}`.")
     return Turn(call.session.scheduler, _ACCESS.get(call.tool.kind, Access.EXCLUSIVE))
 
 
-async def _plan_and_decide(call: Call, turn: Turn) -> Decision:
-    await accept_arguments(call)
-    await turn.wait()
-    await apply_pre_hooks(call)
-    call.plan = await make_plan(call)
+async def _decide(call: Call) -> Decision:
     call.decision = await Question.about(call).decide()
     call.emit(EventKind.TITLE, call.plan.title, tool_kind=call.tool.kind.value)
     # Any other ask may be about a file that the diff quotes, and a listener is not the one who is asked.
@@ -248,6 +239,20 @@ async def _emit_diff(call: Call) -> None:
     if call.watched and call.plan.diff and not call.diff_emitted:
         call.diff_emitted = True
         call.emit(EventKind.DIFF, await offload(call.plan.diff))
+
+
+async def _confirm(call: Call, turn: Turn, ruling: Ruling, *, stale: bool) -> None:
+    """Take the workspace, and decide again if other calls or people may have acted since the plan."""
+    call.confinement = ruling.confinement
+    if not ruling.refusal:
+        if turn.undecided and only_reads(call, ruling.decision):
+            turn.share()
+        elif turn.undecided or changes_by_itself(call) or call.plan.changes:
+            stale |= await turn.exclude_others()
+        if stale:
+            ruling = await recheck(call, ruling)
+            call.confinement = ruling.confinement
+    await _announce(call, ruling)
 
 
 async def _announce(call: Call, ruling: Ruling) -> None:

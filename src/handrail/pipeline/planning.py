@@ -10,6 +10,7 @@ from handrail.core.errors import Failed, HandrailError, Invalid
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target, is_within
 from handrail.core.plan import Plan
+from handrail.core.ports.shell import Attachment
 from handrail.core.tool import Kind
 from handrail.core.view import WorkspaceView
 from handrail.pipeline.arguments import parse_arguments, validate
@@ -43,10 +44,10 @@ async def make_plan(call: Call, *, only_to_judge: bool = False) -> Plan:
     """Whatever the planner looked at is an effect too, since its answer or its failure may quote it."""
     looked_at: dict[Target, None] = {}
     view = call.agent.view.guarded(looked_at.setdefault)
-    ports = (view if port is WorkspaceView else call.agent.ports.get(port) for port in call.tool.ports)
+    ports = call.agent.ports | {WorkspaceView: view, Attachment | None: call.attachment}
     planner = call.tool.estimate if only_to_judge and call.tool.estimate else call.tool.planner
     try:
-        plan = await planner(call.input, *ports)
+        plan = await planner(call.input, *(ports[port] for port in call.tool.ports))
     except (HandrailError, OSError) as error:
         failure = error if isinstance(error, HandrailError) else failure_from(error)
         if not looked_at and isinstance(failure, Invalid):

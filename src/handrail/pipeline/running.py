@@ -43,13 +43,19 @@ def only_reads(call: Call, decision: Decision) -> bool:
 async def run_plan(call: Call, turn: Turn) -> Result:
     changes = call.plan.changes
     hooks = call.session.hooks.matching("post_tool", call.name, call.agent.depth)
-    reviewer = call.agent.reviewer if changes else None
+    reviewer = call.agent.reviewer if changes and not call.by_person else None
     if reviewer:
         await _reviewing(reviewer.before_change(changes))
     direct = changes_by_itself(call)
     # What a formatting hook does to an edited file belongs to the edit's step.
-    step = checkpointed(call, list_changes=direct) if direct or (hooks and changes) else nullcontext()
-    async with step, swept_afterwards(call) if call.writes and not call.by_person else nullcontext():
+    step = (
+        checkpointed(call, list_changes=direct and not call.attachment)
+        if direct or (hooks and changes)
+        else nullcontext()
+    )
+    # What a person's undo puts back is their own.
+    swept = call.writes and (changes or not call.by_person)
+    async with step, swept_afterwards(call) if swept else nullcontext():
         if changes:
             call.notes += await commit(call, changes)
         result = await _run(call, turn)

@@ -11,7 +11,6 @@ from handrail.core.paths import Target, holder_in, is_within, join, lineage, par
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend
 from handrail.files.disk import entries, look, signature
-from handrail.protection.gitconfig import user_files
 from handrail.protection.repository import code_sources, pointer_target
 
 if TYPE_CHECKING:
@@ -60,7 +59,7 @@ class MachineFacts:
         folder = os.path.realpath(named) if (named := pointer_target(f"{top}/.git")) else f"{top}/.git"
         state = (signature(f"{folder}/config"), signature(f"{folder}/hooks"))
         if top not in self._sources or self._sources[top][0] != state:
-            self._sources[top] = (state, code_sources(folder, top, user_files(self._places.home)))
+            self._sources[top] = (state, code_sources(folder, top, self._places.git_configs))
         return self._sources[top][1]
 
     def hidden_under(self, folder: str) -> list[str]:

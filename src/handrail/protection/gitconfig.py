@@ -1,9 +1,11 @@
 """Git's config format, read without running git."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from handrail.core.paths import parent_of
+from handrail.core.places import Places
 from handrail.files.disk import read_text
 
 _ESCAPES = {"n": "\n", "t": "\t", "b": "\b", '"': '"', "\\": "\\", "\n": ""}
@@ -70,10 +72,10 @@ def included_file(setting: Setting, config: str) -> str | None:
     return os.path.normpath(os.path.join(parent_of(config), os.path.expanduser(setting.value)))
 
 
-def with_includes(paths: list[str]) -> dict[str, list[Setting]]:
+def with_includes(paths: Sequence[str]) -> dict[str, list[Setting]]:
     """These files and all that they may include, whatever the condition, each with its settings."""
     found: dict[str, list[Setting]] = {}
-    waiting = paths[::-1]
+    waiting = list(paths)[::-1]
     while waiting and len(found) < _MOST_INCLUDES:
         if (path := waiting.pop()) not in found:
             found[path] = read(path)
@@ -81,11 +83,19 @@ def with_includes(paths: list[str]) -> dict[str, list[Setting]]:
     return found
 
 
-def user_files(home: str) -> list[str]:
-    """The user's own config files, in the order in which git reads them."""
-    if chosen := os.environ.get("GIT_CONFIG_GLOBAL"):
-        return [] if chosen == os.devnull else [os.path.abspath(chosen)]
-    return [f"{user_folder(home)}/config", f"{home}/.gitconfig"]
+def user_files(home: str, variables: Mapping[str, str]) -> tuple[str, ...]:
+    if chosen := variables.get("GIT_CONFIG_GLOBAL"):
+        return () if chosen == os.devnull else (os.path.abspath(chosen),)
+    return f"{user_folder(home)}/config", f"{home}/.gitconfig"
+
+
+def user_state(places: Places) -> object:
+    """Differs once the user has changed their settings, or the file of patterns to ignore."""
+    settings = [each for found in with_includes(places.git_configs).values() for each in found]
+    named = [os.path.expanduser(each.value) for each in settings if each.key == "core.excludesfile"]
+    return settings, [
+        read_text(os.path.realpath(file)) for file in (*named, f"{user_folder(places.home)}/ignore")
+    ]
 
 
 def user_folder(home: str) -> str:

@@ -7,7 +7,6 @@ from handrail.core.paths import holder_in, is_within, lineage, name_of, outermos
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Masks
 from handrail.files.disk import entries, look
-from handrail.protection import gitconfig
 from handrail.protection.guard import Guard
 from handrail.protection.index import ProtectionIndex
 from handrail.protection.repository import code_sources, pointer_target
@@ -56,9 +55,9 @@ def sources_of(places: Places, index: ProtectionIndex, guard: Guard) -> frozense
 def _leads(path: str, places: Places, index: ProtectionIndex) -> Iterable[str]:
     name, folder = name_of(path), parent_of(path)
     if name == "config" and folder.endswith("/.git"):
-        return code_sources(folder, parent_of(folder), gitconfig.user_files(places.home))
+        return code_sources(folder, parent_of(folder), places.git_configs)
     if name == ".git" and "/modules/" in (target := pointer_target(path) or ""):
-        return code_sources(os.path.realpath(target), folder, gitconfig.user_files(places.home))
+        return code_sources(os.path.realpath(target), folder, places.git_configs)
     if name != "hooks" and "/.git/" in f"{path}/":
         return ()
     links = [entry.path for entry in entries(path) if entry.is_symlink() and os.path.isfile(entry.path)]

@@ -2,11 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from handrail.core.paths import is_within, outermost, within_any
 from handrail.core.places import Places
-from handrail.core.settings import Settings
 from handrail.files.disk import entries
 from handrail.files.session_folders import SessionFolders
 from handrail.files.state import config_folder, state_folder
@@ -39,21 +38,22 @@ _TOOLCHAIN_SECRETS = ("credentials", "credentials.toml", ".condarc", "etc/npmrc"
 
 
 def find_places(
-    workspace: str, folders: SessionFolders, settings: Settings, config_files: Iterable[str] = ()
+    folders: SessionFolders, variables: Mapping[str, str], config_files: Iterable[str] = ()
 ) -> Places:
-    home = os.path.realpath(os.path.expanduser("~"))
+    workspace, home = folders.workspace, os.path.realpath(os.path.expanduser("~"))
+    git_configs = gitconfig.user_files(home, variables)
     own = (config_folder(), state_folder())
     system = _system_folders()
-    toolchains = Toolchains(workspace, home, system).find()
-    readable = outermost([*system, *toolchains, *_certificates(home, workspace)])
+    toolchains = Toolchains(workspace, home, system, variables).find()
+    readable = outermost([*system, *toolchains, *_certificates(home, workspace, variables)])
     protected = {path for file in config_files for path in (os.path.abspath(file), os.path.realpath(file))}
     linked = (path for name in AGENT_SETTINGS if os.path.islink(path := f"{workspace}/{name}"))
     protected.update(path for path in map(os.path.realpath, linked) if not is_within(workspace, path))
-    protected.update(gitconfig.user_files(home))
+    protected.update(git_configs)
     git_folders: tuple[str, ...] = ()
     if repository := find_repository(workspace, home, own):
         for folder in {repository.common, repository.folder}:
-            protected |= code_sources(folder, repository.top, gitconfig.user_files(home))
+            protected |= code_sources(folder, repository.top, git_configs)
         git_folders = () if is_within(repository.common, workspace) else (repository.common,)
     return Places(
         workspace=workspace,
@@ -65,6 +65,7 @@ def find_places(
         readable=readable,
         secrets=_secrets(home, readable, toolchains),
         git_folders=git_folders,
+        git_configs=git_configs,
         protected=tuple(sorted(protected)),
     )
 
@@ -74,8 +75,8 @@ def _system_folders() -> tuple[str, ...]:
     return outermost({os.path.realpath(name) for name in names if os.path.isdir(name)})
 
 
-def _certificates(home: str, workspace: str) -> Iterator[str]:
-    named = {path for name in CERTIFICATE_VARIABLES for path in os.environ.get(name, "").split(os.pathsep)}
+def _certificates(home: str, workspace: str, variables: Mapping[str, str]) -> Iterator[str]:
+    named = {path for name in CERTIFICATE_VARIABLES for path in variables.get(name, "").split(os.pathsep)}
     for path in named:
         is_usable = path.startswith("/") and not is_within(path, workspace) and os.path.exists(path)
         if is_usable and not is_within(home, resolved := os.path.realpath(path)):

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from handrail.core.ports.watching import Watcher
+from handrail.core.ports.watching import Feed
 
 _PAUSE_SECONDS = 0.02
 """Gathers a burst of changes into one round, and keeps the thread off the path of short commands."""
@@ -12,8 +12,8 @@ _PULSE_SECONDS = 0.4
 
 
 class Refresher:
-    def __init__(self, watcher: Watcher, look_around: Callable[[], bool]) -> None:
-        self._watcher = watcher
+    def __init__(self, feed: Feed, look_around: Callable[[], bool]) -> None:
+        self._feed = feed
         self._look_around = look_around
         self._wanted = threading.Event()
         self._stopped = threading.Event()
@@ -45,5 +45,5 @@ class Refresher:
                 return
             # Without inotify each round walks the whole tree, which must not take a whole core.
             pause = max(_PAUSE_SECONDS, 3 * (time.thread_time() - began))
-            self._watcher.wait(_PULSE_SECONDS)
+            self._feed.wait(_PULSE_SECONDS)
             self._stopped.wait(pause)

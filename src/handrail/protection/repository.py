@@ -73,7 +73,7 @@ def _follow_pointer(top: str, forgeable: tuple[str, ...]) -> Repository | None:
     return None
 
 
-def code_sources(folder: str, top: str, user_configs: list[str]) -> set[str]:
+def code_sources(folder: str, top: str, user_configs: tuple[str, ...]) -> set[str]:
     """What else git reads or runs for the repository in `folder`: included files and hooks elsewhere."""
     own_configs = [f"{folder}/{name}" for name in CONFIG_NAMES]
     configs = gitconfig.with_includes([*user_configs, *own_configs])

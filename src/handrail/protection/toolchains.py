@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 
 from handrail.core.paths import is_within, name_of, outermost, parent_of, within_any
 from handrail.files.disk import entries, read_text
@@ -40,50 +41,57 @@ _VENV_NAMES = (".venv", "venv", "env", ".env")
 _LINK_FARMS = ("/usr/local/bin",)
 
 
-def search_path() -> list[str]:
+def search_path(variables: Mapping[str, str]) -> list[str]:
     """The user's PATH, less relative entries, which would find whatever the current folder holds."""
-    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    folders = variables.get("PATH", os.defpath).split(os.pathsep)
     return list(dict.fromkeys(os.path.normpath(folder) for folder in folders if folder.startswith("/")))
 
 
-def manager_folders(home: str) -> dict[str, str]:
+def manager_folders(home: str, variables: Mapping[str, str]) -> dict[str, str]:
     """Where each installed version manager is, by the variable that tells it so."""
     found = {}
     for variable, usual in MANAGERS.items():
-        for folder in (os.environ.get(variable, ""), *(f"{home}/{place}" for place in usual)):
+        for folder in (variables.get(variable, ""), *(f"{home}/{place}" for place in usual)):
             if folder.startswith("/") and os.path.isdir(folder):
                 found[variable] = os.path.realpath(folder)
                 break
     return found
 
 
-def uv_pythons(home: str) -> str:
-    return os.path.realpath(os.environ.get("UV_PYTHON_INSTALL_DIR") or f"{home}/.local/share/uv/python")
+def uv_pythons(home: str, variables: Mapping[str, str]) -> str:
+    return os.path.realpath(variables.get("UV_PYTHON_INSTALL_DIR") or f"{home}/.local/share/uv/python")
 
 
 class Toolchains:
     """Collects folders to make readable. It takes no more around a program than the program needs."""
 
-    def __init__(self, workspace: str, home: str, system: tuple[str, ...]) -> None:
+    def __init__(
+        self, workspace: str, home: str, system: tuple[str, ...], variables: Mapping[str, str]
+    ) -> None:
+        self._variables = variables
         self._workspace = workspace
         self._home = home
         self._system = system
-        self._managers = manager_folders(home)
-        self._uv_pythons = uv_pythons(home)
+        self._managers = manager_folders(home, variables)
+        self._uv_pythons = uv_pythons(home, variables)
         self._found: set[str] = set()
         self._seen: set[str] = set()
 
     def find(self) -> tuple[str, ...]:
-        for folder in search_path():
+        for folder in search_path(self._variables):
             if not is_within(folder, self._workspace):
                 self._add_path_entry(os.path.realpath(folder))
-        for folder in (sys.prefix, sys.base_prefix, *(os.environ.get(name, "") for name in _HOME_VARIABLES)):
+        for folder in (
+            sys.prefix,
+            sys.base_prefix,
+            *(self._variables.get(name, "") for name in _HOME_VARIABLES),
+        ):
             if folder.startswith("/") and not is_within(folder, self._workspace):
                 self._add_installation(os.path.realpath(folder))
         self._add(os.path.realpath(f"{parent_of(__file__)}/../.."))
         for name in _VENV_NAMES:
             self._add_base_python(f"{self._workspace}/{name}")
-        if is_within(active := os.environ.get("VIRTUAL_ENV", ""), self._workspace):
+        if is_within(active := self._variables.get("VIRTUAL_ENV", ""), self._workspace):
             self._add_base_python(active)
         return outermost(self._found)
 

@@ -1,4 +1,4 @@
-"""Starting the supervisor's interpreter. It can warm up while the host still works out the spec."""
+"""Starting the supervisor's interpreter."""
 
 from __future__ import annotations
 
@@ -23,11 +23,10 @@ def supervisor_argv(part: str, *arguments: str) -> list[str]:
     return [PYTHON, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", code, PACKAGE, *arguments]
 
 
-class Prelaunched:
+class InitProcess:
     """An init that has been started, and not yet told anything."""
 
     def __init__(self, argv: list[str]) -> None:
-        self.argv = argv
         self.control, theirs = socket.socketpair()
         theirs.setblocking(True)
         self.errors, errors = os.pipe()

@@ -10,7 +10,7 @@ from handrail.core.errors import SandboxError
 from handrail.core.ports.sandbox import Sandbox, SandboxSpec
 from handrail.sandbox import wsl
 from handrail.sandbox.backends.base import Driver
-from handrail.sandbox.launch import Prelaunched, supervisor_argv
+from handrail.sandbox.launch import InitProcess
 from handrail.sandbox.supervised import SupervisedSandbox
 
 _STRONGEST_FIRST = {"linux": ("native", "bubblewrap", "landlock"), "darwin": ("seatbelt",)}
@@ -31,40 +31,22 @@ def candidates(backend_name: str) -> tuple[str, ...]:
     return (backend_name,)
 
 
-def prelaunch(backend_name: str) -> Prelaunched:
-    """Start the supervisor's interpreter early. Pass it to `start_sandbox`, or `discard` it."""
-    first = candidates(backend_name)[0]
-    return Prelaunched(supervisor_argv("init", *(["namespaces"] if first == "native" else [])))
-
-
-def start_sandbox(
-    backend_name: str,
-    spec: SandboxSpec,
-    prelaunched: Prelaunched | None = None,
-    landlock_abi: int | None = None,
-) -> Sandbox:
+def start_sandbox(backend_name: str, spec: SandboxSpec, landlock_abi: int | None = None) -> Sandbox:
     """Start the first backend that passes its self-test. `landlock_abi` stands for an older kernel's."""
     failures = []
     for name in candidates(backend_name):
         try:
-            return _start(_driver(name, spec, landlock_abi), prelaunched)
+            return _start(_driver(name, spec, landlock_abi))
         except (OSError, EOFError, SandboxError) as error:
             failures.append(f"{name}: {getattr(error, 'strerror', None) or error}")
-            if prelaunched:
-                prelaunched.discard()
-                prelaunched = None
     advice = (
         "Run `handrail doctor` to see how to mend it. To run commands unconfined, set sandbox.backend to off."
     )
     raise SandboxError("\n".join(["The sandbox could not start.", *failures, advice]))
 
 
-def _start(driver: Driver, init: Prelaunched | None) -> Sandbox:
-    argv = driver.init_argv()
-    if init and init.argv != argv:
-        init.discard()
-        init = None
-    init = init or Prelaunched(argv)
+def _start(driver: Driver) -> Sandbox:
+    init = InitProcess(driver.init_argv())
     try:
         return SupervisedSandbox(driver, init)
     except BaseException:
@@ -74,7 +56,7 @@ def _start(driver: Driver, init: Prelaunched | None) -> Sandbox:
 
 def _driver(name: str, spec: SandboxSpec, most_abi: int | None) -> Driver:
     if wsl.is_wsl():
-        spec = wsl.without_windows(spec, wsl.windows_drives(), os.environ.get("PATH", ""))
+        spec = wsl.without_windows(spec, wsl.windows_drives(), spec.search_path)
     for folder in (spec.scratch, spec.private_tmp, spec.private_home, spec.outputs):
         os.makedirs(folder, 0o700, exist_ok=True)
     driver: type[Driver] = getattr(import_module(f"handrail.sandbox.backends.{name}"), name.capitalize())

@@ -8,7 +8,7 @@ import stat
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from fcntl import F_GETFL, fcntl
 from itertools import count
 from zlib import crc32
@@ -16,7 +16,7 @@ from zlib import crc32
 from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.sandbox import Launch, Masks
 from handrail.sandbox.backends.base import Driver, Grant
-from handrail.sandbox.launch import Prelaunched
+from handrail.sandbox.launch import InitProcess
 from handrail.sandbox.layout import Layout, Profile
 from handrail.sandbox.link import DIED, SupervisorLink
 from handrail.sandbox.process import SupervisedProcess
@@ -35,13 +35,15 @@ class SpawnerHandle:
 
 
 class SupervisedSandbox:
-    def __init__(self, driver: Driver, init: Prelaunched) -> None:
+    def __init__(self, driver: Driver, init: InitProcess) -> None:
         """Waits for the init, and for the first spawner to pass its self-test."""
         self._driver = driver
         self._process = init
         self._init = SupervisorLink(init.control, init.errors)
         self._init.ask()
         driver.found_landlock(wire.receive(init.control)[0])
+        if limits := driver.spec.limits:
+            self._init.ask("inherit", *astuple(limits))
         driver.prepare(self._init)
         self._confines = driver.describe().confines
         if self._confines:
@@ -64,7 +66,7 @@ class SupervisedSandbox:
     def _shorten_tmp(self, backend_name: str) -> str:
         """A Unix socket's path has room for 107 bytes, too few for one made under Handrail's state."""
         folder = self._driver.spec.private_tmp
-        link = f"/tmp/handrail-{crc32(os.fsencode(backend_name + folder)):08x}"
+        link = f"/tmp/handrail-{crc32(os.fsencode(backend_name + self._driver.spec.scratch)):08x}"
         try:
             if self._driver.normal.has_private_tmp:
                 self._init.ask("shortcut", link, folder)

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from handrail.commands.runner import Runner
 from handrail.core.version import VERSION
 from handrail.pipeline.session_policy import SessionPolicy
+from handrail.policy.policy import Policy
 from handrail.secrets.masking import masked_text
-from handrail.session.boundary import Boundary
 from handrail.session.recent_log import RecentLog
 
 
@@ -15,26 +16,24 @@ class SessionFacts:
 
     def __init__(
         self,
-        boundary: Boundary,
         policy: SessionPolicy,
+        runner: Runner,
         log: RecentLog,
         reports: Mapping[str, Callable[[], list[str]]],
     ) -> None:
-        self._boundary = boundary
+        self._runner = runner
         self._policy = policy
         self._log = log
         self._reports = reports
 
     def describe(self) -> dict[str, Any]:
-        policy, runner = self._policy.current, self._boundary.runner
+        policy, runner = self._policy.current, self._runner
         return {
             "version": VERSION,
-            "workspace": self._boundary.workspace,
+            "workspace": policy.places.workspace,
             "mode": policy.mode.value,
             "rules": [masked_text(f"{rule.verdict} {rule} (from {rule.source})") for rule in policy.rules],
-            "hooks": [
-                masked_text(f"{h.event} on {h.match}: {h.command}") for h in self._boundary.settings.hooks
-            ],
+            "hooks": [masked_text(f"{h.event} on {h.match}: {h.command}") for h in policy.settings.hooks],
             "sandbox": runner.backend.name,
             "unenforced": runner.unenforced(),
             **{name: [masked_text(line) for line in report()] for name, report in self._reports.items()},
@@ -44,14 +43,14 @@ class SessionFacts:
         return [masked_text(line) for line in list(self._log.lines)]
 
 
-def boundary_briefing(boundary: Boundary) -> str:
+def boundary_briefing(policy: Policy, runner: Runner) -> str:
     """What a model has to know in order not to run into the boundary."""
     lines = [
-        f"The workspace is {boundary.workspace}, and relative paths start there. "
-        f"The permission mode is {boundary.policy.current.mode}.",
+        f"The workspace is {policy.places.workspace}, and relative paths start there. "
+        f"The permission mode is {policy.mode}.",
         "Read a file before you change it, and prefer the file and search tools to shell commands.",
     ]
-    if boundary.runner.backend.confines:
+    if runner.backend.confines:
         lines.append(
             "Commands run in a sandbox. They can write the workspace, /tmp and a private home, and read "
             "system folders and toolchains. They reach only the hosts that the user has allowed."

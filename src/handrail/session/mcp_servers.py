@@ -5,17 +5,17 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from handrail.core.ports.programs import Programs
+from handrail.core.events import Notify
 from handrail.core.tool import Tool
 from handrail.core.wording import clipped, listed
 from handrail.mcp_client.program import McpLauncher
 from handrail.mcp_client.server import McpServer
 from handrail.pipeline.catalog import SEARCH_TOOL
-from handrail.policy.compile import reach
-from handrail.protection.installations import Installations
-from handrail.session.boundary import Boundary
+from handrail.pipeline.session_policy import SessionPolicy
 from handrail.tools.mcp.names import prefix_of
 
+OPENING_SECONDS = 3
+"""How long opening a session waits for slow servers. Their tools arrive later."""
 LISTING_SECONDS = 10
 """Until the session is this old, whoever searches or lists the tools waits for servers that are starting."""
 LONGEST_INSTRUCTIONS = 4000
@@ -24,27 +24,23 @@ NAMED_TOOLS = 12
 
 class McpServers:
     def __init__(
-        self,
-        boundary: Boundary,
-        programs: Programs,
-        installations: Installations,
-        changed: Callable[[], None],
+        self, policy: SessionPolicy, launcher: McpLauncher, notify: Notify, changed: Callable[[], None]
     ) -> None:
-        self._boundary = boundary
+        self._policy = policy
+        self._notify = notify
         self._changed = changed
-        has_sandbox = boundary.runner.backend.confines
-        launcher = McpLauncher(programs, installations, boundary.workspace, has_sandbox, self._writable)
-        self.all = [
-            McpServer(name, settings, launcher, boundary.notify, self._take_offer)
-            for name, settings in sorted(boundary.settings.mcp.items())
-        ]
+        settings = policy.current.settings
+        named = sorted(settings.mcp.items()) if settings.features.mcp else []
+        self.all = [McpServer(name, each, launcher, notify, self._take_offer) for name, each in named]
         self._tools: dict[McpServer, dict[str, Tool]] = {server: {} for server in self.all}
         self._told: set[str] = set()
         self._began = time.monotonic()
 
-    def start(self) -> None:
+    async def start(self) -> None:
+        self._began = time.monotonic()
         for server in self.all:
             server.start()
+        await self.settled(OPENING_SECONDS)
 
     async def settled(self, seconds: float = LISTING_SECONDS) -> None:
         """Wait for those that are starting, but only until the session is `seconds` old."""
@@ -88,11 +84,11 @@ class McpServers:
         for notice in notices:
             if notice not in self._told:
                 self._told.add(notice)
-                self._boundary.notify(notice)
+                self._notify(notice)
         self._changed()
 
     def _introduction(self, server: McpServer) -> str:
-        denied, prefix = self._boundary.policy.current.deny, prefix_of(server.name)
+        denied, prefix = self._policy.current.deny, prefix_of(server.name)
         tools = [t for t in self._tools[server].values() if not denied.for_mcp(server.name, t.real_name)]
         if not tools:
             return ""
@@ -100,13 +96,4 @@ class McpServers:
         said = clipped(server.offer.instructions.strip(), LONGEST_INSTRUCTIONS)
         return f"The MCP server {server.name} has the tools {prefix}*: {names}." + (
             said and f" It says:\n{said}"
-        )
-
-    def _writable(self) -> tuple[str, ...]:
-        places = self._boundary.places
-        return (
-            places.workspace,
-            *reach(self._boundary.policy.current).writable,
-            places.private_home,
-            places.private_tmp,
         )

@@ -8,6 +8,7 @@ from socket import socket
 from typing import Protocol
 
 from handrail.core.decision import Confinement
+from handrail.core.environment import ProcessLimits
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class SandboxSpec:
     max_memory: int | None = None
     own: tuple[str, ...] = ()
     """Handrail's config and state. Hidden like `scratch`, whatever the masks and escalations say."""
+    search_path: str = ""
+    """The user's PATH."""
+    limits: ProcessLimits | None = None
+    """For commands to inherit, in place of this process's."""
 
 
 @dataclass(frozen=True)

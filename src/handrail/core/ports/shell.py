@@ -1,11 +1,13 @@
 """Commands and the jobs that they become."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from re import Pattern
 from signal import Signals
 from typing import Protocol
 
+from handrail.core.changes import ChangeSet
 from handrail.core.context import Context
 from handrail.core.decision import Confinement
 from handrail.core.effects import Execute
@@ -19,12 +21,36 @@ class Window:
     tail_lines: int | None = None
 
 
+class Console(Protocol):
+    """A person's streams and signals."""
+
+    @property
+    def is_terminal(self) -> bool: ...
+
+    async def attach(self, open_terminal: Callable[[], tuple[int, int]]) -> tuple[int, int, int]:
+        """The descriptors for a command. On a terminal, it gets a pseudo-terminal of its own."""
+
+    async def attend(self, signal: Callable[[int], None], ended: Awaitable[object]) -> str:
+        """Pass signals on until the command has ended. Gives the end of what its terminal showed."""
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """Comes with a command that a person has typed, which runs on their console."""
+
+    console: Console
+    typed: Execute
+    arguments: Mapping[str, object]
+    """What `bash` is called with. Unlike `typed`, it can hold neither a program's arguments nor any bytes."""
+
+
 @dataclass(frozen=True)
 class RunOptions:
     timeout: float | None = None
     background: bool = False
     pty: bool = False
     window: Window = Window()
+    console: Console | None = None
     highlight: Pattern[str] | None = None
     """What it matches is collected from all of the output, also from the part that is not shown."""
 
@@ -97,6 +123,8 @@ class Preview:
     changes: tuple[str, ...]
     """One line for each, such as `modify src/app.py`."""
     diff: str
+    left_out: tuple[str, ...] = ()
+    """On a console, the changes that cannot be applied. They are not among `changes`."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +143,10 @@ class Shell(Protocol):
         """Run a command in `context.confinement` until it ends or becomes a job."""
 
     async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
-        """Run a command on an overlay, and throw its changes away."""
+        """Run a command on an overlay, and change nothing."""
+
+    def previewed(self) -> ChangeSet:
+        """The changes that the last command would make, if it was a preview on a console."""
 
     def job(self, job: str) -> Job: ...
 

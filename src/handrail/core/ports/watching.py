@@ -17,9 +17,9 @@ class Feed(Protocol):
     def pending(self) -> int | None:
         """How many entries `drain` would name, or lead to. None where it would give None, or take long."""
 
+    def wait(self, timeout: float) -> bool:
+        """Block until there may be news, or the watcher is closed. For a background thread."""
+
 
 class Watcher(Protocol):
     def subscribe(self) -> Feed: ...
-
-    def wait(self, timeout: float) -> bool:
-        """Block until there may be news, or the watcher is closed. For a background thread."""

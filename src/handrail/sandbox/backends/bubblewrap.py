@@ -29,7 +29,7 @@ _SPARE_DEV = "/dev/pts"
 def find_bwrap(spec: SandboxSpec) -> str:
     """It runs unconfined, so never one that a command could have put there."""
     changeable = (spec.workspace, *spec.writable, spec.private_home, spec.private_tmp)
-    for folder in ("/usr/bin", *os.environ.get("PATH", "").split(os.pathsep)):
+    for folder in ("/usr/bin", *spec.search_path.split(os.pathsep)):
         program = os.path.realpath(f"{folder}/bwrap")
         places = (program, os.path.realpath(folder))
         if (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _socket
 import os
+import resource
 import select
 import sys
 
@@ -69,6 +70,15 @@ class Init:
                 if not 0 <= os.waitstatus_to_exitcode(status) < 128:
                     return False
         return True
+
+    def on_inherit(
+        self, umask: int, resources: tuple[tuple[int, int, int], ...], niceness: int, cpus: frozenset[int]
+    ) -> None:
+        os.umask(umask)
+        os.setpriority(os.PRIO_PROCESS, 0, niceness)
+        os.sched_setaffinity(0, cpus)
+        for number, soft, hard in resources:
+            resource.setrlimit(number, (soft, hard))
 
     def on_mark_end(self, path: str) -> None:
         """Create this file once all commands are gone: what changes after it is not their doing."""

@@ -7,14 +7,21 @@ from handrail.core.effects import Escalate, Execute
 from handrail.core.errors import Invalid
 from handrail.core.events import EventKind
 from handrail.core.plan import Plan
-from handrail.core.ports.shell import RunOptions, Shell, Window
+from handrail.core.ports.shell import Attachment, Console, RunOptions, Shell, Window
 from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped
-from handrail.tools.shell.arguments import Lines, Timeout, check_script, one_line, working_folder
-from handrail.tools.shell.results import command_result, preview_result
+from handrail.tools.shell.arguments import (
+    LONGEST_TITLE,
+    Lines,
+    Timeout,
+    check_script,
+    one_line,
+    working_folder,
+)
+from handrail.tools.shell.results import attached_result, command_result, preview_result
 
 _HOST = re.compile(r"((\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.ASCII)
 
@@ -41,11 +48,17 @@ class BashInput(ToolInput):
 
 
 @tool(kind=Kind.EXECUTE, executes=True, feature="shell")
-async def bash(args: BashInput, view: WorkspaceView, shell: Shell, settings: Settings) -> Plan:
+async def bash(
+    args: BashInput, view: WorkspaceView, shell: Shell, settings: Settings, attachment: Attachment | None
+) -> Plan:
+    if attachment and args == BashInput.model_validate(attachment.arguments):
+        return _on_console(attachment.typed, shell, attachment.console)
     if not args.command.strip():
         raise Invalid("`command` is empty. Give the bash script to run.")
     check_script(args.command, "command", settings.limits)
     execute = Execute(args.command, working_folder(view, args.cwd), preview=args.preview)
+    if attachment:  # A hook has rewritten it.
+        return _on_console(execute, shell, attachment.console)
     options = RunOptions(args.timeout, args.background, args.pty, Window(args.head_lines, args.tail_lines))
     wider = _escalation(args.escalate, view) if args.escalate else ()
     if args.preview and (args.background or wider):
@@ -62,6 +75,23 @@ async def bash(args: BashInput, view: WorkspaceView, shell: Shell, settings: Set
     if args.preview:
         return Plan.running(f"Preview {one_line(args.command)}", preview, execute)
     return Plan.running(f"Run {one_line(args.command)}", run, execute, *wider)
+
+
+def _on_console(execute: Execute, shell: Shell, console: Console) -> Plan:
+    options = RunOptions(console=console)
+
+    async def run(context: Context) -> Result:
+        if not execute.preview:
+            return attached_result(await shell.run(context, execute, options))
+        seen = await shell.preview(context, execute, options)
+        return attached_result(seen.report).extended(
+            diff=seen.diff,
+            would_change=list(seen.changes),
+            left_out=list(seen.left_out),
+            applicable=len(shell.previewed()),
+        )
+
+    return Plan.running(f"exec {clipped(execute.command, LONGEST_TITLE)}", run, execute)
 
 
 def _escalation(asked: EscalateInput, view: WorkspaceView) -> tuple[Escalate, ...]:

@@ -17,6 +17,11 @@ def command_result(report: Report) -> Result:
     return Result(text or "(no output)", _data(report), _STATUSES.get(report.state.ending, Status.OK))
 
 
+def attached_result(report: Report) -> Result:
+    """The person has seen the output, and gets the exit code."""
+    return Result(data=_data(report)).extended(*report.notes)
+
+
 def job_result(report: Report) -> Result:
     """For a later call. That call succeeded, however the job has fared."""
     standing = f"Job {report.job} {report.state}."

@@ -1,0 +1,27 @@
+"""The service's program. It parses each client's arguments, and serves those of `exec` and `mcp`."""
+
+import click
+
+from handrail.cli.app import app
+from handrail.service.client import Client, Declined
+from handrail.service.pool import SessionPool
+from handrail.service.server import run_service
+
+
+def parse_and_serve(client: Client, pool: SessionPool) -> int:
+    """Help, a mistake in the flags and any other command are left to the client, which prints them."""
+    if client.argv[:1] not in (["exec"], ["mcp"]) or client.folder is None:
+        raise Declined
+    try:
+        work = app.main(client.argv, prog_name="handrail", standalone_mode=False, obj=client)
+    except click.ClickException:
+        raise Declined from None
+    if not callable(work):
+        raise Declined
+    return int(work(client, pool))
+
+
+if __name__ == "__main__":
+    for name in ("exec", "mcp"):
+        app.get_command(click.Context(app), name)
+    run_service(parse_and_serve)

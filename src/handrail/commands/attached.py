@@ -1,0 +1,49 @@
+"""Runs a command on the streams of the person who typed it."""
+
+import asyncio
+from contextlib import closing
+
+from handrail.commands.invocation import Invocation
+from handrail.commands.process import ProcessTree, spawn
+from handrail.commands.runner import Runner, SandboxedProcess
+from handrail.core.decision import Confinement
+from handrail.core.effects import Execute
+from handrail.core.errors import SandboxError
+from handrail.core.offload import offload
+from handrail.core.ports.shell import Console, Ending, Report, State
+
+
+async def run_attached(
+    runner: Runner,
+    console: Console,
+    execute: Execute,
+    confinement: Confinement,
+    outputs: str,
+    overlay: str | None,
+) -> Report:
+    """What it leaves running is ended with it."""
+    await offload(runner.start, slow=runner.would_block())
+    stdio = await console.attach(runner.open_terminal)
+    exited = asyncio.Event()
+    with closing(Invocation(execute, outputs)) as invocation:
+
+        def start() -> SandboxedProcess:
+            return runner.spawn(
+                invocation.argv(runner.bash),
+                cwd=execute.cwd,
+                stdio=stdio,
+                confinement=confinement,
+                terminal=console.is_terminal,
+                overlay=overlay,
+            )
+
+        process = await spawn(runner, start)
+        tree = ProcessTree(process, exited.set, exited.set)
+        try:
+            last_output = await console.attend(process.signal, exited.wait())
+        finally:
+            await tree.end()
+    if tree.exit is None:
+        raise SandboxError("The sandbox died under the command. Run it again: a new sandbox will start.")
+    state = State(Ending.SIGNAL if tree.exit.signal else Ending.EXIT, tree.exit.code, tree.exit.signal)
+    return Report(state, notes=tuple(process.refusals(last_output, for_model=False)))

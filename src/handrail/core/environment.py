@@ -1,0 +1,24 @@
+"""What a session takes from the process that it works for, which in the service is a client."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class ProcessLimits:
+    """What a command would inherit if that process started it."""
+
+    umask: int
+    resources: tuple[tuple[int, int, int], ...]
+    """Each resource's number, with its soft and its hard limit."""
+    niceness: int
+    cpus: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Environment:
+    """By default, this process's own."""
+
+    variables: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+    limits: ProcessLimits | None = None

@@ -1,0 +1,69 @@
+"""The state that is kept for each workspace: whose it is, how large, and whether it is still needed."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from handrail.files.disk import entries, look, read_small, remove_tree, write_own
+from handrail.files.session_folders import has_live_session
+from handrail.files.state import state_folder, workspace_state
+
+_RECORD = "workspace.json"
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class StoredWorkspace:
+    folder: str
+    workspace: str | None
+    """None if the state does not say. It does from the next session on that workspace."""
+    keep_days: float
+
+    @property
+    def is_gone(self) -> bool:
+        """One that is only out of reach is not."""
+        try:
+            os.stat(self.workspace or "/")
+        except OSError as error:
+            return isinstance(error, FileNotFoundError | NotADirectoryError)
+        return False
+
+    @property
+    def is_in_use(self) -> bool:
+        return has_live_session(self.folder)
+
+    @property
+    def is_expired(self) -> bool:
+        files = (*entries(self.folder), *entries(f"{self.folder}/history"))
+        newest = max((found.st_mtime for file in files if (found := look(file.path))), default=0)
+        return newest < time.time() - self.keep_days * _DAY
+
+    def size(self) -> int:
+        paths = (os.path.join(top, name) for top, _, names in os.walk(self.folder) for name in names)
+        return sum(found.st_size for found in map(look, paths) if found)
+
+    def remove(self) -> None:
+        remove_tree(self.folder)
+
+
+def note_opening(workspace: str, keep_days: float) -> None:
+    """A folder's name is only a hash of the workspace's path, and its settings go with the workspace."""
+    path = f"{workspace_state(workspace)}/{_RECORD}"
+    record = json.dumps({"workspace": workspace, "keep_days": keep_days}).encode()
+    with suppress(OSError):
+        if read_small(path) != record:
+            write_own(path, record)
+
+
+def stored_workspaces() -> list[StoredWorkspace]:
+    return [_read(entry.path) for entry in entries(f"{state_folder()}/workspaces") if entry.is_dir()]
+
+
+def _read(folder: str) -> StoredWorkspace:
+    try:
+        record = json.loads(read_small(f"{folder}/{_RECORD}") or b"")
+        return StoredWorkspace(folder, os.fspath(record["workspace"]), float(record["keep_days"]))
+    except (ValueError, LookupError, TypeError):
+        return StoredWorkspace(folder, None, 0)

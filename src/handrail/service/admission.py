@@ -1,0 +1,62 @@
+"""Whom the service serves. A caller on its socket acts as the person, so this is the boundary too."""
+
+import os
+import resource
+import secrets
+import sys
+from contextlib import suppress
+from hmac import compare_digest
+
+from handrail.client.identity import PROOF_BYTES, PROOF_DESCRIPTOR, proof_for, trusted_peer
+from handrail.client.messages import Connection
+from handrail.core.environment import ProcessLimits
+from handrail.files.disk import signature
+
+_RESOURCES = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
+_RAISED = (resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE, resource.RLIMIT_CPU, resource.RLIMIT_NPROC)
+
+
+class Admission:
+    def __init__(self) -> None:
+        """Make it before anything else is opened, since the proof needs its number."""
+        held = os.memfd_create(secrets.token_hex(PROOF_BYTES // 2))
+        if held != PROOF_DESCRIPTOR:
+            raise OSError("the proof's descriptor is taken")
+        self._proof = proof_for("self")
+        ours = (module for name, module in sys.modules.items() if name.startswith("handrail"))
+        files = [sys.executable, *(module.__file__ for module in ours if module.__file__)]
+        self._code = {file: signature(file) for file in files}
+        # The first client's soft limits were meant for one command, and not for all that come after it.
+        for number in _RAISED:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(number, (resource.getrlimit(number)[1],) * 2)
+
+    def admit(self, connection: Connection) -> ProcessLimits:
+        """Raises `OSError` for a process of another user, or in any sandbox that the service is not in."""
+        process = trusted_peer(connection.socket)
+        if not compare_digest(connection.read(PROOF_BYTES), self._proof):
+            raise PermissionError("the client cannot see the service's proof")
+        return limits_of(process)
+
+    def is_outdated_for(self, client: ProcessLimits) -> bool:
+        """Whether its code has been replaced, or it could not give a command all that this client could."""
+        return (
+            any(signature(file) != before for file, before in self._code.items())
+            or any(_ceiling(hard) > _ceiling(resource.getrlimit(n)[1]) for n, _, hard in client.resources)
+            or client.niceness < os.getpriority(os.PRIO_PROCESS, 0)
+        )
+
+
+def limits_of(process: int) -> ProcessLimits:
+    with open(f"/proc/{process}/status", "rb") as status:
+        umask = next(int(line.split()[1], 8) for line in status if line.startswith(b"Umask:"))
+    return ProcessLimits(
+        umask,
+        tuple((number, *resource.prlimit(process, number)) for number in _RESOURCES),
+        os.getpriority(os.PRIO_PROCESS, process),
+        frozenset(os.sched_getaffinity(process)),
+    )
+
+
+def _ceiling(limit: int) -> float:
+    return float("inf") if limit == resource.RLIM_INFINITY else limit

@@ -1,0 +1,18 @@
+"""What the sessions on one workspace share within a process."""
+
+from handrail.files.session_folders import SessionFolders
+from handrail.files.watcher import WorkspaceWatcher
+
+
+class OpenWorkspace:
+    def __init__(self, path: str, *, lasting_tmp: bool = False) -> None:
+        """With `lasting_tmp` its sessions have one private /tmp, which outlives each of them."""
+        self.path = path
+        self._folders = SessionFolders(path) if lasting_tmp else None
+        self.tmp = self._folders.tmp if self._folders else None
+        self.watcher = WorkspaceWatcher(path)
+
+    def close(self) -> None:
+        self.watcher.close()
+        if self._folders:
+            self._folders.close()
