@@ -4,14 +4,18 @@ import asyncio
 import os
 import secrets
 import signal
+import socket
 import sys
+import threading
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from handrail.cli.flags import Options
 from handrail.cli.options import session_options
+from handrail.servers.mcp.stream import serve_stream
 from handrail.toolbox import Toolbox
 
 TOKEN_VARIABLE = "HANDRAIL_MCP_TOKEN"
@@ -35,15 +39,16 @@ def mcp(
     options: Options, http: bool, host: str, port: int, names: tuple[str, ...], defer_tools: bool
 ) -> None:
     """Serve the tools to an MCP client, over stdio or HTTP."""
-    from handrail.servers.mcp import transports
-    from handrail.servers.mcp.server import ToolboxServer
 
     async def serve() -> None:
         async with options.toolbox() as box:
-            server = ToolboxServer(box, deferring=defer_tools)
             if not http:
-                await _until_signalled(transports.serve_stdio(server), box)
+                await _until_signalled(_serve_stdio(box, defer_tools), box)
                 return
+            from handrail.servers.mcp import transports
+            from handrail.servers.mcp.server import ToolboxServer
+
+            server = ToolboxServer(box, deferring=defer_tools)
             listener = transports.listen(host, port)
             name = f"[{host}]" if ":" in host else host
             token = _announce(f"http://{name}:{listener.getsockname()[1]}{transports.PATH}")
@@ -53,6 +58,27 @@ def mcp(
             )
 
     asyncio.run(serve())
+
+
+async def _serve_stdio(box: Toolbox, deferring: bool) -> None:
+    ours, theirs = socket.socketpair()
+
+    def copy_input() -> None:
+        with suppress(OSError):
+            while chunk := os.read(0, 65536):
+                theirs.sendall(chunk)
+        theirs.shutdown(socket.SHUT_WR)
+
+    def copy_output() -> None:
+        with suppress(OSError):
+            while chunk := theirs.recv(65536):
+                sys.stdout.buffer.write(chunk)
+                sys.stdout.buffer.flush()
+        theirs.shutdown(socket.SHUT_RDWR)
+
+    threading.Thread(target=copy_input, daemon=True).start()
+    threading.Thread(target=copy_output).start()
+    await serve_stream(box, ours, deferring=deferring)
 
 
 def _announce(url: str) -> str:
@@ -75,6 +101,6 @@ async def _until_signalled(serving: Coroutine[Any, Any, None], box: "Toolbox") -
         signalled.cancel()
         return server.result()
     await box.close()
-    # The SDK reads stdin in a thread that nothing can stop, and an ordinary exit would wait for it.
+    # An ordinary exit would wait for the clients that are still connected.
     sys.stderr.flush()
     os._exit(128 + signalled.result())

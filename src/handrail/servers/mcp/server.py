@@ -10,8 +10,7 @@ from typing import Any
 
 import anyio
 import mcp_types as types
-from mcp.server.lowlevel import NotificationOptions, Server
-from mcp.server.models import InitializationOptions
+from mcp.server.lowlevel import Server
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import (
     InMemorySubscriptionBus,
@@ -25,11 +24,11 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from handrail.core.approval import Answer, ApprovalRequest
 from handrail.core.errors import Denied, HandrailError
 from handrail.core.result import Result
-from handrail.core.version import VERSION
 from handrail.core.wording import encodable
 from handrail.servers.mcp.elicitation import answer_from, can_elicit, form_for
 from handrail.servers.mcp.exchange import Exchange, OpenQuestion
 from handrail.servers.mcp.gateway import Gateway, RequestContext, Resumable
+from handrail.servers.mcp.introduction import IDENTITY, Introduction
 from handrail.toolbox import Toolbox
 
 MOST_OPEN_QUESTIONS = 100
@@ -42,27 +41,25 @@ class ToolboxServer(Server[Any]):
 
     def __init__(self, box: Toolbox, *, deferring: bool = False) -> None:
         self._box = box
-        self._deferring = deferring
-        self._is_gateway = bool(box.settings.mcp) and box.settings.features.mcp
+        self._introduction = Introduction(box, deferring)
         self._waiting: dict[str, tuple[Exchange, OpenQuestion]] = {}
         self._bus = InMemorySubscriptionBus()
         self._legacy_clients: list[ServerSession] = []
         self._announcements: set[asyncio.Task[None]] = set()
         box.add_catalog_listener(self._tools_changed)
         super().__init__(
-            "handrail",
-            version=VERSION,
+            IDENTITY["name"],
+            version=IDENTITY["version"],
             instructions=box.instructions(),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_subscriptions_listen=ListenHandler(self._bus),
-            **(Gateway(box, self._call).handlers() if self._is_gateway else {}),
+            **(Gateway(box, self._call).handlers() if self._introduction.is_gateway else {}),
         )
 
-    def create_initialization_options(self, *given: Any, **named: Any) -> InitializationOptions:
-        return super().create_initialization_options(
-            NotificationOptions(prompts_changed=True, resources_changed=True, tools_changed=True)
-        )
+    def get_capabilities(self, *given: Any, **named: Any) -> types.ServerCapabilities:
+        is_modern = named.get("protocol_version") in MODERN_PROTOCOL_VERSIONS
+        return types.ServerCapabilities.model_validate(self._introduction.capabilities(is_modern))
 
     async def _list_tools(self, context: RequestContext, params: object) -> types.ListToolsResult:
         # Many clients list only once, so it is worth waiting for servers that are starting.
@@ -70,8 +67,7 @@ class ToolboxServer(Server[Any]):
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             # Each listing earns one notice of the next change, which brings the next listing.
             self._legacy_clients = [*self._legacy_clients, context.session][-MOST_LEGACY_CLIENTS:]
-        schemas = self._box.schemas("mcp", everything=not self._deferring)
-        return types.ListToolsResult(tools=[types.Tool.model_validate(schema) for schema in schemas])
+        return types.ListToolsResult.model_validate({"tools": self._introduction.tools()})
 
     async def _call_tool(
         self, context: RequestContext, params: types.CallToolRequestParams
@@ -128,13 +124,13 @@ class ToolboxServer(Server[Any]):
     def _tools_changed(self) -> None:
         async def announce(legacy_clients: list[ServerSession]) -> None:
             await self._bus.publish(ToolsListChanged())
-            if self._is_gateway:
+            if self._introduction.is_gateway:
                 await self._bus.publish(PromptsListChanged())
                 await self._bus.publish(ResourcesListChanged())
             for client in legacy_clients:
                 with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
                     await client.send_tool_list_changed()
-                    if self._is_gateway:
+                    if self._introduction.is_gateway:
                         await client.send_prompt_list_changed()
                         await client.send_resource_list_changed()
 

@@ -1,11 +1,10 @@
-"""Stdio, and streamable HTTP behind a bearer token."""
+"""Streamable HTTP behind a bearer token."""
 
 import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
@@ -16,11 +15,6 @@ from handrail.servers.mcp.server import ToolboxServer
 
 PATH = "/mcp"
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
-
-
-async def serve_stdio(server: ToolboxServer) -> None:
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def listen(host: str, port: int) -> socket.socket:
