@@ -14,6 +14,8 @@ STARTING_DESCRIPTOR = 4
 """A service that starts finds the lock here, and closes it once it listens."""
 _PATIENCE_SECONDS = 10
 _TRIES = 3
+MOST_SERVICES = 4
+"""A caller that puts each command in a new sandbox of its own would otherwise leave one service each."""
 _KEPT = ("HOME", "PATH", "LANG", "LC_", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "PYTHON", "LD_LIBRARY_PATH")
 """The service outlives the client that starts it, and must not hold that one's tokens."""
 
@@ -77,12 +79,25 @@ def _dial_or_start(path: str) -> _socket.socket:
     try:
         if connection := _dial_if_there(path):
             return connection
+        _make_room(os.path.dirname(path))
         _start(lock)
     finally:
         os.close(lock)
     # The new service holds the lock until it listens, or dies.
     os.close(_lock(path))
     return dial(path)
+
+
+def _make_room(folder: str) -> None:
+    alive = 0
+    for name in os.listdir(folder):
+        if connection := _dial_if_there(f"{folder}/{name}"):
+            connection.close()
+            alive += 1
+        elif os.path.exists(f"{folder}/{name}"):
+            os.unlink(f"{folder}/{name}")  # Its service was killed.
+    if alive >= MOST_SERVICES:
+        raise ConnectionError("there are enough services")
 
 
 def _dial_if_there(path: str) -> _socket.socket | None:

@@ -4,9 +4,14 @@ import _socket
 import _thread
 import os
 import select
-import signal
 
 from handrail.client.messages import Connection
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # `signal` would load `enum`, which is slow.
 
 CHUNK_BYTES = 256 * 1024
 

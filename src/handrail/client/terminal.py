@@ -2,12 +2,17 @@
 
 import os
 import select
-import signal
 import termios
 import tty
 
 from handrail.client.messages import Connection
 from handrail.client.relay import write_all
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
 
 CHUNK_BYTES = 64 * 1024
 MOST_LEFTOVER_READS = 256

@@ -1,7 +1,6 @@
 """Finds the folders of this machine that the policy and the sandbox need to know."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 
 from handrail.core.paths import is_within, outermost, within_any
@@ -14,13 +13,6 @@ from handrail.protection import gitconfig
 from handrail.protection.repository import code_sources, find_repository
 from handrail.protection.toolchains import CERTIFICATE_VARIABLES, Toolchains
 
-_SYSTEM = (
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/snap", "/nix/store",
-    "/gnu/store", "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/fs/cgroup",
-    "/sys/kernel/mm/transparent_hugepage", "/var/lib/dpkg", "/var/lib/ca-certificates",
-    "/var/cache/fontconfig",
-)  # fmt: skip
-_MACOS_SYSTEM = ("/System", "/Library", "/Applications", "/private/var/db/timezone", "/private/var/select")
 _SYSTEM_SECRETS = (
     "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/master.passwd", "/etc/sudoers",
     "/etc/sudoers.d", "/etc/security/opasswd", "/etc/krb5.keytab", "/etc/ssl/private", "/etc/pki/tls/private",
@@ -38,14 +30,13 @@ _TOOLCHAIN_SECRETS = ("credentials", "credentials.toml", ".condarc", "etc/npmrc"
 
 
 def find_places(
-    folders: SessionFolders, variables: Mapping[str, str], config_files: Iterable[str] = ()
+    folders: SessionFolders, variables: Mapping[str, str], installed: Toolchains, config_files: Iterable[str]
 ) -> Places:
     workspace, home = folders.workspace, os.path.realpath(os.path.expanduser("~"))
     git_configs = gitconfig.user_files(home, variables)
     own = (config_folder(), state_folder())
-    system = _system_folders()
-    toolchains = Toolchains(workspace, home, system, variables).find()
-    readable = outermost([*system, *toolchains, *_certificates(home, workspace, variables)])
+    toolchains = installed.find()
+    readable = outermost([*installed.system, *toolchains, *_certificates(home, workspace, variables)])
     protected = {path for file in config_files for path in (os.path.abspath(file), os.path.realpath(file))}
     linked = (path for name in AGENT_SETTINGS if os.path.islink(path := f"{workspace}/{name}"))
     protected.update(path for path in map(os.path.realpath, linked) if not is_within(workspace, path))
@@ -68,11 +59,6 @@ def find_places(
         git_configs=git_configs,
         protected=tuple(sorted(protected)),
     )
-
-
-def _system_folders() -> tuple[str, ...]:
-    names = _SYSTEM + _MACOS_SYSTEM if sys.platform == "darwin" else _SYSTEM
-    return outermost({os.path.realpath(name) for name in names if os.path.isdir(name)})
 
 
 def _certificates(home: str, workspace: str, variables: Mapping[str, str]) -> Iterator[str]:

@@ -5,13 +5,20 @@ import sys
 from collections.abc import Mapping
 
 from handrail.core.paths import is_within, name_of, outermost, parent_of, within_any
-from handrail.files.disk import entries, read_text
+from handrail.files.disk import entries, read_text, signature
 
 CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
     "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE",
     "NPM_CONFIG_CAFILE", "npm_config_cafile",
 )  # fmt: skip
+_SYSTEM = (
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/snap", "/nix/store",
+    "/gnu/store", "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/fs/cgroup",
+    "/sys/kernel/mm/transparent_hugepage", "/var/lib/dpkg", "/var/lib/ca-certificates",
+    "/var/cache/fontconfig",
+)  # fmt: skip
+_MACOS_SYSTEM = ("/System", "/Library", "/Applications", "/private/var/db/timezone", "/private/var/select")
 # A version manager's programs need its whole folder. Each is given with the variable that finds it, and
 # its usual places under the home.
 MANAGERS = {
@@ -65,19 +72,35 @@ def uv_pythons(home: str, variables: Mapping[str, str]) -> str:
 class Toolchains:
     """Collects folders to make readable. It takes no more around a program than the program needs."""
 
-    def __init__(
-        self, workspace: str, home: str, system: tuple[str, ...], variables: Mapping[str, str]
-    ) -> None:
-        self._variables = variables
+    def __init__(self, workspace: str, variables: Mapping[str, str]) -> None:
         self._workspace = workspace
-        self._home = home
-        self._system = system
-        self._managers = manager_folders(home, variables)
-        self._uv_pythons = uv_pythons(home, variables)
+        self._variables = variables
+        self._home = os.path.realpath(os.path.expanduser("~"))
+        names = _SYSTEM + _MACOS_SYSTEM if sys.platform == "darwin" else _SYSTEM
+        self.system = outermost({os.path.realpath(name) for name in names if os.path.isdir(name)})
+        self._looked_at: object = None
         self._found: set[str] = set()
         self._seen: set[str] = set()
 
     def find(self) -> tuple[str, ...]:
+        """The search is slow, so it is repeated only when a folder on PATH or a virtual environment changes."""
+        venvs = (
+            *(f"{self._workspace}/{name}" for name in _VENV_NAMES),
+            self._variables.get("VIRTUAL_ENV", ""),
+        )
+        outside = (
+            folder for folder in search_path(self._variables) if not is_within(folder, self._workspace)
+        )
+        paths = (*(f"{folder}/." for folder in outside), *(f"{venv}/pyvenv.cfg" for venv in venvs))
+        if (looked_at := list(map(signature, paths))) != self._looked_at:
+            self._found, self._seen = set(), set()
+            self._search()
+            self._looked_at = looked_at
+        return outermost(self._found)
+
+    def _search(self) -> None:
+        self._managers = manager_folders(self._home, self._variables)
+        self._uv_pythons = uv_pythons(self._home, self._variables)
         for folder in search_path(self._variables):
             if not is_within(folder, self._workspace):
                 self._add_path_entry(os.path.realpath(folder))
@@ -93,7 +116,6 @@ class Toolchains:
             self._add_base_python(f"{self._workspace}/{name}")
         if is_within(active := self._variables.get("VIRTUAL_ENV", ""), self._workspace):
             self._add_base_python(active)
-        return outermost(self._found)
 
     def _add(self, path: str) -> None:
         too_wide = is_within(self._home, path) or is_within(self._workspace, path)
@@ -102,7 +124,7 @@ class Toolchains:
             self._found.add(path)
 
     def _is_open(self, path: str) -> bool:
-        return is_within(path, self._workspace) or within_any(path, self._system)
+        return is_within(path, self._workspace) or within_any(path, self.system)
 
     def _add_path_entry(self, folder: str) -> None:
         if self._is_open(folder) and folder not in _LINK_FARMS:

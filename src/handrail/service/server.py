@@ -141,8 +141,6 @@ def run_service(work: Work) -> None:
 
 
 def _listen(path: str) -> socket.socket:
-    with suppress(FileNotFoundError):
-        os.unlink(path)  # Of one that died. The lock keeps any other from starting now.
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(short_path(STARTING_DESCRIPTOR, path))
     os.chmod(path, 0o600)

@@ -68,6 +68,7 @@ from handrail.policy.policy import Policy
 from handrail.protection import gitconfig
 from handrail.protection.installations import Installations
 from handrail.protection.places import find_places
+from handrail.protection.toolchains import Toolchains
 from handrail.session.introspection import SessionFacts, boundary_briefing
 from handrail.session.language_servers import language_servers
 from handrail.session.mcp_servers import McpServers
@@ -111,6 +112,7 @@ class Session:
         self.catalog_listeners: list[Callable[[], object]] = []
         self.ids = count(1)
         self._environment = environment
+        self._toolchains = Toolchains(self.workspace, environment.variables)
         with ExitStack() as opened:
             self.log = opened.enter_context(closing(RecentLog()))
             self._open_storage(opened, workspace)
@@ -317,7 +319,7 @@ class Session:
 
     def _find_places(self, loaded: Loaded, environment: Environment) -> Places:
         settings, workspace, variables = self.settings, self.workspace, environment.variables
-        places = find_places(self.folders, variables, loaded.files)
+        places = find_places(self.folders, variables, self._toolchains, loaded.files)
         scripts = hook_scripts(settings.hooks, workspace)
         scripts += server_scripts(settings.mcp.values(), workspace, variables)
         return replace(places, protected=places.protected + scripts)
