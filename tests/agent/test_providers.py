@@ -188,7 +188,7 @@ async def test_a_name_without_a_known_provider_is_refused(name, said):
 
 async def test_a_missing_extra_names_the_fix(monkeypatch):
     monkeypatch.setitem(sys.modules, "handrail.agent.pydantic_model", None)
-    with pytest.raises(ModelError, match=r"pip install 'handrail\[models\]'"):
+    with pytest.raises(ModelError, match=r'pip install "\.\[models\]"'):
         await ProviderModel("m", AgentSettings(base_url="http://127.0.0.1")).connect()
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from handrail.agent.model import ModelError, Reply, Request, Stream
 from handrail.core.offload import call_users_function
 from handrail.core.settings.agent import AgentSettings
+from handrail.core.wording import how_to_install
 
 if TYPE_CHECKING:
     from handrail.agent.pydantic_model import ProviderConnection
@@ -58,10 +59,9 @@ class ProviderModel:
 
             return ProviderConnection(provider, name, self.base_url, key)
         except ImportError as error:
-            extra = "handrail[models]" if provider in KEY_VARIABLES else f"pydantic-ai-slim[{provider}]"
-            raise ModelError(
-                f"{self.name} needs a package that is missing. Run: pip install '{extra}'"
-            ) from error
+            other = f'Run: pip install "pydantic-ai-slim[{provider}]"'
+            remedy = how_to_install("models") if provider in KEY_VARIABLES else other
+            raise ModelError(f"{self.name} needs a package that is missing. {remedy}") from error
 
     def _split_name(self) -> tuple[str, str]:
         if self.base_url:

@@ -12,6 +12,7 @@ from handrail.cli.flags import Options
 from handrail.cli.options import session_options
 from handrail.cli.run_flags import agent_options
 from handrail.core.errors import ConfigError
+from handrail.core.wording import how_to_install
 from handrail.toolbox import Toolbox
 
 
@@ -21,7 +22,7 @@ from handrail.toolbox import Toolbox
 def acp(options: Options, agent: dict[str, Any]) -> None:
     """Serve the agent to Zed or another editor, over stdio. The editor names each session's workspace."""
     if not find_spec("acp"):
-        raise ConfigError("This needs a package that is missing. Run: pip install 'handrail[acp,models]'")
+        raise ConfigError(f"This needs a package that is missing. {how_to_install('acp,models')}")
     from handrail.servers.acp.server import serve
 
     def open_toolbox(root: str, settings: dict[str, Any]) -> Toolbox:

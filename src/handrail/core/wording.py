@@ -41,6 +41,11 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
     return f" Did you mean `{guess}`?" if guess else ""
 
 
+def how_to_install(extras: str) -> str:
+    """Handrail is on no index, so its extras are installed from its source."""
+    return f'In the folder that you installed Handrail from, run: pip install ".[{extras}]"'
+
+
 def visible(text: str) -> str:
     """Text that is safe to print: what a terminal would obey or hide is spelled out instead."""
     if text.replace("\n", "").replace("\t", "").isprintable():

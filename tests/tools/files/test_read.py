@@ -117,7 +117,7 @@ async def test_a_pdf_is_read_by_page(ws, box, monkeypatch):
     assert second.text == "--- page 2 ---\ntwo\n\n[Pages 2 to 2 of 3. To go on, read with offset=3.]"
     assert "cannot be opened" in (await read(box, "torn.pdf")).text
     monkeypatch.setitem(sys.modules, "pypdf", None)
-    assert "handrail[pdf]" in (await read(box, "paper")).text
+    assert 'pip install ".[pdf]"' in (await read(box, "paper")).text
 
 
 async def test_a_slow_pdf_is_cut_off(base, ws):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from handrail.core.errors import Failed
-from handrail.core.wording import clipped
+from handrail.core.wording import clipped, how_to_install
 
 _IMAGES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
@@ -58,7 +58,7 @@ def pdf_pages(file: BinaryIO, name: str, must_stop: Callable[[], bool]) -> Parts
     try:
         from pypdf import PdfReader
     except ImportError:
-        raise Failed(f"{name} is a PDF. To read it, Handrail needs: pip install 'handrail[pdf]'") from None
+        raise Failed(f"{name} is a PDF, and its reader is missing. {how_to_install('pdf')}") from None
 
     # pypdf raises errors of nearly every type on a damaged file.
     try:
