@@ -53,7 +53,7 @@ def for_installation(writable: Sequence[str]) -> list[str]:
     places = dict.fromkeys(os.path.realpath(path) for path in (os.path.dirname(PACKAGE), sys.prefix, PYTHON))
     return [
         f"Handrail runs from {place}, which commands can write. "
-        "Install it outside the workspace, such as with `uv tool install .` or `pipx install .` in its source."
+        "Install it outside the workspace, such as with `pipx install .` in its source folder."
         for place in places
         if within_any(place, writable)
     ]
