@@ -5,13 +5,13 @@ import json
 from handrail.tools import agents, code, files, history, search, session, shell, web
 
 FAMILIES = {
-    "Files": (files, "files.md"),
-    "Search": (search, "files.md"),
-    "Shell": (shell, "shell.md"),
+    "Files": (files, "tool-guide.md#files"),
+    "Search": (search, "tool-guide.md#search"),
+    "Shell": (shell, "tool-guide.md#commands"),
     "History": (history, "undo.md"),
-    "Code": (code, "language-servers.md"),
-    "Web": (web, "web.md"),
-    "Session": (session, "session.md"),
+    "Code": (code, "tool-guide.md#language-servers"),
+    "Web": (web, "tool-guide.md#web"),
+    "Session": (session, "tool-guide.md#session-tools"),
     "Agents": (agents, "agents.md"),
 }
 OPENING = """\
@@ -51,6 +51,6 @@ def section(tool):
 
 parts = [OPENING]
 for title, (family, page) in FAMILIES.items():
-    parts.append(f"## {title}\n\nSee also [{page}]({page}).")
+    parts.append(f"## {title}\n\nSee also [how these behave]({page}).")
     parts += [section(tool) for tool in family.TOOLS if not tool.for_people]
 print("\n\n".join(parts))

@@ -1,1 +1,1 @@
-"""Load and faults. Each scenario is a module with a `run(trial)`; docs/reliability.md describes them."""
+"""Load and faults. Each scenario is a module with a `run(trial)`; docs/measurements.md describes them."""

@@ -32,6 +32,17 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     )
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?ms)^```.*?^```", "", page.read_text()))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_link_to_a_section_names_exactly_one(page):
+    for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#([^)]+)", page.read_text()):
+        assert anchors(page.parent / (target or page.name)).count(anchor) == 1, f"{target}#{anchor}"
+
+
 def test_the_page_of_tools_is_current():
     made = subprocess.check_output([sys.executable, PROJECT_ROOT / "scripts/tools_doc.py"], text=True)
     assert (PROJECT_ROOT / "docs/tools.md").read_text() == made, "Run scripts/tools_doc.py > docs/tools.md"
