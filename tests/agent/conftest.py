@@ -1,16 +1,8 @@
-import os
 from contextlib import AsyncExitStack
 
 import pytest
 
 from handrail import Toolbox
-
-
-@pytest.fixture(autouse=True)
-def no_real_provider(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("OPENAI_", "ANTHROPIC_")):
-            monkeypatch.delenv(name)
 
 
 @pytest.fixture

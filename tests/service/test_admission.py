@@ -1,6 +1,7 @@
 """A caller on the socket acts as the person, so only the person may be one."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -23,7 +24,8 @@ with socket.socket(socket.AF_UNIX) as connection:
 READ_ONLY = """
 import os, sys
 from handrail.sandbox.supervisor import landlock
-landlock.restrict(1, [("/", "read"), ("/dev/null", "use"), (os.environ["XDG_STATE_HOME"], "write")], None, False)
+grants = [("/", "read"), ("/dev/null", "use"), (os.environ["XDG_STATE_HOME"], "write")]
+landlock.restrict(1, grants, None, False)
 os.execv(sys.argv[1], sys.argv[1:])
 """
 
@@ -67,15 +69,17 @@ def test_another_user_is_refused_even_where_the_folders_let_them_in(address, bas
 @pytest.mark.parametrize("backend", ["native", "bubblewrap", "landlock"])
 def test_no_command_is_served_whatever_the_rules_open(ws, base, address, backend):
     need_backend(backend)
-    write_files(ws, {"knock.py": BOLD_CLIENT})
-    write_files(base, {"other.sock": ""})
+    write_files(ws, {"knock.py": f"import sys; sys.argv[1:] = {address}{BOLD_CLIENT}"})
     rules = [
         f"write({os.path.dirname(address[0])}/**)",
-        f"socket({address[0]})",
-        f"socket({base}/other.sock)",
+        f"net(unix:{address[0]})",
+        f"net(unix:{base}/other.sock)",
     ]
     flags = [word for rule in rules for word in ("--allow", rule)]
-    done = run_cli("exec", "--sandbox", backend, *flags, "--", "python3", "knock.py", *address, cwd=ws)
+    # On older kernels, a rule that opens one socket to Landlock opens all.
+    with socket.socket(socket.AF_UNIX) as other:
+        other.bind(f"{base}/other.sock")
+        done = run_cli("exec", "--sandbox", backend, *flags, "--", "python3", "knock.py", cwd=ws)
     assert done.stdout == "refused\n" or "connection.connect(" in done.stderr
 
 

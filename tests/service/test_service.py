@@ -171,7 +171,7 @@ async def test_the_end_of_the_service_ends_its_commands_and_the_next_client_gets
         assert client.wait(60) == 125 and "service" in client.stderr.read()
     await until(lambda: not processes_with(nap.replace(" ", "\0")))
     assert run("cat a", cwd=ws).stdout == "new\n" and service_pid() != pid
-    assert run_cli("undo", cwd=ws).returncode == 0 and not (ws / "a").exists()
+    assert run_cli("undo", 1, cwd=ws).returncode == 0 and not (ws / "a").exists()
 
 
 async def test_it_ends_when_its_state_folder_is_gone(ws, base):

@@ -24,7 +24,7 @@ def clean(yes: bool) -> None:
     if not gone:
         click.echo("There is nothing to remove.")
         return
-    what = f"the history, audit log and threads of {count(len(gone), 'workspace')}"
+    what = f"the history, audit log, threads and quarantine of {count(len(gone), 'workspace')}"
     if not (yes or (sys.stdin.isatty() and click.confirm(f"Remove {what} marked as gone?"))):
         click.echo(f"Nothing was removed. `handrail clean --yes` removes {what} marked as gone.")
         return

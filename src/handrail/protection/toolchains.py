@@ -83,7 +83,7 @@ class Toolchains:
         self._seen: set[str] = set()
 
     def find(self) -> tuple[str, ...]:
-        """The search is slow, so it is repeated only when a folder on PATH or a virtual environment changes."""
+        """It is slow, so it searches again only when a folder on PATH or a virtual environment changes."""
         venvs = (
             *(f"{self._workspace}/{name}" for name in _VENV_NAMES),
             self._variables.get("VIRTUAL_ENV", ""),
