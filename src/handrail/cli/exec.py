@@ -63,8 +63,7 @@ class ExecRequest:
         return pool.run(workspace, loaded, client, lambda session: self._run(session, client))
 
     async def _run(self, session: Session, client: Client) -> int:
-        history = session.history
-        await offload(history.recover if self.preview else history.start, slow=not session.runner.is_started)
+        await offload(session.history.recover, slow=not session.runner.is_started)
         attachment = self._attachment(session.workspace, client)
         call = session.new_call("bash", attachment.arguments, by_person=True, attachment=attachment)
         result = await session.pipeline.call(call)
