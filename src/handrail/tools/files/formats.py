@@ -1,11 +1,13 @@
 """Files that are not read as plain text: images, PDFs and notebooks."""
 
+import inspect
 import json
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any, BinaryIO
 
 from handrail.core.errors import Failed
@@ -41,8 +43,14 @@ class ExtractionStopped(BaseException):
 def _stoppable(must_stop: Callable[[], bool]) -> Iterator[None]:
     """pypdf is pure Python and can be slow for minutes, so this thread asks at each call whether to go on."""
 
-    def check(frame: object, event: str, argument: object) -> None:
-        if event == "call" and must_stop():
+    def check(frame: FrameType, event: str, argument: object) -> None:
+        # Raised in a finalizer or a closing generator, the error would be dropped, and this hook with it.
+        if (
+            event == "call"
+            and must_stop()
+            and frame.f_globals.get("__name__", "").startswith("pypdf")
+            and not frame.f_code.co_flags & inspect.CO_GENERATOR
+        ):
             raise ExtractionStopped
 
     earlier = sys.getprofile()
