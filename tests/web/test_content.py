@@ -2,8 +2,9 @@ import codecs
 
 import pytest
 
+from handrail.core.encodings import decode
 from handrail.core.errors import Invalid
-from handrail.web.decoding import decode, is_binary
+from handrail.web.content_types import declared_charset, is_binary
 from handrail.web.markdown import to_markdown
 from handrail.web.urls import parse_url
 
@@ -22,6 +23,10 @@ from handrail.web.urls import parse_url
         ("text/plain", "<meta charset=cp1251>é".encode(), "é"),
         ("text/plain", b"caf\xe9 au", "café au"),
         ("text/plain", "éé".encode()[:-1], "é"),
+        ("text/html", "<p>Не удалось открыть файл</p>".encode("cp1251"), "Не удалось открыть файл</p>"),
+        ("text/html", b"<meta charset=shift_jis>\x81 " + "日本".encode("cp932"), "日本"),
+        ("text/plain", "日本語".encode() + b"\xff.", "日本語\ufffd."),
+        ("text/plain; charset=utf-16", "é".encode("utf-16-le"), "é"),
         *(
             (f"text/plain; charset={name}", "\\né".encode(), "\\né")
             for name in ("x", "zlib", "unicode_escape")
@@ -29,7 +34,7 @@ from handrail.web.urls import parse_url
     ],
 )
 def test_charsets(content_type, body, ending):
-    assert decode(content_type, body).endswith(ending)
+    assert decode(body, declared_charset(content_type, body)).endswith(ending)
 
 
 @pytest.mark.parametrize(

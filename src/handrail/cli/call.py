@@ -1,7 +1,6 @@
 """`handrail call`: tool calls as JSON lines."""
 
 import asyncio
-import codecs
 import io
 import json
 import sys
@@ -12,6 +11,7 @@ import click
 
 from handrail.cli.flags import Options
 from handrail.cli.options import session_options
+from handrail.core.encodings import marked_encoding
 from handrail.core.errors import Invalid
 from handrail.core.json_values import has_more_values
 from handrail.core.offload import call_users_function
@@ -56,8 +56,9 @@ def _lines(limits: Limits) -> Iterator[str | Invalid]:
     most = limits.argument_bytes
     # Not sys.stdin itself: Python aborts at exit if a thread is still reading from that.
     stdin = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
-    wide = stdin.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    text = io.TextIOWrapper(stdin, "utf-16" if wide else "utf-8-sig", errors="surrogateescape")
+    encoding = marked_encoding(stdin.peek(4))
+    stdin.read(len(encoding.bom))
+    text = io.TextIOWrapper(stdin, encoding.name, errors="surrogateescape")
     while line := text.readline(most):
         if len(line) == most and not line.endswith("\n"):
             while line and not line.endswith("\n"):

@@ -1,6 +1,5 @@
 """Reading a settings file, however it was saved."""
 
-import codecs
 import os
 import re
 import stat
@@ -9,18 +8,12 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
+from handrail.core.encodings import detect_encoding
 from handrail.core.errors import ConfigError
 from handrail.core.wording import size
 
 FORMAT_VERSION = 1
 MOST_BYTES = 8 * 1024 * 1024
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 @dataclass(frozen=True)
@@ -86,13 +79,9 @@ def decode(content: bytes, path: str) -> str:
 
 
 def _encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    # Settings start with an ASCII character, so a NUL beside it tells of UTF-16 without a mark.
-    if content[:2].count(0) == 1:
-        return "utf-16-be" if content[0] == 0 else "utf-16-le"
-    return "utf-8"
+    """Settings are never read in a guessed code page, which could change a rule's path."""
+    found = detect_encoding(content)
+    return found.name if found and found.unit > 1 else "utf-8"
 
 
 def _syntax_hint(text: str, message: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from handrail.core.encodings import Encoding
 from handrail.core.errors import Failed
 from handrail.core.text import Document, split_lines
 from handrail.core.wording import clipped, count, encodable, size
@@ -28,14 +29,23 @@ class Difference(NamedTuple):
     new_end: int
 
 
-def unified_diff(name: str, before: bytes | None, after: bytes | None, most: int = 200_000) -> str:
+def unified_diff(
+    name: str,
+    before: bytes | None,
+    after: bytes | None,
+    most: int = 200_000,
+    encoding: Encoding | None = None,
+) -> str:
     """None stands for no file. A diff of more than `most` characters is cut short, and says so."""
     if before == after:
         return ""
     old_name = "/dev/null" if before is None else f"a/{name.lstrip('/')}"
     new_name = "/dev/null" if after is None else f"b/{name.lstrip('/')}"
     try:
-        old, new = Document(before or b"", name), Document(after or b"", name)
+        old, new = Document(before or b"", name, encoding), Document(after or b"", name, encoding)
+        if old.encoding.guessed and new.encoding.guessed and old.encoding.unit == new.encoding.unit == 1:
+            # Two guesses may differ, which would show a change in lines that have none.
+            new = Document(new.raw, name, old.encoding)
     except Failed:
         sizes = f"{size(len(before or b''))} before, {size(len(after or b''))} after"
         return encodable(f"Binary files {old_name} and {new_name} differ ({sizes})\n")

@@ -8,12 +8,13 @@ import time
 from typing import TYPE_CHECKING
 
 from handrail.core.context import Context
+from handrail.core.encodings import decode
 from handrail.core.errors import Failed
 from handrail.core.events import EventKind
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.ports.web import Download, WebPage
 from handrail.core.wording import clipped, size
-from handrail.web.decoding import decode, is_binary, media_type
+from handrail.web.content_types import declared_charset, is_binary, media_type
 
 if TYPE_CHECKING:
     from handrail.web.transport import Arrival
@@ -39,7 +40,10 @@ async def read_text(arrival: Arrival, most: int) -> WebPage:
         if len(body) > most:
             break
         await asyncio.sleep(0)
-    text = await offload(lambda: decode(content_type, bytes(body[:most])), slow=len(body) > QUICK_BYTES)
+    kept = bytes(body[:most])
+    text = await offload(
+        lambda: decode(kept, declared_charset(content_type, kept)), slow=len(body) > QUICK_BYTES
+    )
     return WebPage(str(arrival.url), response.status_code, dict(response.headers), text, len(body) <= most)
 
 

@@ -17,9 +17,9 @@ from handrail.core.ports.web import Download, WebAddress, WebPage
 from handrail.core.settings import Settings
 from handrail.network.routing import Resolver, Router
 from handrail.web.bodies import read_text, save
+from handrail.web.content_types import is_html
 from handrail.web.conversion import convert
 from handrail.web.deadline import deadline
-from handrail.web.decoding import is_html
 from handrail.web.urls import Url, parse_url
 
 if TYPE_CHECKING:

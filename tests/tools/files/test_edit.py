@@ -73,10 +73,10 @@ async def test_multi_edit_builds_on_each_edit_or_makes_none(ws, box):
         {"old_string": " a", "new_string": "\nb", "replace_all": True},
         {"old_string": "tea", "new_string": "thé"},
     ]
-    refused = await box.call("multi_edit", {"path": "f", "edits": [*edits, edits[0]]})
+    refused = await box.call("multi_edit", {"path": "f", "edits": [*edits, edits[0]], "encoding": "cp1252"})
     assert refused.text.startswith("Edit 4 of 4 failed, so none was made.")
-    done = await box.call("multi_edit", {"path": "f", "edits": edits})
-    assert "cp1252 (a guess)" in done.text
+    done = await box.call("multi_edit", {"path": "f", "edits": edits, "encoding": "cp1252"})
+    assert done.text.startswith("Made 3 edits")
     assert (ws / "f").read_bytes() == b"th\xe9\r\nb\r\nb\r\n"
 
 
@@ -86,7 +86,8 @@ async def test_multi_edit_builds_on_each_edit_or_makes_none(ws, box):
         ("a\r\n".encode("utf-16"), "é\nb\n", "é\r\nb\r\n".encode("utf-16")),
         (b"\xef\xbb\xbfa\r", "\ufeffb\nc\n", b"\xef\xbb\xbfb\rc\r"),
         (b"a\r\nb\nc\r\n", "new\na\nb\nc\n", b"new\r\na\r\nb\nc\r\n"),
-        (b"d\xe9j\xe0\n", "été\r\n", b"\xe9t\xe9\n"),
+        (b"d\xe9j\xe0\n", "déjà vu\r\n", b"d\xe9j\xe0 vu\n"),
+        (b"d\xe9j\xe0\n", "été\n", None),
         (b"a\rb\nc\n", "a\rB\nc\n", b"a\rB\nc\n"),
         (b"", "a\r\nb\n", b"a\r\nb\n"),
         (b"d\xe9j\xe0\n", "😀", None),

@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import os
@@ -11,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail import Toolbox
+from handrail.core.encodings import UTF8
 from handrail.core.settings.limits import Limits
-from handrail.core.text import UTF8
-from handrail.tools.files import paging
+from handrail.tools.files import formats, paging
 from support import unavailable, write_files
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
@@ -78,7 +79,7 @@ async def test_an_encoding_is_named_wherever_it_first_shows(ws, box):
     write_files(ws, {"wide": "é\n".encode("utf-16"), "late": b"plain\n" * 400_000 + b"d\xe9j\xe0\n"})
     assert (await read(box, "wide")).text == "1\té\n\n[Encoding: utf-16-le with a BOM. Edits keep it.]"
     late = await read(box, "late", offset=400_001)
-    assert late.text == "400001\tdéjà\n\n[Encoding: cp1252 (a guess). Edits keep it.]"
+    assert late.text.startswith("400001\tdéjà\n\n[Encoding: cp1252 (a doubtful guess). ")
 
 
 async def test_an_image_is_known_by_its_bytes_and_bounded(ws):
@@ -121,11 +122,26 @@ async def test_a_pdf_is_read_by_page(ws, box, monkeypatch):
 
 
 async def test_a_slow_pdf_is_cut_off(base, ws):
-    write_files(ws, {"slow.pdf": pdf_with("a) Tj (" * 2_000_000)})
+    # Many seconds of work, yet fewer tokens than pypdf allows a page.
+    write_files(ws, {"slow.pdf": pdf_with("a) Tj (" * 200_000)})
     write_files(base, {"quick.toml": "[limits]\nsearch_seconds = 0.2"})
     async with Toolbox(ws, config=base / "quick.toml") as box:
         result = await read(box, "slow.pdf")
     assert result.status == "failed" and "limits.search_seconds" in result.text
+
+
+def test_a_pdf_is_cut_off_although_its_time_ends_during_a_garbage_collection():
+    collected = {}
+    pages = formats.pdf_pages(io.BytesIO(pdf_with("a) Tj (" * 20_000)), "f", lambda: bool(collected))
+    # The first is no Python function, so the second is the first call that finds the time up.
+    callbacks = [collected.__setitem__, lambda phase, info: None]
+    gc.collect()
+    gc.callbacks.extend(callbacks)
+    try:
+        with pytest.raises(formats.ExtractionStopped):
+            pages.text_of(0)
+    finally:
+        del gc.callbacks[-2:]
 
 
 async def test_a_notebook_is_read_by_cell(ws, box):

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail.core.encodings import Encoding, marked_encoding
 from handrail.core.errors import Failed
 from handrail.core.text import Document
 from handrail.tools.files.replacing import replace
@@ -35,8 +36,10 @@ FAITHFUL = {
     "UTF-16 without a mark": both("utf-16-le", "size = 1\r\n", "1", "ü", "size = ü\r\n"),
     "UTF-16 with an odd byte": (b"\xff\xfex\0y\0\n", "x", "w", b"\xff\xfew\0y\0\n"),
     "UTF-32": both("utf-32", "x = 1\n", "1", "😀", "x = 😀\n"),
-    "stray bytes": (b"\xc3\xa9 \xff x \xe2\x82\n", "x", "ü", b"\xc3\xa9 \xff \xc3\xbc \xe2\x82\n"),
-    "a byte that cp1252 leaves undefined": (b"d\xe9j\xe0 \x81 x\n", "x", "é", b"d\xe9j\xe0 \x81 \xe9\n"),
+    "stray bytes": (
+        CHINESE.encode() + b"\xff x \xe2\x82\n", "x", "ü", CHINESE.encode() + b"\xff \xc3\xbc \xe2\x82\n"
+    ),
+    "a byte that cp1252 leaves undefined": (b"d\xe9j\xe0 \x81 x\n", "x", "y", b"d\xe9j\xe0 \x81 y\n"),
     "Shift-JIS trail bytes": both("cp932", JAPANESE + "a\\b\n", "\\", "/", JAPANESE + "a/b\n"),
     "Big5 trail bytes": both("cp950", CHINESE + "a\\b\n", "\\", "或", CHINESE + "a或b\n"),
     "a second spelling in cp932": (
@@ -78,7 +81,8 @@ REFUSED = {
     "other normal form": ("re\u0301\n".encode(), "ré", "do", "NFC or NFD"),
     "a stray byte as it is shown": (b"\xc3\xa9 \xff x\n", "\ufffd x", "\ufffd y", "U+FFFD"),
     "stray bytes that would fuse": ("éé ".encode() + b"\xc3x\xa9\n", "x", "", "fuse"),
-    "not in the code page": (b"d\xe9j\xe0 x\n", "x", "ж", "cp1252 (a guess), which cannot hold 'ж'"),
+    "not in the code page": (JAPANESE.encode("cp932") + b"x\n", "x", "é", "(a guess), which cannot hold 'é'"),
+    "a doubtful code page": (b"d\xe9j\xe0 x\n", "x", "é", "`encoding`"),
     "only a look-alike is": (JAPANESE.encode("cp932") + b"x\n", "x", "¢", "cannot hold '¢'"),
     "half a surrogate pair": (b"x\n", "x", "\udc80", "cannot hold"),
     "line numbers": (b"x\ny\n", "1\tx\n2\ty", "w", "line numbers"),
@@ -151,7 +155,8 @@ def test_no_byte_outside_the_span_changes(encoding, line_end, shifted, data):
     raw = f"{head}{indent}<one>{line_end}{indent}<two>{tail}".encode(encoding, "surrogateescape")
     new = data.draw(st.text(letters[0] + "y\n ", max_size=8))
 
-    after, _ = edited(raw, "<one>\n<two>", new)
+    known = marked_encoding(raw) if marked_encoding(raw).bom else Encoding(encoding)
+    after, _ = replace(Document(raw, "f", known), "<one>\n<two>", new)
 
     before_span = head.encode(encoding, "surrogateescape")
     after_span = tail.encode(encoding, "surrogateescape").removeprefix("".encode(encoding))

@@ -1,8 +1,11 @@
 import stat
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from handrail.core.changes import Change, Move, Put, Remove
 from handrail.core.diff import unified_diff
+from handrail.core.encodings import Encoding
 from handrail.core.errors import Failed
 from handrail.core.offload import offload
 from handrail.core.paths import Target
@@ -15,17 +18,24 @@ from handrail.tools.files.drafts import draft_patch
 from handrail.tools.files.patch.applying import apply_chunks
 from handrail.tools.files.patch.model import Operation
 from handrail.tools.files.patch.parsing import parse_patch
-from handrail.tools.files.planning import encoding_remark, new_content, resolve_file
+from handrail.tools.files.planning import (
+    EncodingName,
+    encoding_remark,
+    new_content,
+    open_document,
+    resolve_file,
+)
 from handrail.tools.files.write import rewritten
 
 
 class PatchInput(ToolInput):
     patch: str
+    encoding: EncodingName = Field(None, description="For the files whose encoding is only a guess.")
 
 
 @tool(kind=Kind.EDIT, draft=draft_patch)
 async def apply_patch(args: PatchInput, view: WorkspaceView) -> Plan:
-    return await offload(lambda: _Patching(view).plan(parse_patch(args.patch)))
+    return await offload(lambda: _Patching(view, args.encoding).plan(parse_patch(args.patch)))
 
 
 @dataclass
@@ -37,13 +47,16 @@ class _File:
     after: bytes | None
     mode: int | None = None
     moved_from: "_File | None" = None
+    encoding: Encoding | None = None
+    """Found once, since a second guess at the changed bytes could differ."""
 
 
 class _Patching:
     """Plays the operations through in memory, so that each path changes once, or nothing does."""
 
-    def __init__(self, view: WorkspaceView) -> None:
+    def __init__(self, view: WorkspaceView, encoding: str | None) -> None:
         self._view = view
+        self._encoding = encoding
         self._files: dict[str, _File] = {}
         self._unread_removals: list[Remove] = []
 
@@ -61,7 +74,10 @@ class _Patching:
             *changes,
             title=f"Patch {listed(paths, 3)}",
             summary="\n".join(done),
-            diff=lambda: "".join(unified_diff(file.target.shown, file.before, file.after) for file in files),
+            diff=lambda: "".join(
+                unified_diff(file.target.shown, file.before, file.after, encoding=file.encoding)
+                for file in files
+            ),
             data={"paths": paths},
         )
 
@@ -70,6 +86,14 @@ class _Patching:
             content = self._view.read_bytes(target) if self._view.stat(target) else None
             self._files[target.path] = _File(target, content, content)
         return self._files[target.path]
+
+    def _document(self, file: _File, content: bytes) -> Document:
+        """A patch spans files, so its `encoding` leaves alone those that are plainly in another."""
+        document = Document(content, file.target.shown, file.encoding)
+        if document.encoding.guessed and self._encoding:
+            document = open_document(file.target, content, self._encoding)
+        file.encoding = document.encoding
+        return document
 
     def _overwritable(self, path: str) -> _File:
         file = self._file(resolve_file(self._view, path))
@@ -86,7 +110,7 @@ class _Patching:
         if file.after is None:
             file.after = new_content(file.target, text)
             return f"Created {file.target.shown}."
-        file.after = rewritten(Document(file.after, file.target.shown), text)
+        file.after = rewritten(self._document(file, file.after), text)
         return f"Replaced {file.target.shown}."
 
     def _delete(self, operation: Operation) -> str:
@@ -101,10 +125,10 @@ class _Patching:
         if file.after is None:
             raise self._view.missing(target)
         if operation.chunks:
-            document = Document(file.after, target.shown)
+            document = self._document(file, file.after)
             if apply_chunks(document, operation.chunks)[0] != document.encoding.bom:
                 raise Failed(f"Not applied: {target.shown} holds more than the diff deletes. Read it again.")
-        file.after = file.moved_from = None
+        file.after = file.moved_from = file.encoding = None
         return f"Deleted {target.shown}."
 
     def _update(self, operation: Operation) -> str:
@@ -116,7 +140,7 @@ class _Patching:
             raise self._view.missing(file.target)
         remarks = ""
         if operation.chunks:
-            document = Document(file.after, name)
+            document = self._document(file, file.after)
             file.after, steps = apply_chunks(document, operation.chunks)
             remarks = (f" Matched {listed(steps)}." if steps else "") + encoding_remark(document.encoding)
         file.mode = operation.mode or file.mode
@@ -126,7 +150,8 @@ class _Patching:
             raise Failed(f"Not applied: {operation.path} is a symbolic link. Rename it with the move tool.")
         moved = self._overwritable(operation.move_to)
         moved.after, moved.mode, moved.moved_from = file.after, file.mode, file.moved_from or file
-        file.after = file.moved_from = None
+        moved.encoding = file.encoding
+        file.after = file.moved_from = file.encoding = None
         return f"Moved {name} to {moved.target.shown}.{remarks}"
 
     def _changes(self) -> list[Change]:

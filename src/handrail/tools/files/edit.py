@@ -12,8 +12,10 @@ from handrail.core.view import WorkspaceView
 from handrail.core.wording import count, listed
 from handrail.tools.files.drafts import draft_edit
 from handrail.tools.files.planning import (
+    EncodingName,
     encoding_remark,
     new_content,
+    open_document,
     plan_with_content,
     put_plan,
     resolve_file,
@@ -32,44 +34,50 @@ class EditInput(ToolInput):
     old_string: str
     new_string: str
     replace_all: bool = False
+    encoding: EncodingName = None
 
 
 class MultiEditInput(ToolInput):
     path: str
     edits: list[Replacement] = Field(min_length=1, max_length=1000)
+    encoding: EncodingName = None
 
 
 @tool(kind=Kind.EDIT, draft=draft_edit)
 async def edit(args: EditInput, view: WorkspaceView) -> Plan:
-    return await _plan(view, args.path, [args])
+    return await _plan(view, args.path, [args], args.encoding)
 
 
 @tool(kind=Kind.EDIT, draft=draft_edit)
 async def multi_edit(args: MultiEditInput, view: WorkspaceView) -> Plan:
-    return await _plan(view, args.path, args.edits)
+    return await _plan(view, args.path, args.edits, args.encoding)
 
 
-async def _plan(view: WorkspaceView, path: str, edits: Sequence[Replacement | EditInput]) -> Plan:
+async def _plan(
+    view: WorkspaceView, path: str, edits: Sequence[Replacement | EditInput], label: str | None
+) -> Plan:
     target = resolve_file(view, path)
 
     def plan(before: bytes | None) -> Plan:
         if before is None and edits[0].old_string:
             raise view.missing(target)
-        return _edited(target, before, edits)
+        return _edited(target, before, edits, label)
 
     weight = sum(len(edit.old_string) + len(edit.new_string) for edit in edits)
-    return await plan_with_content(view, target, plan, weight, passes=len(edits))
+    return await plan_with_content(view, target, plan, weight, label, passes=len(edits))
 
 
-def _edited(target: Target, before: bytes | None, edits: Sequence[Replacement | EditInput]) -> Plan:
+def _edited(
+    target: Target, before: bytes | None, edits: Sequence[Replacement | EditInput], label: str | None
+) -> Plan:
     name = target.shown
     creating = before is None
-    content = new_content(target, edits[0].new_string) if before is None else before
-    encoding = None
+    content = new_content(target, edits[0].new_string, label) if before is None else before
+    document = open_document(target, content, label)
+    encoding = document.encoding
     done: list[Replaced] = []
     for number, edit in enumerate(edits[creating:], 1 + creating):
-        document = Document(content, name, encoding)
-        encoding = document.encoding
+        document = Document(content, name, encoding) if done else document
         try:
             content, replaced = replace(document, edit.old_string, edit.new_string, edit.replace_all)
         except Failed as error:
@@ -83,6 +91,8 @@ def _edited(target: Target, before: bytes | None, edits: Sequence[Replacement | 
         summary = f"Edited {name} ({done[0]})."
     else:
         summary = f"Made {count(len(done), 'edit')} in {name}: {listed([f'({each})' for each in done], 20)}."
-    summary += encoding_remark(encoding) if encoding else ""
+    summary += encoding_remark(encoding)
     data = {"replacements": sum(each.times for each in done), "matched": [each.step for each in done]}
-    return put_plan(Put(target, content, before), f"{'Create' if creating else 'Edit'} {name}", summary, data)
+    return put_plan(
+        Put(target, content, before), f"{'Create' if creating else 'Edit'} {name}", summary, data, encoding
+    )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 
+from handrail.core.encodings import UTF8, Encoding, detect_encoding
 from handrail.core.settings.limits import Limits
-from handrail.core.text import UTF8, Encoding, detect_encoding
 
 CHUNK_BYTES = 1024 * 1024
 

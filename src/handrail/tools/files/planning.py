@@ -3,16 +3,30 @@
 import stat
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
 
 from handrail.core.changes import Put
 from handrail.core.diff import unified_diff
+from handrail.core.encodings import Encoding, codec_name, named_encoding
 from handrail.core.errors import Invalid
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
-from handrail.core.text import Document, Encoding
+from handrail.core.text import Document
 from handrail.core.view import WorkspaceView
+
+
+def _codec(label: str | None) -> str | None:
+    if label and not codec_name(label):
+        raise ValueError("not an encoding of text files. Give one such as utf-8, cp1252, shift_jis or big5")
+    return label and codec_name(label)
+
+
+EncodingName = Annotated[
+    str | None, AfterValidator(_codec), Field(description="The file's encoding, if the guess is in doubt.")
+]
 
 
 def resolve_file(view: WorkspaceView, path: str) -> Target:
@@ -22,7 +36,12 @@ def resolve_file(view: WorkspaceView, path: str) -> Target:
 
 
 async def plan_with_content(
-    view: WorkspaceView, target: Target, plan: Callable[[bytes | None], Plan], weight: int, passes: int = 1
+    view: WorkspaceView,
+    target: Target,
+    plan: Callable[[bytes | None], Plan],
+    weight: int,
+    encoding: str | None,
+    passes: int = 1,
 ) -> Plan:
     """Plan from what the file holds (None if there is none), which the agent must have read.
 
@@ -34,7 +53,7 @@ async def plan_with_content(
         if found is None:
             return plan(None)
         content = view.read_bytes(target)
-        if b"\0" in content:
+        if b"\0" in content and not encoding:
             # A binary file cannot be read, so "read it first" would be no help.
             Document(content, target.shown)
         view.ensure_current(target, content)
@@ -44,14 +63,20 @@ async def plan_with_content(
     return await offload(work, slow=(length + weight) * passes > QUICK_BYTES)
 
 
-def put_plan(put: Put, title: str, summary: str, data: Mapping[str, Any]) -> Plan:
+def put_plan(put: Put, title: str, summary: str, data: Mapping[str, Any], encoding: Encoding) -> Plan:
     name = put.target.shown
-    diff = partial(unified_diff, name, put.before, put.content)
+    diff = partial(unified_diff, name, put.before, put.content, encoding=encoding)
     return Plan.changing(put, title=title, summary=summary, diff=diff, data={"path": name, **data})
 
 
-def new_content(target: Target, text: str) -> bytes:
-    return Document(b"", target.shown).encode(text)
+def open_document(target: Target, content: bytes, encoding: str | None) -> Document:
+    named = named_encoding(encoding, content, target.shown) if encoding else None
+    return Document(content, target.shown, named)
+
+
+def new_content(target: Target, text: str, encoding: str | None = None) -> bytes:
+    empty = open_document(target, b"", encoding)
+    return empty.encoding.bom + empty.encode(text)
 
 
 def encoding_remark(encoding: Encoding) -> str:

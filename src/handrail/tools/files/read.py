@@ -6,17 +6,18 @@ from pydantic import Field
 
 from handrail.core.context import Context
 from handrail.core.effects import Read
+from handrail.core.encodings import UTF8, Encoding, detect_encoding, named_encoding
 from handrail.core.errors import Failed
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.result import Image, Result
-from handrail.core.text import UTF8, detect_encoding
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import count, encodable, size
 from handrail.tools.files.formats import ExtractionStopped, Parts, image_type, notebook_cells, pdf_pages
 from handrail.tools.files.paging import CHUNK_BYTES, TextStream, page
+from handrail.tools.files.planning import EncodingName
 
 _ROOM_FOR_NOTES = 400
 _PDF = b"%PDF-"
@@ -27,6 +28,7 @@ class ReadInput(ToolInput):
     offset: int = Field(1, ge=0)
     limit: int | None = Field(None, ge=1)
     raw: bool = Field(False, description="Show a notebook's JSON, which is what edit matches.")
+    encoding: EncodingName = None
 
 
 @tool(kind=Kind.READ)
@@ -125,7 +127,8 @@ class _Reading:
         return self._paged(shown, parts.noun, parts.total)
 
     def _text(self, head: bytes) -> Result:
-        encoding = detect_encoding(head)
+        label = self._args.encoding
+        encoding = named_encoding(label, head, self._name) if label else detect_encoding(head)
         if encoding is None:
             raise Failed(
                 f"{self._name} is a binary file of {size(self.length)}, not text. "
@@ -143,7 +146,7 @@ class _Reading:
         if len(lines) == limit < (self._args.limit or 0) and total != self._first + limit - 1:
             notes.append(f"[A page has at most {count(limit, 'line')} (limits.read_lines).]")
         if stream.encoding != UTF8:
-            notes.append(f"[Encoding: {stream.encoding}. Edits keep it.]")
+            notes.append(f"[Encoding: {stream.encoding}. {_advice(stream.encoding)}]")
         return self._paged(lines, "line", total).extended("\n".join(notes), encoding=stream.encoding.name)
 
     def _paged(self, shown: list[str], noun: str, total: int | None) -> Result:
@@ -159,3 +162,9 @@ class _Reading:
         whole = f"{total:,}" if total else f"a file of {size(self.length)}"
         note = f"[{noun.capitalize()}s {first} to {last} of {whole}. To go on, read with offset={last + 1}.]"
         return result.extended(note, next_offset=last + 1)
+
+
+def _advice(encoding: Encoding) -> str:
+    if encoding.doubtful:
+        return "If the text looks wrong, read with another `encoding`. To add non-ASCII text, pass one."
+    return "Pass the same `encoding` with an edit." if encoding.named else "Edits keep it."

@@ -8,8 +8,10 @@ from handrail.core.view import WorkspaceView
 from handrail.core.wording import count, encodable
 from handrail.tools.files.drafts import draft_write
 from handrail.tools.files.planning import (
+    EncodingName,
     encoding_remark,
     new_content,
+    open_document,
     plan_with_content,
     put_plan,
     resolve_file,
@@ -20,29 +22,33 @@ from handrail.tools.files.replacing import with_line_ends
 class WriteInput(ToolInput):
     path: str
     content: str
+    encoding: EncodingName = None
 
 
 @tool(kind=Kind.EDIT, draft=draft_write)
 async def write(args: WriteInput, view: WorkspaceView) -> Plan:
     target = resolve_file(view, args.path)
     return await plan_with_content(
-        view, target, lambda before: _plan(target, before, args.content), len(args.content)
+        view,
+        target,
+        lambda before: _plan(target, before, args.content, args.encoding),
+        len(args.content),
+        args.encoding,
     )
 
 
-def _plan(target: Target, before: bytes | None, text: str) -> Plan:
+def _plan(target: Target, before: bytes | None, text: str, label: str | None) -> Plan:
     name = target.shown
     lines = count(text.count("\n") + (text[-1:] not in "\n"), "line")
+    document = open_document(target, before or b"", label)
     if before is None:
-        content = new_content(target, text)
+        content = new_content(target, text, label)
         title, summary = f"Create {name}", f"Created {name} ({lines})."
     else:
-        document = Document(before, name)
         content = rewritten(document, text)
         title, summary = f"Write {name}", f"Wrote {name} ({lines}).{encoding_remark(document.encoding)}"
-    return put_plan(
-        Put(target, content, before), title, summary, {"bytes": len(content), "created": before is None}
-    )
+    data = {"bytes": len(content), "created": before is None}
+    return put_plan(Put(target, content, before), title, summary, data, document.encoding)
 
 
 def rewritten(document: Document, text: str) -> bytes:

@@ -1,8 +1,8 @@
 """The encodings of the files that a search meets."""
 
+from handrail.core.encodings import SAMPLE_BYTES, Encoding, detect_encoding
 from handrail.core.offload import offload
 from handrail.core.paths import join
-from handrail.core.text import SAMPLE_BYTES, Encoding, detect_encoding
 from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
 from handrail.tools.search.hits import Collector, in_order
 from handrail.tools.search.walking import Scope

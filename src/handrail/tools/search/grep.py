@@ -6,12 +6,12 @@ from pydantic import Field
 
 from handrail.core.context import Context
 from handrail.core.effects import Read
+from handrail.core.encodings import SAMPLE_BYTES, detect_encoding
 from handrail.core.errors import Failed, Invalid
 from handrail.core.offload import offload
 from handrail.core.plan import Plan
 from handrail.core.ports.programs import Programs
 from handrail.core.result import Result
-from handrail.core.text import SAMPLE_BYTES, detect_encoding
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped, encodable
