@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import cases
+from benchmarks.speed import cases, service
 
 
 async def report(title, rows):
@@ -33,6 +33,9 @@ async def main(sizes):
             cases.make_tree(root := scratch / str(files), files)
             os.sync()
             missed |= await report(f"A session on {files:,} files", cases.on_a_tree(root))
+            cases.make_tree(root := scratch / f"{files}-again", files)
+            os.sync()
+            missed |= await report(f"The service on {files:,} files", service.through_the_service(root))
     return missed
 
 

@@ -77,9 +77,6 @@ async def on_a_tree(root):
 
 async def in_a_fresh_process(root, scratch):
     true = process(*peers.TRUE, cwd=root)
-    yield await compare(
-        "handrail exec", process(HANDRAIL, "exec", "--", "true", cwd=root), true, 30, most=125
-    )
     yield await compare("python, doing nothing", process(sys.executable, "-c", "", cwd=root), true, 30)
     for name, step in peers.fresh(root, scratch):
         yield await compare(name, step, true, 15)
