@@ -41,21 +41,23 @@ def private_folder(top: str, *names: str) -> str:
     return path
 
 
-def open_database(path: str, migrations: Sequence[str]) -> sqlite3.Connection:
+def open_database(path: str, migrations: Sequence[str], first_version: int = 1) -> sqlite3.Connection:
     """Open a SQLite file that several processes share, and bring it up to date.
 
-    Migration N, a script of statements that end in `;`, takes schema version N to N + 1. Released ones
-    never change. The connection commits each statement by itself, and its user guards it across threads.
+    A migration is a script of statements that end in `;`. The first makes `first_version` of the schema, and
+    each later one the next. Released ones never change. The connection commits each statement by itself,
+    and its user guards it across threads.
     """
     private_folder(os.path.dirname(path))
+    scripts = dict(enumerate(migrations, first_version))
     connection = None
     try:
         connection = sqlite3.connect(
             path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         _use_write_ahead_log(connection)
-        if _version(connection) != len(migrations):
-            _migrate(connection, path, migrations)
+        if _version(connection) != max(scripts):
+            _migrate(connection, path, scripts)
     except (sqlite3.Error, ConfigError) as error:
         if connection:
             connection.close()
@@ -92,13 +94,15 @@ def _version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _migrate(connection: sqlite3.Connection, path: str, migrations: Sequence[str]) -> None:
+def _migrate(connection: sqlite3.Connection, path: str, scripts: dict[int, str]) -> None:
     connection.execute("BEGIN IMMEDIATE")
     version = _version(connection)
-    if version > len(migrations):
+    if version > max(scripts):
         raise ConfigError(f"{path} was written by a newer Handrail (format {version}). Upgrade Handrail.")
-    for script in migrations[version:]:
-        for statement in script.split(";"):
+    if version and version not in scripts:
+        raise ConfigError(f"{path} has format {version}, which no release of Handrail wrote. Move it away.")
+    for number in range(version + 1 if version else min(scripts), max(scripts) + 1):
+        for statement in scripts[number].split(";"):
             connection.execute(statement)
-    connection.execute(f"PRAGMA user_version = {len(migrations)}")
+    connection.execute(f"PRAGMA user_version = {max(scripts)}")
     connection.execute("COMMIT")

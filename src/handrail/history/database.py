@@ -15,14 +15,13 @@ MIGRATIONS = (
     CREATE INDEX files_by_inode ON files (inode);
     CREATE TABLE steps (
         id INTEGER PRIMARY KEY, time REAL, kind TEXT, title TEXT, call_id TEXT, session TEXT,
-        token TEXT, flips TEXT, undone INTEGER NOT NULL DEFAULT 0
+        token TEXT, flips TEXT, undone INTEGER NOT NULL DEFAULT 0, shared INTEGER NOT NULL DEFAULT 0
     );
     CREATE INDEX steps_unclaimed ON steps (time) WHERE kind = 'overlap';
     CREATE TABLE changes (
         step INTEGER, path BLOB, before BLOB, after BLOB, PRIMARY KEY (step, path)
     ) WITHOUT ROWID
     """,
-    "ALTER TABLE steps ADD COLUMN shared INTEGER NOT NULL DEFAULT 0",
 )
 
 
@@ -30,7 +29,7 @@ class HistoryDatabase:
     """`with database:` is one transaction. It starts at the first write, so reading alone costs nothing."""
 
     def __init__(self, path: str) -> None:
-        self.connection = open_database(path, MIGRATIONS)
+        self.connection = open_database(path, MIGRATIONS, first_version=2)
         self.connection.execute("PRAGMA journal_size_limit = 4194304")
         self.read = self.connection.execute
 

@@ -1,0 +1,40 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from handrail.core.errors import ConfigError
+from handrail.files.state import open_database
+from handrail.history.database import HistoryDatabase
+from support import PROJECT_ROOT
+
+
+def layout(connection):
+    columns = "SELECT m.name, c.* FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c ORDER BY 1, 2"
+    return connection.execute("PRAGMA user_version").fetchone(), connection.execute(columns).fetchall()
+
+
+def test_a_new_history_has_the_layout_of_the_released_one(base):
+    [stored] = PROJECT_ROOT.glob("tests/project/stored/2/state/**/history.db")
+    with (
+        closing(sqlite3.connect(f"{stored.as_uri()}?immutable=1", uri=True)) as released,
+        closing(HistoryDatabase(str(base / "history.db")).connection) as new,
+    ):
+        assert layout(new) == layout(released)
+
+
+@pytest.mark.parametrize("first", [1, 2])
+def test_only_the_missing_migrations_run(base, first):
+    path, scripts = str(base / "a.db"), ["CREATE TABLE a (b); INSERT INTO a VALUES (1)"]
+    open_database(path, scripts, first).close()
+    with closing(open_database(path, [*scripts, "INSERT INTO a VALUES (2)"], first)) as database:
+        assert database.execute("SELECT b FROM a").fetchall() == [(1,), (2,)]
+        assert database.execute("PRAGMA user_version").fetchone() == (first + 1,)
+
+
+@pytest.mark.parametrize(("version", "said"), [(1, "Move it away"), (3, "Upgrade Handrail")])
+def test_a_history_of_another_format_is_refused(base, version, said):
+    with closing(sqlite3.connect(base / "history.db")) as database:
+        database.execute(f"PRAGMA user_version = {version}")
+    with pytest.raises(ConfigError, match=said):
+        HistoryDatabase(str(base / "history.db"))
