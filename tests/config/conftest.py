@@ -15,6 +15,8 @@ def load(base, ws):
             "given.toml": given,
         }
         write_files(base, {name: content for name, content in files.items() if content is not None})
-        return load_settings(str(ws), None if given is None else str(base / "given.toml"), overrides)
+        return load_settings(
+            str(ws), None if given is None else str(base / "given.toml"), overrides, variables={}
+        )
 
     return save_and_load

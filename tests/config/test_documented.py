@@ -2,7 +2,7 @@ import re
 from collections.abc import Mapping
 from typing import get_args, get_origin
 
-from handrail.config.schema import fields_of, is_record
+from handrail.config.mistakes import fields_of
 from handrail.core.settings import Settings
 from support import PROJECT_ROOT
 
@@ -11,7 +11,7 @@ PAGE = (PROJECT_ROOT / "docs/configuration.md").read_text()
 
 def keys_of(record, prefix=""):
     for name, kind in fields_of(record).items():
-        inner = next((argument for argument in (kind, *get_args(kind)) if is_record(argument)), None)
+        inner = next((argument for argument in (kind, *get_args(kind)) if fields_of(argument)), None)
         if prefix + name == "rules":
             yield from ("rules.allow", "rules.ask", "rules.deny")
         elif inner:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from handrail.config.importing.claude import import_file
 from handrail.config.importing.rules import translate_rule
-from handrail.config.writing import to_toml
+from handrail.config.writing import to_toml, toml_value
 from handrail.core.decision import Verdict
 from handrail.core.errors import ConfigError
 from support import run_cli, write_files
@@ -124,4 +124,6 @@ FLAT = st.dictionaries(TEXT, LEAVES, min_size=1, max_size=3)
 
 @given(st.dictionaries(TEXT, LEAVES | FLAT | st.lists(FLAT, max_size=2), max_size=4))
 def test_written_toml_reads_back(table):
-    assert tomllib.loads(to_toml(table)) == table
+    text, line = to_toml(table), toml_value(table)
+    assert tomllib.loads(text) == table == tomllib.loads(f"a = {line}")["a"]
+    assert text.replace("\n", "").isprintable() and line.isprintable()

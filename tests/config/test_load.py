@@ -1,11 +1,14 @@
 import os
+from types import MappingProxyType
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handrail import ProfileSettings
 from handrail.config.load import Loaded, load_settings
-from handrail.config.schema import fields_of, overlay
+from handrail.config.mistakes import fields_of
+from handrail.config.schema import overlay
 from handrail.core.errors import ConfigError
 from handrail.core.settings import Settings
 
@@ -82,6 +85,11 @@ def test_however_it_was_saved_it_reads_the_same(load, encoding, ending):
         ("rules.deny = ['rm *']", ["`rm *`", "brackets"]),
         ("rules = ['bash(rm *)']", ["must be a table", "deny"]),
         ("[mcp.notes]\ntimeout = 1", ["`command` or `url`"]),
+        ("lsp.a.extensions = ['.a']", ["`lsp.a` needs a `command`"]),
+        ("hooks = [{}]", ["`hooks[1]` needs `event` and `command`."]),
+        ("mcp.a = {url = 'http://a', env.B = 1}", ["`mcp.a.env.B` must be text in quotes, not 1."]),
+        ('shell.test_command = "a\\u0000"', ["NUL"]),
+        ("web.timeout = '5'", ["must be a number, not '5'."]),
         ("version = 2", ["upgrade Handrail"]),
         ("mode =\u00a0'plan'", ["line 1", "no-break space"]),
         ("\nmode = “plan”", ["line 2", "quotation mark"]),
@@ -115,11 +123,7 @@ def test_a_given_file_must_exist_and_end(ws):
 
 
 KEYS = st.sampled_from(
-    sorted(
-        {*Settings._fields, "deny", "x"}.union(
-            *(getattr(k, "_fields", ()) for k in fields_of(Settings).values())
-        )
-    )
+    sorted({*fields_of(Settings), "deny", "x"}.union(*map(fields_of, fields_of(Settings).values())))
 )
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
@@ -128,12 +132,38 @@ VALUES = st.recursive(
 )
 
 
-@given(st.sampled_from(Settings._fields), VALUES)
+@given(st.sampled_from(list(fields_of(Settings))), VALUES)
 def test_any_value_gives_settings_or_a_config_error(key, value):
     try:
         assert isinstance(overlay(Settings(), {key: value}, "a.toml"), Settings)
     except ConfigError as error:
         assert "a.toml" in str(error)
+
+
+def test_arguments_may_hold_any_mapping_a_profile_and_bytes_that_are_not_utf_8(load):
+    profile, server = ProfileSettings("Fixes", read_only=False), MappingProxyType({"command": ("caf\udce9",)})
+    settings = load(profiles={"fixer": profile}, mcp=MappingProxyType({"a": server})).settings
+    assert settings.profiles == {"fixer": profile} and settings.mcp["a"].command == ("caf\udce9",)
+
+
+def test_two_loads_are_equal_until_a_file_or_a_key_changes(load, ws):
+    user = EXAMPLE + "[lsp.a]\ncommand = ['a']\noptions.deep = [{a = 1}]"
+    first = load(user=user, project="features.web = false")
+    assert first == load() == load_settings(str(ws), variables={"UNRELATED": "1"})
+    assert first != load_settings(str(ws), variables={"BRAVE_API_KEY": "key"})
+    assert first != load(user=user.replace("a = 1", "a = 2"))
+
+
+def test_search_keys_come_from_the_given_variables_unless_a_file_has_them(load, ws, monkeypatch):
+    monkeypatch.setenv("BRAVE_API_KEY", "of-this-process")
+    assert load().settings.web_search.brave_key is None
+    variables = {"BRAVE_API_KEY": "key-1", "SRC_ENDPOINT": "https://a.test/", "SRC_ACCESS_TOKEN": "key-2"}
+    settings = load_settings(str(ws), variables=variables).settings
+    assert (settings.web_search.brave_key, settings.sourcegraph.token) == ("key-1", "key-2")
+    assert settings.sourcegraph.url == "https://a.test" and "key-" not in repr(settings)
+    load(user="web_search.brave_key = 'mine'\nsourcegraph.url = 'https://b.test'")
+    settings = load_settings(str(ws), variables=variables).settings
+    assert (settings.web_search.brave_key, settings.sourcegraph.token) == ("mine", None)
 
 
 def test_restricted_removes_whatever_executes(load):

@@ -3,7 +3,9 @@
 import enum
 import importlib
 import inspect
+from dataclasses import is_dataclass
 from pathlib import Path
+from typing import get_type_hints
 
 import click
 
@@ -84,10 +86,10 @@ def tools():
 
 
 def settings(section, prefix=""):
-    for name, hint in inspect.get_annotations(section).items():
+    for name, hint in get_type_hints(section).items():
         yield f"setting {prefix}{name}"
         for inner in (hint, *getattr(hint, "__args__", ())):
-            if hasattr(inner, "_fields") and name != "rules":
+            if is_dataclass(inner) and name != "rules":
                 yield from settings(inner, f"{prefix}{name}.")
 
 

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -49,7 +50,7 @@ class SubAgents:
 
     def profiles(self) -> Mapping[str, ProfileSettings]:
         inherited = self._model().name
-        return {name: each._replace(model=each.model or inherited) for name, each in self._profiles.items()}
+        return {name: replace(each, model=each.model or inherited) for name, each in self._profiles.items()}
 
     def spawn(self, profile: str) -> Spawn:
         if self._agent.depth >= self._limits.max_depth:
@@ -128,8 +129,9 @@ class SubAgents:
         profile = self._profiles[spawn.profile]
         if self._agent.depth + 1 >= self._limits.max_depth:
             kept = [tool.name for tool in self._agent.catalog.usable() if tool.kind is not Kind.AGENT]
-            profile = profile._replace(
-                tools=tuple(name for name in kept if any(fnmatchcase(name, glob) for glob in profile.tools))
+            profile = replace(
+                profile,
+                tools=tuple(name for name in kept if any(fnmatchcase(name, glob) for glob in profile.tools)),
             )
         child = self._shared.child_of(self._agent, profile, label)
         return self._loop(child, self._model(spawn.profile), thread, None)

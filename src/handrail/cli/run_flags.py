@@ -42,7 +42,7 @@ def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_flags(*arguments: Any, **given: Any) -> Any:
-        values = {name: given.pop(name, None) for name in AgentSettings._fields}
+        values = {name: given.pop(name, None) for name in vars(_DEFAULTS)}
         agent = {name: value for name, value in values.items() if value is not None}
         return command(*arguments, agent=agent, **given)
 

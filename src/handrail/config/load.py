@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -33,7 +33,10 @@ def load_settings(
     overrides_source: str = "the arguments",
     variables: Mapping[str, str] = os.environ,
 ) -> Loaded:
-    """`overrides` is shaped like a config file. Anything that cannot be used is a `ConfigError`."""
+    """`overrides` is shaped like a config file. Anything that cannot be used is a `ConfigError`.
+
+    Files and trust are read anew each time. The same content and variables give an equal result.
+    """
     user = find_user_file()
     given = None if config is None else read_config(os.path.abspath(os.path.expanduser(config)))
     project = find_project_file(workspace)
@@ -47,6 +50,7 @@ def load_settings(
         settings = _merged([*_layers(user, project), *explicit])
     if settings.restricted:
         settings = _without_execution(settings, notices)
+    settings = _with_search_keys(settings, variables)
     files = tuple(file.path for file in (user, project, given) if file)
     return Loaded(settings, files, tuple(notices))
 
@@ -88,6 +92,19 @@ def _tightened(
     )
 
 
+def _with_search_keys(settings: Settings, variables: Mapping[str, str]) -> Settings:
+    search, code = settings.web_search, settings.sourcegraph
+    endpoint = variables.get("SRC_ENDPOINT", "").rstrip("/")
+    url = (code.url or endpoint).rstrip("/")
+    # The token in the environment was issued by the server in the environment, and goes to no other.
+    token = variables.get("SRC_ACCESS_TOKEN") if endpoint in ("", url) else None
+    return replace(
+        settings,
+        web_search=replace(search, brave_key=search.brave_key or variables.get("BRAVE_API_KEY")),
+        sourcegraph=replace(code, url=url or None, token=code.token or token),
+    )
+
+
 def _without_execution(settings: Settings, notices: list[str]) -> Settings:
     remote = {name: server for name, server in settings.mcp.items() if not server.command}
     removed = {
@@ -97,9 +114,10 @@ def _without_execution(settings: Settings, notices: list[str]) -> Settings:
     }
     if parts := [count(number, noun) for noun, number in removed.items() if number]:
         notices.append(f"The workspace is restricted, so {listed(parts)} will not run.")
-    return settings._replace(
+    return replace(
+        settings,
         hooks=(),
         lsp=MappingProxyType({}),
         mcp=MappingProxyType(remote),
-        features=settings.features._replace(shell=False, code=False),
+        features=replace(settings.features, shell=False, code=False),
     )

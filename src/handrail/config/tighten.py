@@ -1,7 +1,7 @@
 """What a project's file may set before it is trusted: only what is known to tighten."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -44,7 +44,7 @@ def apply(settings: Settings, tightening: list[ConfigEntry], source: str) -> Set
         tightened = overlay(tightened, table, source)
     # The plan mode runs commands unasked in its read-only sandbox, which would loosen the default mode.
     if (settings.mode, tightened.mode) == (Mode.DEFAULT, Mode.PLAN) and tightened.sandbox.auto_allow is None:
-        return tightened._replace(sandbox=tightened.sandbox._replace(auto_allow=False))
+        return replace(tightened, sandbox=replace(tightened.sandbox, auto_allow=False))
     return tightened
 
 

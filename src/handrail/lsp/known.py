@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from handrail.core.settings.lsp import LspServerSettings as Spec
@@ -96,4 +97,4 @@ def _completed(spec: Spec) -> Spec:
     words = {os.path.basename(word) for word in spec.command}
     known = next((known for known in KNOWN.values() if known.command[0] in words), Spec())
     extensions = tuple(map(extension_of, spec.extensions)) or known.extensions
-    return spec._replace(extensions=extensions, options={**known.options, **spec.options})
+    return replace(spec, extensions=extensions, options={**known.options, **spec.options})

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, unquote
@@ -27,7 +28,8 @@ _HARMLESS_VARIABLES = ("USER", "LOGNAME", "LANG", "TZ")
 
 
 def expanded(settings: McpServerSettings) -> McpServerSettings:
-    return settings._replace(
+    return replace(
+        settings,
         command=tuple(map(_filled, settings.command)),
         url=settings.url and _filled(settings.url),
         cwd=settings.cwd and _filled(settings.cwd),

@@ -32,7 +32,7 @@ class Policy:
             *SYSTEM_ACCOUNTS,
         )
         """Where a path can be limited without a rule or a telling name."""
-        self._take((*(parse_rule(*text) for text in settings.rules), *grants))
+        self._take((*(parse_rule(r.verdict, r.text, r.source) for r in settings.rules), *grants))
 
     def with_mode(self, mode: Mode | str) -> "Policy":
         changed = self._copy()

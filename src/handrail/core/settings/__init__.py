@@ -1,11 +1,12 @@
 """Every setting, with its default. The names are the keys of the config file.
 
-Times are seconds and sizes are bytes. `config/` checks a file against these annotations.
+Times are seconds and sizes are bytes. Pydantic checks a file against these annotations.
 """
 
-from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import StrictBool
 
 from handrail.core.decision import Mode
 from handrail.core.settings.agent import AgentSettings, ProfileSettings
@@ -16,24 +17,26 @@ from handrail.core.settings.mcp import McpServerSettings
 from handrail.core.settings.pipeline import AuditSettings, Features, HookSettings, RuleText
 from handrail.core.settings.sandbox import SandboxSettings
 from handrail.core.settings.shell import ShellSettings
+from handrail.core.settings.values import Table, empty_table
 from handrail.core.settings.web import NetworkSettings, SourcegraphSettings, WebSearchSettings, WebSettings
 
 
-class Settings(NamedTuple):
+@dataclass(frozen=True)
+class Settings:
     mode: Mode = Mode.DEFAULT
     preset: Literal["standard", "strict"] = "standard"
-    allow_changes: bool | None = None
+    allow_changes: StrictBool | None = None
     """If set, file changes in the workspace are allowed or denied without a prompt."""
-    allow_execution: bool | None = None
+    allow_execution: StrictBool | None = None
     """If set, commands are allowed or denied without a prompt."""
-    restricted: bool = False
+    restricted: StrictBool = False
     """For a workspace that is not trusted: whatever executes is removed."""
     rules: tuple[RuleText, ...] = ()
     hooks: tuple[HookSettings, ...] = ()
     features: Features = Features()
     limits: Limits = Limits()
     audit: AuditSettings = AuditSettings()
-    sandbox: SandboxSettings = SandboxSettings()
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     shell: ShellSettings = ShellSettings()
     history: HistorySettings = HistorySettings()
     network: NetworkSettings = NetworkSettings()
@@ -41,7 +44,7 @@ class Settings(NamedTuple):
     web_search: WebSearchSettings = WebSearchSettings()
     sourcegraph: SourcegraphSettings = SourcegraphSettings()
     diagnostics: DiagnosticsSettings = DiagnosticsSettings()
-    lsp: Mapping[str, LspServerSettings] = MappingProxyType({})
-    mcp: Mapping[str, McpServerSettings] = MappingProxyType({})
+    lsp: Table[LspServerSettings] = empty_table()
+    mcp: Table[McpServerSettings] = empty_table()
     agent: AgentSettings = AgentSettings()
-    profiles: Mapping[str, ProfileSettings] = MappingProxyType({})
+    profiles: Table[ProfileSettings] = empty_table()

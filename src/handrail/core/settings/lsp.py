@@ -1,26 +1,37 @@
-from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import StrictBool, model_validator
+
+from handrail.core.settings.values import Duration, Table, Text, Timeout, empty_table
 
 
-class LspServerSettings(NamedTuple):
-    command: tuple[str, ...] = ()
-    extensions: tuple[str, ...] = ()
+@dataclass(frozen=True)
+class LspServerSettings:
+    command: tuple[Text, ...] = ()
+    extensions: tuple[Text, ...] = ()
     """May be left out for a program that Handrail knows."""
-    enabled: bool = True
-    language: str | None = None
+    enabled: StrictBool = True
+    language: Text | None = None
     """The protocol's name for the language. By default it follows from the extension."""
-    env: Mapping[str, str] = MappingProxyType({})
-    read: tuple[str, ...] = ()
+    env: Table[Text] = empty_table()
+    read: tuple[Text, ...] = ()
     """Further paths that this server alone may read."""
-    options: Mapping[str, Any] = MappingProxyType({})
+    options: Table[Any] = empty_table()
     """Sent as `initializationOptions`."""
-    settings: Mapping[str, Any] = MappingProxyType({})
+    settings: Table[Any] = empty_table()
     """What `workspace/configuration` is answered from."""
 
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.enabled and not self.command:
+            raise ValueError("needs a `command` that is not empty.")
+        return self
 
-class DiagnosticsSettings(NamedTuple):
-    wait: float = 5
+
+@dataclass(frozen=True)
+class DiagnosticsSettings:
+    wait: Duration = 5
     """The longest that a change waits for diagnostics. With 0, changes get none."""
-    timeout: float = 20
+    timeout: Timeout = 20
     """The longest that a code tool waits for a server, and that a server may stay silent."""

@@ -1,14 +1,26 @@
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import StrictBool, model_validator
+
+from handrail.core.settings.values import Address, Table, Text, Timeout
 
 
-class McpServerSettings(NamedTuple):
-    command: tuple[str, ...] = ()
-    url: str | None = None
-    env: dict[str, str] | None = None
-    headers: dict[str, str] | None = None
-    cwd: str | None = None
-    sandbox: bool = False
-    read: tuple[str, ...] = ()
+@dataclass(frozen=True)
+class McpServerSettings:
+    command: tuple[Text, ...] = ()
+    url: Address | None = None
+    env: Table[Text] | None = None
+    headers: Table[Text] | None = None
+    cwd: Text | None = None
+    sandbox: StrictBool = False
+    read: tuple[Text, ...] = ()
     """Further paths that this server alone may read in the sandbox."""
-    start_timeout: float = 20
-    timeout: float = 120
+    start_timeout: Timeout = 20
+    timeout: Timeout = 120
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("needs either `command` or `url`, and not both.")
+        return self

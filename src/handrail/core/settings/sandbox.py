@@ -1,16 +1,20 @@
-from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import StrictBool
+
+from handrail.core.settings.values import Limit, Table, Text, empty_table
 
 
-class SandboxSettings(NamedTuple):
+@dataclass(frozen=True)
+class SandboxSettings:
     backend: Literal["auto", "native", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
-    auto_allow: bool | None = None
+    auto_allow: StrictBool | None = None
     """Whether a sandboxed command runs without a prompt. Unset: in `accept_edits` and `auto`."""
-    accept_weaker: bool = False
+    accept_weaker: StrictBool = False
     """Lift prompts even where the backend cannot mask a file that exists."""
-    pass_env: tuple[str, ...] = ()
+    pass_env: tuple[Text, ...] = ()
     """Globs on the names of further variables that commands inherit."""
-    env: Mapping[str, str] = MappingProxyType({})
-    max_processes: int | None = 4096
-    max_memory: int | None = None
+    env: Table[Text] = empty_table()
+    max_processes: Limit | None = 4096
+    max_memory: Limit | None = None

@@ -1,10 +1,13 @@
-from typing import NamedTuple
+from dataclasses import dataclass
+
+from handrail.core.settings.values import Count, Duration, Text
 
 
-class ShellSettings(NamedTuple):
-    background_after: float = 60
+@dataclass(frozen=True)
+class ShellSettings:
+    background_after: Duration = 60
     """A command with no timeout of its own becomes a job after this long."""
-    max_jobs: int = 64
+    max_jobs: Count = 64
     """While this many jobs run, `background` is refused."""
-    build_command: str | None = None
-    test_command: str | None = None
+    build_command: Text | None = None
+    test_command: Text | None = None

@@ -1,7 +1,6 @@
 """The web search engines: how each is asked, and what its answer means."""
 
 import html
-import os
 import re
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -31,7 +30,7 @@ class WebEngine(Protocol):
 
 def configured_engine(settings: Settings) -> WebEngine | None:
     chosen = settings.web_search
-    key = (chosen.brave_key or os.environ.get("BRAVE_API_KEY", "")).strip()
+    key = (chosen.brave_key or "").strip()
     if chosen.searxng_url and chosen.provider != "brave":
         return Searxng(chosen.searxng_url)
     return Brave(chosen.brave_url, key) if key and chosen.provider != "searxng" else None

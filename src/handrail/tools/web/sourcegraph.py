@@ -1,4 +1,3 @@
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,11 +23,7 @@ class SourcegraphInput(ToolInput):
 
 
 def _service(settings: Settings) -> Service | None:
-    chosen, endpoint = settings.sourcegraph, os.environ.get("SRC_ENDPOINT", "").rstrip("/")
-    url = (chosen.url or endpoint).rstrip("/")
-    # The token in the environment was issued by the server in the environment, and goes to no other.
-    inherited = os.environ.get("SRC_ACCESS_TOKEN", "") if endpoint in ("", url) else ""
-    token = (chosen.token or inherited).strip()
+    url, token = settings.sourcegraph.url, (settings.sourcegraph.token or "").strip()
     if not url and not token:
         return None
     headers = {"Accept": "text/event-stream"} | ({"Authorization": f"token {token}"} if token else {})
