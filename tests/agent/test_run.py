@@ -75,7 +75,8 @@ def test_json_events_and_a_piped_conversation_that_ends_at_a_limit(ws):
 
 
 def test_a_thread_goes_on_after_ctrl_c_and_after_a_kill(ws):
-    slow = [call("ls"), call("bash", command="echo begun; sleep 600"), WRITE]
+    # Only a command that writes waits for `ls`, whose result is then saved before the signal comes.
+    slow = [call("ls"), call("bash", command="touch made; echo begun; sleep 600"), WRITE]
     with ModelServer(slow, slow, refusal(400, "Bad \x1b[2J")) as server:
         for arguments, number in ((("Go", *server.flags), signal.SIGINT), (("--resume",), signal.SIGKILL)):
             with started(ws, *arguments, "--mode", "accept_edits") as process:

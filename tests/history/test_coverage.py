@@ -2,13 +2,12 @@
 
 import os
 import subprocess
-import time
 
 import pytest
 
 from handrail.core.errors import Failed
 from handrail.history.scan.ignoring import IgnoreRules
-from support import commit_all, git, snapshot, write_files
+from support import commit_all, git, snapshot, wait_for_file_clock, write_files
 
 AS_SOMEONE = "git -c user.name=T -c user.email=t@example.invalid"
 
@@ -25,7 +24,7 @@ def test_small_ignored_files_are_covered_and_the_rest_is_named(ws, open_session)
 
 def test_only_the_ignored_folder_that_was_touched_is_named(ws, either):
     write_files(ws, {".gitignore": "one/\ntwo/\n", "one/deep/x": "1", "two/x": "1"})
-    time.sleep(0.03)  # File times advance in ticks.
+    wait_for_file_clock()
     assert either.sh("echo 2 > one/deep/x").notes == (
         "Changed, but not covered by undo: one/ (git-ignored).",
     )
@@ -83,7 +82,7 @@ def test_a_new_folder_stays_for_the_ignored_folder_in_it(ws, session):
 def test_undo_leaves_the_only_copy_of_what_was_moved_out_of_an_ignored_place(ws, either, move):
     rows = "row\n" * 300_000
     write_files(ws, {".gitignore": "data/\n*.log", "data/rows": rows, "big.log": rows, "old": "1"})
-    time.sleep(0.03)  # File times advance in ticks.
+    wait_for_file_clock()
     step = either.sh(f"{move}; mv old renamed; cp -p kept/rows copy")
     assert step.changed == ("copy", "old", "renamed") and "kept/rows (moved in from there" in step.notes[0]
     either.undo()

@@ -4,15 +4,14 @@ import os
 import sqlite3
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import pytest
 
 from handrail.core.errors import Failed, HandrailError
 from handrail.files.state import workspace_state
-from handrail.history import history, log, store
-from support import snapshot, write_files
+from handrail.history import history, index, log, store
+from support import snapshot, wait_for_file_clock, write_files
 
 MIB = 1 << 20
 
@@ -40,7 +39,7 @@ def reads(monkeypatch):
 
 def many_files(ws):
     write_files(ws, {f"d{number % 10}/f{number}": f"{number}\n" * 300 for number in range(200)})
-    time.sleep(0.03)  # A file that was written within a tick of its reading is not trusted.
+    wait_for_file_clock(index._FINE_TICK_NS)  # A file that is read sooner after a write is not trusted.
 
 
 def test_only_what_changed_is_read_again_even_by_the_next_session(ws, open_session, reads):
@@ -50,7 +49,7 @@ def test_only_what_changed_is_read_again_even_by_the_next_session(ws, open_sessi
     assert len(reads) == 200 and not first.history.would_block()
     first.close()
     write_files(ws, {"d1/f1": "mine"})
-    time.sleep(0.03)
+    wait_for_file_clock(index._FINE_TICK_NS)
     before = snapshot(ws)
     second = open_session()
     second.sh("rm -r d*; printf 12345 > new")

@@ -14,6 +14,27 @@ def edit(old, new):
     return {"path": "f", "old_string": old, "new_string": new}
 
 
+@tool(effects=[], kind=Kind.SESSION)
+async def pass_by():
+    """Takes no place in line."""
+
+
+async def let_others_advance(box):
+    """Send a call through every step. Those that began earlier have then got as far as they may."""
+    assert (await asyncio.create_task(box.call("pass_by"), context=Context())).ok
+
+
+def events_of(box):
+    """Each event from now on, as its kind and its call's id."""
+    seen = []
+    box.add_listener(lambda event: seen.append((event.kind, event.call_id)))
+    return seen
+
+
+def start(box, call_id, command):
+    return asyncio.create_task(box.call("bash", {"command": command}, call_id=call_id))
+
+
 async def test_reads_overlap_and_a_write_runs_alone(ws):
     timeline = []
     both_reading = asyncio.Barrier(2)
@@ -27,10 +48,10 @@ async def test_reads_overlap_and_a_write_runs_alone(ws):
     @tool
     async def change():
         timeline.append("+w")
-        await asyncio.sleep(0.01)
+        await let_others_advance(box)
         timeline.append("-w")
 
-    async with Toolbox(ws, mode="bypass", sandbox="off", tools=[look, change]) as box:
+    async with Toolbox(ws, mode="bypass", sandbox="off", tools=[look, change, pass_by]) as box:
         looks = [box.call("look", {"name": name}) for name in "abcd"]
         await asyncio.gather(*looks[:2], box.call("change"), *looks[2:])
     assert timeline[4:6] == ["+w", "-w"]
@@ -75,10 +96,10 @@ async def test_a_quick_approver_lets_no_later_call_pass(ws, monkeypatch):
     async def approver(request):
         if not later:
             later.append(asyncio.create_task(box.call("read", {"path": "f"}), context=Context()))
-            await asyncio.sleep(0.01)
+            await let_others_advance(box)
         return "once"
 
-    async with Toolbox(ws, sandbox="off", approver=approver) as box:
+    async with Toolbox(ws, sandbox="off", approver=approver, tools=[pass_by]) as box:
         await box.call("write", {"path": "f", "content": "written"})
         assert "written" in (await later[0]).text
 
@@ -116,35 +137,49 @@ async def test_closing_gives_each_call_its_result(ws):
 
 async def test_read_only_commands_overlap_and_a_change_waits_for_them(ws):
     os.mkfifo(ws / "gate")
-    async with Toolbox(ws, mode="accept_edits", sandbox="off", allow=["bash(touch *)"]) as box:
+    async with Toolbox(
+        ws, mode="accept_edits", sandbox="off", allow=["bash(touch *)"], tools=[pass_by]
+    ) as box:
+        seen = events_of(box)
         commands = ("cat gate", "echo beside", "touch made", "ls made")
-        waiting, beside, change, after = (asyncio.create_task(bash(box, command)) for command in commands)
+        waiting, beside, change, after = (start(box, command, command) for command in commands)
         assert "beside" in (await beside).text
-        await asyncio.sleep(0.1)
-        assert not (waiting.done() or after.done() or (ws / "made").exists())
+        await until(lambda: ("title", "touch made") in seen)
+        await let_others_advance(box)
+        assert not waiting.done() and not {("decision", "touch made"), ("title", "ls made")} & set(seen)
         await asyncio.to_thread((ws / "gate").write_text, "open")
         assert "open" in (await waiting).text and (await change).ok
         assert (await after).data["exit_code"] == 0
 
 
-async def test_a_command_waits_for_an_earlier_read_that_is_being_asked_about(ws):
+async def test_a_command_waits_for_an_earlier_read_that_is_being_asked_about(ws, monkeypatch):
+    monkeypatch.setattr(schedule, "PATIENCE_SECONDS", 0)
     write_files(ws, {".env": "", "a": ""})
-    order = []
 
     async def slowly(request):
-        await asyncio.sleep(0.1)
+        await until(lambda: ("title", "bash") in seen)
+        await let_others_advance(box)
         return "once"
 
-    async with Toolbox(ws, mode="accept_edits", approver=slowly) as box:
-        box.add_listener(lambda event: event.kind == "result" and order.append(event.tool))
-        await asyncio.gather(box.call("read", {"path": ".env"}), bash(box, "touch b"), box.call("ls"))
-    assert order == ["read", "bash", "ls"]
+    async with Toolbox(ws, mode="accept_edits", approver=slowly, tools=[pass_by]) as box:
+        seen = events_of(box)
+        calls = {"read": {"path": ".env"}, "bash": {"command": "touch b"}, "ls": {}}
+        results = await asyncio.gather(*(box.call(name, calls[name], call_id=name) for name in calls))
+    assert all(result.ok for result in results)
+    assert [name for kind, name in seen if kind == "result" and name in calls] == list(calls)
+    assert seen.index(("result", "read")) < seen.index(("decision", "bash"))
 
 
 async def test_in_plan_mode_a_read_waits_for_a_command_that_fills_tmp(ws):
-    async with Toolbox(ws, mode="plan") as box:
-        _, read = await asyncio.gather(bash(box, "sleep 0.2; echo late > /tmp/x"), bash(box, "cat /tmp/x"))
-    assert "late" in read.text
+    os.mkfifo(ws / "gate")
+    async with Toolbox(ws, mode="plan", tools=[pass_by]) as box:
+        seen = events_of(box)
+        fill, read = start(box, "fill", "cat gate > /tmp/x"), start(box, "read", "cat /tmp/x")
+        with await asyncio.to_thread(open, ws / "gate", "w") as gate:
+            await let_others_advance(box)
+            assert ("title", "read") not in seen
+            gate.write("late")
+        assert (await fill).ok and "late" in (await read).text
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,5 +1,6 @@
 """Masks cover what the policy closes, and follow the host and the rules."""
 
+import asyncio
 import os
 import signal
 
@@ -151,7 +152,18 @@ async def test_a_job_that_keeps_moving_a_folder_never_finds_it_unmasked(ws, sess
     commit_all(ws)
     (ws / "a").rename(ws / "decoy")
     write_files(ws, {"a/.env": "KEY=secret"})
-    swap = "mv a b; mv decoy a; sleep 0.03; mv a decoy; mv b a; cat a/.env; sleep 0.01; cat a/.env"
+    # Once a new secret is closed to the script, the masks have been renewed with the folders as they are.
+    script = """
+        renewed() { touch at$1; until [ -e new$1/.env ] && [ ! -r new$1/.env ]; do sleep 0.01; done; }
+        for step in 0 2 4; do
+            mv a b; mv decoy a; renewed $step
+            mv a decoy; mv b a; cat a/.env; renewed $((step + 1)); cat a/.env
+        done
+    """
     async with session() as shell:
-        text = (await shell.run(f"for _ in {{1..15}}; do {swap}; done")).text
-    assert "Permission denied" in text and "KEY=secret" not in text
+        running = asyncio.create_task(shell.run(script))
+        for step in range(6):
+            await until((ws / f"at{step}").exists)
+            write_files(ws, {f"new{step}/.env": "new"})
+        text = (await running).text
+    assert text.count("Permission denied") == 6 and "KEY=secret" not in text

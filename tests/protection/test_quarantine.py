@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -20,6 +19,7 @@ from support import (
     snapshot,
     unavailable,
     until,
+    wait_for_file_clock,
     write_files,
 )
 
@@ -79,7 +79,7 @@ async def test_the_users_link_is_put_back(ws, session):
 
 async def test_the_users_folders_stay_when_a_command_completes_a_repository(ws, session):
     write_files(ws, {"src/objects/a.py": "mine", "src/refs/b.py": "mine"})
-    time.sleep(0.02)  # File times are coarse.
+    wait_for_file_clock()
     async with session() as shell:
         await shell.ok("echo 'ref: refs/heads/x' > src/HEAD")
     assert sorted(os.listdir(ws / "src")) == ["objects", "refs"]
@@ -153,7 +153,7 @@ async def test_the_next_session_sweeps_for_one_that_was_killed(base, ws, quarant
         finally:
             owner.kill()
     await until(lambda: list(base.glob("state/handrail/workspaces/*/sessions/*/scratch/ended")))
-    time.sleep(0.02)  # File times are coarse.
+    wait_for_file_clock()
     write_files(ws, {".handrail/config.toml": "# mine"})
     done = run_cli("exec", "--", "true", cwd=ws)
     assert ".mcp.json" in done.stderr and quarantined() == ["planted\n"]

@@ -87,15 +87,21 @@ async def test_a_login_follows_a_redirect_only_within_its_origin(toolbox, serve)
     assert f"Redirected to {other.url}" in result.text and "secret" not in repr(result)
 
 
-async def test_a_prompt_about_a_redirect_stops_the_clock(toolbox, serve):
+async def test_a_prompt_about_a_redirect_stops_the_clock(toolbox, serve, monkeypatch):
     site = serve(lambda request: redirecting(go=f"http://new.test:{site.port}/")(request))
+    loop, skipped = asyncio.get_running_loop(), []
+    monkeypatch.setattr(loop, "time", lambda now=loop.time: now() + sum(skipped))
 
     async def slow_approver(request):
-        await asyncio.sleep(2.1)
+        later = loop.create_future()
+        loop.call_later(31, later.set_result, None)
+        skipped.append(31)
+        await later
         return "once"
 
-    async with toolbox(site.address, approver=slow_approver, settings={"web": {"timeout": 2}}) as box:
+    async with toolbox(site.address, approver=slow_approver, settings={"web": {"timeout": 30}}) as box:
         assert (await fetch(box, f"{site.url}/go")).text.startswith("arrived")
+    assert skipped
 
 
 async def test_parts_fit_the_result_and_join_to_the_page(toolbox, serve):
