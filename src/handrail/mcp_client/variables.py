@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -28,7 +29,8 @@ _HARMLESS_VARIABLES = ("USER", "LOGNAME", "LANG", "TZ")
 
 def expanded(settings: McpServerSettings, variables: Mapping[str, str]) -> McpServerSettings:
     filled = partial(_filled, variables)
-    return settings._replace(
+    return replace(
+        settings,
         command=tuple(map(filled, settings.command)),
         url=settings.url and filled(settings.url),
         cwd=settings.cwd and filled(settings.cwd),
