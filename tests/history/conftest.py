@@ -1,6 +1,5 @@
 import os
 import subprocess
-from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
@@ -10,8 +9,6 @@ from handrail.core.paths import Target, shown_from
 from handrail.core.settings.history import HistorySettings
 from handrail.files.watcher import WorkspaceWatcher
 from handrail.history.history import History
-
-NOBODY = 65534
 
 
 class Session:
@@ -87,21 +84,3 @@ def session(open_session):
 def either(request, open_session):
     """A session that has inotify, and one that has to scan."""
     return open_session(inotify=request.param == "inotify")
-
-
-@pytest.fixture
-def ordinary_user(base, ws):
-    """Root ignores permission bits, so the test runs as someone else. List this fixture first."""
-    if os.geteuid():
-        yield
-        return
-    # The interpreter's own files may be out of that user's reach.
-    for module in ("history.undoing", "files.committer.closer"):
-        import_module(f"handrail.{module}")
-    for folder in (base, ws):
-        os.chown(folder, NOBODY, NOBODY)
-    os.setresgid(NOBODY, NOBODY, 0)
-    os.setresuid(NOBODY, NOBODY, 0)
-    yield
-    os.setresuid(0, 0, 0)
-    os.setresgid(0, 0, 0)

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from handrail.core.changes import Copy, Link, MakeFolder, Move, Put, Remove
 from handrail.core.errors import Failed
-from handrail.files.nofollow import entries_under, status_of
+from handrail.files.nofollow import status_of
+from handrail.files.walk import entries_under
 from support import snapshot, write_files
 
 NAMES = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/b", "a/x", "odd\n\udcff"])

@@ -13,8 +13,9 @@ from handrail.commands.runner import Runner
 from handrail.core.changes import Change, ChangeSet, Link, MakeFolder, Put, PutFrom, Remove
 from handrail.core.diff import unified_diff
 from handrail.core.errors import Failed
-from handrail.core.paths import Target
-from handrail.files.disk import remove_tree
+from handrail.core.paths import Target, parent_of, tree_order
+from handrail.files.disk import is_folder
+from handrail.files.walk import entries_under, remove_tree, walk
 
 LARGEST_COMPARED = 4 * 1024 * 1024
 """A larger file is neither held in memory nor shown."""
@@ -77,9 +78,7 @@ class Overlay:
         upper = os.path.join(self.folder, "upper")
         if not os.path.isdir(upper):
             return OverlayChanges(())
-        return OverlayChanges(
-            tuple(_Comparison(may_read).folder(upper, self._root, exists=True, opaque=False))
-        )
+        return OverlayChanges(tuple(_Comparison(may_read).tree(os.path.realpath(upper), self._root)))
 
     def close(self) -> None:
         remove_tree(self.folder)
@@ -91,31 +90,40 @@ class _Comparison:
     def __init__(self, may_read: Callable[[str, bool], bool]) -> None:
         self._may_read = may_read
         self._memory = MEMORY_BYTES
+        self._existing: set[str] = set()
+        """The upper folders that the workspace has too."""
+        self._opaque: set[str] = set()
 
-    def folder(self, upper: str, target: Target, *, exists: bool, opaque: bool) -> Iterator[OverlayChange]:
-        os.chmod(upper, 0o700)
-        names = set(os.listdir(upper))
+    def tree(self, upper: str, root: Target) -> Iterator[OverlayChange]:
+        def open_up(prefix: str) -> bool:
+            os.chmod(f"{upper}/{prefix}", 0o700)
+            return True
+
+        found = [each.prefix + entry.name for each in walk(upper, open_up) for entry in each.entries]
+        yield from self._existing_folder(upper, root)
+        for relative in sorted(found, key=tree_order):
+            path, target = f"{upper}/{relative}", root.child(relative)
+            old = _status(target.real) if parent_of(path) in self._existing else None
+            yield from self._entry(path, target, old)
+
+    def _existing_folder(self, upper: str, target: Target) -> Iterator[OverlayChange]:
+        self._existing.add(upper)
         # An opaque folder was removed and made again: nothing below shows through it, at any depth.
-        opaque = opaque or _is_opaque(upper)
-        if opaque and exists:
-            for name in sorted(set(os.listdir(target.real)) - names):
+        if parent_of(upper) in self._opaque or _is_opaque(upper):
+            self._opaque.add(upper)
+            for name in sorted(set(os.listdir(target.real)) - set(os.listdir(upper))):
                 yield from self._removal(target.child(name))
-        for name in sorted(names):
-            child = target.child(name)
-            old = _status(child.real) if exists else None
-            yield from self._entry(os.path.join(upper, name), child, old, opaque)
 
-    def _entry(
-        self, upper: str, target: Target, old: os.stat_result | None, opaque: bool
-    ) -> Iterator[OverlayChange]:
+    def _entry(self, upper: str, target: Target, old: os.stat_result | None) -> Iterator[OverlayChange]:
         new = os.lstat(upper)
         if old and not _same_kind(upper, new, target.real, old):
             yield from self._removal(target)
             old = None
         if stat.S_ISDIR(new.st_mode):
-            if not old:
+            if old:
+                yield from self._existing_folder(upper, target)
+            else:
                 yield OverlayChange(MakeFolder(target), "create folder", target)
-            yield from self.folder(upper, target, exists=old is not None, opaque=opaque)
         elif stat.S_ISREG(new.st_mode):
             yield from self._file(upper, new, target, old)
         elif old or _is_whiteout(new):
@@ -145,13 +153,13 @@ class _Comparison:
 
     def _removal(self, target: Target) -> Iterator[OverlayChange]:
         """Entry by entry, the deepest first, so that each is shown and judged."""
-        mode = os.lstat(target.real).st_mode
-        if stat.S_ISDIR(mode):
-            for name in sorted(os.listdir(target.real)):
-                yield from self._removal(target.child(name))
-        before = self._content(target.real, target) if stat.S_ISREG(mode) else None
-        action = "delete folder" if stat.S_ISDIR(mode) else "delete"
-        yield OverlayChange(Remove(target, before=before), action, target, before)
+        inner = entries_under(target.real) if is_folder(target.real) else []
+        inner.sort(key=lambda relative: (-relative.count("/"), relative))
+        for each in (*map(target.child, inner), target):
+            mode = os.lstat(each.real).st_mode
+            before = self._content(each.real, each) if stat.S_ISREG(mode) else None
+            action = "delete folder" if stat.S_ISDIR(mode) else "delete"
+            yield OverlayChange(Remove(each, before=before), action, each, before)
 
     def _content(self, path: str, target: Target) -> bytes | None:
         size = os.lstat(path).st_size

@@ -42,10 +42,15 @@ def within_any(path: str, folders: Iterable[str]) -> bool:
     return path.startswith(folders) and any(is_within(path, folder) for folder in folders)
 
 
+def tree_order(path: str) -> str:
+    """A key that sorts what is in a folder straight after it."""
+    return path.replace("/", "\0")
+
+
 def outermost(paths: Iterable[str]) -> tuple[str, ...]:
     """The paths that lie under none of the others."""
     kept: list[str] = []
-    for path in sorted(paths, key=lambda path: path.replace("/", "\0")):
+    for path in sorted(paths, key=tree_order):
         if not kept or not is_within(path, kept[-1]):
             kept.append(path)
     return tuple(kept)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from os import stat_result
 from typing import BinaryIO, Literal, NamedTuple, Protocol
 
@@ -40,6 +40,19 @@ class WorkspaceView(Protocol):
 
     def entries(self, folder: Target, relative: str = "") -> list[Entry]:
         """All that is in a folder, or in one below it, by name. Show only what may be read."""
+
+    def walk(
+        self,
+        folder: Target,
+        enter: Callable[[str], bool] | None = None,
+        on_error: Callable[[str, OSError], None] | None = None,
+        limit: int | None = None,
+    ) -> Iterator[tuple[str, list[Entry]]]:
+        """The prefix ("", "src/") and `entries` of each folder in a tree, nearest first. Follows no link.
+
+        `enter` may keep the walk out of a prefix. A folder that cannot be listed raises, unless there is
+        an `on_error`. No further folder is listed once `limit` entries have been.
+        """
 
     def peek(self, searched: Target, path: str, most: int) -> bytes:
         """The start of a file that guides a search, such as an ignore file. Empty if missing or hidden."""

@@ -61,22 +61,3 @@ def write_own(path: str, content: bytes, mode: int = 0o600) -> None:
         os.fchmod(file.fileno(), mode)
         file.write(content)
     os.replace(f"{path}.new", path)
-
-
-def remove_tree(name: str, parent: int | None = None) -> None:
-    """Remove what can be removed, also where a command took its own rights away."""
-    try:
-        if not stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode):
-            os.unlink(name, dir_fd=parent)
-            return
-        if not os.access(name, os.R_OK | os.W_OK | os.X_OK, dir_fd=parent):
-            os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
-        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-        try:
-            for child in os.listdir(folder):
-                remove_tree(child, folder)
-        finally:
-            os.close(folder)
-        os.rmdir(name, dir_fd=parent)
-    except (OSError, RecursionError, NotImplementedError):
-        pass

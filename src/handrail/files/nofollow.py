@@ -1,6 +1,7 @@
 """Opens paths without following links, so that what was judged is what is touched.
 
-Paths are absolute and already resolved. A link met on the way raises ENOTDIR or ELOOP.
+Paths are already resolved, and absolute unless they start at the descriptor `origin`. A link met on the way
+raises ENOTDIR or ELOOP.
 """
 
 import ctypes
@@ -25,20 +26,16 @@ _renameat2 = getattr(_libc, "renameat2", None)
 _NO_REPLACE, _NO_SYMLINKS = 1, 4
 _OPENAT2, _HERE, _PATH_MAX = ctypes.c_long(437), -100, 4096
 _HOW = (ctypes.c_uint64 * 3)(_PASS | os.O_CLOEXEC, 0, _NO_SYMLINKS)
+_HOW_TO_LIST = (ctypes.c_uint64 * 3)(LIST | os.O_CLOEXEC, 0, _NO_SYMLINKS)
 _HOW_BYTES = ctypes.c_size_t(ctypes.sizeof(_HOW))
 
 
-def open_folder(path: str) -> int:
+def open_folder(path: str, origin: int | None = None) -> int:
     """A descriptor to use as `dir_fd`. The caller closes it."""
-    if path[:1] not in ("", "/") or "/../" in f"{path}/" or "\0" in path:
-        raise ValueError(f"{path!r} is not an absolute, resolved path")
-    return _open_from(_HERE, path or "/")
-
-
-def _open_from(origin: int, path: str) -> int:
-    if sys.platform == "linux" and (folder := _open_in_strides(origin, os.fsencode(path))) >= 0:
+    start, encoded = _checked(path, origin)
+    if sys.platform == "linux" and encoded and (folder := _open_in_strides(start, encoded)) >= 0:
         return folder
-    folder = os.open("/", _PASS) if origin == _HERE else os.dup(origin)
+    folder = os.open("/", _PASS) if origin is None else os.dup(origin)
     for name in filter(None, path.split("/")):
         try:
             child = os.open(name, _PASS, dir_fd=folder)
@@ -46,6 +43,24 @@ def _open_from(origin: int, path: str) -> int:
             os.close(folder)
         folder = child
     return folder
+
+
+def open_to_list(path: str, origin: int | None = None) -> int:
+    """A folder's descriptor that can be read. The caller closes it."""
+    start, encoded = _checked(path, origin)
+    if sys.platform == "linux":
+        listing: int = _libc.syscall(_OPENAT2, ctypes.c_long(start), encoded, _HOW_TO_LIST, _HOW_BYTES)
+        if listing >= 0:
+            return listing
+    with Parent(path, origin) as (folder, name):
+        return os.open(name, LIST, dir_fd=folder)
+
+
+def _checked(path: str, origin: int | None) -> tuple[int, bytes]:
+    """Where the kernel is to start, and the way from there."""
+    if (path and (path[0] == "/") != (origin is None)) or "/../" in f"/{path}/" or "\0" in path:
+        raise ValueError(f"{path!r} is not an absolute, resolved path, nor one below a given folder")
+    return (_HERE, os.fsencode(path or "/")) if origin is None else (origin, os.fsencode(path))
 
 
 def _open_in_strides(origin: int, path: bytes) -> int:
@@ -63,10 +78,10 @@ def _open_in_strides(origin: int, path: bytes) -> int:
         start = folder
 
 
-def open_parent(path: str) -> tuple[int, str]:
+def open_parent(path: str, origin: int | None = None) -> tuple[int, str]:
     """The folder that holds `path`, which the caller closes, and the name in it."""
     parent, _, name = path.rpartition("/")
-    return open_folder(parent), name or "."
+    return open_folder(parent, origin), name or "."
 
 
 class Parent:
@@ -74,8 +89,8 @@ class Parent:
 
     __slots__ = ("_opened",)
 
-    def __init__(self, path: str) -> None:
-        self._opened = open_parent(path)
+    def __init__(self, path: str, origin: int | None = None) -> None:
+        self._opened = open_parent(path, origin)
 
     def __enter__(self) -> tuple[int, str]:
         return self._opened
@@ -109,33 +124,6 @@ def status_of(path: str) -> os.stat_result | None:
         if error.errno in ABSENT:
             return None
         raise
-
-
-def names_in(folder: int, name: str) -> list[str]:
-    listing = os.open(name, LIST, dir_fd=folder)
-    try:
-        return os.listdir(listing)
-    finally:
-        os.close(listing)
-
-
-def entries_under(path: str) -> list[str]:
-    """Everything under a folder, relative to it, parents first."""
-    found: list[str] = []
-    waiting = [""]
-    while waiting:
-        prefix = waiting.pop()
-        with Parent(f"{path}/{prefix}".rstrip("/")) as (folder, name):
-            listing = os.open(name, LIST, dir_fd=folder)
-        try:
-            with os.scandir(listing) as entries:
-                for entry in entries:
-                    found.append(prefix + entry.name)
-                    if entry.is_dir(follow_symlinks=False):
-                        waiting.append(f"{prefix}{entry.name}/")
-        finally:
-            os.close(listing)
-    return found
 
 
 def change_mode(folder: int, name: str, mode: int) -> None:
@@ -193,34 +181,3 @@ def _name_of(folder: int, inode: int) -> str | None:
             return next((entry.name for entry in entries if entry.inode() == inode), None)
     finally:
         os.close(listing)
-
-
-def remove_tree(origin: int, top: str) -> None:
-    """Remove whatever has the name `top` in the folder `origin`, read-only folders too."""
-    waiting = [top]
-    while waiting:
-        parent, _, name = waiting[-1].rpartition("/")
-        folder = _open_from(origin, parent) if parent else origin
-        try:
-            inner = _remove_or_list(folder, name)
-        finally:
-            if parent:
-                os.close(folder)
-        if inner:
-            waiting += [f"{waiting[-1]}/{child}" for child in inner]
-        else:
-            waiting.pop()
-
-
-def _remove_or_list(folder: int, name: str) -> list[str]:
-    """Gives the names that must go first."""
-    status = status_in(folder, name)
-    if status and stat.S_ISDIR(status.st_mode):
-        if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
-            change_mode(folder, name, stat.S_IRWXU)
-        if inner := names_in(folder, name):
-            return inner
-        os.rmdir(name, dir_fd=folder)
-    elif status:
-        os.unlink(name, dir_fd=folder)
-    return []

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterator
 
 from handrail.core.errors import ConfigError
-from handrail.files.disk import entries, remove_tree
+from handrail.files.disk import entries
 from handrail.files.state import private_folder, workspace_state
+from handrail.files.walk import remove_tree
 
 _BUSY = b"1"
 _IDLE = b"0"

@@ -13,6 +13,7 @@ from handrail.core.errors import Failed, HandrailError
 from handrail.core.ports.session import Skill
 from handrail.core.text import Document
 from handrail.core.view import WorkspaceView
+from handrail.files.walk import pass_over, walk
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +41,15 @@ class SkillFolders:
 
     def files(self, skill: Skill) -> list[str]:
         """Links and dotfiles are left out: they may lead to a secret, or be one."""
+        top = os.path.realpath(skill.folder)
         found = []
-        for folder, folders, names in islice(os.walk(skill.folder), MOST_FILES):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            for path in (os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")):
-                is_plain = os.path.isfile(path) and not os.path.islink(path)
-                if is_plain and (not skill.in_workspace or self._may_read(path)):
-                    found.append(os.path.relpath(path, skill.folder))
+        for listing in islice(walk(top, lambda prefix: "/." not in f"/{prefix}", pass_over), MOST_FILES):
+            for entry in listing.entries:
+                name = listing.prefix + entry.name
+                is_plain = entry.is_file(follow_symlinks=False) and not entry.name.startswith(".")
+                if is_plain and (not skill.in_workspace or self._may_read(os.path.join(top, name))):
+                    found.append(name)
+        found.sort(key=lambda name: name.rpartition("/")[::2])
         return [name for name in found if name != MANIFEST][:MOST_FILES]
 
     def read(self, skill: Skill, file: str) -> str:

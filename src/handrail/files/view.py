@@ -2,21 +2,22 @@
 
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
 from handrail.core.changes import ChangeSet, Copy, Move, Put
 from handrail.core.diff import unified_diff
 from handrail.core.errors import Failed, HandrailError, workspace_gone
-from handrail.core.paths import Target, is_within, join, shown_from
+from handrail.core.paths import Target, is_within, shown_from
 from handrail.core.settings.limits import Limits
 from handrail.core.view import Entry
 from handrail.core.wording import size
 from handrail.files.committer.content import chunks
 from handrail.files.names import NameFinder
-from handrail.files.nofollow import LIST, Parent, open_regular
+from handrail.files.nofollow import Parent, open_regular
 from handrail.files.reads import ReadRecord
 from handrail.files.resolver import Resolver
+from handrail.files.walk import list_folder, walk
 
 Judge = Callable[[str, bool], bool]
 """Takes an absolute path, and whether it is a folder."""
@@ -122,14 +123,19 @@ class FileView:
 
     def entries(self, folder: Target, relative: str = "") -> list[Entry]:
         self._guard(folder)
-        real = join(folder.real, relative) if relative else folder.real
-        with Parent(real) as (parent, name):
-            descriptor = os.open(name, LIST, dir_fd=parent)
-        try:
-            with os.scandir(descriptor) as found:
-                return sorted(map(_entry, found))
-        finally:
-            os.close(descriptor)
+        with list_folder(folder.real, relative and f"{relative}/") as listing:
+            return sorted(map(_entry, listing.entries))
+
+    def walk(
+        self,
+        folder: Target,
+        enter: Callable[[str], bool] | None = None,
+        on_error: Callable[[str, OSError], None] | None = None,
+        limit: int | None = None,
+    ) -> Iterator[tuple[str, list[Entry]]]:
+        self._guard(folder)
+        for listing in walk(folder.real, enter, on_error, limit=limit):
+            yield listing.prefix, sorted(map(_entry, listing.entries))
 
     def peek(self, searched: Target, path: str, most: int) -> bytes:
         self._guard(searched)

@@ -1,6 +1,5 @@
 """Tells several subscribers which paths of the workspace have changed, or that it cannot know."""
 
-import errno
 import os
 import select
 import sys
@@ -9,8 +8,9 @@ import threading
 from handrail.core.paths import is_within, join
 from handrail.files import inotify
 from handrail.files.committer.journal import TEMPORARY_PREFIX
-from handrail.files.nofollow import open_folder
+from handrail.files.nofollow import ABSENT, open_folder
 from handrail.files.state import state_folder
+from handrail.files.walk import walk
 
 MOST_PATHS = 100_000
 """A subscriber that is further behind is told to look at everything."""
@@ -129,36 +129,29 @@ class WorkspaceWatcher:
         while self._unwatched and self._inotify and not self._closed.is_set():
             self._watch(self._inotify, self._unwatched.pop())
 
-    def _watch(self, kernel: inotify.Inotify, folder: str) -> None:
+    def _watch(self, kernel: inotify.Inotify, top: str) -> None:
         """The watch comes before the listing, so that nothing can appear unseen between the two."""
-        path = join(self._root, folder).rstrip("/") or "/"
-        if is_within(path, self._own_state) and not is_within(self._root, self._own_state):
-            return
-        try:
-            if len(path) < _SURELY_SHORT:
-                self._watch_at(kernel, folder, path)
-                return
-            # The path may be longer than the kernel takes.
-            opened = open_folder(path)
-            try:
-                self._watch_at(kernel, folder, f"/proc/self/fd/{opened}/.")
-            finally:
-                os.close(opened)
-        except PermissionError:
-            self._unreadable.add(folder)
-        except OSError as error:
-            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+
+        def path_of(prefix: str) -> str:
+            return join(self._root, top + prefix).rstrip("/") or "/"
+
+        def enter(prefix: str) -> bool:
+            path = path_of(prefix)
+            is_own = is_within(path, self._own_state) and not is_within(self._root, self._own_state)
+            if is_own or not self._inotify or self._closed.is_set():
+                return False
+            self._folders[_add_watch(kernel, path)] = top + prefix
+            return True
+
+        def on_error(prefix: str, error: OSError) -> None:
+            if isinstance(error, PermissionError):
+                self._unreadable.add(top + prefix)
+            elif error.errno not in ABSENT:
                 self._give_up()
 
-    def _watch_at(self, kernel: inotify.Inotify, folder: str, path: str) -> None:
-        self._folders[kernel.watch(path)] = folder
-        with os.scandir(path) as listing:
-            entries = list(listing)
-        self._unwatched.update(
-            f"{folder}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)
-        )
-        for feed in self._feeds:
-            feed.in_new_folders += len(entries)
+        for listing in walk(path_of(""), enter, on_error):
+            for feed in self._feeds:
+                feed.in_new_folders += len(listing.entries)
 
     def _read_events(self) -> None:
         if not self._inotify:
@@ -223,3 +216,14 @@ class WorkspaceWatcher:
             self._inotify = None
         self._folders.clear()
         self._publish(None)
+
+
+def _add_watch(kernel: inotify.Inotify, path: str) -> int:
+    if len(path) < _SURELY_SHORT:
+        return kernel.watch(path)
+    # The path may be longer than the kernel takes.
+    opened = open_folder(path)
+    try:
+        return kernel.watch(f"/proc/self/fd/{opened}/.")
+    finally:
+        os.close(opened)

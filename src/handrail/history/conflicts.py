@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 
 from handrail.files import nofollow
+from handrail.files.walk import entries_under, list_folder
 from handrail.history import git
 from handrail.history.archive import Archive
 from handrail.history.nodes import Delta, Deltas, Node, is_folder, same
@@ -61,8 +62,8 @@ class ReversalComparison:
     def _clear_folder(self, key: str, *, must_go: bool) -> None:
         """Deal with what is in a folder that is to go, but was not put there by the step."""
         try:
-            with nofollow.Parent(self._real(key)) as (folder, name):
-                children = [f"{key}/{child}" for child in nofollow.names_in(folder, name)]
+            with list_folder(self._real(key)) as listing:
+                children = [f"{key}/{entry.name}" for entry in listing.entries]
         except PermissionError:
             self._leave(key)
             return
@@ -84,7 +85,7 @@ class ReversalComparison:
         if not (is_leftover and repository in self.edits):
             self.conflicts.add(key)
         self._edit(key, current := self._recorder.node(self._real(key)), None)
-        for inner in nofollow.entries_under(self._real(key)) if is_folder(current) else ():
+        for inner in entries_under(self._real(key)) if is_folder(current) else ():
             self._edit(f"{key}/{inner}", self._recorder.node(self._real(f"{key}/{inner}")), None)
 
     def _is_uncovered(self, key: str) -> bool:

@@ -12,7 +12,7 @@ from handrail.core.ports.code import Proposal
 from handrail.core.text import Document, Splice
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import count
-from handrail.files.nofollow import entries_under
+from handrail.files.walk import entries_under
 from handrail.lsp.framing import Json
 from handrail.lsp.positions import Source, path_of
 

@@ -5,17 +5,19 @@ import os
 import stat
 from collections import deque
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from weakref import ref
 
 from handrail.core.errors import Failed, HandrailError
 from handrail.core.offload import offload
-from handrail.core.paths import is_within, join
+from handrail.core.paths import is_within, join, name_of
 from handrail.core.ports.watching import Watcher
 from handrail.core.text import Document
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import size
+from handrail.files.walk import pass_over, walk
 from handrail.lsp.known import extension_of
 from handrail.lsp.positions import Source
 
@@ -144,7 +146,7 @@ class ProjectFiles:
 
     def _compare(self, folder: str, news: dict[str, Happened]) -> None:
         before = {path: stamp for path, stamp in self._stamps.items() if is_within(path, folder)}
-        for path, stamp in self._walk(folder):
+        for path, stamp in self._stamps_under(folder):
             if (old := before.pop(path, None)) != stamp:
                 news[path] = Happened.CHANGED if old else Happened.CREATED
                 self._record(path, stamp)
@@ -163,21 +165,17 @@ class ProjectFiles:
         else:
             alike.discard(path)
 
-    def _walk(self, top: str) -> Iterator[tuple[str, Stamp]]:
-        pending, seen = deque([top]), 0
-        while pending and seen < MOST_FILES:
-            try:
-                with os.scandir(pending.popleft()) as entries:
-                    for entry in entries:
-                        seen += 1
-                        if not entry.is_dir(follow_symlinks=False):
-                            yield entry.path, _stamp(entry.stat(follow_symlinks=False))
-                            continue
-                        self._folders.add(entry.path)
-                        if _is_ours(entry.name):
-                            pending.append(entry.path)
-            except OSError:
-                continue
+    def _stamps_under(self, top: str) -> Iterator[tuple[str, Stamp]]:
+        def enter(prefix: str) -> bool:
+            return not prefix or _is_ours(name_of(prefix[:-1]))
+
+        for listing in walk(top, enter, pass_over, limit=MOST_FILES):
+            folder = join(top, listing.prefix)
+            self._folders.update(folder + name for name in listing.folders)
+            with suppress(OSError):
+                for name, status in listing.statuses().items():
+                    if not stat.S_ISDIR(status.st_mode):
+                        yield folder + name, _stamp(status)
 
 
 def _is_ours(folder_name: str) -> bool:

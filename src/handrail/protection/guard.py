@@ -13,8 +13,9 @@ from functools import partial
 
 from handrail.core.paths import holder_in, name_of, parent_of, within_any
 from handrail.core.places import Places
-from handrail.files.disk import is_folder, look, remove_tree
+from handrail.files.disk import is_folder, look
 from handrail.files.session_folders import SessionFolders
+from handrail.files.walk import remove_tree
 from handrail.protection import git_files, ledger, quarantine
 from handrail.protection.index import ProtectionIndex
 from handrail.protection.ledger import Kept, Ledger

@@ -2,12 +2,12 @@
 
 import os
 import stat
-from collections import deque
 from collections.abc import Callable, Iterable
 
 from handrail.core.paths import holder_in, is_within, join, lineage, name_of, outermost, parent_of
 from handrail.core.places import Places
 from handrail.files.disk import look
+from handrail.files.walk import walk
 from handrail.policy.compile import PathMask
 from handrail.policy.protected import is_protected
 from handrail.protection.repository import CONTROL_NAMES, SHAPE_NAMES, has_git_shape
@@ -97,35 +97,32 @@ class ProtectionIndex:
 
     def _walk(self, top: str, visit: Callable[[str], bool] | None) -> None:
         mask_for, sources, inodes = self._mask_for, self.sources | self.approaches, self._inodes
-        waiting = deque([top])
-        while waiting:
-            folder = waiting.popleft()
-            if folder in self._places.own or (visit and not visit(folder)):
-                continue
-            listing = self._list(folder)
+
+        def folder_at(prefix: str) -> str:
+            return join(top, prefix[:-1]) if prefix else top
+
+        def enter(prefix: str) -> bool:
+            folder = folder_at(prefix)
+            if prefix and name_of(folder) in _GIT_BULK and self._is_inner_git_folder(parent_of(folder)):
+                return False
+            return folder not in self._places.own and (visit is None or visit(folder))
+
+        def on_error(prefix: str, error: OSError) -> None:
+            if isinstance(error, PermissionError):
+                self.unlistable.add(self._keep(folder_at(prefix)))
+
+        # A place outside the workspace may be named through a link.
+        for listing in walk(os.path.realpath(top), enter, on_error):
+            folder, start = folder_at(listing.prefix), join(top, listing.prefix)
+            may_be_git = folder.endswith("/.git") or "HEAD" in [entry.name for entry in listing.entries]
+            if may_be_git and _is_git_folder(folder):
+                self.git_folders.add(self._keep(folder))
             is_git = folder in self.git_folders
-            skipped = _GIT_BULK if self._is_inner_git_folder(folder) else ()
-            for entry in listing:
-                path, is_folder = entry.path, entry.is_dir(follow_symlinks=False)
-                if is_folder and entry.name not in skipped:
-                    waiting.append(path)
+            for entry in listing.entries:
+                path, is_folder = start + entry.name, entry.is_dir(follow_symlinks=False)
                 notable = is_git or "/.git" in path or path in sources or entry.inode() in inodes
                 if notable or mask_for(path, is_folder):
                     self._note(path, is_folder, entry.inode())
-
-    def _list(self, folder: str) -> list[os.DirEntry[str]]:
-        try:
-            with os.scandir(folder) as entries:
-                listing = list(entries)
-        except PermissionError:
-            self.unlistable.add(self._keep(folder))
-            return []
-        except OSError:
-            return []
-        may_be_git = folder.endswith("/.git") or "HEAD" in [entry.name for entry in listing]
-        if may_be_git and _is_git_folder(folder):
-            self.git_folders.add(self._keep(folder))
-        return listing
 
     def _note(self, path: str, is_folder: bool, inode: int) -> None:
         mask = self._mask_for(path, is_folder)

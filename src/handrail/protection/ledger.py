@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from handrail.core.paths import parent_of
-from handrail.files.disk import Signature, entries, look, read_small, signature, write_own
+from handrail.files.disk import Signature, is_folder, look, read_small, signature, write_own
+from handrail.files.walk import pass_over, walk
 
 _FORMAT = 1
 _MOST_CONTENT = 32 * 1024 * 1024
@@ -40,16 +41,15 @@ def record(path: str, deep: bool, with_contents: bool) -> Kept | None:
     parent = look(parent_of(path))
     kept = Kept(parent.st_ino if parent else 0, {}, {})
     room = _MOST_CONTENT if with_contents else -1
-    waiting = [path]
-    while waiting:
-        if (found := look(entry := waiting.pop())) is None:
+    listings = walk(os.path.realpath(path), on_error=pass_over) if deep and is_folder(path) else ()
+    suffixes = [f"/{listing.prefix}{entry.name}" for listing in listings for entry in listing.entries]
+    for suffix in ("", *suffixes):
+        if (found := look(path + suffix)) is None:
             continue
-        suffix = entry[len(path) :]
         kept.signatures[suffix] = (found.st_ino, found.st_mode, found.st_size, found.st_ctime_ns)
         if stat.S_ISDIR(found.st_mode):
             kept.contents[suffix] = b""
-            waiting += [child.path for child in entries(entry)] if deep else []
-        elif (content := _content(entry, found, room)) is not None:
+        elif (content := _content(path + suffix, found, room)) is not None:
             kept.contents[suffix] = content
             room -= len(content)
     return kept if kept.signatures else None

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from handrail.core.paths import shown_from
-from handrail.files.disk import remove_tree
-from handrail.files.nofollow import LIST, Parent, open_regular
+from handrail.files.disk import is_folder
+from handrail.files.nofollow import Parent, open_regular
 from handrail.files.state import private_folder
+from handrail.files.walk import remove_tree, walk
 
 
 def move_to_quarantine(path: str, workspace: str, quarantine: str) -> str:
@@ -28,7 +29,7 @@ def move_to_quarantine(path: str, workspace: str, quarantine: str) -> str:
             # First out of harm's way, since the copy may be slow or fail.
             aside = f"quarantined-{os.urandom(4).hex()}"
             os.rename(name, aside, src_dir_fd=folder, dst_dir_fd=folder)
-            _copy(folder, aside, destination)
+            _copy_tree(folder, aside, destination)
             remove_tree(aside, folder)
     return destination
 
@@ -75,6 +76,13 @@ def _add_rights(folder: int, name: str, rights: int) -> None:
         raise OSError(errno.ELOOP, "A link has taken its place", name) from error
 
 
+def _copy_tree(folder: int, name: str, destination: str) -> None:
+    _copy(folder, name, destination)
+    for listing in walk(name, origin=folder) if is_folder(destination) else ():
+        for entry in listing.entries:
+            _copy(listing.descriptor, entry.name, f"{destination}/{listing.prefix}{entry.name}")
+
+
 def _copy(folder: int, name: str, destination: str) -> None:
     mode = os.lstat(name, dir_fd=folder).st_mode
     if stat.S_ISLNK(mode):
@@ -84,9 +92,3 @@ def _copy(folder: int, name: str, destination: str) -> None:
             shutil.copyfileobj(source, copy)
     elif stat.S_ISDIR(mode):
         os.mkdir(destination)
-        inner = os.open(name, LIST, dir_fd=folder)
-        try:
-            for child in os.listdir(inner):
-                _copy(inner, child, f"{destination}/{child}")
-        finally:
-            os.close(inner)

@@ -3,12 +3,12 @@
 import errno
 import os
 import stat
-from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 from handrail.core.changes import Change, ChangeSet, Copy, Link, MakeFolder, Move, Put, PutFrom, Remove
 from handrail.core.errors import Failed, workspace_gone
-from handrail.core.paths import Target, is_within
+from handrail.core.paths import Target, is_within, join
 from handrail.files import nofollow
 from handrail.files.committer.content import Fill, chunks, copy_content, copy_identity, write_all
 from handrail.files.committer.transaction import (
@@ -20,6 +20,7 @@ from handrail.files.committer.transaction import (
     new_symlink,
 )
 from handrail.files.nofollow import Parent
+from handrail.files.walk import pass_over, walk
 
 _LOOK_AGAIN = "Look at it again, then repeat the call."
 _ADVICE = {
@@ -223,17 +224,16 @@ def _check_content(path: str, file: int, status: os.stat_result, before: bytes |
 def _other_names(workspace: str, path: str, status: os.stat_result) -> list[str]:
     """The file's other hard links in the workspace. The search ends once all are found."""
     found: list[str] = []
-    waiting = deque([workspace])
-    while waiting and len(found) < status.st_nlink - 1:
-        try:
-            with os.scandir(waiting.popleft()) as entries:
-                for entry in entries:
-                    if entry.is_dir(follow_symlinks=False):
-                        waiting.append(entry.path)
-                    elif _is_same_file(entry, status) and entry.path != path:
-                        found.append(entry.path)
-        except OSError:
-            continue
+    for listing in walk(workspace, on_error=pass_over):
+        with suppress(OSError):
+            for entry in listing.entries:
+                if (
+                    _is_same_file(entry, status)
+                    and (other := join(workspace, listing.prefix + entry.name)) != path
+                ):
+                    found.append(other)
+        if len(found) >= status.st_nlink - 1:
+            break
     return found
 
 

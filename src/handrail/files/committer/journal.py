@@ -18,6 +18,7 @@ from handrail.files.committer.anchors import Anchors, Locate
 from handrail.files.committer.closer import Closer
 from handrail.files.committer.content import chunks, write_all
 from handrail.files.nofollow import status_in
+from handrail.files.walk import remove_tree
 
 FORMAT = "1"
 TEMPORARY_PREFIX = ".handrail-"
@@ -172,13 +173,13 @@ class Journal:
 
 def _remove_regardless(folder: int, name: str) -> None:
     try:
-        nofollow.remove_tree(folder, name)
+        remove_tree(name, folder, strict=True)
     except PermissionError:
         # An undo may have left the folder around it read-only.
         mode = stat.S_IMODE(os.fstat(folder).st_mode)
         nofollow.change_own_mode(folder, mode | stat.S_IRWXU)
         try:
-            nofollow.remove_tree(folder, name)
+            remove_tree(name, folder, strict=True)
         finally:
             nofollow.change_own_mode(folder, mode)
 
@@ -198,7 +199,7 @@ def _nothing(record: Record, locate: Locate) -> None:
 
 def _drop_staged(record: Record, locate: Locate) -> None:
     with locate(record.path) as (folder, name):
-        nofollow.remove_tree(folder, name)
+        remove_tree(name, folder, strict=True)
 
 
 def _drop_created(record: Record, locate: Locate) -> None:

@@ -10,6 +10,7 @@ from handrail.files import nofollow
 from handrail.files.committer.content import Fill, copy_content
 from handrail.files.committer.journal import TEMPORARY_PREFIX, Journal, Record, identity
 from handrail.files.nofollow import Parent, status_in
+from handrail.files.walk import entries_under
 
 Make = Callable[[int, str], object]
 """Creates an entry that is not a folder, given a folder's descriptor and a free name."""
@@ -158,8 +159,8 @@ class Transaction:
             self.observer.see(path)
 
     def entries_under(self, path: str) -> list[str]:
-        """As `nofollow.entries_under`, less what this transaction has set aside."""
-        return [entry for entry in nofollow.entries_under(path) if self._prefix not in entry]
+        """As `walk.entries_under`, less what this transaction has set aside."""
+        return [entry for entry in entries_under(path) if self._prefix not in entry]
 
     def _overwrite(self, path: str, fill: Fill) -> None:
         with Parent(path) as (folder, name):

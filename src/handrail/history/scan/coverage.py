@@ -1,9 +1,11 @@
 """Says what history does not cover."""
 
-import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 from handrail.core.wording import listed, size
+from handrail.files.disk import look
+from handrail.files.walk import pass_over, walk
 from handrail.history.index import Cover, IndexRow
 
 _MOST_ENTRIES_TRIED = 20_000
@@ -36,18 +38,10 @@ def too_large_note(largest: list[tuple[str, IndexRow]], max_bytes: int) -> str:
 
 def was_touched(folder: str, since_ns: int) -> bool:
     """Stands in for the watcher, where it could not say what happened in an ignored folder."""
-    waiting, tried = [folder], 0
-    while waiting and tried < _MOST_ENTRIES_TRIED:
-        try:
-            if os.lstat(path := waiting.pop()).st_ctime_ns >= since_ns:
+    if (found := look(folder)) and found.st_ctime_ns >= since_ns:
+        return True
+    for listing in walk(folder, on_error=pass_over, limit=_MOST_ENTRIES_TRIED):
+        with suppress(OSError):
+            if any(status.st_ctime_ns >= since_ns for status in listing.statuses().values()):
                 return True
-            with os.scandir(path) as entries:
-                for entry in entries:
-                    tried += 1
-                    if entry.is_dir(follow_symlinks=False):
-                        waiting.append(entry.path)
-                    elif entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
-                        return True
-        except OSError:
-            continue
     return False

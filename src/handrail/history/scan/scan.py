@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from handrail.core.paths import is_within, join
 from handrail.files import nofollow
+from handrail.files.walk import list_folder
 from handrail.history import git
 from handrail.history.archive import Archive
 from handrail.history.index import Cover, IndexRow
@@ -146,20 +147,13 @@ class Scan:
             self._index.put(key, row._replace(changed=0), row)
 
     def _statuses(self, key: str) -> dict[str, os.stat_result]:
-        found = {}
         try:
-            listing = os.open(".", nofollow.LIST, dir_fd=self._open(key))
+            with list_folder(self._archive.workspace, key and f"{key}/") as listing:
+                return listing.statuses()
         except OSError as error:
             if error.errno in nofollow.ABSENT:
                 return {}
             raise
-        try:
-            for name in os.listdir(listing):
-                if status := nofollow.status_in(listing, name):
-                    found[name] = status
-        finally:
-            os.close(listing)
-        return found
 
     def _look(self, key: str, *, defer: bool = True) -> None:
         self._seen.add(key)

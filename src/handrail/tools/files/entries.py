@@ -106,21 +106,15 @@ def _is_folder(view: WorkspaceView, target: Target) -> bool:
 
 
 async def _contents(view: WorkspaceView, target: Target) -> tuple[str, ...]:
-    return await offload(lambda: _walk(view, target)) if _is_folder(view, target) else ()
+    return await offload(lambda: _all_under(view, target)) if _is_folder(view, target) else ()
 
 
-def _walk(view: WorkspaceView, folder: Target) -> tuple[str, ...]:
-    contents: list[str] = []
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
-        for name, kind in view.entries(folder, prefix.rstrip("/")):
-            contents.append(prefix + name)
-            if kind == "folder":
-                pending.append(f"{prefix}{name}/")
-        if len(contents) > _MOST_ENTRIES:
-            raise Failed(f"Not changed: {folder.shown} holds over {_MOST_ENTRIES:,} entries. Use a command.")
-    return tuple(contents)
+def _all_under(view: WorkspaceView, folder: Target) -> tuple[str, ...]:
+    listings = view.walk(folder, limit=_MOST_ENTRIES + 1)
+    contents = tuple(prefix + name for prefix, entries in listings for name, _ in entries)
+    if len(contents) > _MOST_ENTRIES:
+        raise Failed(f"Not changed: {folder.shown} holds over {_MOST_ENTRIES:,} entries. Use a command.")
+    return contents
 
 
 def _described(target: Target, contents: tuple[str, ...]) -> str:

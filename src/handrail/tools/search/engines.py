@@ -12,7 +12,7 @@ from typing import Protocol
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
 from handrail.core.offload import offload
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, tree_order
 from handrail.core.ports.programs import Finished, Programs
 from handrail.tools.search.globs import compile_selection, escaped
 from handrail.tools.search.ignoring import inherited_rules
@@ -165,4 +165,4 @@ class Matcher:
         site = self._site
         files = [name for name, kind in site.scope.walk() if kind == "file" and site.selects(name)]
         site.scope.ignored.clear()  # ripgrep cannot name them, and both must say the same
-        return files
+        return sorted(files, key=tree_order)

@@ -3,7 +3,7 @@ from pydantic import Field
 from handrail.core.context import Context
 from handrail.core.effects import Read
 from handrail.core.offload import offload
-from handrail.core.paths import join
+from handrail.core.paths import join, tree_order
 from handrail.core.plan import Plan
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
@@ -54,6 +54,7 @@ def _find(scope: Scope, pattern: str, matcher: Glob, limit: int) -> Result:
     wants_folders = pattern.endswith("/")
     entries = scope.walk(enter=lambda folder: f"{folder}/".startswith(leading[: len(folder) + 1]))
     found = [name for name, kind in entries if (kind == "folder") == wants_folders and matcher(name)]
+    found.sort(key=tree_order)
     shown = scope.fitting(scope.shown(name) + "/" * wants_folders for name in found[:limit])
     text = "\n".join(shown) or f"Nothing in {scope.top.shown} matches."
     return scope.result(

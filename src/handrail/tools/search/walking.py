@@ -95,42 +95,36 @@ class Scope:
         return ignores.entering(self.view, self.top, join(self.top.path, folder).rstrip("/") or "/", names)
 
     def walk(self, enter: Callable[[str], bool] = lambda folder: True) -> Iterator[Entry]:
-        """Entries by relative path, in order. Links are not followed, and `.git` is left out."""
-        above = Ignores() if self.include_ignored else Ignores.above(self.view, self.top)
-        pending = [self._listing("", above)]
-        while pending:
-            found = next(pending[-1], None)
-            if found is None:
-                pending.pop()
-                continue
-            entry, ignores = found
-            yield entry
-            if entry.kind == "folder" and enter(entry.name):
-                self.timed_out = not self.seconds_left
-                if self.timed_out or self._cancelled():
-                    return
-                pending.append(self._listing(entry.name, ignores))
+        """Entries by relative path, folder by folder. Links are not followed, and `.git` is left out."""
+        inherited = {"": Ignores() if self.include_ignored else Ignores.above(self.view, self.top)}
 
-    def _listing(self, folder: str, ignores: Ignores) -> Iterator[tuple[Entry, Ignores]]:
-        try:
-            entries = self.view.entries(self.top, folder)
-        except OSError:
-            if not folder:
-                raise
-            self.unreadable.add(folder)
-            return
-        if entries and not self.include_ignored:
-            ignores = self._entering(folder, ignores, entries)
-        for name, kind in entries:
-            relative, is_folder = f"{folder}/{name}" if folder else name, kind == "folder"
-            if name == ".git":
-                continue
-            if not self.may_see(relative, is_folder):
-                self.withheld.add(relative)
-            elif ignores.covers(join(self.top.path, relative), is_folder):
-                self.ignored.append(relative + "/" * is_folder)
-            else:
-                yield Entry(relative, kind), ignores
+        def goes_into(prefix: str) -> bool:
+            if prefix and prefix in inherited:
+                self.timed_out = not self.seconds_left
+                return not (self.timed_out or self._cancelled())
+            return not prefix
+
+        for prefix, entries in self.view.walk(self.top, goes_into, self._note_unreadable):
+            ignores = inherited.pop(prefix)
+            if entries and not self.include_ignored:
+                ignores = self._entering(prefix[:-1], ignores, entries)
+            for name, kind in entries:
+                relative, is_folder = prefix + name, kind == "folder"
+                if name == ".git":
+                    continue
+                if not self.may_see(relative, is_folder):
+                    self.withheld.add(relative)
+                elif ignores.covers(join(self.top.path, relative), is_folder):
+                    self.ignored.append(relative + "/" * is_folder)
+                else:
+                    if is_folder and enter(relative):
+                        inherited[f"{relative}/"] = ignores
+                    yield Entry(relative, kind)
+
+    def _note_unreadable(self, prefix: str, error: OSError) -> None:
+        if not prefix:
+            raise error
+        self.unreadable.add(prefix[:-1])
 
     def shown(self, relative: str) -> str:
         return one_line(self.top.child(relative).shown if relative else self.top.shown)
