@@ -1,26 +1,19 @@
 """Fills `${VAR}` into a server's settings, and keeps the secrets among them out of what it says."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
-from urllib.parse import quote, unquote
 
 from handrail.core.errors import Failed
 from handrail.core.ports.mcp import Json
 from handrail.core.settings.mcp import McpServerSettings
+from handrail.secrets.masking import KnownSecrets, names_a_secret, secrets_among
 
-MASK = "[masked]"
-SHORTEST_SECRET = 4
 SHORTEST_SUSPECT = 8
 """A variable's value of this length is masked whatever its name, unless it is a path."""
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"(?i)secret|token|passw|pass\b|key\b|auth(?!or\b|or_)|credential|cookie")
-_ASSIGNMENT = re.compile(r"([\w-]{1,64})(?:=|: )([^&]+)")
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _LIST_STRUCTURE = ("name", "type", "required", "$ref", "pattern")
 _REPLY_STRUCTURE = ("type", "role", "data", "blob")
 _HARMLESS_VARIABLES = ("USER", "LOGNAME", "LANG", "TZ")
@@ -46,68 +39,30 @@ def _filled(text: str) -> str:
     return _VARIABLE.sub(value_of, text)
 
 
-class Secrets:
+class Secrets(KnownSecrets):
     def __init__(self, settings: McpServerSettings | None = None) -> None:
-        found = set(_secrets_in(settings)) if settings else set()
-        spellings = {
-            spelling
-            for secret in found
-            for spelling in (
-                secret,
-                json.dumps(secret)[1:-1],
-                quote(secret, "", errors="replace"),
-                unquote(secret),
-            )
-            if len(spelling) >= SHORTEST_SECRET
-        }
-        self._longest_first = sorted(spellings, key=len, reverse=True)
-
-    def hide(self, text: str) -> str:
-        for secret in self._longest_first:
-            text = text.replace(secret, MASK)
-        return text
+        super().__init__(_secrets_in(settings) if settings else ())
 
     def hide_in_list(self, entries: tuple[Json, ...]) -> tuple[Json, ...]:
-        return tuple(self._hide_within(entry, _LIST_STRUCTURE) for entry in entries)
+        return tuple(self.hide_within(entry, _LIST_STRUCTURE) for entry in entries)
 
     def hide_in_reply(self, reply: Json) -> Json:
         return {
-            key: self._hide_within(part, () if key == "structuredContent" else _REPLY_STRUCTURE)
+            key: self.hide_within(part, () if key == "structuredContent" else _REPLY_STRUCTURE)
             for key, part in reply.items()
         }
-
-    def _hide_within(self, value: Any, structure: tuple[str, ...]) -> Any:
-        """A password may be a common word, so the keys and names that hold a message together are spared."""
-        if not self._longest_first:
-            return value
-        if isinstance(value, list):
-            return [self._hide_within(item, structure) for item in value]
-        if not isinstance(value, dict):
-            return self.hide(value) if isinstance(value, str) else value
-        hidden = {}
-        for key, item in value.items():
-            spared = key in structure and not isinstance(item, dict)
-            hidden[key if structure else self.hide(key)] = (
-                item if spared else self._hide_within(item, structure)
-            )
-        return hidden
 
 
 def _secrets_in(settings: McpServerSettings) -> Iterator[str]:
     for name, _ in _VARIABLE.findall("\n".join(_texts(settings))):
         value = os.environ.get(name, "").strip()
         suspect = len(value) >= SHORTEST_SUSPECT and not value.startswith("/")
-        if _SECRET_NAME.search(name) or (suspect and name not in _HARMLESS_VARIABLES):
+        if names_a_secret(name) or (suspect and name not in _HARMLESS_VARIABLES):
             yield value
     filled = expanded(settings)
     named = [*(filled.env or {}).items(), *(filled.headers or {}).items()]
     named += [(flag, value) for flag, value in pairwise(filled.command) if flag[:2] == "--" != value[:2]]
-    for text in _texts(filled):
-        named += _ASSIGNMENT.findall(text)
-        yield from _URL_PASSWORD.findall(text)
-    for name, value in named:
-        if _SECRET_NAME.search(name) and value.lower() not in ("true", "false", "none"):
-            yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
+    yield from secrets_among(named, _texts(filled))
 
 
 def _texts(settings: McpServerSettings) -> list[str]:
