@@ -97,23 +97,22 @@ class ProtectionIndex:
 
     def _walk(self, top: str, visit: Callable[[str], bool] | None) -> None:
         mask_for, sources, inodes = self._mask_for, self.sources | self.approaches, self._inodes
-
-        def folder_at(prefix: str) -> str:
-            return join(top, prefix[:-1]) if prefix else top
+        base = join(top, "")
 
         def enter(prefix: str) -> bool:
-            folder = folder_at(prefix)
+            folder = (base + prefix)[:-1] or "/"
             if prefix and name_of(folder) in _GIT_BULK and self._is_inner_git_folder(parent_of(folder)):
                 return False
             return folder not in self._places.own and (visit is None or visit(folder))
 
         def on_error(prefix: str, error: OSError) -> None:
             if isinstance(error, PermissionError):
-                self.unlistable.add(self._keep(folder_at(prefix)))
+                self.unlistable.add(self._keep((base + prefix)[:-1] or "/"))
 
         # A place outside the workspace may be named through a link.
         for listing in walk(os.path.realpath(top), enter, on_error):
-            folder, start = folder_at(listing.prefix), join(top, listing.prefix)
+            start = base + listing.prefix
+            folder = start[:-1] or "/"
             may_be_git = folder.endswith("/.git") or "HEAD" in [entry.name for entry in listing.entries]
             if may_be_git and _is_git_folder(folder):
                 self.git_folders.add(self._keep(folder))
