@@ -103,7 +103,8 @@ def names_a_secret(setting: str) -> bool:
 
 def secrets_among(named: Iterable[tuple[str, str]], texts: Iterable[str]) -> Iterator[str]:
     """The secrets in settings. A bare token does not count: a package's name can look like one."""
-    pairs, found = list(named), []
+    pairs = list(named)
+    found: list[str] = []
     for text in texts:
         pairs += _ASSIGNMENT.findall(text)
         found += (
