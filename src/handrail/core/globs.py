@@ -16,7 +16,7 @@ Dialect = Literal["git", "ripgrep"]
 Matches = Callable[[str], object]
 
 _MOST_ALTERNATIVES = 256
-_BRACES = r"\\.|\[[!^]?\]?[^\]]*\]|\{((?:\\.|[^{}\\])*)\}"
+_BRACES = re.compile(r"\\.|\[[!^]?\]?[^\]]*\]|\{((?:\\.|[^{}\\])*)\}")
 
 
 class IgnoreRule(NamedTuple):
@@ -75,7 +75,7 @@ def _alternatives(pattern: str) -> list[str]:
     done, pending = [], [re.sub(r"(?<=.)\[(?=:\w+:\])", r"\\[", pattern)]
     while pending:
         each = pending.pop()
-        braces = next((found for found in re.finditer(_BRACES, each) if found[1] is not None), None)
+        braces = next((found for found in _BRACES.finditer(each) if found[1] is not None), None)
         if braces is None:
             done.append(each)
             continue

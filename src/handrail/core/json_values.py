@@ -2,7 +2,7 @@
 
 import re
 
-_STRING = r'(?s)"(?:[^"\\]++|\\.)*+"?'
+_STRING = re.compile(r'(?s)"(?:[^"\\]++|\\.)*+"?')
 
 
 def has_more_values(text: str, most: int) -> bool:
@@ -10,7 +10,7 @@ def has_more_values(text: str, most: int) -> bool:
     if _separators(text) <= most:
         return False
     # Each value has at most two strings, its key and itself.
-    outside_strings, strings = re.subn(_STRING, "", text, count=2 * most + 2)
+    outside_strings, strings = _STRING.subn("", text, count=2 * most + 2)
     return strings > 2 * most + 1 or _separators(outside_strings) > most
 
 

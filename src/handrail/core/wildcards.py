@@ -2,7 +2,7 @@
 
 import re
 
-_TOKEN = r"(?s)\\(.)|(\*+|\?|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\])|(.)"
+_TOKEN = re.compile(r"(?s)\\(.)|(\*+|\?|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\])|(.)")
 _ANY_FOLDERS = "(?:/[^/]+)*"
 _CHARACTER_CLASSES = {
     "alnum": "a-zA-Z0-9",
@@ -29,7 +29,7 @@ def literal_runs(name: str) -> list[str]:
 
 
 def _tokens(name: str) -> list[tuple[str, str, str]]:
-    tokens = re.findall(_TOKEN, name)
+    tokens = _TOKEN.findall(name)
     for _, _, plain in tokens:
         if plain in ("\\", "["):
             raise ValueError(f"Its `{plain}` is not finished. For the character itself, write \\{plain}.")

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import socket
 import struct
 from collections.abc import Iterator
 
@@ -50,25 +49,7 @@ class Inotify:
                 return
 
     def close(self) -> None:
-        """Close without waiting the many milliseconds that the kernel takes to free the watches.
-
-        Whoever drops the last reference waits, even a process that is exiting. So the last one is left in
-        the queue of a socket that only that same queue refers to, for the kernel's own collector to drop.
-        """
-        try:
-            sender, holder = socket.socketpair()
-        except OSError:
-            os.close(self.descriptor)
-            return
-        rights = struct.pack("ii", self.descriptor, holder.fileno())
-        try:
-            sender.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)])
-        except OSError:
-            pass  # Then the close below is merely slow.
-        finally:
-            os.close(self.descriptor)
-            holder.close()
-            sender.close()
+        os.close(self.descriptor)
 
 
 def is_remote(path: str) -> bool:

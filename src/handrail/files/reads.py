@@ -1,6 +1,6 @@
 """What the agent has seen of each file, so that it never overwrites what it has not."""
 
-from _thread import allocate_lock
+import threading
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import BinaryIO
@@ -28,7 +28,7 @@ class ReadRecord:
         self._digests: dict[str, bytes] = {}
         self._copies: dict[str, bytes] = {}
         self._copied_bytes = 0
-        self._lock = allocate_lock()
+        self._lock = threading.Lock()
 
     def get(self, path: str) -> Seen | None:
         with self._lock:

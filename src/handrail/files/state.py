@@ -4,7 +4,7 @@ import os
 import sqlite3
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 
 import platformdirs
@@ -15,11 +15,11 @@ BUSY_SECONDS = 30
 
 
 def config_folder() -> str:
-    return _own_folder("XDG_CONFIG_HOME", "~/.config", "user_config_dir")
+    return _own_folder("XDG_CONFIG_HOME", "~/.config", platformdirs.user_config_dir)
 
 
 def state_folder() -> str:
-    return _own_folder("XDG_STATE_HOME", "~/.local/state", "user_state_dir")
+    return _own_folder("XDG_STATE_HOME", "~/.local/state", platformdirs.user_state_dir)
 
 
 def workspace_state(workspace: str) -> str:
@@ -65,10 +65,10 @@ def open_database(path: str, migrations: Sequence[str]) -> sqlite3.Connection:
     return connection
 
 
-def _own_folder(variable: str, default: str, platform_function: str) -> str:
+def _own_folder(variable: str, default: str, of_platform: Callable[[str], str]) -> str:
     base = os.environ.get(variable, "")
     if not os.path.isabs(base) and sys.platform != "linux":
-        return os.path.realpath(getattr(platformdirs, platform_function)("handrail"))
+        return os.path.realpath(of_platform("handrail"))
     return os.path.realpath(
         os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "handrail")
     )
