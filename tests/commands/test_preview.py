@@ -88,3 +88,12 @@ def test_protected_paths_are_not_applied(ws):
     )
     done = run_cli("exec", "--preview", "--yes", "--", "bash", "plant.sh", cwd=ws)
     assert sorted(os.listdir(ws)) == ["fine", "plant.sh"] and "Not applied" in done.stderr
+
+
+async def test_a_very_deep_tree_can_be_previewed(box, ws):
+    deep = "d/" * 550
+    subprocess.run(["mkdir", "-p", f"old/{deep}"], cwd=ws, check=True)
+    write_files(ws, {"swap.sh": f"rm -r old; mkdir -p new/{deep}"})
+    changes = (await bash(box, "bash swap.sh", preview=True)).data["would_change"]
+    assert changes[0] == "create folder new" and changes[-1] == "delete folder old"
+    assert len(changes) == 2 * 551
