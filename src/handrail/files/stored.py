@@ -6,9 +6,10 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from handrail.files.disk import entries, look, read_small, remove_tree, write_own
+from handrail.files.disk import entries, look, read_small, write_own
 from handrail.files.session_folders import has_live_session
 from handrail.files.state import state_folder, workspace_state
+from handrail.files.walk import pass_over, remove_tree, walk
 
 _RECORD = "workspace.json"
 _DAY = 86400
@@ -41,8 +42,8 @@ class StoredWorkspace:
         return newest < time.time() - self.keep_days * _DAY
 
     def size(self) -> int:
-        paths = (os.path.join(top, name) for top, _, names in os.walk(self.folder) for name in names)
-        return sum(found.st_size for found in map(look, paths) if found)
+        listings = walk(self.folder, on_error=pass_over)
+        return sum(found.st_size for listing in listings for found in listing.statuses().values())
 
     def remove(self) -> None:
         remove_tree(self.folder)
