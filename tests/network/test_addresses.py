@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.core.addresses import canonical_host, classify, parse_authority, parse_pattern
+from handrail.core.addresses import canonical_host, classify, parse_authority
 from handrail.core.effects import Connect
 from handrail.core.errors import Denied, Failed, Invalid
 from handrail.network.routing import Router
 from handrail.network.upstream import upstream_for
+from handrail.policy.patterns.hosts import named_hosts
 from loopback import Rules
 
 CLASSES = {
@@ -90,10 +91,11 @@ def test_what_is_no_authority_is_refused(text):
         ("*.test", True),
         ("site.test:80", False),
         ("*.site.test", False),
+        ("site.test.:*", True),
     ],
 )
 def test_patterns_of_an_escalation(pattern, covers):
-    assert parse_pattern(pattern).covers(SITE) is covers
+    assert named_hosts(pattern).covers(SITE) is covers
 
 
 def route(addresses, rules=None, **environ):

@@ -11,11 +11,12 @@ import h11
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.core.addresses import canonical_host, parse_authority, parse_pattern
+from handrail.core.addresses import canonical_host, parse_authority
 from handrail.core.errors import Invalid
 from handrail.core.ports.network import HostRuling
 from handrail.network import socks
 from handrail.network.messages import onward_request, understand
+from handrail.policy.patterns.hosts import named_hosts
 from handrail.web.urls import parse_url
 
 many = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 200)))
@@ -99,7 +100,7 @@ def assert_canonical(destination):
 @many
 @given(authorities)
 def test_authorities_and_urls(text):
-    if pattern := parse_pattern(text):
+    if pattern := named_hosts(text):
         assert canonical_host(pattern.host.removeprefix("*.")) == pattern.host.removeprefix("*.")
     with suppress(Invalid):
         assert_canonical(parse_authority(text, 80))

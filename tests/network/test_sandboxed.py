@@ -62,6 +62,26 @@ async def test_an_escalation_opens_a_port_of_the_host_for_one_command(ws, site):
     assert [request.path for request in site.seen] == ["/mine"]
 
 
+@pytest.mark.parametrize("name", ["localhost", "127.0.0.1", "[::1]", "LOCALHOST.", "0x7f.1"])
+async def test_the_names_of_the_loopback_are_one_in_an_escalation_as_in_a_rule(ws, site, stack, name):
+    need_backend()
+    closed = stack.enter_context(Site())
+    fetch = f"curl -s {site.url}; curl -s localhost:{site.port}; curl -s {closed.url}"
+    async with Toolbox(ws, mode="accept_edits", approver=Answers("once", "deny")) as box:
+        assert "hellohello" in await script(box, ws, fetch, escalate={"hosts": [f"{name}:{site.port}"]})
+    assert closed.seen == []
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["*", "*:80", "unix:/a.sock", "a.test:0", "a.test:99999", "a..test", "*.0.1", "a.test/x", "", "a" * 64],
+)
+async def test_an_escalation_to_what_is_no_host_is_invalid(ws, host):
+    async with Toolbox(ws, mode="accept_edits") as box:
+        result = await bash(box, "true", escalate={"hosts": [host]})
+    assert result.status == "invalid" and "escalate.hosts" in result.text
+
+
 SPY = """
 until [ -s /tmp/pid ]; do sleep 0.05; done
 curl -s {url}/job; curl -s --noproxy '' {url}/job

@@ -1,6 +1,7 @@
 """The variables that commands get: a short allowlist, so that tokens stay out."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
@@ -9,6 +10,7 @@ from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend
 from handrail.core.settings.sandbox import SandboxSettings
 from handrail.files.disk import entries
+from handrail.files.trusted import find_trusted, trusted_path
 from handrail.protection.toolchains import (
     CERTIFICATE_VARIABLES,
     MANAGERS,
@@ -189,7 +191,7 @@ class Environments:
         """Work out the rest, given the folders in which commands can plant programs."""
         home, own_folder = self._places.private_home, self._own_folder
         self._writable = (*writable, home, self._places.private_tmp, own_folder)
-        self.unconfined = {**self._host, "PATH": os.pathsep.join(self._trusted(self._host["PATH"]))}
+        self.unconfined = {**self._host, "PATH": trusted_path(self._host["PATH"], self._writable)}
         if not self._confines:
             # With no sandbox to catch it, a planted `ls` must not run in the place of a harmless one.
             self.pristine = {"PATH": self.unconfined["PATH"]}
@@ -200,22 +202,16 @@ class Environments:
             ignoring_home["PYTHONNOUSERSITE"] = "1"
         self.read_only = self.normal | ignoring_home
         others = [folder for folder in self.normal["PATH"].split(os.pathsep) if not is_within(folder, home)]
+        trusted = trusted_path(self.normal["PATH"], self._writable).split(os.pathsep)
         self.pristine = ignoring_home | {
             "HOME": own_folder,
             "XDG_CACHE_HOME": f"{home}/.cache",
-            "PATH": os.pathsep.join(dict.fromkeys(self._trusted(self.normal["PATH"]) + others)),
+            "PATH": os.pathsep.join(dict.fromkeys(trusted + others)),
         }
 
     def find(self, program: str, trusted: bool) -> str | None:
         """With `trusted`, only where no command can have put it."""
         search = self.normal["PATH"]
-        for folder in self._trusted(search) if trusted else search.split(os.pathsep):
-            path = os.path.join(folder, program)
-            is_program = os.access(path, os.X_OK) and os.path.isfile(path)
-            if is_program and not (trusted and within_any(os.path.realpath(path), self._writable)):
-                return path
-        return None
-
-    def _trusted(self, search: str) -> list[str]:
-        folders = (folder for folder in search.split(os.pathsep) if folder.startswith("/"))
-        return [folder for folder in folders if not within_any(folder, self._writable)]
+        return (
+            find_trusted(program, search, self._writable) if trusted else shutil.which(program, path=search)
+        )

@@ -16,7 +16,7 @@ from handrail.policy.compile import Reach
 from handrail.policy.decide import Query, decide
 from handrail.policy.facts import Facts
 from handrail.policy.policy import Policy
-from handrail.protection.repository import CONFIG_NAMES, CONTROL_NAMES
+from handrail.policy.protected import GIT_CONFIGS, GIT_CONTROLS
 
 _MOST_REFUSALS = 5
 _SIGNAL_REFUSED = (
@@ -87,7 +87,7 @@ def _masked(target: Target, complaint: Complaint, scene: Scene) -> str | None:
     if not scene.backend.hides_files:
         return None
     if cover := holder_in(scene.masks.read_only, path):
-        if "/.git/" in cover and name_of(cover) in CONTROL_NAMES:
+        if "/.git/" in cover and name_of(cover) in GIT_CONTROLS:
             return _protected_in_git(cover, complaint, scene)
         return _closed("write", target, scene)
     if path in scene.masks.pinned and "busy" in complaint.line.lower():
@@ -142,7 +142,7 @@ def _protected_in_git(cover: str, complaint: Complaint, scene: Scene) -> str:
         f"The sandbox refused a write to {shown}, which is protected: it can make git run code later, so no "
         "rule opens it."
     )
-    if name_of(cover) not in CONFIG_NAMES:
+    if name_of(cover) not in GIT_CONFIGS:
         return opening
     way = 'ask the user, or call bash again with escalate={"unsandboxed": true}'
     return (

@@ -1,7 +1,6 @@
 """Names and addresses: one spelling for each, and which of them are public. Nothing here does I/O."""
 
 import re
-from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import idna
@@ -119,31 +118,3 @@ def parse_authority(text: str, default_port: int | None = None) -> Connect:
     if match is None or port is None:
         raise Invalid(f"{clipped(text, 80)!r} is not of the form HOST:PORT.")
     return destination(match["six"] or match["host"], port)
-
-
-@dataclass(frozen=True)
-class HostPattern:
-    host: str
-    """A canonical host, or `*.` and one."""
-    port: int | None
-
-    def covers(self, wanted: Connect) -> bool:
-        if self.port not in (None, wanted.port):
-            return False
-        if self.host.startswith("*."):
-            return wanted.host.endswith(self.host[1:]) and as_address(wanted.host) is None
-        return wanted.host == self.host
-
-
-def parse_pattern(text: str) -> HostPattern | None:
-    """`HOST`, `HOST:PORT` or `*.DOMAIN`, as an escalation gives them. None if it is none of these."""
-    text = text.strip()
-    bare = text.removeprefix("*.")
-    match = _AUTHORITY.fullmatch(f"[{bare}]" if ":" in bare and as_address(bare) else bare)
-    if match is None:
-        return None
-    try:
-        host = canonical_host(match["six"] or match["host"])
-    except Invalid:
-        return None
-    return HostPattern(host if bare == text else f"*.{host}", int(match["port"]) if match["port"] else None)

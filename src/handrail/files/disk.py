@@ -4,6 +4,7 @@ import os
 import stat
 
 SMALL_FILE = 1024 * 1024
+_MOST_LINKS = 40
 
 Signature = tuple[int, int, int, int]
 """Inode, mode, size and change time. A command cannot set the last, so it cannot fake the whole."""
@@ -24,6 +25,21 @@ def signature(path: str) -> Signature | None:
 def is_folder(path: str) -> bool:
     found = look(path)
     return found is not None and stat.S_ISDIR(found.st_mode)
+
+
+def spellings(path: str) -> list[str]:
+    """An absolute path as it is spelled, at each link on its way, and resolved. Any of them decides it."""
+    found, reached, names = [os.path.normpath(path)], "/", path.split("/")
+    while names and len(found) <= _MOST_LINKS:
+        step = os.path.normpath(os.path.join(reached, names.pop(0)))
+        try:
+            aim = os.readlink(step)
+        except (OSError, ValueError):
+            reached = step
+            continue
+        found.append(step if ".." in names else os.path.normpath(os.path.join(step, *names)))
+        reached, names = "/" if aim.startswith("/") else reached, [*aim.split("/"), *names]
+    return list(dict.fromkeys(found if names else [*found, reached]))
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:

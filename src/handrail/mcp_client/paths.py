@@ -4,17 +4,15 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from handrail.core.errors import Failed
-from handrail.core.paths import is_within
 from handrail.core.settings.mcp import McpServerSettings
 from handrail.mcp_client.variables import expanded
-
-SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
+from handrail.protection.code_files import code_files, script_words
 
 
 def server_scripts(
     servers: Iterable[McpServerSettings], workspace: str, variables: Mapping[str, str]
 ) -> tuple[str, ...]:
-    """The workspace's programs and scripts that run outside the sandbox, which the agent must not change."""
+    """The code that runs outside the sandbox, which the agent must not change."""
     paths: list[str] = []
     for server in servers:
         if server.command and not server.sandbox:
@@ -22,12 +20,11 @@ def server_scripts(
                 filled = expanded(server, variables)
             except Failed:
                 continue  # It cannot start either.
-            program, *arguments = anchored(filled.command, absolute(filled.cwd or ".", workspace))
-            paths += filter(os.path.isabs, (program, *(a for a in arguments if a.endswith(SCRIPT_SUFFIXES))))
-    spellings = (
-        spell(path) for path in paths if "\0" not in path for spell in (os.path.normpath, os.path.realpath)
-    )
-    return tuple(dict.fromkeys(path for path in spellings if is_within(path, workspace)))
+            folder = absolute(filled.cwd or ".", workspace)
+            paths += code_files(filled.command, folder)
+            # As a harmless program's arguments, so that only plain code counts, as in NODE_OPTIONS.
+            paths += code_files(["true", *map("=".join, (filled.env or {}).items())], folder)
+    return tuple(paths)
 
 
 def anchored(command: Sequence[str], folder: str) -> list[str]:
@@ -35,14 +32,18 @@ def anchored(command: Sequence[str], folder: str) -> list[str]:
 
     Only the spelling counts: if it mattered what exists, a planted file could stand in for a package.
     """
+    scripts = script_words(command)
 
-    def is_path(position: int, word: str) -> bool:
-        if word in (".", "..") or word.startswith(("./", "../", "~/")) or (position == 0 and "/" in word):
-            return True
-        plain = not word.startswith(("-", "@")) and not set(word) & set(" \n:=")
-        return position > 0 and plain and word.endswith(SCRIPT_SUFFIXES)
+    def anchor(word: str) -> str:
+        option, equals, value = word.partition("=")
+        if word in (".", "..", *scripts) or word.startswith(("./", "../", "~/")):
+            return absolute(word, folder)
+        if value.startswith(("./", "../")) and value in script_words([option, value]):
+            return f"{option}{equals}{absolute(value, folder)}"
+        return word
 
-    return [absolute(word, folder) if is_path(at, word) else word for at, word in enumerate(command)]
+    program, *arguments = command
+    return [absolute(program, folder) if "/" in program else program, *map(anchor, arguments)]
 
 
 def absolute(path: str, folder: str) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +10,9 @@ from hashlib import sha256
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
 from handrail.core.errors import Failed, SandboxError
-from handrail.core.paths import is_within
 from handrail.core.ports.programs import Child, Programs
 from handrail.core.settings.mcp import McpServerSettings
+from handrail.files.trusted import find_trusted, is_out_of_reach, trusted_path
 from handrail.mcp_client.paths import absolute, anchored
 from handrail.protection.installations import Installations
 
@@ -82,30 +81,23 @@ class McpLauncher:
             confinement = Confinement(widen=self.installations.access_for(argv, settings.read))
         else:
             confinement = _UNSANDBOXED
-            search = env.get("PATH", self.variables.get("PATH", os.defpath)).split(os.pathsep)
-            search = list(filter(self._is_out_of_reach, search)) or ["/usr/bin"]
-            argv[0], env["PATH"] = self._find(argv[0], search), os.pathsep.join(search)
+            writable = self.writable()
+            env["PATH"] = trusted_path(env.get("PATH", self.variables.get("PATH", os.defpath)), writable)
+            argv[0] = _find(argv[0], env["PATH"], writable)
             if not settings.cwd:
                 # `npx` and `python -m` prefer what they find in the current folder.
                 home = os.path.expanduser("~")
-                folder = home if os.path.isdir(home) and self._is_out_of_reach(home) else "/"
+                folder = home if os.path.isdir(home) and is_out_of_reach(home, writable) else "/"
         return Program(await self.programs.start(argv, cwd=folder, env=env, confinement=confinement), folder)
 
-    def _find(self, program: str, search: list[str]) -> str:
-        if "/" in program:
-            return program
-        for folder in search:
-            if (path := shutil.which(program, path=folder)) and self._is_out_of_reach(path):
-                return path
-        raise Failed(
-            f"there is no `{program}` on PATH, outside the folders that the agent can write. "
-            "Install it, give its full path, or set sandbox = true"
-        )
 
-    def _is_out_of_reach(self, path: str) -> bool:
-        spellings = (os.path.normpath(path), os.path.realpath(path))
-        reached = any(is_within(each, folder) for folder in self.writable() for each in spellings)
-        return os.path.isabs(path) and not reached
+def _find(program: str, search: str, writable: Sequence[str]) -> str:
+    if found := program if "/" in program else find_trusted(program, search, writable):
+        return found
+    raise Failed(
+        f"there is no `{program}` on PATH, outside the folders that the agent can write. "
+        "Install it, give its full path, or set sandbox = true"
+    )
 
 
 def _lineage_with(settings: McpServerSettings, variables: Mapping[str, str]) -> str:

@@ -11,16 +11,14 @@ from urllib.parse import quote, unquote
 from handrail.core.errors import Failed
 from handrail.core.ports.mcp import Json
 from handrail.core.settings.mcp import McpServerSettings
+from handrail.secrets.masking import MASK, SECRET_NAME, URL_PASSWORD
 
-MASK = "[masked]"
 SHORTEST_SECRET = 4
 SHORTEST_SUSPECT = 8
 """A variable's value of this length is masked whatever its name, unless it is a path."""
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"(?i)secret|token|passw|pass\b|key\b|auth(?!or\b|or_)|credential|cookie")
 _ASSIGNMENT = re.compile(r"([\w-]{1,64})(?:=|: )([^&]+)")
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _LIST_STRUCTURE = ("name", "type", "required", "$ref", "pattern")
 _REPLY_STRUCTURE = ("type", "role", "data", "blob")
 _HARMLESS_VARIABLES = ("USER", "LOGNAME", "LANG", "TZ")
@@ -98,16 +96,16 @@ def _secrets_in(settings: McpServerSettings, variables: Mapping[str, str]) -> It
     for name, _ in _VARIABLE.findall("\n".join(_texts(settings))):
         value = variables.get(name, "").strip()
         suspect = len(value) >= SHORTEST_SUSPECT and not value.startswith("/")
-        if _SECRET_NAME.search(name) or (suspect and name not in _HARMLESS_VARIABLES):
+        if SECRET_NAME.search(name) or (suspect and name not in _HARMLESS_VARIABLES):
             yield value
     filled = expanded(settings, variables)
     named = [*(filled.env or {}).items(), *(filled.headers or {}).items()]
     named += [(flag, value) for flag, value in pairwise(filled.command) if flag[:2] == "--" != value[:2]]
     for text in _texts(filled):
         named += _ASSIGNMENT.findall(text)
-        yield from _URL_PASSWORD.findall(text)
+        yield from (password for _, password in URL_PASSWORD.findall(text))
     for name, value in named:
-        if _SECRET_NAME.search(name) and value.lower() not in ("true", "false", "none"):
+        if SECRET_NAME.search(name) and value.lower() not in ("true", "false", "none"):
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 

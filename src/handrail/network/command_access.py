@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from handrail.core.addresses import is_loopback, parse_pattern
+from handrail.core.addresses import is_loopback
 from handrail.core.effects import Connect, Escalate
 from handrail.core.errors import Denied
 from handrail.core.ports.network import HostJudge, HostRuling
 from handrail.network.listeners import ClientConnection
+from handrail.policy.patterns.hosts import HostPattern, comparable, named_hosts
 
 MOST_REFUSALS = 20
 _MOST_REMEMBERED = 1024
@@ -50,10 +51,7 @@ class CommandAccess:
 
     @property
     def opens_loopback(self) -> bool:
-        if self._widen is None:
-            return False
-        patterns = filter(None, map(parse_pattern, self._widen.hosts))
-        return any(is_loopback(pattern.host) for pattern in patterns)
+        return any(is_loopback(pattern.host) for pattern in self._patterns())
 
     def permit(self, destination: Connect, link: ClientConnection) -> None:
         """Raise `Denied` unless this command may reach that host. May wait for a person."""
@@ -70,8 +68,8 @@ class CommandAccess:
 
     def names(self, destination: Connect) -> bool:
         """Whether the escalation spells out this very address."""
-        patterns = filter(None, map(parse_pattern, self._widen.hosts if self._widen else ()))
-        return any(pattern.host == destination.host and pattern.covers(destination) for pattern in patterns)
+        host = comparable(destination.host)
+        return any(pattern.host == host and pattern.covers(destination) for pattern in self._patterns())
 
     def refuse(self, sentence: str) -> None:
         if sentence not in self._refusals.copy():
@@ -102,8 +100,11 @@ class CommandAccess:
             if self._widen is None:
                 return False
             self._privileged = {held for held in self._privileged if held.client.fileno() >= 0} | {link}
-            patterns = filter(None, map(parse_pattern, self._widen.hosts))
-            return self._widen.all_hosts or any(pattern.covers(destination) for pattern in patterns)
+            return self._widen.all_hosts or any(pattern.covers(destination) for pattern in self._patterns())
+
+    def _patterns(self) -> list[HostPattern]:
+        widen = self._widen
+        return list(filter(None, map(named_hosts, widen.hosts if widen else ())))
 
     def _ask(self, destination: Connect) -> HostRuling:
         """A package manager opens many connections at once, and one answer serves them all."""

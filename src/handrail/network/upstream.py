@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from ipaddress import ip_network
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from handrail.core.addresses import HostPattern, as_address, parse_pattern
+from handrail.core.addresses import as_address
 from handrail.core.effects import Connect
 from handrail.core.errors import Failed
+from handrail.policy.patterns.hosts import HostPattern, named_hosts
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
@@ -67,7 +68,7 @@ def _exempts(entry: str, destination: Connect) -> bool:
             return address is not None and address in ip_network(entry, strict=False)
         except ValueError:
             return False
-    pattern = parse_pattern(entry.lstrip("*."))
+    pattern = named_hosts(entry.lstrip("*."))
     if pattern is None:
         return False
     return pattern.covers(destination) or HostPattern(f"*.{pattern.host}", pattern.port).covers(destination)

@@ -14,7 +14,10 @@ SYSTEM_ACCOUNTS = tuple(
 AGENT_SETTINGS = (".handrail", ".mcp.json", ".claude")
 """At the top of the workspace, these tell an agent what to run."""
 
-_GIT_SETTINGS = ("config", "config.worktree", "commondir")
+GIT_CONFIGS = ("config", "config.worktree")
+GIT_CONTROLS = frozenset({*GIT_CONFIGS, "commondir", "hooks"})
+"""The entries of a git folder through which git can be made to run code."""
+
 _TEMPLATE_WORDS = frozenset({"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"})
 
 
@@ -55,12 +58,12 @@ def _makes_git_run_code(names: list[str]) -> bool:
     if not names:
         return False
     if names[0] not in ("modules", "worktrees"):
-        return names[0] == "hooks" or names[0] in _GIT_SETTINGS
+        return names[0] in GIT_CONTROLS
     # A submodule's name may have slashes, so its own folder can end at any depth.
     inner = names[2:]
     for name, following in zip(inner, [*inner[1:], ""], strict=False):
         if name == "refs" and following in ("heads", "tags", "remotes"):
             return False
-        if name == "hooks" or (name in _GIT_SETTINGS and not following):
+        if name == "hooks" or (name in GIT_CONTROLS and not following):
             return True
     return False

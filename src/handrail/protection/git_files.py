@@ -5,9 +5,9 @@ import os
 from handrail.core.paths import is_within, name_of, parent_of
 from handrail.core.places import Places
 from handrail.files.disk import entries, is_folder, read_small, read_text
-from handrail.policy.protected import is_protected
+from handrail.policy.protected import GIT_CONFIGS, is_protected
 from handrail.protection import gitconfig
-from handrail.protection.repository import CONFIG_NAMES, pointer_target
+from handrail.protection.repository import pointer_target
 
 _HARMLESS_SECTIONS = frozenset({"advice", "color", "index", "pull", "push", "fetch", "rerere", "status"})
 _HARMLESS_KEYS = frozenset({
@@ -43,7 +43,7 @@ def unusual_parts(path: str, places: Places, git_folders: set[str]) -> list[str]
     if name == "commondir":
         usual = read_text(path).rstrip("\n") == "../.." and name_of(parent_of(folder)) == "worktrees"
         return [] if usual and parent_of(parent_of(folder)) in git_folders else [path]
-    settings = _settings(path) if name in CONFIG_NAMES else None
+    settings = _settings(path) if name in GIT_CONFIGS else None
     is_ordinary = settings is not None and all(_is_harmless(setting, path, places) for setting in settings)
     return [] if is_ordinary else [path]
 

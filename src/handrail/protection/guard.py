@@ -15,11 +15,11 @@ from handrail.core.paths import holder_in, name_of, parent_of, within_any
 from handrail.core.places import Places
 from handrail.files.disk import is_folder, look, remove_tree
 from handrail.files.session_folders import SessionFolders
+from handrail.policy.protected import GIT_CONFIGS
 from handrail.protection import git_files, ledger, quarantine
 from handrail.protection.index import ProtectionIndex
 from handrail.protection.ledger import Kept, Ledger
 from handrail.protection.remedies import BARE_PARTS, Remedies
-from handrail.protection.repository import CONFIG_NAMES
 
 _GRACE_SECONDS = 0.5
 """Git makes a repository in several steps. A half-made one gets this long while its command runs."""
@@ -188,7 +188,7 @@ class Guard:
         parts = git_files.unusual_parts(path, self._places, self._index.git_folders)
         if not parts:
             self._made[path] = whole
-        elif name_of(path) in CONFIG_NAMES and parent_of(path) in self._index.git_folders:
+        elif name_of(path) in GIT_CONFIGS and parent_of(path) in self._index.git_folders:
             self._apply(path, partial(self._remedies.clean_config, path))
         elif name_of(path) not in _POINTERS or not self._may_wait(path):
             for part in parts:

@@ -9,8 +9,8 @@ from handrail.core.paths import holder_in, is_within, join, lineage, name_of, ou
 from handrail.core.places import Places
 from handrail.files.disk import look
 from handrail.policy.compile import PathMask
-from handrail.policy.protected import is_protected
-from handrail.protection.repository import CONTROL_NAMES, SHAPE_NAMES, has_git_shape
+from handrail.policy.protected import GIT_CONTROLS, is_protected
+from handrail.protection.repository import SHAPE_NAMES, has_git_shape
 
 MaskFor = Callable[[str, bool], PathMask | None]
 """What the policy wants for a path, given whether it is a folder."""
@@ -147,7 +147,7 @@ class ProtectionIndex:
 
     def _controls_git(self, path: str, is_folder: bool) -> bool:
         name = name_of(path)
-        if name in CONTROL_NAMES and parent_of(path) in self.git_folders:
+        if name in GIT_CONTROLS and parent_of(path) in self.git_folders:
             return True
         return not is_folder and (name == ".git" or ("/.git/" in path and os.path.islink(path)))
 

@@ -9,7 +9,7 @@ from handrail.core.places import Places
 from handrail.files.disk import entries
 from handrail.files.session_folders import SessionFolders
 from handrail.files.state import config_folder, state_folder
-from handrail.policy.protected import AGENT_SETTINGS
+from handrail.policy.protected import AGENT_SETTINGS, SYSTEM_ACCOUNTS
 from handrail.protection import gitconfig
 from handrail.protection.repository import code_sources, find_repository
 from handrail.protection.toolchains import CERTIFICATE_VARIABLES, Toolchains
@@ -22,7 +22,7 @@ _SYSTEM = (
 )  # fmt: skip
 _MACOS_SYSTEM = ("/System", "/Library", "/Applications", "/private/var/db/timezone", "/private/var/select")
 _SYSTEM_SECRETS = (
-    "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/master.passwd", "/etc/sudoers",
+    *(path for path in SYSTEM_ACCOUNTS if "/passwd" not in path), "/etc/sudoers",
     "/etc/sudoers.d", "/etc/security/opasswd", "/etc/krb5.keytab", "/etc/ssl/private", "/etc/pki/tls/private",
     "/etc/letsencrypt", "/etc/wireguard", "/etc/ipsec.secrets", "/etc/NetworkManager/system-connections",
     "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/mysql/debian.cnf", "/etc/kubernetes", "/etc/rancher",

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from handrail.core.paths import is_within, name_of, parent_of, within_any
 from handrail.files.disk import entries, is_folder, look, read_text
+from handrail.policy.protected import GIT_CONFIGS
 from handrail.protection import gitconfig
 
-CONFIG_NAMES = ("config", "config.worktree")
-CONTROL_NAMES = frozenset({*CONFIG_NAMES, "commondir", "hooks"})
 SHAPE_NAMES = frozenset({"HEAD", "objects", "refs", "commondir"})
 """The entries by which git knows a folder for a repository."""
 
@@ -75,7 +74,7 @@ def _follow_pointer(top: str, forgeable: tuple[str, ...]) -> Repository | None:
 
 def code_sources(folder: str, top: str, user_configs: tuple[str, ...]) -> set[str]:
     """What else git reads or runs for the repository in `folder`: included files and hooks elsewhere."""
-    own_configs = [f"{folder}/{name}" for name in CONFIG_NAMES]
+    own_configs = [f"{folder}/{name}" for name in GIT_CONFIGS]
     configs = gitconfig.with_includes([*user_configs, *own_configs])
     found = set(configs).difference(own_configs)
     hook_folders = [f"{folder}/hooks"]

@@ -12,21 +12,18 @@ MOST_ITEMS = 40
 DEEPEST = 6
 _LARGEST_NUMBER = 1e300
 
-_SECRET_WORDS = (
-    "secret", "token", "passw", "passphrase", "apikey", "api_key", "api-key", "credential", "authorization",
-    "cookie", "private_key", "access_key",
-)  # fmt: skip
+_SECRET_WORDS = r"secret|token|passw|passphrase|pass\b|key\b|_key|api-?key|auth(?!or\b|or_)|credential|cookie"
+SECRET_NAME = re.compile(_SECRET_WORDS, re.IGNORECASE)
+"""Finds what marks the name of a variable, flag, header or argument as that of a secret."""
+URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)([^\s/]+)(?=@)")
 _TOKEN_PREFIXES = (
     "sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_",
     "pypi-", "hf_", "AKIA", "ASIA", "AIza", "eyJ",
 )  # fmt: skip
 _SIGNS = (
-    *_SECRET_WORDS,
     *map(str.lower, _TOKEN_PREFIXES),
     "bearer",
     "://",
-    "private key",
-    "_key",
     " -u ",
     "--user",
 )
@@ -54,20 +51,20 @@ def masked_text(text: str) -> str:
     # Masking looks past the cut, so that the cut cannot leave half a secret that no pattern knows.
     head = text[: LONGEST_TEXT + 500]
     lowered = head.lower()
-    if any(map(lowered.__contains__, _SIGNS)):
+    if SECRET_NAME.search(head) or any(map(lowered.__contains__, _SIGNS)):
         for pattern in _patterns():
             head = pattern.sub(rf"\1{MASK}", head)
     return head if len(text) <= LONGEST_TEXT else f"{head[:LONGEST_TEXT]}… ({len(text):,} characters)"
 
 
 def _holds_secret(key: str, value: Any) -> bool:
-    return isinstance(value, str) and any(map(key.lower().__contains__, _SECRET_WORDS))
+    return isinstance(value, str) and bool(SECRET_NAME.search(key))
 
 
 @cache
 def _patterns() -> list[re.Pattern[str]]:
     """In each, the first group stays and the rest is the secret."""
-    name = rf"(?:{'|'.join(_SECRET_WORDS)}|_key)[\w-]{{0,40}}"
+    name = rf"(?:{_SECRET_WORDS})[\w-]{{0,40}}"
     value = r"""(?:"[^"\n]*"?|'[^'\n]*'?|[^\s"'&;]+)"""
     return [
         re.compile(r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----).*?(?=-----END|\Z)", re.DOTALL),
@@ -75,6 +72,6 @@ def _patterns() -> list[re.Pattern[str]]:
         re.compile(rf"""(?i)({name}["']? *[=:] *){value}"""),
         re.compile(rf"(?i)(--[\w-]{{0,40}}{name} +)(?!-){value}"),
         re.compile(r"""( (?:-u|--user)[ =]["']?[^\s:"'/]*[^\s\d:"'/]:)(?!//)[^\s"']+"""),
-        re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
+        URL_PASSWORD,
         re.compile(rf"()\b(?:{'|'.join(_TOKEN_PREFIXES)})[\w.-]{{16,}}"),
     ]

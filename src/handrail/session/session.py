@@ -55,7 +55,6 @@ from handrail.pipeline.approvals import Approvals
 from handrail.pipeline.audit import AuditLog
 from handrail.pipeline.call import Call
 from handrail.pipeline.catalog import Catalog
-from handrail.pipeline.hooks.files import hook_scripts
 from handrail.pipeline.hooks.runner import Hooks
 from handrail.pipeline.hooks.scripts import script_hook
 from handrail.pipeline.hosts import PROXY, HostGate
@@ -66,6 +65,7 @@ from handrail.policy.compile import mask_for, reach
 from handrail.policy.decide import Query, is_hidden
 from handrail.policy.policy import Policy
 from handrail.protection import gitconfig
+from handrail.protection.code_files import code_files
 from handrail.protection.installations import Installations
 from handrail.protection.places import find_places
 from handrail.session.introspection import SessionFacts, boundary_briefing
@@ -318,7 +318,7 @@ class Session:
     def _find_places(self, loaded: Loaded, environment: Environment) -> Places:
         settings, workspace, variables = self.settings, self.workspace, environment.variables
         places = find_places(self.folders, variables, loaded.files)
-        scripts = hook_scripts(settings.hooks, workspace)
+        scripts = tuple(path for hook in settings.hooks for path in code_files(hook.command, workspace))
         scripts += server_scripts(settings.mcp.values(), workspace, variables)
         return replace(places, protected=places.protected + scripts)
 

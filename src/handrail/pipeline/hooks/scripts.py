@@ -14,12 +14,14 @@ from handrail.core.ports.programs import Finished, Programs
 from handrail.core.settings.pipeline import HookSettings
 from handrail.core.wording import clipped
 from handrail.pipeline.hooks import claude
-from handrail.pipeline.hooks.files import HOME_VARIABLE, PROJECT_VARIABLES, readable_files
+from handrail.policy.ruleset import follow_outer_links
+from handrail.protection.code_files import named_files
 
 BLOCKING_EXIT_CODE = 2
 LONGEST_MESSAGE = 10_000
 _EVENT_NAMES = {"pre_tool": "PreToolUse", "post_tool": "PostToolUse", "post_decision": "PostDecision"}
 _OLDER_VERDICTS = {"approve": Verdict.ALLOW, "block": Verdict.DENY}
+_PROJECT_VARIABLES = ("HANDRAIL_WORKSPACE", "CLAUDE_PROJECT_DIR")
 _REAL_HOME = "HANDRAIL_USER_HOME"
 
 
@@ -43,7 +45,7 @@ def script_hook(
                 stdin=json.dumps(payload, default=str).encode(),
                 env={
                     **(pristine() if settings.sandbox else {}),
-                    **dict.fromkeys(PROJECT_VARIABLES, given.workspace),
+                    **dict.fromkeys(_PROJECT_VARIABLES, given.workspace),
                     _REAL_HOME: os.path.expanduser("~"),
                 },
                 confinement=_confinement(settings, given.workspace, may_read),
@@ -69,13 +71,19 @@ def script_hook(
 def _with_real_home(command: str) -> str:
     """In the sandbox `~` is the private home, but a hook's author means their own."""
     command = re.sub(r"(?<![^\s;&|(])~(?=/)", f'"${_REAL_HOME}"', command)
-    return re.sub(HOME_VARIABLE, f"${{{_REAL_HOME}}}", command)
+    return re.sub(r"\$(HOME\b|\{HOME\})", f"${{{_REAL_HOME}}}", command)
 
 
 def _confinement(settings: HookSettings, workspace: str, may_read: Callable[[str], bool]) -> Confinement:
     if not settings.sandbox:
         return Confinement(widen=Escalate(unsandboxed=True))
-    files = readable_files(settings.command, workspace)
+    # A script is protected, so a link there is the user's. The agent can aim the workspace's others.
+    files = dict.fromkeys(
+        os.path.realpath(file.path)
+        if file.is_script
+        else follow_outer_links(os.path.normpath(file.path), workspace)
+        for file in named_files(settings.command, workspace)
+    )
     closed = tuple(path for path in files if os.path.isfile(path) and _is_closed(path, may_read))
     return Confinement(widen=Escalate(read=closed) if closed else None)
 

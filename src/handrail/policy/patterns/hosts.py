@@ -1,8 +1,9 @@
-"""`net(...)` patterns. `core.addresses` is slow to import, so it is left alone for a plain name."""
+"""Patterns of hosts, as `net(...)` rules and escalations give them."""
 
 from dataclasses import dataclass
 
 from handrail.core.addresses import as_address, canonical_host, classify, is_localhost
+from handrail.core.effects import Connect
 from handrail.core.errors import Invalid
 
 LOOPBACK = "127.0.0.1"
@@ -22,6 +23,9 @@ class HostPattern:
             return False
         return host.endswith(self.host[1:]) if self.host.startswith("*") else host == self.host != ""
 
+    def covers(self, wanted: Connect) -> bool:
+        return self.matches(comparable(wanted.host), wanted.port)
+
 
 def parse_host_pattern(pattern: str) -> HostPattern:
     if pattern[:5].lower() == "unix:" and not pattern[5:].isdigit():
@@ -37,11 +41,20 @@ def parse_host_pattern(pattern: str) -> HostPattern:
     try:
         if not host.startswith("*."):
             return HostPattern(comparable(host), port)
-        if _is_plain_name(domain := _canonical(host[2:])):
+        if not as_address(domain := _canonical(host[2:])):
             return HostPattern(f"*.{domain}", port)
     except Invalid:
         pass
     raise ValueError(f"`{host}` is not a host. {_FORMS}")
+
+
+def named_hosts(text: str) -> HostPattern | None:
+    """`HOST` or `*.DOMAIN`, with or without a port. None for anything else, also for `*` and a socket."""
+    try:
+        pattern = parse_host_pattern(text.strip())
+    except ValueError:
+        return None
+    return None if pattern.host in ("", "*") else pattern
 
 
 def comparable(host: str) -> str:
@@ -57,14 +70,7 @@ def is_private(host: str) -> bool:
 
 
 def _canonical(host: str) -> str:
-    if host == LOOPBACK or _is_plain_name(host):
-        return host.lower()
     return canonical_host(host[1:-1] if host.startswith("[") and host.endswith("]") else host)
-
-
-def _is_plain_name(host: str) -> bool:
-    labels = host.replace("-", "a").replace("_", "a").split(".")
-    return host.isascii() and all(map(str.isalnum, labels)) and labels[-1][0].isalpha()
 
 
 def _split_port(pattern: str) -> tuple[str, int | None]:

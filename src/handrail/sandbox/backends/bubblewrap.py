@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from handrail.core.errors import SandboxError
 from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
+from handrail.files.trusted import find_trusted
 from handrail.sandbox import gaps
 from handrail.sandbox.backends.base import with_interpreter
 from handrail.sandbox.backends.namespaced import Namespaced
@@ -29,15 +30,8 @@ _SPARE_DEV = "/dev/pts"
 def find_bwrap(spec: SandboxSpec) -> str:
     """It runs unconfined, so never one that a command could have put there."""
     changeable = (spec.workspace, *spec.writable, spec.private_home, spec.private_tmp)
-    for folder in ("/usr/bin", *spec.search_path.split(os.pathsep)):
-        program = os.path.realpath(f"{folder}/bwrap")
-        places = (program, os.path.realpath(folder))
-        if (
-            os.path.isabs(folder)
-            and os.access(program, os.X_OK)
-            and not any(within_any(p, changeable) for p in places)
-        ):
-            return program
+    if program := find_trusted("bwrap", f"/usr/bin{os.pathsep}{spec.search_path}", changeable):
+        return os.path.realpath(program)
     raise SandboxError("bwrap is not installed, or only in a folder that commands can write")
 
 

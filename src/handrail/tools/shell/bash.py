@@ -1,5 +1,3 @@
-import re
-
 from pydantic import Field
 
 from handrail.core.context import Context
@@ -13,6 +11,7 @@ from handrail.core.settings import Settings
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped
+from handrail.policy.patterns.hosts import named_hosts
 from handrail.tools.shell.arguments import (
     LONGEST_TITLE,
     Lines,
@@ -22,8 +21,6 @@ from handrail.tools.shell.arguments import (
     working_folder,
 )
 from handrail.tools.shell.results import attached_result, command_result, preview_result
-
-_HOST = re.compile(r"((\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.ASCII)
 
 
 class EscalateInput(ToolInput):
@@ -108,7 +105,7 @@ def _escalation(asked: EscalateInput, view: WorkspaceView) -> tuple[Escalate, ..
 
 def _host(given: str) -> str:
     host = given.strip().lower()
-    if not _HOST.fullmatch(host):
+    if named_hosts(host) is None:
         raise Invalid(
             f"`{clipped(given, 80)}` in escalate.hosts is not HOST or HOST:PORT. Leave out the rest."
         )
