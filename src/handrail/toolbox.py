@@ -69,18 +69,22 @@ class Toolbox:
         on_event: Listener | None = None,
         on_progress: Callable[[int, int], None] | None = None,
         source: str = "the Toolbox's arguments",
-        environment: Environment = _THIS_PROCESS,
+        _environment: Environment = _THIS_PROCESS,
     ) -> None:
         workspace = find_workspace(root)
         self.workspace = Path(workspace)
         overrides = overrides_from(settings, mode, allow, ask, deny, sandbox)
         self._loaded = load_settings(
-            workspace, None if config is None else os.fspath(config), overrides, source, environment.variables
+            workspace,
+            None if config is None else os.fspath(config),
+            overrides,
+            source,
+            _environment.variables,
         )
         self._additions = Additions(
             tuple(tools), tuple(hooks), classifier, model, self._acting_as, on_progress
         )
-        self._approver, self._listener, self._environment = approver, on_event, environment
+        self._approver, self._listener, self._environment = approver, on_event, _environment
         self._open: list[tuple[Session, AsyncExitStack]] = []
         self._agent: Agent
 

@@ -47,6 +47,7 @@ class Manual:
 def parameters(name, function):
     """A parameter that can be given by position is pinned to it."""
     listed = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    listed = [each for each in listed if each.name[0] != "_"]
     for position, each in enumerate(listed):
         yield f"{name}({each.name}{f' at {position}' if each.kind is each.POSITIONAL_OR_KEYWORD else ''})"
 

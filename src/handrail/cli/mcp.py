@@ -45,7 +45,7 @@ def mcp(
 
 def _serve_stdio(options: Options, deferring: bool, client: Client, pool: SessionPool) -> int:
     require_own_umask(client)
-    box = options.of(client).toolbox(environment=client.environment)
+    box = options.of(client).toolbox(_environment=client.environment)
     # The libraries behind models and remote servers take keys and proxies from the process's own variables.
     agent, servers = box.settings.agent, box.settings.mcp.values()
     if client.is_remote and (agent.model or agent.classifier_model or any(each.url for each in servers)):

@@ -18,16 +18,13 @@ DEEPEST = 6
 SHORTEST_SECRET = 4
 _LARGEST_NUMBER = 1e300
 
-_SECRET_WORDS = (
-    "secret", "token", "passw", "passphrase", "apikey", "api_key", "api-key", "credential", "authorization",
-    "cookie", "private_key", "access_key",
-)  # fmt: skip
+_WORD = r"secret|token|passw|passphrase|pass\b|key\b|_key|api-?key|auth(?!or\b|or_)|credential|cookie"
+_SECRET_NAME = re.compile(_WORD, re.IGNORECASE)
 _TOKEN_PREFIXES = (
     "sk-", "sk_live_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_",
     "pypi-", "hf_", "AKIA", "ASIA", "AIza", "eyJ",
 )  # fmt: skip
-_WORD = "|".join(_SECRET_WORDS)
-_NAME = rf"(?:{_WORD}|_key)[\w-]{{0,40}}"
+_NAME = rf"(?:{_WORD})[\w-]{{0,40}}"
 _VALUE = r"""(?:"[^"\n]*"?|'[^'\n]*'?|[^\s"'&;]+)"""
 # In each shape, the first group stays and the rest is the secret.
 _LABELLED = (
@@ -39,20 +36,8 @@ _LABELLED = (
     re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
 )
 _BARE_TOKEN = re.compile(rf"()\b(?:{'|'.join(_TOKEN_PREFIXES)})[\w.-]{{16,}}")
-_SIGNS = (
-    *_SECRET_WORDS,
-    *map(str.lower, _TOKEN_PREFIXES),
-    "bearer",
-    "://",
-    "private key",
-    "_key",
-    " -u ",
-    "--user",
-)
-"""No shape matches a text that has none of these, and they are much quicker to look for."""
-
-# In code and prose, the short words would be too common.
-_SETTING_NAME = re.compile(rf"(?i){_WORD}|pass\b|key\b|auth(?!or\b|or_)")
+_SIGN = re.compile("|".join((_WORD, *_TOKEN_PREFIXES, "bearer", "://", " -u", "--user")), re.IGNORECASE)
+"""No shape matches a text that has none of these, and they are quicker to look for."""
 _ASSIGNMENT = re.compile(r"([\w-]{1,64})(?:=|: )([^&]+)")
 _SCHEME = re.compile(r"(?i)^(?:bearer|basic|token)(?: +|$)")
 
@@ -96,9 +81,9 @@ class KnownSecrets:
         return hidden
 
 
-def names_a_secret(setting: str) -> bool:
-    """For the name of a variable, a header or a flag."""
-    return bool(_SETTING_NAME.search(setting))
+def names_a_secret(name: str) -> bool:
+    """For the name of a variable, a header, a flag or an argument."""
+    return bool(_SECRET_NAME.search(name))
 
 
 def secrets_among(named: Iterable[tuple[str, str]], texts: Iterable[str]) -> Iterator[str]:
@@ -138,12 +123,11 @@ def masked(value: Any, depth: int = 0) -> Any:
 def masked_text(text: str) -> str:
     # Masking looks past the cut, so that the cut cannot leave half a secret that no pattern knows.
     head = text[: LONGEST_TEXT + 500]
-    lowered = head.lower()
-    if any(map(lowered.__contains__, _SIGNS)):
+    if _SIGN.search(head):
         for shape in (*_LABELLED, _BARE_TOKEN):
             head = shape.sub(rf"\1{MASK}", head)
     return head if len(text) <= LONGEST_TEXT else f"{head[:LONGEST_TEXT]}… ({len(text):,} characters)"
 
 
 def _holds_secret(key: str, value: Any) -> bool:
-    return isinstance(value, str) and any(map(key.lower().__contains__, _SECRET_WORDS))
+    return isinstance(value, str) and names_a_secret(key)
