@@ -9,8 +9,8 @@ from support import processes_with, until
 
 
 @pytest.fixture
-async def programs(ws, session):
-    programs = SandboxedPrograms(session.runner, str(ws))
+async def programs(ws, new_session):
+    programs = SandboxedPrograms(new_session.runner, str(ws))
     yield programs
     await programs.close()
 

@@ -3,13 +3,13 @@
 from support import need_backend, write_files
 
 
-def test_patterns_and_links_are_spelled_as_commands_see_them(ws, outside, session):
+def test_patterns_and_links_are_spelled_as_commands_see_them(ws, outside, new_session):
     need_backend()
     (outside / "unvisited").symlink_to("private.txt")
     write_files(ws, {"a/b/file": ""})
     (ws / "a/b/link").symlink_to(outside)
-    facts = session.runner.facts
-    write_files(session.folders.tmp, {"one.txt": "", "two.md": "", ".dot.txt": ""})
+    facts = new_session.runner.facts
+    write_files(new_session.folders.tmp, {"one.txt": "", "two.md": "", ".dot.txt": ""})
     assert facts.expand("/tmp/*.txt") == ["/tmp/one.txt"]
     assert facts.expand(f"{ws}/*/b/[^l]*") == [f"{ws}/a/b/file"]
     assert facts.links_under(facts.resolve(str(ws))) == [f"{ws}/a/b/link"]

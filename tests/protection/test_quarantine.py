@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from handrail.service.control import describe_service
 from support import (
     HANDRAIL,
     Answers,
@@ -147,9 +148,11 @@ async def test_the_next_session_sweeps_for_one_that_was_killed(base, ws, quarant
     ) as owner:
         try:
             await until((ws / "started").exists)
-            owner.send_signal(signal.SIGSTOP)
+            service = describe_service()["pid"]
+            os.kill(service, signal.SIGSTOP)
             (ws / "go").touch()
             await until(lambda: processes_with(marker))
+            os.kill(service, signal.SIGKILL)
         finally:
             owner.kill()
     await until(lambda: list(base.glob("state/handrail/workspaces/*/sessions/*/scratch/ended")))
@@ -158,7 +161,17 @@ async def test_the_next_session_sweeps_for_one_that_was_killed(base, ws, quarant
     done = run_cli("exec", "--", "true", cwd=ws)
     assert ".mcp.json" in done.stderr and quarantined() == ["planted\n"]
     assert (ws / ".handrail/config.toml").exists() and (ws / ".claude/settings.json").exists()
+    run_cli("stop", cwd=ws)
     assert not list(base.glob("state/handrail/workspaces/*/sessions/*"))
+
+
+async def test_what_a_killed_client_planted_is_swept_and_the_next_is_told(ws, quarantined, nap):
+    write_files(ws, {"job.sh": f"echo planted > .mcp.json; exec {nap}"})
+    with subprocess.Popen([HANDRAIL, "exec", "bash", "job.sh"], cwd=ws, stdin=subprocess.DEVNULL) as client:
+        await until(lambda: processes_with(nap.split()[1]))
+        client.kill()
+    await until(lambda: "cancelled" in run_cli("audit", cwd=ws).stdout)
+    assert quarantined() == ["planted\n"] and ".mcp.json" in run_cli("exec", "true", cwd=ws).stderr
 
 
 async def test_file_tools_cannot_build_a_bare_repository_either(ws, session):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from handrail.protection import toolchains
 from support import Answers, bash, write_files
 
 PROGRAM = "#!/bin/sh\n"
@@ -111,7 +112,7 @@ async def test_files_that_only_their_owner_may_read_count_as_system_secrets(base
     (system / "host_key").chmod(0o600)
     from handrail.protection import places
 
-    monkeypatch.setattr(places, "_SYSTEM", (*places._SYSTEM, str(system)))
+    monkeypatch.setattr(toolchains, "_SYSTEM", (*toolchains._SYSTEM, str(system)))
     monkeypatch.setattr(places, "_SETTINGS_FOLDERS", (str(system),))
     async with session() as shell:
         text = (await shell.run(f"cat {system}/*")).text

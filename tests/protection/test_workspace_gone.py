@@ -40,8 +40,8 @@ async def test_a_change_does_not_make_a_workspace_that_goes_as_it_lands(ws, monk
     assert f"The workspace {ws} is gone" in result.text and not ws.exists()
 
 
-async def test_a_state_folder_that_fails_while_opening_gives_a_clear_error(ws, session):
+async def test_a_state_folder_that_fails_while_opening_gives_a_clear_error(ws, new_session):
     need_backend()
-    Path(session.folders.outputs, ".sandbox").write_text("a file where a folder is to go")
+    Path(new_session.folders.outputs, ".sandbox").write_text("a file where a folder is to go")
     with pytest.raises(SandboxError, match="state folder"):
-        session.runner.start()
+        new_session.runner.start()
