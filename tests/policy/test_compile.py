@@ -4,14 +4,14 @@ from support import write_files
 
 def test_rules_open_whole_trees_and_never_more(bench, base, places):
     allow = [f"read({base}/docs/**)", "write(~/cache)", f"write({base}/data/*.csv)", "write(src/**)"]
-    opened = reach(bench(allow=allow).policy)
+    opened = bench(allow=allow).settle(reach)
     assert opened.readable == (*places.readable, f"{base}/docs")
     assert opened.writable == (places.workspace, f"{base}/home/cache")
 
 
 def test_what_is_denied_is_not_opened(bench, base, places):
     allow = [f"write({base}/a/b)", f"write({base}/c)", f"read({places.own[1]})"]
-    opened = reach(bench(allow=allow, deny=[f"read({base}/a)"], ask=[f"write({base}/c)"]).policy)
+    opened = bench(allow=allow, deny=[f"read({base}/a)"], ask=[f"write({base}/c)"]).settle(reach)
     assert opened.readable == (*places.readable, f"{base}/c") and opened.writable == (places.workspace,)
 
 
@@ -24,7 +24,7 @@ def test_ports_and_sockets(bench, base):
         "net(a.example:82)",
     ]
     allow += [f"net(unix:{base}/a.sock)", "net(unix:~/b.sock)", f"net(unix:{base}/c.sock)"]
-    opened = reach(bench(allow=allow, deny=["net(*:22)", f"net(unix:{base}/c.sock)"]).policy)
+    opened = bench(allow=allow, deny=["net(*:22)", f"net(unix:{base}/c.sock)"]).settle(reach)
     assert opened.host_ports == (80, 5432)
     assert set(opened.sockets) == {f"{base}/a.sock", f"{base}/home/b.sock"}
 
@@ -57,4 +57,4 @@ def test_masks(bench, ws, places):
 
 def test_masks_are_looked_for_only_where_the_sandbox_is_open(bench, base, places):
     judge = bench(allow=[f"read({base}/docs/**)"], deny=["read(/usr/share/x/**)", "read(~/notes)", "read(a)"])
-    assert set(mask_roots(judge.policy)) == {f"{base}/docs", "/usr/share/x", *places.secrets}
+    assert set(judge.settle(mask_roots)) == {f"{base}/docs", "/usr/share/x", *places.secrets}

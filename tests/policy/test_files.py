@@ -135,10 +135,8 @@ def test_a_rule_under_tmp_means_the_hosts(bench):
 def test_search_hits_are_judged_like_reads(bench, ws, outside):
     judge = bench(deny=["read(*.pem)"])
     paths = [f"{ws}/a", f"{ws}/b.pem", f"{ws}/.env", f"{outside}/a", "/tmp/a", "/usr/a"]
-    assert [may_read(judge.policy, judge, p) for p in paths] == [
-        judge.read(p).verdict == "allow" for p in paths
-    ]
-    assert [p for p in paths if is_hidden(judge.policy, judge, p)] == paths[1:3]
+    assert [judge.settle(may_read, p) for p in paths] == [judge.read(p).verdict == "allow" for p in paths]
+    assert [p for p in paths if judge.settle(is_hidden, p)] == paths[1:3]
 
 
 def test_findings_stay_few_and_the_one_denial_among_many_effects_is_kept(bench):

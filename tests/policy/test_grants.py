@@ -6,7 +6,7 @@ from handrail.policy.grants import grants_for, refusals_for
 
 
 def offered(judge, *effects, rules_for=grants_for, tool="some_tool"):
-    return rules_for(judge.policy, Query(tool, {}, effects), judge)
+    return judge.remembered(rules_for, Query(tool, {}, effects))
 
 
 def texts(rules):
@@ -29,7 +29,7 @@ def texts(rules):
 def test_a_grant_is_narrow(bench, command, granted, still_asks):
     judge = bench()
     rules = offered(judge, judge.executing(command))
-    judge.policy = judge.policy.with_rules(rules)
+    judge.add_rules(rules)
     assert texts(rules) == granted
     assert (judge.run(command).verdict, judge.run(still_asks).verdict) == ("allow", "ask")
 
@@ -82,7 +82,7 @@ def test_nothing_is_offered_that_would_not_work_or_would_be_sweeping(bench, base
 def test_never_denies_what_was_asked_about(bench, command, refused):
     judge = bench(ask=["bash(make *)"])
     (rule,) = offered(judge, judge.executing(command), rules_for=refusals_for)
-    judge.policy = judge.policy.with_rules([rule])
+    judge.add_rules([rule])
     decision = judge.run(command)
     assert refused in str(rule) and decision.verdict == "deny" and "handrail grants" in decision.remedies[0]
     assert judge.run("ls").verdict == "allow"

@@ -85,7 +85,7 @@ def strictness(judge, call):
 def test_a_deny_or_ask_rule_never_loosens_and_an_allow_rule_never_tightens(bench, setup, call, rule, verdict):
     judge = bench(**setup)
     before = strictness(judge, call)
-    judge.policy = judge.policy.with_rules([parse_rule(verdict, rule)])
+    judge.add_rules([parse_rule(verdict, rule)])
     after = strictness(judge, call)
     assert after <= before if verdict == "allow" else after >= before
 
@@ -136,7 +136,7 @@ def test_following_the_remedies_gives_a_yes(bench, setup, effect):
         named = [re.search(r"add the allow rule (\w+\(.*\))", f.remedy) for f in decision.deciding]
         if decision.verdict != "ask" or not all(named):
             return
-        judge.policy = judge.policy.with_rules(parse_rule(Verdict.ALLOW, match[1]) for match in named)
+        judge.add_rules(parse_rule(Verdict.ALLOW, match[1]) for match in named)
     pytest.fail(f"It still asks: {decision.reasons}")
 
 
@@ -145,8 +145,8 @@ def test_following_the_remedies_gives_a_yes(bench, setup, effect):
 def test_remembered_answers_settle_their_call_and_survive_being_written_down(bench, setup, call):
     for rules_for, verdict in ((grants_for, "allow"), (refusals_for, "deny")):
         judge = bench(**setup)
-        if rules := rules_for(judge.policy, Query("some_tool", {}, made(judge, call)), judge):
-            judge.policy = judge.policy.with_rules(parse_rule(rule.verdict, str(rule)) for rule in rules)
+        if rules := judge.remembered(rules_for, Query("some_tool", {}, made(judge, call))):
+            judge.add_rules(parse_rule(rule.verdict, str(rule)) for rule in rules)
             assert judge.decide(*made(judge, call)).verdict == verdict
 
 
@@ -157,4 +157,4 @@ def test_masks_search_and_decisions_agree(bench, ws, setup, path):
     readable, writable = (decision.verdict == "allow" for decision in (judge.read(path), judge.write(path)))
     mask = judge.mask_for(path)
     assert (not (mask and mask.hidden), mask is None) == (readable, writable)
-    assert may_read(judge.policy, judge, str(ws / path), (ws / path).is_dir()) == readable
+    assert judge.settle(may_read, str(ws / path), (ws / path).is_dir()) == readable

@@ -204,7 +204,7 @@ def test_only_default_asks_are_left_to_the_classifier(bench, outside):
 
 def test_an_error_in_judging_denies(bench):
     judge = bench("accept_edits")
-    judge.backend = lambda: 1 / 0
+    del judge._backend
     decision = judge.run("make")
-    assert decision.verdict == "deny" and "ZeroDivisionError" in decision.reasons[0]
+    assert decision.verdict == "deny" and "AttributeError" in decision.reasons[0]
     assert bench("bypass").decide("no effect").verdict == "deny"

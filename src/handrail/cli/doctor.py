@@ -10,7 +10,6 @@ from handrail.cli.options import Options, json_option, session_options
 from handrail.cli.person import in_session
 from handrail.core.errors import SandboxError
 from handrail.core.wording import visible
-from handrail.policy.compile import reach
 from handrail.sandbox import remedies
 from handrail.sandbox.selftest import run_self_tests
 from handrail.service.control import describe_service
@@ -50,7 +49,7 @@ async def _examine(session: Session) -> Diagnosis:
     except SandboxError as error:
         report.error = str(error)
         report.unenforced = report.unenforced or ["No sandbox works here, so no command will run."]
-    writable = (session.workspace, *reach(session.policy.current).writable)
+    writable = (session.workspace, *session.policy.reach().writable)
     report.warnings = [*session.notices, *remedies.for_installation(writable)]
     if report.backend != "off":
         report.warnings += remedies.for_workspace(session.workspace)

@@ -14,8 +14,8 @@ from handrail.core.wording import visible
 from handrail.files.disk import look
 from handrail.policy.compile import Reach
 from handrail.policy.decide import Query, decide
-from handrail.policy.facts import Facts
 from handrail.policy.policy import Policy
+from handrail.protection.facts import FactCollector
 from handrail.protection.repository import CONFIG_NAMES, CONTROL_NAMES
 
 _MOST_REFUSALS = 5
@@ -30,7 +30,7 @@ class Scene:
     """The sandbox as one command met it."""
 
     policy: Policy
-    facts: Facts
+    facts: FactCollector
     backend: Backend
     reach: Reach
     masks: Masks
@@ -110,8 +110,8 @@ def _outside(target: Target, complaint: Complaint, scene: Scene) -> str | None:
 
 
 def _closed(kind: str, target: Target, scene: Scene, offer_writing: bool = False) -> str:
-    effect = Read(target) if kind == "read" else Write(target)
-    findings = decide(scene.policy, Query(kind, {}, [effect]), scene.facts).findings
+    query = Query(kind, {}, [Read(target) if kind == "read" else Write(target)])
+    findings = decide(scene.policy, query, scene.facts.collect(scene.policy, query)).findings
     opening = f"The sandbox refused a {'read of' if kind == 'read' else 'write to'} {target.shown}."
     for found in findings:
         # No allow rule outranks these, so offering one would mislead.

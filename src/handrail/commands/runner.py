@@ -23,10 +23,9 @@ from handrail.core.ports.sandbox import Backend, Launch, Masks, Process
 from handrail.core.ports.watching import Watcher
 from handrail.core.settings import Settings
 from handrail.files.session_folders import SessionFolders
-from handrail.policy.facts import Facts
 from handrail.policy.policy import Policy
 from handrail.protection.committed import Committed
-from handrail.protection.facts import MachineFacts
+from handrail.protection.facts import FactCollector
 from handrail.protection.masks import MaskTracker
 from handrail.protection.refresh import Refresher
 from handrail.protection.repository import find_repository
@@ -61,7 +60,9 @@ class Runner:
         self._policy = policy
         self._notify = notify
         self._feed = watcher.subscribe()
-        self.facts: Facts = MachineFacts(self, policy().places, resolve)
+        self.facts = FactCollector(
+            policy().places, resolve, lambda: self.backend, self.masks, self.unmasked, self.matches_commit
+        )
         self._launcher = SandboxLauncher(settings.sandbox, environment, folders, network, policy().places.own)
         self._committed = Committed(self._start_git)
         self._refresher = Refresher(self._feed, self._look_around)

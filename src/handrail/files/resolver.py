@@ -62,6 +62,17 @@ class Resolver:
             return None
 
 
+def follow_outer_links(path: str, workspace: str) -> str:
+    """Resolve links, but none in the workspace: the agent could aim those, and so aim an allow rule."""
+    reached, names = "/", path.split("/")
+    while names and not is_within(reached, workspace):
+        reached = os.path.join(reached, names.pop(0))
+        if os.path.islink(reached):
+            aim = os.path.normpath(os.path.join(os.path.dirname(reached), os.readlink(reached)))
+            reached = aim if is_within(aim, workspace) else os.path.realpath(reached)
+    return os.path.normpath(os.path.join(reached, *names))
+
+
 def _steps(path: str) -> list[str]:
     """The components, last first."""
     return [step for step in reversed(path.split("/")) if step not in ("", ".")]

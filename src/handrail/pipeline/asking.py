@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from handrail.core.approval import Answer, ApprovalRequest, Choice
 from handrail.core.decision import Confinement, Decision, Finding, Layer, Mode, Verdict
@@ -58,7 +59,7 @@ class Question:
         call, query, policy = self._call, self._query, self._policy
 
         def build() -> ApprovalRequest:
-            grants = tuple(map(str, grants_for(policy.current, query, policy.facts)))
+            grants = tuple(map(str, policy.facts.settle(partial(grants_for, policy.current, query))))
             diff = self._diff() if self._diff else ""
             effects, reasons = tuple(query.effects), tuple(decision.reasons)
             return ApprovalRequest(
@@ -137,12 +138,12 @@ class Question:
 
     def _remember(self, choice: Choice, shown: tuple[str, ...]) -> None:
         rules_for = grants_for if choice.approves else refusals_for
-        rules = rules_for(self._policy.current, self._query, self._policy.facts)
+        rules = self._policy.facts.settle(partial(rules_for, self._policy.current, self._query))
         # A job may have aimed a link elsewhere during the prompt, and the yes was not for that place.
         if not rules or (choice.approves and not set(map(str, rules)) <= set(shown)):
             return
         try:
-            self._policy.live.remember(rules, choice)
+            self._policy.live.remember(rules, choice, self._policy.facts)
         except HandrailError as error:
             self._call.notes.append(f"The answer holds for this session only. {error}")
 

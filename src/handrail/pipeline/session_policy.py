@@ -1,14 +1,16 @@
 """The policy as it stands in a session, with the answers that have been remembered."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from handrail.core.approval import Choice
 from handrail.core.decision import Decision, Mode
 from handrail.core.settings.agent import ProfileSettings
-from handrail.policy.decide import Query, decide, may_read
-from handrail.policy.facts import Facts
+from handrail.policy.compile import Reach, reach
+from handrail.policy.decide import Query, decide, is_hidden, may_read
 from handrail.policy.policy import Policy
 from handrail.policy.rules import Rule
+from handrail.protection.facts import FactCollector
 
 
 class LivePolicy:
@@ -21,8 +23,8 @@ class LivePolicy:
     def set_mode(self, mode: Mode) -> None:
         self.current = self.current.with_mode(mode)
 
-    def remember(self, rules: Sequence[Rule], choice: Choice) -> None:
-        self.current = self.current.with_rules(rules)
+    def remember(self, rules: Sequence[Rule], choice: Choice, facts: FactCollector) -> None:
+        self.current = facts.settle(partial(self.current.with_rules, rules))
         if choice is not Choice.SESSION:
             self._store(rules)
 
@@ -30,7 +32,9 @@ class LivePolicy:
 class SessionPolicy:
     """Decides for one agent: by the session's policy, under its own profile and those of its parents."""
 
-    def __init__(self, live: LivePolicy, facts: Facts, profiles: tuple[ProfileSettings, ...] = ()) -> None:
+    def __init__(
+        self, live: LivePolicy, facts: FactCollector, profiles: tuple[ProfileSettings, ...] = ()
+    ) -> None:
         self.live = live
         self.facts = facts
         self.profiles = profiles
@@ -54,10 +58,17 @@ class SessionPolicy:
         return SessionPolicy(self.live, self.facts, (*self.profiles, profile))
 
     def decide(self, query: Query) -> Decision:
-        return decide(self.current, query, self.facts)
+        policy = self.current
+        return decide(policy, query, self.facts.collect(policy, query))
 
     def may_read(self, path: str, is_folder: bool = False) -> bool:
-        return may_read(self.current, self.facts, path, is_folder)
+        return self.facts.settle(lambda facts: may_read(self.current, facts, path, is_folder))
+
+    def is_hidden(self, path: str, is_folder: bool) -> bool:
+        return self.facts.settle(lambda facts: is_hidden(self.current, facts, path, is_folder))
+
+    def reach(self) -> Reach:
+        return self.facts.settle(partial(reach, self.current))
 
 
 def refusal_text(decision: Decision, answer: str = "") -> str:

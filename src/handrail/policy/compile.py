@@ -1,15 +1,15 @@
 """The policy as the sandbox needs it: the trees that are open, and the holes in them."""
 
-import os
 from dataclasses import dataclass
+from posixpath import normpath
 
 from handrail.core.paths import is_within
-from handrail.policy.facts import Facts
+from handrail.policy.facts import Lookups
 from handrail.policy.limits import ACCOUNTS, PROTECTED, floor_on, is_plain, limit_on, rule_on
 from handrail.policy.patterns.hosts import LOOPBACK
 from handrail.policy.policy import Policy
 from handrail.policy.protected import is_own, names_of
-from handrail.policy.ruleset import PathRule, follow_outer_links
+from handrail.policy.ruleset import PathRule
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class PathMask:
     """Renaming a folder above it would take it out from under its rule."""
 
 
-def reach(policy: Policy) -> Reach:
+def reach(policy: Policy, facts: Lookups) -> Reach:
     """What places and allow rules open. A rule with a wildcard opens only what a command names."""
     places = policy.places
     readable, writable = list(places.readable), [places.workspace, *places.git_folders]
     for placed in policy.allow.paths:
-        if opens_sandbox(policy, placed):
+        if opens_sandbox(policy, facts, placed):
             writes = placed.rule.kind == "write" and not _is_ruled_out(policy, placed.base, writes=True)
             (writable if writes else readable).append(placed.base)
     ports = {
@@ -43,20 +43,20 @@ def reach(policy: Policy) -> Reach:
         and pattern.port
         and not any(rules.for_host(LOOPBACK, pattern.port) for rules in policy.limiting)
     }
-    return Reach(_unique(readable), _unique(writable), _sockets(policy), tuple(sorted(ports)))
+    return Reach(_unique(readable), _unique(writable), _sockets(policy, facts), tuple(sorted(ports)))
 
 
-def opens_sandbox(policy: Policy, placed: PathRule) -> bool:
+def opens_sandbox(policy: Policy, facts: Lookups, placed: PathRule) -> bool:
     """Whether an allow rule is a whole tree outside the workspace, which the sandbox can simply open."""
     return not (
         placed.pattern.below
         or is_within(placed.base, policy.places.workspace)
         or _is_ruled_out(policy, placed.base, writes=False)
-        or os.path.realpath(placed.base) != placed.base
+        or facts.real_path(placed.base) != placed.base
     )
 
 
-def mask_for(policy: Policy, facts: Facts, path: str, is_folder: bool) -> PathMask | None:
+def mask_for(policy: Policy, facts: Lookups, path: str, is_folder: bool) -> PathMask | None:
     """The mask that an existing entry needs. A deny or an ask on reading hides; on writing, it freezes."""
     if is_plain(policy, path):
         return None
@@ -73,11 +73,11 @@ def mask_for(policy: Policy, facts: Facts, path: str, is_folder: bool) -> PathMa
     return PathMask(False, limit.tied_to_place and not (is_nested_repository and _in_workspace(policy, path)))
 
 
-def mask_roots(policy: Policy) -> tuple[str, ...]:
+def mask_roots(policy: Policy, facts: Lookups) -> tuple[str, ...]:
     """The open places outside the workspace at or under which a mask may be needed."""
-    places, opened = policy.places, reach(policy)
+    places, opened = policy.places, reach(policy, facts)
     trees = (*opened.readable, *opened.writable)
-    by_rule = [placed.base for placed in policy.allow.paths if opens_sandbox(policy, placed)]
+    by_rule = [placed.base for placed in policy.allow.paths if opens_sandbox(policy, facts, placed)]
     limited = [placed.base for rules in policy.limiting for placed in rules.paths]
     roots = [*by_rule, *places.git_folders]
     for base in (*limited, *places.secrets, *places.protected, *places.own):
@@ -89,12 +89,11 @@ def mask_roots(policy: Policy) -> tuple[str, ...]:
     return _unique([root for root in roots if not _in_workspace(policy, root)])
 
 
-def _sockets(policy: Policy) -> tuple[str, ...]:
+def _sockets(policy: Policy, facts: Lookups) -> tuple[str, ...]:
     places = policy.places
 
     def place(socket: str) -> str:
-        absolute = os.path.normpath(places.home + socket[1:] if socket.startswith("~") else socket)
-        return follow_outer_links(absolute, places.workspace)
+        return facts.outer_path(normpath(places.home + socket[1:] if socket.startswith("~") else socket))
 
     refused = {place(p.socket) for rules in policy.limiting for p, _ in rules.hosts if p.socket}
     wanted = [place(pattern.socket) for pattern, _ in policy.allow.hosts if pattern.socket]

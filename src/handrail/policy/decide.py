@@ -1,5 +1,7 @@
 """The one function that says yes, no or ask. The strictest verdict on any part of a call wins."""
 
+from collections.abc import Mapping
+
 from handrail.core.decision import Decision, Finding, Layer, Mode, Verdict
 from handrail.core.effects import Connect, Escalate, Execute, External, Read, Spawn, Undeclared, Write
 from handrail.core.paths import is_within
@@ -7,24 +9,28 @@ from handrail.policy.effects import outward
 from handrail.policy.effects.case import Case, Query, narrowly
 from handrail.policy.effects.commands import judge_execute
 from handrail.policy.effects.files import judge_read, judge_write
-from handrail.policy.facts import Facts
+from handrail.policy.facts import Facts, Lookups, Need
 from handrail.policy.limits import allowance, is_plain, limit_on, zone_of
 from handrail.policy.policy import Policy
 
-__all__ = ["Query", "decide", "is_hidden", "judged", "may_read"]
+__all__ = ["Query", "concluded", "decide", "is_hidden", "judged", "may_read", "needs"]
+
+
+def needs(policy: Policy, query: Query, facts: Facts) -> Mapping[Need, object]:
+    """The facts that `decide` lacks, each with what was assumed for it. The answers may lead to more."""
+    judged(policy, query, lookups := Lookups(facts, policy.places.workspace))
+    return lookups.missed
 
 
 def decide(policy: Policy, query: Query, facts: Facts) -> Decision:
-    """Judge a call. It runs nothing, asks no one and never raises."""
-    try:
-        return _conclude(judged(policy, query, facts))
-    except Exception as error:
-        reason = f"The call could not be judged, so it is denied: {type(error).__name__}: {error}"
-        remedy = "Mend that cause, or try a simpler form of the call."
-        return Decision(Verdict.DENY, (Finding(Verdict.DENY, Layer.FLOOR, query.tool, reason, remedy),))
+    """Judge a call by these three values alone. It never raises: an error denies, as a missing fact does."""
+    case = judged(policy, query, lookups := Lookups(facts, policy.places.workspace))
+    if lookups.missed:
+        case.give_up(f"a fact is missing: {' of '.join(filter(None, next(iter(lookups.missed))))}.")
+    return concluded(case)
 
 
-def may_read(policy: Policy, facts: Facts, path: str, is_folder: bool = False) -> bool:
+def may_read(policy: Policy, facts: Lookups, path: str, is_folder: bool = False) -> bool:
     """Whether a resolved path can be read without asking."""
     if is_hidden(policy, facts, path, is_folder):
         return False
@@ -36,23 +42,32 @@ def may_read(policy: Policy, facts: Facts, path: str, is_folder: bool = False) -
     )
 
 
-def is_hidden(policy: Policy, facts: Facts, path: str, is_folder: bool = False) -> bool:
+def is_hidden(policy: Policy, facts: Lookups, path: str, is_folder: bool = False) -> bool:
     """Whether a path stays withheld even from a search that was approved for a folder above it."""
     return not is_plain(policy, path) and limit_on(policy, facts, path, False, is_folder) is not None
 
 
-def judged(policy: Policy, query: Query, facts: Facts) -> Case:
+def judged(policy: Policy, query: Query, facts: Lookups) -> Case:
     """The findings on every part of a call."""
     case = Case(policy, query, facts)
-    if query.hook:
-        case.add(query.hook)
-    for rules in policy.limiting:
-        if rule := rules.for_tool(query.tool, query.arguments):
-            case.cite(rule, f"call {query.tool}", None if query.effects else narrowly("tool", query.tool))
-    _judge_effects(case)
+    try:
+        _judge_tool(case)
+        _judge_effects(case)
+    except Exception as error:
+        case.give_up(f"{type(error).__name__}: {error}")
     if not case.findings:
         case.allow(f"call {query.tool}", f"This call of {query.tool} does nothing that needs approval.")
     return case
+
+
+def _judge_tool(case: Case) -> None:
+    query = case.query
+    case.tool_rule = case.policy.allow.for_tool(query.tool, query.arguments)
+    if query.hook:
+        case.add(query.hook)
+    for rules in case.policy.limiting:
+        if rule := rules.for_tool(query.tool, query.arguments):
+            case.cite(rule, f"call {query.tool}", None if query.effects else narrowly("tool", query.tool))
 
 
 def _judge_effects(case: Case) -> None:
@@ -84,7 +99,7 @@ def _judge_effects(case: Case) -> None:
                 raise TypeError(f"{effect!r} is not an effect")
 
 
-def _conclude(case: Case) -> Decision:
+def concluded(case: Case) -> Decision:
     findings = case.findings
     verdicts = {finding.verdict for finding in findings}
     if Verdict.ASK in verdicts and (case.query.by_person or not case.policy.prompts):

@@ -5,15 +5,15 @@ from dataclasses import replace
 from handrail.core.decision import Verdict
 from handrail.core.effects import Execute
 from handrail.core.paths import is_within
-from handrail.policy.decide import Query, decide, judged
+from handrail.policy.decide import Query, concluded, judged
 from handrail.policy.effects.case import MOST_RULES, narrowly
-from handrail.policy.facts import Facts
+from handrail.policy.facts import Lookups
 from handrail.policy.patterns.paths import exact_path_pattern
 from handrail.policy.policy import Policy
 from handrail.policy.rules import ANSWERED, Rule
 
 
-def grants_for(policy: Policy, query: Query, facts: Facts) -> tuple[Rule, ...]:
+def grants_for(policy: Policy, query: Query, facts: Lookups) -> tuple[Rule, ...]:
     """Narrow allow rules that are proven to let this call run unasked, or none if there are no such rules."""
     rules = _narrow_rules(policy, query, facts)
     if any(_is_sweeping(policy, rule) for rule in rules):
@@ -21,7 +21,7 @@ def grants_for(policy: Policy, query: Query, facts: Facts) -> tuple[Rule, ...]:
     return _proven(policy, query, facts, rules, Verdict.ALLOW)
 
 
-def refusals_for(policy: Policy, query: Query, facts: Facts) -> tuple[Rule, ...]:
+def refusals_for(policy: Policy, query: Query, facts: Lookups) -> tuple[Rule, ...]:
     """Narrow deny rules that are proven to refuse this call."""
     rules = _narrow_rules(policy, query, facts)
     if not rules or any(_is_sweeping(policy, rule) for rule in rules):
@@ -29,10 +29,11 @@ def refusals_for(policy: Policy, query: Query, facts: Facts) -> tuple[Rule, ...]
     return _proven(policy, query, facts, rules, Verdict.DENY)
 
 
-def _narrow_rules(policy: Policy, query: Query, facts: Facts) -> list[Rule]:
-    if decide(policy, query, facts).verdict is not Verdict.ASK:
+def _narrow_rules(policy: Policy, query: Query, facts: Lookups) -> list[Rule]:
+    case = judged(policy, query, facts)
+    if concluded(case).verdict is not Verdict.ASK:
         return []
-    rules = list(judged(policy, query, facts).narrow_rules)
+    rules = list(case.narrow_rules)
     if any(rule.kind == "script" for rule in rules):
         # It covers every command of its line.
         rules = [rule for rule in rules if rule.kind != "bash"]
@@ -48,8 +49,8 @@ def _is_sweeping(policy: Policy, rule: Rule) -> bool:
 
 
 def _proven(
-    policy: Policy, query: Query, facts: Facts, rules: list[Rule], verdict: Verdict
+    policy: Policy, query: Query, facts: Lookups, rules: list[Rule], verdict: Verdict
 ) -> tuple[Rule, ...]:
     remembered = tuple(replace(rule, verdict=verdict, source=ANSWERED) for rule in rules)
-    holds = remembered and decide(policy.with_rules(remembered), query, facts).verdict is verdict
+    holds = rules and concluded(judged(policy.with_rules(remembered, facts), query, facts)).verdict is verdict
     return remembered if holds else ()

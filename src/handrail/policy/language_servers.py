@@ -2,11 +2,11 @@
 
 from handrail.core.decision import Mode
 from handrail.policy.decide import is_hidden
-from handrail.policy.facts import Facts
+from handrail.policy.facts import Lookups
 from handrail.policy.policy import Policy
 
 
-def objection_to_server(policy: Policy, facts: Facts, name: str) -> str:
+def objection_to_server(policy: Policy, facts: Lookups, name: str) -> str:
     """Empty if the user has configured it, if the sandbox contains it, or if any command may run unasked."""
     settings = policy.settings
     if name in settings.lsp:
@@ -27,7 +27,7 @@ def objection_to_server(policy: Policy, facts: Facts, name: str) -> str:
     )
 
 
-def _exposes_hidden_files(policy: Policy, facts: Facts) -> bool:
+def _exposes_hidden_files(policy: Policy, facts: Lookups) -> bool:
     return any(
         is_hidden(policy, facts, path, facts.is_folder(facts.resolve(path))) for path in facts.unmasked()
     )

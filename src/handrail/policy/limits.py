@@ -10,7 +10,7 @@ from typing import Literal
 from handrail.core.decision import Layer, Verdict
 from handrail.core.paths import is_within
 from handrail.core.places import Places
-from handrail.policy.facts import Facts
+from handrail.policy.facts import Lookups
 from handrail.policy.policy import Policy
 from handrail.policy.protected import (
     AGENT_SETTINGS,
@@ -62,7 +62,7 @@ def is_plain(policy: Policy, path: str) -> bool:
     return not (policy.deny.writes.find(path, True) or policy.ask.writes.find(path, True))
 
 
-def limit_on(policy: Policy, facts: Facts, path: str, writes: bool, is_folder: bool | None) -> Limit | None:
+def limit_on(policy: Policy, facts: Lookups, path: str, writes: bool, is_folder: bool | None) -> Limit | None:
     """The strictest limit. `is_folder` is None for a path that does not exist, and so may become either."""
     return (
         floor_on(policy.places, path, writes, is_folder)
@@ -110,7 +110,7 @@ def zone_of(places: Places, path: str) -> Zone:
 
 
 def _built_in_on(
-    policy: Policy, facts: Facts, path: str, writes: bool, is_folder: bool | None
+    policy: Policy, facts: Lookups, path: str, writes: bool, is_folder: bool | None
 ) -> Limit | None:
     names = names_of(policy.places, path)
     if ".ssh" in names and not is_named(policy, path, writes, lambda p: ".ssh" in p.rule.pattern.split("/")):

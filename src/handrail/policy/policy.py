@@ -8,6 +8,7 @@ from handrail.core.effects import Connect
 from handrail.core.places import Places
 from handrail.core.settings import Settings
 from handrail.core.settings.agent import ProfileSettings
+from handrail.policy.facts import Lookups
 from handrail.policy.patterns.hosts import comparable
 from handrail.policy.patterns.paths import PathIndex
 from handrail.policy.protected import SYSTEM_ACCOUNTS
@@ -18,7 +19,7 @@ from handrail.policy.ruleset import PathRule, RuleSet, path_index
 class Policy:
     """Immutable: each change gives a new one."""
 
-    def __init__(self, settings: Settings, places: Places, grants: Iterable[Rule] = ()) -> None:
+    def __init__(self, settings: Settings, places: Places, grants: Iterable[Rule], facts: Lookups) -> None:
         self.settings = settings
         self.places = places
         self.mode = Mode(settings.mode)
@@ -32,16 +33,16 @@ class Policy:
             *SYSTEM_ACCOUNTS,
         )
         """Where a path can be limited without a rule or a telling name."""
-        self._take((*(parse_rule(*text) for text in settings.rules), *grants))
+        self._take((*(parse_rule(*text) for text in settings.rules), *grants), facts)
 
     def with_mode(self, mode: Mode | str) -> "Policy":
         changed = self._copy()
         changed.mode = Mode(mode)
         return changed
 
-    def with_rules(self, rules: Iterable[Rule]) -> "Policy":
+    def with_rules(self, rules: Iterable[Rule], facts: Lookups) -> "Policy":
         changed = self._copy()
-        changed._take((*self.rules, *rules))
+        changed._take((*self.rules, *rules), facts)
         return changed
 
     def under(self, profile: ProfileSettings) -> "Policy":
@@ -70,11 +71,11 @@ class Policy:
     def _in_host_tmp(self) -> PathIndex[PathRule]:
         return path_index(placed for placed in self.allow.paths if f"{placed.base}/".startswith("/tmp/"))
 
-    def _take(self, rules: tuple[Rule, ...]) -> None:
+    def _take(self, rules: tuple[Rule, ...], facts: Lookups) -> None:
         self.rules = tuple(dict.fromkeys(rules))
-        self.deny = RuleSet(Verdict.DENY, self.rules, self.places)
-        self.ask = RuleSet(Verdict.ASK, self.rules, self.places)
-        self.allow = RuleSet(Verdict.ALLOW, self.rules, self.places)
+        self.deny = RuleSet(Verdict.DENY, self.rules, self.places, facts)
+        self.ask = RuleSet(Verdict.ASK, self.rules, self.places, facts)
+        self.allow = RuleSet(Verdict.ALLOW, self.rules, self.places, facts)
         self.limiting = tuple(
             rules for rules in (self.deny, self.ask) if any(r.verdict is rules.verdict for r in self.rules)
         )

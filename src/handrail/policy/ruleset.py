@@ -1,12 +1,12 @@
 """The rules of one verdict, arranged for quick look-up."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from posixpath import join, normpath
 
 from handrail.core.decision import Verdict
-from handrail.core.paths import is_within
 from handrail.core.places import Places
+from handrail.policy.facts import Lookups
 from handrail.policy.patterns.commands import CommandIndex
 from handrail.policy.patterns.hosts import parse_host_pattern
 from handrail.policy.patterns.paths import PathIndex, PathPattern, parse_path_pattern
@@ -27,13 +27,13 @@ def path_index(rules: Iterable[PathRule]) -> PathIndex[PathRule]:
 
 
 class RuleSet:
-    def __init__(self, verdict: Verdict, rules: Iterable[Rule], places: Places) -> None:
+    def __init__(self, verdict: Verdict, rules: Iterable[Rule], places: Places, facts: Lookups) -> None:
         by_kind: dict[str, list[Rule]] = {}
         # Sorted, so that not even the rule that a message cites depends on the order given.
         for rule in sorted(rule for rule in rules if rule.verdict is verdict):
             by_kind.setdefault(rule.kind, []).append(rule)
-        reads = [placed for rule in by_kind.get("read", ()) for placed in _place(rule, places)]
-        writes = [placed for rule in by_kind.get("write", ()) for placed in _place(rule, places)]
+        reads = [placed for rule in by_kind.get("read", ()) for placed in _place(rule, places, facts)]
+        writes = [placed for rule in by_kind.get("write", ()) for placed in _place(rule, places, facts)]
         self.verdict = verdict
         self.paths = reads + writes
         # Who may write may read, and who may not read may not write.
@@ -71,24 +71,13 @@ def _readings(rule: Rule) -> Iterator[str]:
         yield f"{rule.pattern[:-2].rstrip()} *"
 
 
-def _place(rule: Rule, places: Places) -> Iterator[PathRule]:
+def _place(rule: Rule, places: Places, facts: Lookups) -> Iterator[PathRule]:
     """A deny or ask rule holds where it is spelled and wherever its links lead. An allow rule holds once."""
     pattern = parse_path_pattern(rule.pattern)
     start = {"workspace": places.workspace, "home": places.home, "root": "/"}[pattern.start]
-    spelled = os.path.normpath(os.path.join(start, pattern.base))
+    spelled = normpath(join(start, pattern.base))
     if rule.verdict is not Verdict.ALLOW:
-        bases = sorted({spelled, os.path.realpath(spelled)})
+        bases = sorted({spelled, facts.real_path(spelled)})
     else:
-        bases = [spelled if rule.remembered else follow_outer_links(spelled, places.workspace)]
+        bases = [spelled if rule.remembered else facts.outer_path(spelled)]
     return (PathRule(rule, pattern, base) for base in bases)
-
-
-def follow_outer_links(path: str, workspace: str) -> str:
-    """Resolve links, but none in the workspace: the agent could aim those, and so aim an allow rule."""
-    reached, names = "/", path.split("/")
-    while names and not is_within(reached, workspace):
-        reached = os.path.join(reached, names.pop(0))
-        if os.path.islink(reached):
-            aim = os.path.normpath(os.path.join(os.path.dirname(reached), os.readlink(reached)))
-            reached = aim if is_within(aim, workspace) else os.path.realpath(reached)
-    return os.path.normpath(os.path.join(reached, *names))

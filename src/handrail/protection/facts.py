@@ -1,57 +1,89 @@
-"""What the policy may ask about this machine."""
+"""Finds, on this machine, the facts that the policy asks for."""
 
-from __future__ import annotations
-
+import glob
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
-from handrail.core.paths import Target, holder_in, is_within, join, lineage, parent_of, shown_from
+from handrail.core.paths import Target, holder_in, is_within, lineage, parent_of, shown_from
 from handrail.core.places import Places
-from handrail.core.ports.sandbox import Backend
+from handrail.core.ports.sandbox import Backend, Masks
+from handrail.core.settings import Settings
 from handrail.files.disk import entries, look, signature
+from handrail.files.resolver import follow_outer_links
+from handrail.policy.decide import Query, needs
+from handrail.policy.facts import EntryKind, Fact, Facts, Lookups, Need
+from handrail.policy.policy import Policy
+from handrail.policy.rules import Rule
 from handrail.protection.repository import code_sources, pointer_target
 
-if TYPE_CHECKING:
-    from handrail.commands.runner import Runner
+T = TypeVar("T")
+Finders = Mapping[Fact, Callable[[str], object]]
 
 MOST_MATCHES = 2000
 MOST_SEARCHED = 100_000
 
+_NO_FACTS = Facts()
 
-class MachineFacts:
-    def __init__(self, runner: Runner, places: Places, resolve: Callable[[str], Target]) -> None:
-        self._runner = runner
+
+class FactCollector:
+    """It keeps no answer from one judgement to the next. The functions that it is given may block."""
+
+    def __init__(
+        self,
+        places: Places,
+        resolve: Callable[[str], Target],
+        backend: Callable[[], Backend],
+        masks: Callable[[], Masks],
+        unmasked: Callable[[], list[str]],
+        matches_commit: Callable[[str], bool],
+    ) -> None:
+        self.resolve = resolve
         self._places = places
-        self._resolve = resolve
+        self._masks = masks
         self._sources: dict[str, tuple[object, set[str]]] = {}
+        self._finders: Finders = {
+            **_link_finders(places),
+            Fact.TARGET: resolve,
+            Fact.ENTRY: _entry_at,
+            Fact.MATCHES: self._expand,
+            Fact.COMMITTED: matches_commit,
+            Fact.FEEDS_GIT: self._feeds_git,
+            Fact.HIDDEN: self.hidden_under,
+            Fact.LINKS: _links_under,
+            Fact.BACKEND: lambda _: backend(),
+            Fact.UNMASKED: lambda _: tuple(unmasked()),
+        }
 
-    def resolve(self, path: str) -> Target:
-        return self._resolve(path)
+    def collect(self, policy: Policy, query: Query) -> Facts:
+        """All that `decide` needs for this call."""
+        facts = _NO_FACTS
+        while wanted := needs(policy, query, facts):
+            found = _find(self._finders, wanted)
+            facts = Facts({**facts.answers, **found})
+            if found == wanted:  # All is as it was assumed, so another pass would go the same way.
+                break
+        return facts
 
-    def exists(self, target: Target) -> bool:
-        return os.path.lexists(target.real)
+    def settle(self, judge: Callable[[Lookups], T]) -> T:
+        """What another pure function of the policy gives, once it has its facts."""
+        return _settle(self._finders, self._places, judge)
 
-    def is_folder(self, target: Target) -> bool:
-        return os.path.isdir(target.real)
+    def hidden_under(self, folder: str) -> tuple[str, ...]:
+        return tuple(sorted(path for path in self._masks().hidden if is_within(path, folder)))
 
-    def expand(self, pattern: str) -> list[str]:
-        import glob
-
+    def _expand(self, pattern: str) -> tuple[str, ...]:
         # Under /tmp, the host has these entries in another folder.
         fixed = pattern[
             : min((at for mark in "*?[" if (at := pattern.find(mark)) >= 0), default=len(pattern))
         ]
         folder = fixed.rpartition("/")[0]
         rest = pattern[len(folder) + 1 :].replace("[^", "[!")
-        matches = glob.iglob(rest, root_dir=self._resolve(folder or "/").real)
-        return sorted(f"{folder}/{match}" for match in islice(matches, MOST_MATCHES))
+        matches = glob.iglob(rest, root_dir=self.resolve(folder or "/").real)
+        return tuple(sorted(f"{folder}/{match}" for match in islice(matches, MOST_MATCHES)))
 
-    def matches_commit(self, path: str) -> bool:
-        return self._runner.matches_commit(path)
-
-    def feeds_git(self, path: str) -> bool:
+    def _feeds_git(self, path: str) -> bool:
         tops = (top for top in lineage(parent_of(path)) if is_within(top, self._places.workspace))
         return any(holder_in(self._code_sources(top), path) for top in tops if look(f"{top}/.git"))
 
@@ -62,22 +94,49 @@ class MachineFacts:
             self._sources[top] = (state, code_sources(folder, top, self._places.git_configs))
         return self._sources[top][1]
 
-    def hidden_under(self, folder: str) -> list[str]:
-        return sorted(path for path in self._runner.masks().hidden if is_within(path, folder))
 
-    def links_under(self, folder: Target) -> list[str] | None:
-        """The symbolic links at any depth, none followed. None if there is too much to search."""
-        links, waiting, seen = [], [folder.real], 0
-        while waiting:
-            listing = entries(waiting.pop())
-            if (seen := seen + len(listing)) > MOST_SEARCHED:
-                return None
-            waiting += [entry.path for entry in listing if entry.is_dir(follow_symlinks=False)]
-            links += [entry.path for entry in listing if entry.is_symlink()]
-        return sorted(join(folder.path, shown_from(folder.real, link)) for link in links)
+def policy_for(settings: Settings, places: Places, grants: Sequence[Rule] = ()) -> Policy:
+    """The rules, placed where their links lead now. That takes no sandbox."""
+    return _settle(_link_finders(places), places, lambda facts: Policy(settings, places, grants, facts))
 
-    def backend(self) -> Backend:
-        return self._runner.backend
 
-    def unmasked(self) -> list[str]:
-        return self._runner.unmasked()
+def _settle(finders: Finders, places: Places, judge: Callable[[Lookups], T]) -> T:
+    facts = _NO_FACTS
+    while True:
+        result = judge(lookups := Lookups(facts, places.workspace))
+        if not lookups.missed or (found := _find(finders, lookups.missed)) == lookups.missed:
+            return result
+        facts = Facts({**facts.answers, **found})
+
+
+def _find(finders: Finders, wanted: Iterable[Need]) -> dict[Need, object]:
+    found: dict[Need, object] = {}
+    for need in wanted:
+        try:
+            found[need] = finders[need[0]](need[1])
+        except Exception as error:
+            found[need] = error
+    return found
+
+
+def _link_finders(places: Places) -> Finders:
+    return {
+        Fact.REAL_PATH: os.path.realpath,
+        Fact.OUTER_PATH: lambda path: follow_outer_links(path, places.workspace),
+    }
+
+
+def _entry_at(path: str) -> EntryKind:
+    return "folder" if os.path.isdir(path) else "other" if os.path.lexists(path) else None
+
+
+def _links_under(folder: str) -> tuple[str, ...] | None:
+    """Relative to the folder, and none followed. None if there is too much to search."""
+    links, waiting, seen = [], [folder], 0
+    while waiting:
+        listing = entries(waiting.pop())
+        if (seen := seen + len(listing)) > MOST_SEARCHED:
+            return None
+        waiting += [entry.path for entry in listing if entry.is_dir(follow_symlinks=False)]
+        links += [entry.path for entry in listing if entry.is_symlink()]
+    return tuple(sorted(shown_from(folder, link) for link in links))

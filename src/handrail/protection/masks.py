@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 
 from handrail.core.effects import Escalate
 from handrail.core.paths import is_within, parent_of, within_any
@@ -9,11 +10,11 @@ from handrail.core.ports.sandbox import Masks
 from handrail.core.ports.watching import Feed
 from handrail.files.session_folders import SessionFolders
 from handrail.policy.compile import PathMask, Reach, mask_for, mask_roots, reach
-from handrail.policy.facts import Facts
 from handrail.policy.policy import Policy
 from handrail.policy.protected import is_protected
 from handrail.protection import mask_paths
 from handrail.protection.committed import Committed
+from handrail.protection.facts import FactCollector
 from handrail.protection.guard import Guard
 from handrail.protection.index import ProtectionIndex, absolute
 from handrail.protection.outside import OutsidePlaces
@@ -24,10 +25,10 @@ _QUICK_NEWS = 50
 
 class MaskTracker:
     def __init__(
-        self, policy: Policy, facts: Facts, committed: Committed, folders: SessionFolders, feed: Feed
+        self, policy: Policy, facts: FactCollector, committed: Committed, folders: SessionFolders, feed: Feed
     ) -> None:
         self.policy = policy
-        self.reach: Reach = reach(policy)
+        self.reach: Reach = facts.settle(partial(reach, policy))
         self.masks = Masks()
         self.busy = False
         """Commands that can write have run since the last sweep, so what changes is not the user's."""
@@ -53,7 +54,7 @@ class MaskTracker:
 
     def follow(self, policy: Policy) -> None:
         self.catch_up()
-        before, self.policy, self.reach = self.policy, policy, reach(policy)
+        before, self.policy, self.reach = self.policy, policy, self._facts.settle(partial(reach, policy))
         if _path_rules(before) != _path_rules(policy):
             self._covered = frozenset()
             self.index.update([self._places.workspace])
@@ -147,7 +148,7 @@ class MaskTracker:
         )
 
     def _mask_for(self, path: str, is_folder: bool) -> PathMask | None:
-        return mask_for(self.policy, self._facts, path, is_folder)
+        return self._facts.settle(lambda facts: mask_for(self.policy, facts, path, is_folder))
 
     def _take_in_outside(self, afresh: bool) -> None:
         """What is found in a place that no command could reach before is the user's."""
@@ -168,7 +169,7 @@ class MaskTracker:
             if not is_within(path, places.workspace) and (found := self._mask_for(path, os.path.isdir(path))):
                 singles[path] = found.hidden
         closed = [*places.own, places.workspace, *(path for path in singles if singles[path])]
-        roots = {*mask_roots(self.policy), *self._opened}.difference(places.protected)
+        roots = {*self._facts.settle(partial(mask_roots, self.policy)), *self._opened} - {*places.protected}
         trees = [root for root in roots if not within_any(root, closed)]
         self._single_paths = singles
         self._outside.cover(trees, [path for path in singles if within_any(path, shown)], afresh)

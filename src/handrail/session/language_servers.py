@@ -29,7 +29,7 @@ def language_servers(
         view,
         installations,
         lambda: runner.environment["TMPDIR"],
-        lambda name: objection_to_server(policy.current, runner.facts, name),
+        lambda name: policy.facts.settle(lambda facts: objection_to_server(policy.current, facts, name)),
     )
     pool = Pool(settings, launcher, watcher)
     for name, spec in pool.choices.configured.items():

@@ -62,10 +62,10 @@ from handrail.pipeline.hosts import PROXY, HostGate
 from handrail.pipeline.parts import Agent, Ports, SessionParts
 from handrail.pipeline.pipeline import Pipeline
 from handrail.pipeline.session_policy import LivePolicy, SessionPolicy
-from handrail.policy.compile import mask_for, reach
-from handrail.policy.decide import Query, is_hidden
-from handrail.policy.policy import Policy
+from handrail.policy.compile import mask_for
+from handrail.policy.decide import Query
 from handrail.protection import gitconfig
+from handrail.protection.facts import policy_for
 from handrail.protection.installations import Installations
 from handrail.protection.places import find_places
 from handrail.session.introspection import SessionFacts, boundary_briefing
@@ -157,9 +157,7 @@ class Session:
 
     def child(self, parent: Agent, profile: ProfileSettings, label: str) -> Agent:
         policy = parent.policy.under(profile)
-        view = parent.view.fork(
-            policy.may_read, lambda path, is_folder: is_hidden(policy.current, policy.facts, path, is_folder)
-        )
+        view = parent.view.fork(policy.may_read, policy.is_hidden)
         agent = self._agent(policy, view, label)
         agent.turn_id, agent.user_request = parent.turn_id, parent.user_request
         return agent
@@ -204,7 +202,7 @@ class Session:
         settings, notify = self.settings, self.notices.append
         places = self._find_places(loaded, self._environment)
         self._granted, self._git_state = self._grants.load(), gitconfig.user_state(places)
-        live = LivePolicy(Policy(settings, places, self._granted), self._grants.add)
+        live = LivePolicy(policy_for(settings, places, self._granted), self._grants.add)
         self._view = FileView(
             self.workspace,
             settings.limits,
@@ -330,7 +328,7 @@ class Session:
 
     def _writable(self) -> tuple[str, ...]:
         policy = self.policy.current
-        return (*reach(policy).writable, policy.places.private_home, policy.places.private_tmp)
+        return (*self.policy.reach().writable, policy.places.private_home, policy.places.private_tmp)
 
     def _person_may(self, effect: Effect) -> bool:
         return (
@@ -338,13 +336,16 @@ class Session:
         )
 
     def _is_guarded(self, path: str) -> bool:
-        return mask_for(self.policy.current, self.runner.facts, path, False) is not None
+        return (
+            self.policy.facts.settle(lambda facts: mask_for(self.policy.current, facts, path, False))
+            is not None
+        )
 
     def _may_read(self, path: str, is_folder: bool = False) -> bool:
         return self.policy.may_read(path, is_folder)
 
     def _is_hidden(self, path: str, is_folder: bool) -> bool:
-        return is_hidden(self.policy.current, self.runner.facts, path, is_folder)
+        return self.policy.is_hidden(path, is_folder)
 
     def _private_tmp(self, path: str) -> str | None:
         shared = self.runner.backend.private_tmp and not self.policy.current.names_path(path)

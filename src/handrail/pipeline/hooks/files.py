@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable
 
 from handrail.core.settings.pipeline import HookSettings
-from handrail.policy.ruleset import follow_outer_links
+from handrail.files.resolver import follow_outer_links
 
 PROJECT_VARIABLES = ("HANDRAIL_WORKSPACE", "CLAUDE_PROJECT_DIR")
 HOME_VARIABLE = r"\$(HOME\b|\{HOME\})"

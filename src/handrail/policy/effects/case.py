@@ -7,7 +7,7 @@ from typing import Any
 from handrail.core.decision import Finding, Layer, Mode, Verdict
 from handrail.core.effects import Effect, Escalate
 from handrail.core.wording import clipped
-from handrail.policy.facts import Facts
+from handrail.policy.facts import Lookups
 from handrail.policy.policy import Policy
 from handrail.policy.rules import Rule
 
@@ -64,14 +64,15 @@ class Opening:
 
 
 class Case:
-    def __init__(self, policy: Policy, query: Query, facts: Facts) -> None:
+    def __init__(self, policy: Policy, query: Query, facts: Lookups) -> None:
         self.policy = policy
         self.query = query
         self.facts = facts
         self.findings: list[Finding] = []
         self.ceiling = _read_only_ceiling(policy)
         """What keeps this call from changing anything."""
-        self.tool_rule = policy.allow.for_tool(query.tool, query.arguments)
+        self.tool_rule: Rule | None = None
+        """An allow rule on the whole tool."""
         self.opens = Opening()
         self.granted = Opening()
         self.runs_commands = False
@@ -110,6 +111,11 @@ class Case:
     def cap(self, subject: str, ceiling: Ceiling, detail: str = "") -> None:
         reason = f"Under {ceiling.name}, it is not possible to {subject}{detail}."
         self.add(Finding(Verdict.DENY, Layer.CEILING, subject, reason, ceiling.remedy))
+
+    def give_up(self, cause: str) -> None:
+        reason = f"The call could not be judged, so it is denied: {cause}"
+        remedy = "Mend that cause, or try a simpler form of the call."
+        self.findings = [Finding(Verdict.DENY, Layer.FLOOR, self.query.tool, reason, remedy)]
 
     def cite(self, rule: Rule, subject: str, narrow: Rule | None = None) -> None:
         """Let a rule decide."""

@@ -1,7 +1,7 @@
 """The paths that a command names in its arguments and redirects."""
 
-import os
 from dataclasses import replace
+from posixpath import normpath
 
 from handrail.core.decision import Layer, Mode, Verdict
 from handrail.core.errors import Failed, Invalid
@@ -68,7 +68,7 @@ class CommandPaths:
     def _folders(self, use: PathUse) -> list[str]:
         folders = [self._absolute(folder, self._cwd) for folder in use.folders or ()]
         # `cd link/..` goes back by name, and with -P by the link's target.
-        return list(dict.fromkeys(folders + [os.path.normpath(f) for f in folders if ".." in f]))
+        return list(dict.fromkeys(folders + [normpath(f) for f in folders if ".." in f]))
 
     def _absolute(self, path: str, folder: str) -> str:
         if _is_under_home(path):
@@ -85,7 +85,7 @@ class CommandPaths:
         keeps_link = use.access == "delete" and name not in ("", ".", "..")
         target = self._case.facts.resolve((folder or "/") if keeps_link else path)
         if target.real != target.path and not self._around.backend.private_tmp:
-            on_host = os.path.realpath(target.named)
+            on_host = self._case.facts.real_path(target.named)
             target = target._replace(path=on_host, real=on_host)
         return target.child(name) if keeps_link else target
 
@@ -106,7 +106,7 @@ class CommandPaths:
             self._judge_limited(use, target, limit)
         elif allowed := find_allowance(case, target, writes):
             case.cite(allowed.rule, subject)
-            if self._zone(target) != "workspace" and not opens_sandbox(case.policy, allowed):
+            if self._zone(target) != "workspace" and not opens_sandbox(case.policy, case.facts, allowed):
                 case.granted.add_path(target.path, writes)
         else:
             self._judge_by_zone(use, target)
@@ -173,9 +173,7 @@ class CommandPaths:
         if fixed or not use.computed:
             self._judge_path(on_folder, f"{start}/")
         is_guarded = use.access == "read" and (use.names_only or self._around.backend.hides_files)
-        if use.computed or (
-            is_guarded and is_within(os.path.normpath(start), self._case.policy.places.workspace)
-        ):
+        if use.computed or (is_guarded and is_within(normpath(start), self._case.policy.places.workspace)):
             return
         matches = self._case.facts.expand(join(escape(start), wild))
         for match in matches:

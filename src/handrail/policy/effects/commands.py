@@ -1,6 +1,6 @@
 """Command lines: each simple command in them, and the sandbox that they would run in."""
 
-import os
+from posixpath import join
 
 from handrail.core.decision import Finding, Layer, Mode, Verdict
 from handrail.core.effects import Execute
@@ -45,15 +45,18 @@ def _analyse_line(case: Case, effect: Execute) -> Analysis:
     if analysis.read_only or analysis.opaque or not any(use.glob for use in analysis.paths):
         return analysis
     hopeful = analyse(effect.command, plain_names=True)
-    holds = hopeful.read_only and all(_has_plain_names(case, effect.cwd, f) for f in hopeful.assumes_plain)
-    return hopeful if holds else analysis
+    if not hopeful.read_only:
+        return analysis
+    # Every folder is looked at, so that one pass names the facts for all of them.
+    plain = [_has_plain_names(case, effect.cwd, folder) for folder in hopeful.assumes_plain]
+    return hopeful if all(plain) else analysis
 
 
 def _has_plain_names(case: Case, cwd: str, folder: str) -> bool:
     if folder.startswith(("~", "..")):
         return False
     try:
-        target = case.facts.resolve(os.path.join(cwd, folder))
+        target = case.facts.resolve(join(cwd, folder))
     except HandrailError:
         return False
     return zone(case, target) == "workspace" and not case.facts.expand(f"{escape(target.path)}/{_ODD_NAMES}")

@@ -104,7 +104,7 @@ def _escalate_path(case: Case, path: str, writes: bool) -> None:
         )
     elif allowed := find_allowance(case, target, writes):
         case.cite(allowed.rule, subject)
-        if not opens_sandbox(case.policy, allowed):
+        if not opens_sandbox(case.policy, case.facts, allowed):
             case.granted.add_path(target.path, writes)
     else:
         case.ask(Layer.BUILT_IN, subject, f"It needs approval to {subject}.", rule_for(case, target, writes))

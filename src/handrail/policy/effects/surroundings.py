@@ -17,7 +17,6 @@ class Surroundings:
         self._case = case
         self._effect = effect
         self._unsandboxed = unsandboxed
-        self._unmasked: list[str] | None = None
 
     @property
     def backend(self) -> Backend:
@@ -63,8 +62,5 @@ class Surroundings:
         return (policy.mode in _LIFTING_MODES or self.is_preview) if chosen is None else chosen
 
     @property
-    def _gaps(self) -> list[str]:
-        if self._unmasked is None:
-            is_accepted = self._case.policy.settings.sandbox.accept_weaker
-            self._unmasked = [] if is_accepted else self._case.facts.unmasked()
-        return self._unmasked
+    def _gaps(self) -> tuple[str, ...]:
+        return () if self._case.policy.settings.sandbox.accept_weaker else self._case.facts.unmasked()

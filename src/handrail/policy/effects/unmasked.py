@@ -1,5 +1,7 @@
 """Commands that cover whole trees, where no mask stands between them and what lies inside."""
 
+from collections.abc import Sequence
+
 from handrail.core.decision import Layer, Mode
 from handrail.core.errors import HandrailError
 from handrail.core.paths import Target, is_within, shown_from
@@ -16,7 +18,6 @@ class Unmasked:
     def __init__(self, case: Case, around: Surroundings) -> None:
         self._case = case
         self._around = around
-        self._hidden: dict[str, list[str]] = {}
 
     def judge_tree(self, use: PathUse, subject: str, target: Target) -> None:
         if use.access == "delete":
@@ -37,13 +38,11 @@ class Unmasked:
     def judge_read(self, subject: str, folder: str) -> None:
         if self._around.backend.hides_files:
             return
-        if folder not in self._hidden:
-            own = [path for path in self._case.policy.places.own if is_within(path, folder)]
-            self._hidden[folder] = self._case.facts.hidden_under(folder) or own
-        if self._hidden[folder]:
-            self.ask(subject, self._hidden[folder])
+        own = [path for path in self._case.policy.places.own if is_within(path, folder)]
+        if hidden := self._case.facts.hidden_under(folder) or own:
+            self.ask(subject, hidden)
 
-    def ask(self, subject: str, covered: list[str], way: str = _OTHER_WAY) -> None:
+    def ask(self, subject: str, covered: Sequence[str], way: str = _OTHER_WAY) -> None:
         backend = self._around.backend
         names = listed([shown_from(self._case.policy.places.workspace, path) for path in covered], 3)
         gap = f"the {backend.name} backend cannot mask" if backend.confines else "no sandbox masks"
