@@ -9,8 +9,13 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+from handrail.config.schema import overlay
+from handrail.core.places import Places
 from handrail.core.ports.network import HostRuling
+from handrail.core.settings import Settings
 from handrail.network.relay import relay
+from handrail.policy.connections import objection_to_address
+from handrail.protection.facts import policy_for
 from support import need
 
 
@@ -101,7 +106,7 @@ class Rules:
 
     def __init__(self, allowed=(), named=(), denied=()):
         self.allowed, self.named, self.denied = set(allowed), set(named), set(denied)
-        self.asked = []
+        self.asked, self.noted = [], []
 
     def judge(self, destination):
         self.asked.append(destination.host)
@@ -115,8 +120,16 @@ class Rules:
     def names(self, destination):
         return bool({destination.host, destination.address} & self.named)
 
+    def objection(self, destination, address, widen):
+        def spelled(hosts):
+            return [f"net({host})" for host in hosts]
+
+        table = {"rules": {"allow": spelled(self.named), "deny": spelled(self.denied)}}
+        policy = policy_for(overlay(Settings(), table, "the test"), Places("/nowhere", "/nowhere"))
+        return objection_to_address(policy, destination, address, (), widen)
+
     def note_refusal(self, destination, reason):
-        pass
+        self.noted.append(destination.host)
 
 
 class Names:

@@ -27,9 +27,13 @@ async def test_a_model_may_not_force_and_is_asked_like_any_edit(ws):
     async with Toolbox(ws, approver=answers) as box:
         await box.call("write", {"path": "a", "content": "1\n"})
         write_files(ws, {"a": "mine\n"})
-        assert (await box.call("undo", {"force": True})).status == "denied"
-        assert (ws / "a").read_text() == "mine\n" and "-mine" in answers.requests[-1].diff
+        forced = await box.call("undo", {"force": True})
+        assert forced.status == "denied" and "Only the user may force an undo." in forced.text
+        assert (await box.check("undo", {"force": True})).verdict == "deny"
+        assert (ws / "a").read_text() == "mine\n" and len(answers.requests) == 1
         assert (await box.undo(force=True)).ok and not (ws / "a").exists()
+        await box.call("write", {"path": "b", "content": "2\n"})
+        assert (await box.call("undo", {})).ok and "-2" in answers.requests[-1].diff
 
 
 async def test_rules_hold_for_undo_and_for_diffs(ws):

@@ -113,7 +113,7 @@ def test_private_addresses_are_dropped_from_among_public_ones():
 
 @pytest.mark.parametrize("address", ["1.1.1.1", "::ffff:1.1.1.1", "64:ff9b::101:101"])
 def test_a_deny_rule_on_an_address_holds_for_names_that_lead_to_it(address):
-    with pytest.raises(Denied, match="is denied"):
+    with pytest.raises(Denied, match="denies this"):
         route([address], Rules(denied={"1.1.1.1"}))
 
 

@@ -187,6 +187,7 @@ def test_an_escalation_lifts_no_deny_rule_and_opens_only_the_addresses_it_names(
     wide = gateway.admit(Escalate(hosts=("bad.test", "new.test"), all_hosts=True))
     assert "is denied" in run(wide, f"curl -s http://bad.test:{site.port}/")
     assert "not a public address" in run(wide, f"curl -s http://new.test:{site.port}/")
+    assert rules.noted == ["bad.test", "new.test"]
     assert run(gateway.admit(Escalate(hosts=(site.address,))), f"curl -s {site.url}") == "hello"
     assert "Proxy-Connection" not in site.seen[0].headers and site.seen[0].headers["Connection"] == "close"
 

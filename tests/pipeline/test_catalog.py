@@ -55,6 +55,23 @@ async def test_what_is_filtered_out_is_refused_too(ws, options):
     assert snapshot(ws) == {}
 
 
+@pytest.mark.parametrize(
+    "tool, arguments, why",
+    [
+        ("bash", {"command": "ls"}, "features.shell"),
+        ("redo", {}, "for the user alone"),
+        ("list_steps", {}, "for the user alone"),
+    ],
+)
+async def test_a_check_and_the_audit_log_agree_on_a_withheld_tool(ws, tool, arguments, why):
+    async with Toolbox(ws, mode="bypass", sandbox="off", settings={"features": {"shell": False}}) as box:
+        checked, result = await box.check(tool, arguments), await box.call(tool, arguments)
+        (logged,) = box._session.parts.audit.calls()
+    assert (checked.verdict, result.status, logged["verdict"]) == ("deny", "denied", "deny")
+    assert checked.reasons == [result.text] == [entry["reason"] for entry in logged["decisions"]]
+    assert why in result.text
+
+
 async def test_a_child_has_no_more_than_its_profile_and_its_parent(ws):
     write_files(ws, {"f": "x"})
     person = Answers("once")

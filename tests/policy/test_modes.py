@@ -1,7 +1,7 @@
 import pytest
 
 from handrail.core.decision import Finding, Layer, Mode, Verdict
-from handrail.core.effects import Connect, Escalate, External, Spawn, Undeclared
+from handrail.core.effects import Connect, Escalate, External, JobInput, Restore, Spawn, Undeclared
 from handrail.core.settings.agent import ProfileSettings
 from support import write_files
 
@@ -208,3 +208,34 @@ def test_an_error_in_judging_denies(bench):
     decision = judge.run("make")
     assert decision.verdict == "deny" and "AttributeError" in decision.reasons[0]
     assert bench("bypass").decide("no effect").verdict == "deny"
+
+
+def test_agents_nest_only_as_deep_as_the_setting_says(bench):
+    judge = bench("bypass", agent={"max_depth": 1})
+    assert judge.decide(Spawn("explore", True)).verdict == "allow"
+    judge.policy = judge.policy.under(ProfileSettings())
+    assert "agent.max_depth" in judge.decide(Spawn("explore", True)).reasons[0]
+
+
+def test_a_job_that_can_write_takes_no_input_that_belongs_in_the_read_only_sandbox(bench):
+    for mode, verdict in (("plan", "deny"), ("accept_edits", "allow")):
+        judge = bench(mode)
+        assert judge.decide(JobInput("j1"), judge.executing("python3 a.py")).verdict == verdict
+        assert judge.run("python3 a.py").verdict == "allow"
+
+
+def test_only_a_person_forces_an_undo(bench):
+    judge = bench("bypass")
+    assert judge.decide(Restore(forced=True)).verdict == "deny"
+    assert judge.decide(Restore(forced=True), by_person=True).verdict == "allow"
+
+
+@pytest.mark.parametrize("top", [".git", "lib/.git"])
+def test_only_an_undo_of_a_whole_repository_may_write_its_hooks_and_config(bench, top):
+    judge = bench("accept_edits")
+    controls = [judge.writing(f"{top}/{name}", "create") for name in ("config", "hooks", "hooks/pre-commit")]
+    folder, head = judge.writing(top, "create"), judge.writing(f"{top}/HEAD", "create")
+    assert judge.decide(folder, head, *controls, Restore()).verdict == "allow"
+    assert judge.decide(folder, head, *controls).verdict == "deny"
+    assert judge.decide(head, *controls, Restore()).verdict == "deny"
+    assert judge.decide(folder, judge.writing(f"{top}/HEAD"), *controls, Restore()).verdict == "deny"

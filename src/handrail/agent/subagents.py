@@ -18,7 +18,7 @@ from handrail.agent.threads import Thread
 from handrail.agent.updates import Outcome, Stop, UpdateKind, Watcher
 from handrail.core.context import Context
 from handrail.core.effects import Spawn
-from handrail.core.errors import Denied, Failed, Invalid
+from handrail.core.errors import Failed, Invalid
 from handrail.core.offload import offload
 from handrail.core.ports.agents import DEFAULT_PROFILE
 from handrail.core.ports.session import Skills
@@ -52,8 +52,6 @@ class SubAgents:
         return {name: each._replace(model=each.model or inherited) for name, each in self._profiles.items()}
 
     def spawn(self, profile: str) -> Spawn:
-        if self._agent.depth >= self._limits.max_depth:
-            raise Denied(f"Agents nest only {self._limits.max_depth} deep (agent.max_depth). Do it yourself.")
         if profile not in self._profiles:
             raise Invalid(
                 f"There is no profile `{clipped(profile, 80)}`.{did_you_mean(profile, self._profiles)} "

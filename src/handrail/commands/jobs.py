@@ -21,7 +21,7 @@ class RunningJob:
     """How many calls are about to report on it, so that its end needs no notice."""
 
     def __str__(self) -> str:
-        return f"{self.job.id} (`{clipped(' '.join(self.job.execute.command[:200].split()), 60)}`)"
+        return str(self.job)
 
 
 class Jobs:

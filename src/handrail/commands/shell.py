@@ -21,7 +21,7 @@ from handrail.commands.transcript import Transcript
 from handrail.core.changes import ChangeSet
 from handrail.core.context import Context
 from handrail.core.effects import Effect, Execute
-from handrail.core.errors import Denied, Failed
+from handrail.core.errors import Failed
 from handrail.core.events import EventKind, Notify
 from handrail.core.offload import offload
 from handrail.core.ports.shell import Console, Ending, Job, Preview, Report, RunOptions, State, Window
@@ -112,11 +112,6 @@ class SandboxedShell:
             if command.is_gone():
                 raise Failed(
                     f"Nothing was sent: job {entry} {command.state}. job_output has its last output."
-                )
-            if context.confinement.read_only and not entry.job.confinement.read_only:
-                raise Denied(
-                    f"Nothing was sent: job {entry} can change files, and now only read-only commands may "
-                    "run. Start it again, or leave the plan mode."
                 )
             command.channel.send(text.encode(errors="replace"), close)
             unfinished = _LINE_END.split(entry.job.unfinished_input + text)[-1]

@@ -1,5 +1,6 @@
 """What a call would do. Tools declare effects, and only the pipeline judges them."""
 
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from handrail.core.paths import Target
@@ -97,4 +98,25 @@ class Undeclared(NamedTuple):
         return f"run {self.tool}, which does not declare what it does"
 
 
-Effect = Read | Write | Execute | Connect | External | Spawn | Escalate | Undeclared
+@dataclass(frozen=True)
+class Restore:
+    """Says that the writes beside it put back what the history holds."""
+
+    forced: bool = False
+    """They overwrite later changes."""
+
+    def __str__(self) -> str:
+        return "force an undo or a redo" if self.forced else "put back an earlier state"
+
+
+@dataclass(frozen=True)
+class JobInput:
+    """Input to a running job that can change files, whatever the input itself seems to do."""
+
+    job: str
+
+    def __str__(self) -> str:
+        return f"type into job {self.job}"
+
+
+Effect = Read | Write | Execute | Connect | External | Spawn | Escalate | Undeclared | Restore | JobInput

@@ -6,12 +6,10 @@ from functools import cached_property
 
 from handrail.core.context import Context
 from handrail.core.effects import Write
-from handrail.core.places import Places
 from handrail.core.ports.history import MayRead, StepKind
 from handrail.core.result import Result
 from handrail.core.wording import listed
 from handrail.files.committer.transaction import Transaction
-from handrail.history import git
 from handrail.history.committing import transact
 from handrail.history.conflicts import ReversalComparison
 from handrail.history.diffs import describe
@@ -20,7 +18,6 @@ from handrail.history.names import shown
 from handrail.history.recorder import Recorder
 from handrail.history.restoring import Restorer
 from handrail.history.storage import Storage
-from handrail.policy.protected import is_protected
 
 _MOST_NAMES = 20
 
@@ -53,7 +50,6 @@ class PlannedReversal:
         return tuple(
             Write(target(key), "create" if not current else "modify" if wanted else "delete")
             for key, (current, wanted) in sorted(self._edits.items())
-            if not self._goes_with_its_repository(key)
         )
 
     def diff(self, may_read: MayRead) -> str:
@@ -87,24 +83,3 @@ class PlannedReversal:
         if tops := sorted(f"{shown(key)}/" for key in left if key.rpartition("/")[0] not in left):
             remarks.append(f"Left in place, for holding what undo does not cover: {listed(tops)}.")
         return remarks
-
-    def _goes_with_its_repository(self, key: str) -> bool:
-        """A git folder that goes or returns whole is judged by its other files.
-
-        Its hooks and config are protected against being changed. Here they only vanish, or come back as
-        they were, and otherwise no `git init` or `git clone` could be undone.
-        """
-        names = self._storage.names
-        if key == git.repository_of(key):
-            parent = key.rpartition("/")[0]
-            return not self._edits[key].before and (self._is_whole(f"{key}/HEAD") or self._is_whole(parent))
-        if not (git.repository_of(key) and is_protected(Places(names.workspace, ""), names.real(key))):
-            return False
-        while git.repository_of(key := key.rpartition("/")[0]):
-            if self._is_whole(key) and self._is_whole(f"{key}/HEAD"):
-                return True
-        return False
-
-    def _is_whole(self, key: str) -> bool:
-        """Whether the path is made or removed, rather than altered."""
-        return key in self._edits and None in self._edits[key]

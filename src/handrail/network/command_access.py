@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from handrail.core.addresses import is_loopback, parse_pattern
+from handrail.core.addresses import is_loopback
 from handrail.core.effects import Connect, Escalate
 from handrail.core.errors import Denied
 from handrail.core.ports.network import HostJudge, HostRuling
 from handrail.network.listeners import ClientConnection
+from handrail.policy.connections import escalated_hosts, escalation_covers
 
 MOST_REFUSALS = 20
 _MOST_REMEMBERED = 1024
@@ -41,7 +42,7 @@ class CommandAccess:
         self._judge = judge
         self._unclaimed = unclaimed
         self._refusals: deque[str] = deque(maxlen=MOST_REFUSALS) if on_close else unclaimed
-        self._widen = widen if widen and (widen.hosts or widen.all_hosts) else None
+        self.widen = widen if widen and (widen.hosts or widen.all_hosts) else None
         self._on_close = on_close
         self._answers: dict[Connect, tuple[HostRuling, float]] = {}
         self._asking: dict[Connect, threading.Lock] = {}
@@ -50,28 +51,19 @@ class CommandAccess:
 
     @property
     def opens_loopback(self) -> bool:
-        if self._widen is None:
-            return False
-        patterns = filter(None, map(parse_pattern, self._widen.hosts))
-        return any(is_loopback(pattern.host) for pattern in patterns)
+        return any(is_loopback(pattern.host) for pattern in escalated_hosts(self.widen))
 
     def permit(self, destination: Connect, link: ClientConnection) -> None:
         """Raise `Denied` unless this command may reach that host. May wait for a person."""
         ruling = HostRuling(True) if self._escalated(destination, link) else self._ask(destination)
-        if ruling.allowed:
-            # Neither an escalation nor an earlier yes outranks a deny rule.
-            ruling = self._judge.screen(destination)
+        if ruling.allowed and not (ruling := self._judge.screen(destination)).allowed:
+            self._judge.note_refusal(destination, ruling.reason)
         if not ruling.allowed:
             # A person's no comes without a rule.
             remedy = (
                 "" if "net(" in ruling.reason else f" The user can add the rule net({destination.address})."
             )
             raise Denied(ruling.reason + remedy)
-
-    def names(self, destination: Connect) -> bool:
-        """Whether the escalation spells out this very address."""
-        patterns = filter(None, map(parse_pattern, self._widen.hosts if self._widen else ()))
-        return any(pattern.host == destination.host and pattern.covers(destination) for pattern in patterns)
 
     def refuse(self, sentence: str) -> None:
         if sentence not in self._refusals.copy():
@@ -89,7 +81,7 @@ class CommandAccess:
 
     def close(self) -> None:
         with self._lock:
-            self._widen = None
+            self.widen = None
             self._answers.clear()
             privileged, self._privileged = self._privileged, set()
         for link in privileged:
@@ -99,11 +91,10 @@ class CommandAccess:
 
     def _escalated(self, destination: Connect, link: ClientConnection) -> bool:
         with self._lock:
-            if self._widen is None:
+            if self.widen is None:
                 return False
             self._privileged = {held for held in self._privileged if held.client.fileno() >= 0} | {link}
-            patterns = filter(None, map(parse_pattern, self._widen.hosts))
-            return self._widen.all_hosts or any(pattern.covers(destination) for pattern in patterns)
+            return escalation_covers(self.widen, destination)
 
     def _ask(self, destination: Connect) -> HostRuling:
         """A package manager opens many connections at once, and one answer serves them all."""

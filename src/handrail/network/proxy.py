@@ -20,6 +20,7 @@ from handrail.network.listeners import ClientConnection
 from handrail.network.messages import onward_request, own_answer, understand
 from handrail.network.relay import finish, read_exactly, relay
 from handrail.network.routing import Route, Router
+from handrail.policy.connections import escalation_names
 
 _REQUEST_SECONDS = 30
 
@@ -123,10 +124,10 @@ class Proxy:
         self, link: ClientConnection, holder: CommandAccess, wanted: Connect, *, tunnel: bool
     ) -> tuple[socket.socket, Route]:
         try:
-            if not holder.names(wanted) and (own := self._own_server(wanted)):
+            if not escalation_names(holder.widen, wanted) and (own := self._own_server(wanted)):
                 return link.hold(own), Route(wanted, ())
             holder.permit(wanted, link)
-            route = self._router.route(wanted, "https" if tunnel else "http", holder.names)
+            route = self._router.route(wanted, "https" if tunnel else "http", holder.widen)
             return dial(route, link, self._router.environ, tunnel=tunnel), route
         except Denied as error:
             sentence = f"The sandbox refused a connection to {wanted.address}. {error}".strip()

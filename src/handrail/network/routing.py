@@ -3,23 +3,19 @@
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from ipaddress import ip_address
 
 from handrail.core.addresses import (
     as_address,
     canonical_host,
-    carried_address,
-    classify,
     is_localhost,
     is_loopback,
 )
-from handrail.core.effects import Connect
+from handrail.core.effects import Connect, Escalate
 from handrail.core.errors import Denied, Failed
 from handrail.core.ports.network import HostJudge
 from handrail.network.upstream import Upstream, upstream_for
 
 Resolver = Callable[[str], Sequence[str]]
-Names = Callable[[Connect], bool]
 
 _LOOPBACK = ("127.0.0.1", "::1")
 _MOST_ADDRESSES = 8
@@ -44,7 +40,7 @@ class Router:
         self.environ = environ
         self._resolve = resolve or system_resolver
 
-    def route(self, destination: Connect, scheme: str, also_named: Names = lambda _: False) -> Route:
+    def route(self, destination: Connect, scheme: str, widen: Escalate | None = None) -> Route:
         """Blocks. Call it only once the host is allowed: even a look-up carries data out."""
         local = is_loopback(destination.host)
         upstream = None if local else upstream_for(destination, scheme, self.environ)
@@ -55,7 +51,7 @@ class Router:
             if upstream is None:
                 raise
             return Route(destination, (), upstream)
-        objections = {address: self._objection(destination, address, also_named) for address in found}
+        objections = {address: self._judge.objection(destination, address, widen) for address in found}
         usable = tuple(address for address, objection in objections.items() if not objection)
         # The upstream picks an address by itself, so there every one must pass.
         if not usable or (upstream and len(usable) < len(found)):
@@ -67,7 +63,7 @@ class Router:
     def host_loopback(self, port: int) -> tuple[str, ...]:
         """The loopback addresses of the host on which rules open this port."""
         wanted = Connect("localhost", port)
-        return tuple(a for a in _LOOPBACK if not self._objection(wanted, a, lambda _: False))
+        return tuple(a for a in _LOOPBACK if not self._judge.objection(wanted, a, None))
 
     def _look_up(self, host: str) -> list[str]:
         if as_address(host):
@@ -81,26 +77,3 @@ class Router:
         if not found:
             raise Failed(f"The name {host} has no address.")
         return list(dict.fromkeys(found))
-
-    def _objection(self, destination: Connect, address: str, also_named: Names) -> str:
-        parsed = ip_address(address)
-        reached = Connect(address, destination.port)
-        for spelling in filter(None, (parsed, carried_address(parsed))):
-            ruling = self._judge.screen(Connect(str(spelling), destination.port))
-            if not ruling.allowed:
-                return ruling.reason or f"A rule denies {spelling}."
-        kind = classify(parsed)
-        if kind == "public":
-            return ""
-        # A rule on any other name does not count: whoever runs its DNS can point it anywhere.
-        spellings = [reached]
-        if address in _LOOPBACK:
-            spellings.append(Connect("localhost", destination.port))
-            spellings += [destination] * is_localhost(destination.host)
-        if any(self._judge.names(spelling) or also_named(spelling) for spelling in spellings):
-            return ""
-        subject = address if address == destination.host else f"{destination.host} leads to {address}, which"
-        return (
-            f"{subject} is not a public address ({kind}), so it needs a rule that names it. "
-            f"To allow it, add the rule net({reached.address})."
-        )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from handrail.core.approval import Answer, ApprovalRequest, Choice
-from handrail.core.decision import Confinement, Decision, Finding, Layer, Mode, Verdict
+from handrail.core.decision import Confinement, Decision, Finding, Layer, Verdict
 from handrail.core.effects import Escalate, Execute
 from handrail.core.errors import HandrailError
 from handrail.core.offload import offload
@@ -13,7 +13,7 @@ from handrail.pipeline.approvals import first_answer
 from handrail.pipeline.call import Call
 from handrail.pipeline.schedule import Turn
 from handrail.pipeline.session_policy import refusal_text
-from handrail.policy.decide import Query
+from handrail.policy.decide import Query, classifier_may_answer
 from handrail.policy.grants import grants_for, refusals_for
 
 QUICK_EFFECTS = 100
@@ -80,21 +80,15 @@ class Question:
         """The ruling, unless it takes a person."""
         if decision.verdict is not Verdict.ASK:
             return Ruling(decision, refusal_text(decision) if decision.verdict is Verdict.DENY else "")
-        opinion = None
-        if (
-            self._policy.current.mode is Mode.AUTO
-            and self._approvals.classifier
-            and self._is_default(decision)
+        if not (
+            self._approvals.classifier and classifier_may_answer(self._policy.current, self._query, decision)
         ):
-            opinion = await self._approvals.classify(
-                await self.request(decision), self._call.agent.user_request
-            )
-        if opinion is not None:
-            reason = f"The classifier {'allowed' if opinion else 'refused'} it."
-            return self._ruled(decision, opinion, Layer.CLASSIFIER, reason)
-        if not self._policy.may_prompt:
-            return self._ruled(decision, False, Layer.CEILING, "This sub-agent cannot ask for approval.")
-        return None
+            return None
+        opinion = await self._approvals.classify(await self.request(decision), self._call.agent.user_request)
+        if opinion is None:
+            return None
+        reason = f"The classifier {'allowed' if opinion else 'refused'} it."
+        return self._ruled(decision, opinion, Layer.CLASSIFIER, reason)
 
     async def ask(self, decision: Decision, turn: Turn | None = None) -> Ruling:
         """Put it to the approvers, giving up the call's turn meanwhile."""
@@ -132,10 +126,6 @@ class Question:
             request = await self.request(decision)
             return await self.answered(decision, await first_answer(approvers, request), request)
 
-    def _is_default(self, decision: Decision) -> bool:
-        escalates = any(isinstance(effect, Escalate) for effect in self._query.effects)
-        return not escalates and is_default_ask(decision)
-
     def _remember(self, choice: Choice, shown: tuple[str, ...]) -> None:
         rules_for = grants_for if choice.approves else refusals_for
         rules = self._policy.facts.settle(partial(rules_for, self._policy.current, self._query))
@@ -153,11 +143,6 @@ class Question:
         return Ruling(
             asked._replace(verdict=verdict, findings=findings), "" if allowed else refusal_text(asked, reason)
         )
-
-
-def is_default_ask(decision: Decision) -> bool:
-    """Whether only the mode asks: no rule, hook or built-in ask has a say."""
-    return decision.verdict is Verdict.ASK and all(f.layer is Layer.MODE for f in decision.deciding)
 
 
 def _joined(first: Escalate | None, second: Escalate | None) -> Escalate | None:

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
-from fnmatch import fnmatchcase
 from typing import Any
 
-from handrail.core.errors import Denied, Invalid
+from handrail.core.errors import Invalid
 from handrail.core.settings import Settings
-from handrail.core.settings.agent import ProfileSettings
 from handrail.core.tool import Kind, Tool
 from handrail.core.wording import clipped, did_you_mean, listed, nearest
 from handrail.pipeline.session_policy import SessionPolicy
+from handrail.policy.availability import SEARCH_TOOL, is_offered
 
-SEARCH_TOOL = "tool_search"
 STYLES = ("openai", "openai_responses", "anthropic", "mcp")
 
 ToolSource = Callable[[], Iterable[Tool]]
@@ -36,24 +34,17 @@ class Catalog:
         self._loaded: dict[str, None] = {}
 
     def find(self, name: object) -> Tool:
-        """The tool to call. Whatever is kept from the list is refused here too."""
+        """The tool of that name, even if the policy withholds it."""
         tool = (self._fixed.get(name) or self._everything().get(name)) if isinstance(name, str) else None
         if not tool:
             hint = _near_name(str(name), [tool.name for tool in self.usable()])
             names = listed([tool.name for tool in self.listed()], 40)
             raise Invalid(f"There is no tool `{clipped(str(name), 80)}`.{hint} The tools are {names}.")
-        if why := self._why_withheld(tool):
-            raise Denied(f"`{tool.name}` is not available: {why}")
         return tool
 
     def usable(self) -> list[Tool]:
         policy = self._policy.current
-        return [
-            tool
-            for tool in self._everything().values()
-            if not (tool.for_people or self._why_withheld(tool) or policy.denies_tool(tool.name))
-            and not (tool.server and policy.deny.for_mcp(tool.server, tool.real_name))
-        ]
+        return [tool for tool in self._everything().values() if is_offered(policy, tool)]
 
     def listed(self, everything: bool = False) -> list[Tool]:
         """Loaded tools come last, in the order of loading, so that a provider's prompt cache stays good."""
@@ -73,19 +64,6 @@ class Catalog:
             tools.setdefault(tool.name, tool)
         return tools
 
-    def _why_withheld(self, tool: Tool) -> str:
-        if self._settings.restricted and (tool.executes or tool.kind is Kind.EXECUTE):
-            return (
-                "this workspace is restricted, so nothing in it is executed. Unset `restricted` to have it."
-            )
-        if tool.feature and not getattr(self._settings.features, tool.feature):
-            return f"it is switched off. Set features.{tool.feature} = true to have it."
-        if not tool.available(self._settings):
-            return f"it is not set up. See its settings, under [{tool.name}], in the configuration page."
-        if not all(_profile_has(profile, tool) for profile in self._policy.profiles):
-            return "this agent's profile does not include it. Report back, and let the main agent do it."
-        return ""
-
 
 def _near_name(name: str, names: list[str]) -> str:
     """The tools of one MCP server share a prefix, which would make each of them look near."""
@@ -95,16 +73,6 @@ def _near_name(name: str, names: list[str]) -> str:
         return did_you_mean(name, names)
     guess = nearest(name.removeprefix(prefix), siblings)
     return f" Did you mean `{prefix}{guess}`?" if guess else ""
-
-
-def _profile_has(profile: ProfileSettings, tool: Tool) -> bool:
-    if tool.name == SEARCH_TOOL:
-        return profile.search and profile.deferred_tools
-    if (tool.deferred and not profile.deferred_tools) or (tool.feature == "code" and not profile.code):
-        return False
-    if tool.server:
-        return any(fnmatchcase(tool.server, pattern) for pattern in profile.mcp_servers)
-    return any(fnmatchcase(tool.name, pattern) for pattern in profile.tools)
 
 
 def schema_for(tool: Tool, style: str) -> dict[str, Any]:

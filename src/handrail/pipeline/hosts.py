@@ -7,17 +7,14 @@ from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 
 from handrail.core.decision import Decision, Finding, Layer, Verdict
-from handrail.core.effects import Connect
+from handrail.core.effects import Connect, Escalate
 from handrail.core.ports.network import HostRuling
 from handrail.core.result import Result, Status
 from handrail.pipeline.asking import Question
 from handrail.pipeline.audit import AuditLog, Caller
 from handrail.pipeline.call import Call
 from handrail.pipeline.session_policy import SessionPolicy
-from handrail.policy.decide import Query
-
-PROXY = "proxy"
-"""Stands where a tool's name would, in rules and in the audit log."""
+from handrail.policy.connections import PROXY, host_query, objection_to_address, objection_to_host
 
 
 class HostGate:
@@ -57,13 +54,14 @@ class HostGate:
             self._running -= {call}
 
     def names(self, destination: Connect) -> bool:
-        approved = any(_person_approved(_decision_on(destination, call)) for call in self._running)
-        return approved or destination in self._answered or self._policy.current.names_host(destination)
+        return destination in self._approved() or self._policy.current.names_host(destination)
 
     def screen(self, destination: Connect) -> HostRuling:
-        decision = self._policy.decide(_query(destination, by_person=True))
-        refused = decision.verdict is Verdict.DENY
-        return HostRuling(not refused, " ".join((*decision.reasons, *decision.remedies)) * refused)
+        objection = objection_to_host(self._policy.current, destination)
+        return HostRuling(not objection, objection)
+
+    def objection(self, destination: Connect, address: str, widen: Escalate | None) -> str:
+        return objection_to_address(self._policy.current, destination, address, self._approved(), widen)
 
     def note_refusal(self, destination: Connect, reason: str) -> None:
         finding = Finding(Verdict.DENY, Layer.BUILT_IN, str(destination), reason)
@@ -89,7 +87,9 @@ class HostGate:
 
     async def _ask(self, destination: Connect) -> HostRuling:
         call = self._command or self._background_call()
-        question = Question(call, _query(destination), f"A command wants to connect to {destination.address}")
+        question = Question(
+            call, host_query(destination), f"A command wants to connect to {destination.address}"
+        )
         decision = await question.decide()
         ruling = await question.without_a_person(decision) or await question.ask(decision)
         self._record(destination, ruling.decision)
@@ -98,19 +98,20 @@ class HostGate:
         allowed = ruling.decision.verdict is Verdict.ALLOW
         return HostRuling(allowed, ruling.refusal.removeprefix("Denied. ").replace("\n", " "))
 
+    def _approved(self) -> set[Connect]:
+        """The destinations to which a person has said yes, for the calls that are running."""
+        approved = set(self._answered)
+        for call in self._running:
+            planned = dict.fromkeys((e for e in call.plan.effects if type(e) is Connect), call.decision)
+            decided = (call.later_decisions | planned).items()
+            approved |= {e for e, decision in decided if type(e) is Connect and _person_approved(decision)}
+        return approved
+
     def _record(self, destination: Connect, decision: Decision) -> None:
         caller = Caller(f"{self._session_id}-{os.urandom(4).hex()}", self._session_id)
         status = Status.OK if decision.verdict is Verdict.ALLOW else Status.DENIED
         self._audit.record_decision(caller, PROXY, {"address": destination.address}, decision)
         self._audit.record_outcome(caller, Result(status=status), 0)
-
-
-def _query(destination: Connect, by_person: bool = False) -> Query:
-    return Query(PROXY, {"address": destination.address}, (destination,), by_person=by_person)
-
-
-def _decision_on(destination: Connect, call: Call) -> Decision | None:
-    return call.decision if destination in call.plan.effects else call.later_decisions.get(destination)
 
 
 def _person_approved(decision: Decision | None) -> bool:

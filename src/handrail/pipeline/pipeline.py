@@ -14,7 +14,7 @@ from handrail.core.offload import offload
 from handrail.core.result import Result, Status
 from handrail.core.tool import Kind, Tool
 from handrail.core.wording import listed
-from handrail.pipeline.asking import Question, Ruling, is_default_ask
+from handrail.pipeline.asking import Question, Ruling
 from handrail.pipeline.bounding import bounded
 from handrail.pipeline.call import Call
 from handrail.pipeline.hooks.runner import run_after
@@ -23,6 +23,8 @@ from handrail.pipeline.planning import accept_arguments, apply_pre_hooks, failur
 from handrail.pipeline.rechecking import plan_again, recheck
 from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
 from handrail.pipeline.schedule import Access, Turn
+from handrail.policy.availability import withholding
+from handrail.policy.decide import is_default_ask
 
 log = logging.getLogger(__name__)
 
@@ -167,7 +169,11 @@ class Pipeline:
 
     async def _look_up(self, call: Call, *, may_start: bool = True) -> Tool:
         await self._await_tool(call.name, may_start)
-        return call.agent.catalog.find(call.name)
+        tool = call.agent.catalog.find(call.name)
+        if denial := withholding(call.agent.policy.current, tool, call.by_person):
+            call.decision = denial
+            raise Denied(denial.reasons[0])
+        return tool
 
     async def _run(self, call: Call, turn: Turn) -> Result:
         commands = call.runs_commands and changes_by_itself(call)
@@ -221,8 +227,6 @@ class Pipeline:
 
 
 def _turn_for(call: Call) -> Turn:
-    if call.tool.for_people and not call.by_person:
-        raise Denied(f"`{call.name}` is for the user alone. Ask them to run `handrail {call.name}`.")
     return Turn(call.session.scheduler, _ACCESS.get(call.tool.kind, Access.EXCLUSIVE))
 
 

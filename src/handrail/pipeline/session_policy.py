@@ -50,10 +50,6 @@ class SessionPolicy:
             self._derived = (base, policy)
         return self._derived[1]
 
-    @property
-    def may_prompt(self) -> bool:
-        return all(profile.prompts for profile in self.profiles)
-
     def under(self, profile: ProfileSettings) -> "SessionPolicy":
         return SessionPolicy(self.live, self.facts, (*self.profiles, profile))
 

@@ -1,19 +1,32 @@
 """The one function that says yes, no or ask. The strictest verdict on any part of a call wins."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from handrail.core.decision import Decision, Finding, Layer, Mode, Verdict
-from handrail.core.effects import Connect, Escalate, Execute, External, Read, Spawn, Undeclared, Write
+from handrail.core.effects import (
+    Connect,
+    Effect,
+    Escalate,
+    Execute,
+    External,
+    JobInput,
+    Read,
+    Restore,
+    Spawn,
+    Undeclared,
+    Write,
+)
 from handrail.core.paths import is_within
 from handrail.policy.effects import outward
 from handrail.policy.effects.case import Case, Query, narrowly
-from handrail.policy.effects.commands import judge_execute
+from handrail.policy.effects.commands import judge_execute, judge_job_input
 from handrail.policy.effects.files import judge_read, judge_write
+from handrail.policy.effects.reversals import judge_restore, without_whole_repositories
 from handrail.policy.facts import Facts, Lookups, Need
 from handrail.policy.limits import allowance, is_plain, limit_on, zone_of
 from handrail.policy.policy import Policy
 
-__all__ = ["Query", "concluded", "decide", "is_hidden", "judged", "may_read", "needs"]
+__all__ = ["Query"]
 
 
 def needs(policy: Policy, query: Query, facts: Facts) -> Mapping[Need, object]:
@@ -28,6 +41,16 @@ def decide(policy: Policy, query: Query, facts: Facts) -> Decision:
     if lookups.missed:
         case.give_up(f"a fact is missing: {' of '.join(filter(None, next(iter(lookups.missed))))}.")
     return concluded(case)
+
+
+def is_default_ask(decision: Decision) -> bool:
+    """Whether only the mode asks: no rule, hook or built-in ask has a say."""
+    return decision.verdict is Verdict.ASK and all(f.layer is Layer.MODE for f in decision.deciding)
+
+
+def classifier_may_answer(policy: Policy, query: Query, decision: Decision) -> bool:
+    escalates = any(isinstance(effect, Escalate) for effect in query.effects)
+    return policy.mode is Mode.AUTO and not escalates and is_default_ask(decision)
 
 
 def may_read(policy: Policy, facts: Lookups, path: str, is_folder: bool = False) -> bool:
@@ -52,7 +75,7 @@ def judged(policy: Policy, query: Query, facts: Lookups) -> Case:
     case = Case(policy, query, facts)
     try:
         _judge_tool(case)
-        _judge_effects(case)
+        _judge_effects(case, _to_judge(case))
     except Exception as error:
         case.give_up(f"{type(error).__name__}: {error}")
     if not case.findings:
@@ -70,8 +93,16 @@ def _judge_tool(case: Case) -> None:
             case.cite(rule, f"call {query.tool}", None if query.effects else narrowly("tool", query.tool))
 
 
-def _judge_effects(case: Case) -> None:
+def _to_judge(case: Case) -> Sequence[Effect]:
     effects = case.query.effects
+    kinds = set(map(type, effects))
+    if Restore in kinds:
+        effects = without_whole_repositories(case.policy.places.workspace, effects)
+    # Input to a job comes last, when it is known which sandbox the commands belong in.
+    return sorted(effects, key=lambda effect: type(effect) is JobInput) if JobInput in kinds else effects
+
+
+def _judge_effects(case: Case, effects: Sequence[Effect]) -> None:
     removed_repositories = tuple(
         f"{effect.target.path}/"
         for effect in effects
@@ -95,6 +126,10 @@ def _judge_effects(case: Case) -> None:
                 outward.judge_escalate(case, effect)
             case Undeclared():
                 outward.judge_undeclared(case, effect)
+            case Restore():
+                judge_restore(case, effect)
+            case JobInput():
+                judge_job_input(case, effect)
             case _:
                 raise TypeError(f"{effect!r} is not an effect")
 

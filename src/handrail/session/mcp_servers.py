@@ -10,8 +10,8 @@ from handrail.core.tool import Tool
 from handrail.core.wording import clipped, listed
 from handrail.mcp_client.program import McpLauncher
 from handrail.mcp_client.server import McpServer
-from handrail.pipeline.catalog import SEARCH_TOOL
 from handrail.pipeline.session_policy import SessionPolicy
+from handrail.policy.availability import SEARCH_TOOL
 from handrail.tools.mcp.names import prefix_of
 
 OPENING_SECONDS = 3

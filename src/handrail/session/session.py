@@ -58,11 +58,12 @@ from handrail.pipeline.catalog import Catalog
 from handrail.pipeline.hooks.files import hook_scripts
 from handrail.pipeline.hooks.runner import Hooks
 from handrail.pipeline.hooks.scripts import script_hook
-from handrail.pipeline.hosts import PROXY, HostGate
+from handrail.pipeline.hosts import HostGate
 from handrail.pipeline.parts import Agent, Ports, SessionParts
 from handrail.pipeline.pipeline import Pipeline
 from handrail.pipeline.session_policy import LivePolicy, SessionPolicy
 from handrail.policy.compile import mask_for
+from handrail.policy.connections import PROXY
 from handrail.policy.decide import Query
 from handrail.protection import gitconfig
 from handrail.protection.facts import policy_for

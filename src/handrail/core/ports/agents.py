@@ -16,7 +16,7 @@ class Agents(Protocol):
         """By name, each with the name of the model that it would run on."""
 
     def spawn(self, profile: str) -> Spawn:
-        """What starting this profile amounts to. Raises `Invalid` or `Denied` if it cannot be started."""
+        """What starting this profile amounts to. Raises `Invalid` if there is no such profile."""
 
     async def delegate(
         self, context: Context, spawn: Spawn, prompt: str, label: str, thread: str | None

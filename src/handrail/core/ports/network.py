@@ -25,8 +25,11 @@ class HostJudge(Protocol):
     def names(self, destination: Connect) -> bool:
         """Whether an allow rule names this very host or address, as a private one requires."""
 
+    def objection(self, destination: Connect, address: str, widen: Escalate | None) -> str:
+        """Why an allowed host may not be dialled at this address. Empty if it may."""
+
     def note_refusal(self, destination: Connect, reason: str) -> None:
-        """Record that a host which was allowed by its name is refused for where it leads."""
+        """Record a refusal that `judge` did not give."""
 
 
 class NetworkAccess(Protocol):

@@ -11,6 +11,7 @@ from handrail.core.changes import ChangeSet
 from handrail.core.context import Context
 from handrail.core.decision import Confinement
 from handrail.core.effects import Execute
+from handrail.core.wording import clipped
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,9 @@ class Job:
     confinement: Confinement
     unfinished_input: str
     """What it has been sent of a line that has not ended yet."""
+
+    def __str__(self) -> str:
+        return f"{self.id} (`{clipped(' '.join(self.execute.command[:200].split()), 60)}`)"
 
 
 class Shell(Protocol):

@@ -3,7 +3,7 @@
 from posixpath import join
 
 from handrail.core.decision import Finding, Layer, Mode, Verdict
-from handrail.core.effects import Execute
+from handrail.core.effects import Execute, JobInput
 from handrail.core.errors import HandrailError
 from handrail.policy.effects.case import NO_WAY, Case, Ceiling, narrowly, quoted, removal
 from handrail.policy.effects.command_paths import CommandPaths
@@ -37,6 +37,16 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
             paths.judge(command)
     if analysis.opaque:
         _judge_opaque(case, analysis, script)
+
+
+def judge_job_input(case: Case, effect: JobInput) -> None:
+    """A job keeps the sandbox that it started in, so its input cannot be confined to the read-only one."""
+    if not case.needs_writable_sandbox:
+        reason = (
+            f"Nothing was sent: job {effect.job} can change files, and now only read-only commands may run. "
+            "Start it again, or leave the plan mode."
+        )
+        case.add(Finding(Verdict.DENY, Layer.CEILING, str(effect), reason))
 
 
 def _analyse_line(case: Case, effect: Execute) -> Analysis:

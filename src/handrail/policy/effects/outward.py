@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from handrail.core.decision import Layer, Mode, Verdict
+from handrail.core.decision import Finding, Layer, Mode, Verdict
 from handrail.core.effects import Connect, Escalate, External, Spawn, Undeclared
 from handrail.policy.compile import opens_sandbox
 from handrail.policy.effects.case import Case, Ceiling, narrowly
@@ -51,8 +51,11 @@ def judge_external(case: Case, effect: External) -> None:
 
 
 def judge_spawn(case: Case, effect: Spawn) -> None:
-    subject = str(effect)
-    if effect.read_only:
+    subject, deepest = str(effect), case.policy.settings.agent.max_depth
+    if len(case.policy.profiles) >= deepest:
+        reason = f"Agents nest only {deepest} deep (agent.max_depth). Do it yourself."
+        case.add(Finding(Verdict.DENY, Layer.CEILING, subject, reason))
+    elif effect.read_only:
         case.allow(subject, "A read-only sub-agent needs no approval.")
     elif case.ceiling:
         case.cap(subject, case.ceiling)

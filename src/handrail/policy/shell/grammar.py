@@ -1,7 +1,5 @@
 """Gives tokens their structure with tree-sitter-bash, and checks the tree that it returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, lru_cache

@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from handrail.core.context import Context
-from handrail.core.errors import Denied
+from handrail.core.effects import Effect, Restore
 from handrail.core.offload import offload
 from handrail.core.plan import Plan
 from handrail.core.ports.history import Reversal, Undoer
@@ -33,8 +33,7 @@ async def redo(args: RedoInput, undoer: Undoer, view: WorkspaceView) -> Plan:
 
 def _plan(reversal: Reversal, force: bool, view: WorkspaceView) -> Plan:
     async def run(context: Context) -> Result:
-        if force and not context.by_person:
-            raise Denied("Only the user may force an undo. Ask them to run `handrail undo --force`.")
         return await offload(lambda: reversal.apply(context))
 
-    return Plan(reversal.title, reversal.writes, run, diff=lambda: reversal.diff(view.may_read))
+    effects: tuple[Effect, ...] = (*reversal.writes, Restore(force))
+    return Plan(reversal.title, effects, run, diff=lambda: reversal.diff(view.may_read))
