@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
+from handrail.core.decision import Decision
 from handrail.core.errors import Invalid
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, Tool
 from handrail.core.wording import clipped, did_you_mean, listed, nearest
 from handrail.pipeline.session_policy import SessionPolicy
-from handrail.policy.availability import SEARCH_TOOL, is_offered
+from handrail.policy.availability import SEARCH_TOOL, is_offered, withholding
 
 STYLES = ("openai", "openai_responses", "anthropic", "mcp")
 
@@ -42,9 +43,12 @@ class Catalog:
             raise Invalid(f"There is no tool `{clipped(str(name), 80)}`.{hint} The tools are {names}.")
         return tool
 
+    def denial_of(self, tool: Tool, by_person: bool = False) -> Decision | None:
+        return withholding(self._policy.current, tool, tool.available(self._settings), by_person)
+
     def usable(self) -> list[Tool]:
-        policy = self._policy.current
-        return [tool for tool in self._everything().values() if is_offered(policy, tool)]
+        policy, tools = self._policy.current, self._everything().values()
+        return [tool for tool in tools if is_offered(policy, tool, tool.available(self._settings))]
 
     def listed(self, everything: bool = False) -> list[Tool]:
         """Loaded tools come last, in the order of loading, so that a provider's prompt cache stays good."""

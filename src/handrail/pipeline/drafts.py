@@ -8,7 +8,6 @@ from handrail.core.offload import offload
 from handrail.core.partial_json import parse_partial
 from handrail.core.paths import Target
 from handrail.pipeline.call import Call
-from handrail.policy.availability import withholding
 
 REST_FACTOR = 10
 """After each look it rests this many times as long as the look took, so long inputs cost a tenth."""
@@ -42,7 +41,7 @@ class Draft:
         agent = self._call.agent
         try:
             tool = agent.catalog.find(self._call.name)
-            draft = None if withholding(agent.policy.current, tool) else tool.draft
+            draft = None if agent.catalog.denial_of(tool) else tool.draft
             arguments = parse_partial("".join(self._pieces))
             return draft(arguments, agent.view.guarded(self._ensure_readable)) if draft else ("", "")
         except (HandrailError, OSError):

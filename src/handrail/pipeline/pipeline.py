@@ -23,7 +23,6 @@ from handrail.pipeline.planning import accept_arguments, apply_pre_hooks, failur
 from handrail.pipeline.rechecking import plan_again, recheck
 from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
 from handrail.pipeline.schedule import Access, Turn
-from handrail.policy.availability import withholding
 from handrail.policy.decide import is_default_ask
 
 log = logging.getLogger(__name__)
@@ -170,7 +169,7 @@ class Pipeline:
     async def _look_up(self, call: Call, *, may_start: bool = True) -> Tool:
         await self._await_tool(call.name, may_start)
         tool = call.agent.catalog.find(call.name)
-        if denial := withholding(call.agent.policy.current, tool, call.by_person):
+        if denial := call.agent.catalog.denial_of(tool, call.by_person):
             call.decision = denial
             raise Denied(denial.reasons[0])
         return tool

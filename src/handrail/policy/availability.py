@@ -10,9 +10,9 @@ from handrail.policy.policy import Policy
 SEARCH_TOOL = "tool_search"
 
 
-def withholding(policy: Policy, tool: Tool, by_person: bool = False) -> Decision | None:
+def withholding(policy: Policy, tool: Tool, is_set_up: bool, by_person: bool = False) -> Decision | None:
     """The denial of every call of this tool, if the caller does not have it."""
-    if why := _why_withheld(policy, tool):
+    if why := _why_withheld(policy, tool, is_set_up):
         reason = f"`{tool.name}` is not available: {why}"
     elif tool.for_people and not by_person:
         reason = f"`{tool.name}` is for the user alone. Ask them to run `handrail {tool.name}`."
@@ -21,22 +21,22 @@ def withholding(policy: Policy, tool: Tool, by_person: bool = False) -> Decision
     return Decision(Verdict.DENY, (Finding(Verdict.DENY, Layer.CEILING, tool.name, reason),))
 
 
-def is_offered(policy: Policy, tool: Tool) -> bool:
+def is_offered(policy: Policy, tool: Tool, is_set_up: bool) -> bool:
     """Whether some call of it by a model could be allowed, so that listing it has a point."""
     return not (
-        withholding(policy, tool)
+        withholding(policy, tool, is_set_up)
         or policy.denies_tool(tool.name)
         or (tool.server and policy.deny.for_mcp(tool.server, tool.real_name))
     )
 
 
-def _why_withheld(policy: Policy, tool: Tool) -> str:
+def _why_withheld(policy: Policy, tool: Tool, is_set_up: bool) -> str:
     settings = policy.settings
     if settings.restricted and (tool.executes or tool.kind is Kind.EXECUTE):
         return "this workspace is restricted, so nothing in it is executed. Unset `restricted` to have it."
     if tool.feature and not getattr(settings.features, tool.feature):
         return f"it is switched off. Set features.{tool.feature} = true to have it."
-    if not tool.available(settings):
+    if not is_set_up:
         return f"it is not set up. See its settings, under [{tool.name}], in the configuration page."
     if not all(_profile_has(profile, tool) for profile in policy.profiles):
         return "this agent's profile does not include it. Report back, and let the main agent do it."
