@@ -40,7 +40,8 @@ class Draft:
     def _look(self) -> tuple[str, str]:
         agent = self._call.agent
         try:
-            draft = agent.catalog.find(self._call.name).draft
+            tool = agent.catalog.find(self._call.name)
+            draft = None if agent.catalog.denial_of(tool) else tool.draft
             arguments = parse_partial("".join(self._pieces))
             return draft(arguments, agent.view.guarded(self._ensure_readable)) if draft else ("", "")
         except (HandrailError, OSError):

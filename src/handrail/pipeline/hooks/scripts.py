@@ -13,8 +13,8 @@ from handrail.core.hooks import Hook, HookInput, HookReply
 from handrail.core.ports.programs import Finished, Programs
 from handrail.core.settings.pipeline import HookSettings
 from handrail.core.wording import clipped
+from handrail.files.resolver import follow_outer_links
 from handrail.pipeline.hooks import claude
-from handrail.policy.ruleset import follow_outer_links
 from handrail.protection.code_files import named_files
 
 BLOCKING_EXIT_CODE = 2

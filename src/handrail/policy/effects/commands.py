@@ -1,9 +1,9 @@
 """Command lines: each simple command in them, and the sandbox that they would run in."""
 
-import os
+from posixpath import join
 
 from handrail.core.decision import Finding, Layer, Mode, Verdict
-from handrail.core.effects import Execute
+from handrail.core.effects import Execute, JobInput
 from handrail.core.errors import HandrailError
 from handrail.policy.effects.case import NO_WAY, Case, Ceiling, narrowly, quoted, removal
 from handrail.policy.effects.command_paths import CommandPaths
@@ -39,21 +39,34 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
         _judge_opaque(case, analysis, script)
 
 
+def judge_job_input(case: Case, effect: JobInput) -> None:
+    """A job keeps the sandbox that it started in, so its input cannot be confined to the read-only one."""
+    if not case.needs_writable_sandbox:
+        reason = (
+            f"Nothing was sent: job {effect.job} can change files, and now only read-only commands may run. "
+            "Start it again, or leave the plan mode."
+        )
+        case.add(Finding(Verdict.DENY, Layer.CEILING, str(effect), reason))
+
+
 def _analyse_line(case: Case, effect: Execute) -> Analysis:
     """`rg x *.py` only reads if no file there has a name like an option, and the line makes none."""
     analysis = analyse(effect.command)
     if analysis.read_only or analysis.opaque or not any(use.glob for use in analysis.paths):
         return analysis
     hopeful = analyse(effect.command, plain_names=True)
-    holds = hopeful.read_only and all(_has_plain_names(case, effect.cwd, f) for f in hopeful.assumes_plain)
-    return hopeful if holds else analysis
+    if not hopeful.read_only:
+        return analysis
+    # Every folder is looked at, so that one pass names the facts for all of them.
+    plain = [_has_plain_names(case, effect.cwd, folder) for folder in hopeful.assumes_plain]
+    return hopeful if all(plain) else analysis
 
 
 def _has_plain_names(case: Case, cwd: str, folder: str) -> bool:
     if folder.startswith(("~", "..")):
         return False
     try:
-        target = case.facts.resolve(os.path.join(cwd, folder))
+        target = case.facts.resolve(join(cwd, folder))
     except HandrailError:
         return False
     return zone(case, target) == "workspace" and not case.facts.expand(f"{escape(target.path)}/{_ODD_NAMES}")
