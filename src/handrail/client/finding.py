@@ -6,7 +6,7 @@ import os
 import sys
 from binascii import crc32
 
-from handrail.client.identity import profile, proof_for, trusted_peer
+from handrail.client.identity import confinement, profile, proof_for, trusted_peer
 from handrail.client.messages import Connection
 
 SOCKET_SUFFIX = ".sock"
@@ -26,8 +26,8 @@ def service_folder() -> str:
     return f"{base if os.path.isabs(base) else os.path.expanduser('~/.local/state')}/handrail/service"
 
 
-def socket_path() -> str:
-    return f"{service_folder()}/{crc32(profile().encode()):08x}{SOCKET_SUFFIX}"
+def socket_path(for_profile: str) -> str:
+    return f"{service_folder()}/{crc32(for_profile.encode()):08x}{SOCKET_SUFFIX}"
 
 
 def short_path(folder: int, path: str) -> str:
@@ -51,19 +51,20 @@ def dial(path: str) -> _socket.socket:
 
 def find_service() -> Connection:
     """Raises `OSError` if none can start, or none will serve this process."""
-    path = socket_path()
+    own = confinement("self")
+    path = socket_path(profile(own))
     for _ in range(_TRIES):
         try:
-            return _introduce(Connection(_dial_or_start(path)))
+            return _introduce(Connection(_dial_or_start(path)), own)
         except (ConnectionResetError, BrokenPipeError, ProcessLookupError):
             continue  # It was ending, or has made way for one of our version.
     raise ConnectionError("the service does not answer")
 
 
-def _introduce(service: Connection) -> Connection:
+def _introduce(service: Connection, own_confinement: str) -> Connection:
     try:
-        service.socket.sendall(proof_for(trusted_peer(service.socket)))
-        if service.receive()[0] != ("greet", profile()):
+        service.socket.sendall(proof_for(trusted_peer(service.socket, own_confinement)))
+        if service.receive()[0] != ("greet", profile(own_confinement)):
             raise PermissionError("the service is another's")
     except BaseException:
         service.close()
@@ -124,6 +125,7 @@ def _lock(path: str) -> int:
 def _start(lock: int) -> None:
     argv = [sys.executable, "-P", "-X", f"utf8={sys.flags.utf8_mode}", "-m", "handrail.cli.service"]
     variables = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
+    variables["PYDANTIC_DISABLE_PLUGINS"] = "1"
     actions = [
         *((os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)),
         (os.POSIX_SPAWN_DUP2, lock, STARTING_DESCRIPTOR),

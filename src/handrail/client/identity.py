@@ -22,10 +22,10 @@ def confinement(process: int | str) -> str:
     return repr((root.st_dev, root.st_ino, rights, namespaces, _label(folder)))
 
 
-def trusted_peer(connection: _socket.socket) -> int:
+def trusted_peer(connection: _socket.socket, own_confinement: str) -> int:
     """The id of the process at the other end. Raises `OSError` unless it is confined as this one is."""
     process, user = peer(connection)
-    if user != os.geteuid() or confinement(process) != confinement("self"):
+    if user != os.geteuid() or confinement(process) != own_confinement:
         raise PermissionError("the other process has another user or sandbox")
     return process
 
@@ -41,11 +41,11 @@ def proof_for(service: int | str) -> bytes:
     return os.readlink(f"/proc/{service}/fd/{PROOF_DESCRIPTOR}".encode()).partition(b":")[2][:PROOF_BYTES]
 
 
-def profile() -> str:
+def profile(own_confinement: str) -> str:
     """All that one service holds for all its clients. A client that differs in it has another service."""
     package = os.path.dirname(os.path.dirname(__file__))
     folders = (os.path.expanduser("~"), os.environ.get("XDG_CONFIG_HOME", ""))
-    return repr((confinement("self"), sys.prefix, package, sys.getfilesystemencoding(), folders))
+    return repr((own_confinement, sys.prefix, package, sys.getfilesystemencoding(), folders))
 
 
 def _label(folder: str) -> bytes:

@@ -56,7 +56,8 @@ class Terminal:
             signal.set_wakeup_fd(-1)
             for descriptor in (signals, wakeup, *self._ends):
                 os.close(descriptor)
-        self._service.send("output", self._last_output)
+        if self._ends:
+            self._service.send("output", self._last_output)
 
     def _pass_everything(self, signals: int) -> None:
         service = self._service.fileno()

@@ -99,7 +99,7 @@ class Client:
         finally:
             passing.cancel()
         self.send("detach")
-        return bytes(await self._expect("output")).decode(errors="replace")
+        return bytes(await self._expect("output")).decode(errors="replace") if self.is_terminal else ""
 
     def release_streams(self) -> None:
         while self._streams:

@@ -7,7 +7,7 @@ import sys
 from contextlib import closing, suppress
 
 from handrail.client.finding import SOCKET_SUFFIX, dial, service_folder, socket_path
-from handrail.client.identity import peer
+from handrail.client.identity import confinement, peer, profile
 from handrail.files.disk import entries
 
 STOPPING_SECONDS = 20
@@ -16,7 +16,9 @@ STOPPING_SECONDS = 20
 def describe_service() -> dict[str, int | str] | None:
     """The one that would serve this process, if it runs."""
     with suppress(OSError):
-        if sys.platform == "linux" and (process := _process_at(path := socket_path())):
+        if sys.platform == "linux" and (
+            process := _process_at(path := socket_path(profile(confinement("self"))))
+        ):
             return {"pid": process, "socket": path}
     return None
 

@@ -1,5 +1,6 @@
 """The service's process: it listens, gives each client a thread, and ends when there is no more to do."""
 
+import gc
 import os
 import select
 import signal
@@ -10,7 +11,7 @@ import time
 from contextlib import suppress
 
 from handrail.client.finding import STARTING_DESCRIPTOR, short_path, socket_path
-from handrail.client.identity import PROOF_DESCRIPTOR, profile
+from handrail.client.identity import PROOF_DESCRIPTOR
 from handrail.client.messages import Connection
 from handrail.files.disk import look
 from handrail.files.state import state_folder
@@ -30,13 +31,12 @@ class Service:
     def __init__(self, work: Work) -> None:
         self._work = work
         self._admission = Admission()
-        self._profile = profile()
         self._pool = SessionPool()
         self._clients: dict[threading.Thread, socket.socket] = {}
         self._last_client = time.monotonic()
         self._stopping = threading.Event()
         self._withdrawing = threading.Lock()
-        self._path = socket_path()
+        self._path = socket_path(self._admission.profile)
         self._listener = _listen(self._path)
         self._inode = os.stat(self._path).st_ino
 
@@ -96,7 +96,7 @@ class Service:
                 self._withdraw()
                 return
             accepted.settimeout(None)
-            connection.send("greet", self._profile)
+            connection.send("greet", self._admission.profile)
             serve_client(connection, limits, self._pool, self._work)
             self._last_client = time.monotonic()
         except OSError:
@@ -119,6 +119,8 @@ class Service:
         cleaned = -CLEANING_SECONDS
         while not self._stopping.wait(TICK_SECONDS):
             self._pool.tidy()
+            if self._admission.has_old_code():
+                self._withdraw()
             if time.monotonic() - cleaned > CLEANING_SECONDS:
                 cleaned = int(time.monotonic())
                 for stored in stored_workspaces():
@@ -135,6 +137,7 @@ def run_service(work: Work) -> None:
                 os.close(descriptor)
     os.chdir("/")
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()
     service = Service(work)
     os.close(STARTING_DESCRIPTOR)
     service.run()

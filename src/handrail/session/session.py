@@ -113,6 +113,7 @@ class Session:
         self.catalog_listeners: list[Callable[[], object]] = []
         self.ids = count(1)
         self._environment = environment
+        self._command_environment = self._for_commands(environment)
         self._toolchains = Toolchains(self.workspace, environment.variables)
         with ExitStack() as opened:
             self.log = opened.enter_context(closing(RecentLog()))
@@ -176,7 +177,7 @@ class Session:
         places = self.policy.current.places
         return (
             loaded.settings == self.settings
-            and self._for_commands(environment) == self._for_commands(self._environment)
+            and self._for_commands(environment) == self._command_environment
             and self._grants.load() == self._granted
             and self._find_places(loaded, environment) == places
             and gitconfig.user_state(places) == self._git_state
@@ -219,7 +220,7 @@ class Session:
         )
         self.runner = Runner(
             settings,
-            self._for_commands(self._environment),
+            self._command_environment,
             self.folders,
             lambda: live.current,
             workspace.watcher,
