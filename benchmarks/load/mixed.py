@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.load.ledger import Ledger
 from benchmarks.load.trial import Trial, snapshot
 from handrail import Toolbox
-from handrail.core.settings.pipeline import AuditSettings
+from handrail.core.settings import AuditSettings
 from handrail.pipeline.audit import AuditLog
 
 AT_ONCE = 8

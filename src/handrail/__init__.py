@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from handrail.core.events import Event, EventKind
     from handrail.core.hooks import Hook, HookInput, HookReply
     from handrail.core.result import Image, Result, Status
-    from handrail.core.settings.agent import ProfileSettings
+    from handrail.core.settings import ProfileSettings
     from handrail.core.tool import Kind, Tool
     from handrail.core.view import WorkspaceView
     from handrail.pipeline.pipeline import Prepared
@@ -42,7 +42,7 @@ _MODULES = {
     "core.hooks": "Hook HookInput HookReply",
     "core.view": "WorkspaceView",
     "core.result": "Image Result Status",
-    "core.settings.agent": "ProfileSettings",
+    "core.settings": "ProfileSettings",
     "core.tool": "Kind Tool",
     "pipeline.pipeline": "Prepared",
     "toolbox": "Toolbox",

@@ -24,8 +24,7 @@ from handrail.core.ports.agents import Agents
 from handrail.core.ports.mcp import Offer
 from handrail.core.ports.session import Introspection
 from handrail.core.result import Result
-from handrail.core.settings import Settings
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings, Settings
 from handrail.core.tool import Tool
 from handrail.pipeline.approvals import as_answer
 from handrail.pipeline.call import Call

@@ -8,7 +8,7 @@ import pytest
 from handrail import Image
 from handrail.agent.model import ContextFull, ModelError, Request, UserMessage
 from handrail.agent.provider import ProviderModel
-from handrail.core.settings.agent import AgentSettings
+from handrail.core.settings import AgentSettings
 from handrail.testing import call
 from model_server import ModelServer, cut_off, refusal
 from support import need_modules, write_files

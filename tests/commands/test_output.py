@@ -9,7 +9,7 @@ from handrail.commands.excerpt import Excerpt
 from handrail.commands.readable import ReadableText
 from handrail.commands.transcript import Transcript
 from handrail.core.ports.shell import Window
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 
 PRINTED = {
     "colours": (b"\x1b[1;31mred\x1b[0m plain\x1b(B\n", "red plain\n"),

@@ -6,7 +6,7 @@ import pytest
 
 from handrail.core.changes import Put
 from handrail.core.paths import Target, shown_from
-from handrail.core.settings.history import HistorySettings
+from handrail.core.settings import HistorySettings
 from handrail.files.watcher import WorkspaceWatcher
 from handrail.history.history import History
 

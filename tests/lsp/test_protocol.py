@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail.core.errors import Failed
-from handrail.core.settings.lsp import LspServerSettings
+from handrail.core.settings import LspServerSettings
 from handrail.core.text import Document
 from handrail.lsp.edits import edited
 from handrail.lsp.framing import LONGEST_HEADER, FramingError, Unframer, frame

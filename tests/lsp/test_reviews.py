@@ -6,7 +6,7 @@ import pytest
 
 from handrail import Toolbox
 from handrail.core.errors import ConfigError
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings
 from handrail.files.watcher import WorkspaceWatcher
 from support import bash, processes_with, until, write_files
 

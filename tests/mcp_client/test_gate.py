@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings
 from handrail.tools.mcp.names import name_for
 from loopback import Site
 from mcp_support import PLAIN_SERVER, box_with, config_with, mcp_names, plain

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail import Invalid, Toolbox, tool
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 from handrail.pipeline.arguments import parse_arguments
 from support import snapshot
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from handrail import Result, Toolbox
-from handrail.core.settings.pipeline import AuditSettings
+from handrail.core.settings import AuditSettings
 from handrail.pipeline.audit import AuditLog, Caller
 from handrail.secrets.masking import masked
 from support import Answers, bash, run_cli, snapshot

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from handrail.core.decision import Mode, Verdict
 from handrail.core.effects import Connect, Escalate, External, Spawn, Undeclared
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings
 from handrail.policy.decide import Query, may_read
 from handrail.policy.grants import grants_for, refusals_for
 from handrail.policy.rules import parse_rule

@@ -2,7 +2,7 @@ import pytest
 
 from handrail.core.decision import Finding, Layer, Mode, Verdict
 from handrail.core.effects import Connect, Escalate, External, JobInput, Restore, Spawn, Undeclared
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings
 from support import write_files
 
 MODES = ("plan", "default", "accept_edits", "auto", "dont_ask", "bypass")

@@ -3,7 +3,7 @@
 import pytest
 from tests.support import bash, commit_all, write_files
 
-from handrail.core.settings.mcp import McpServerSettings
+from handrail.core.settings import McpServerSettings
 from handrail.mcp_client.variables import Secrets
 from handrail.policy.protected import GIT_CONTROLS
 from handrail.secrets.masking import MASK, masked

@@ -8,7 +8,7 @@ from typing import Any
 from handrail.agent.model import Usage
 from handrail.agent.updates import Stop, Stopped, Update, UpdateKind, Watcher
 from handrail.core.events import Event
-from handrail.core.settings.agent import AgentSettings
+from handrail.core.settings import AgentSettings
 from handrail.core.wording import count
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from handrail.agent.model import ModelError, Reply, Request, Stream
 from handrail.core.offload import call_users_function
-from handrail.core.settings.agent import AgentSettings
+from handrail.core.settings import AgentSettings
 from handrail.core.wording import how_to_install
 
 if TYPE_CHECKING:

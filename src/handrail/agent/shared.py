@@ -13,8 +13,7 @@ from handrail.agent.threads import Thread, ThreadStore
 from handrail.agent.tools import Tools
 from handrail.core.errors import ConfigError
 from handrail.core.offload import offload, outlast
-from handrail.core.settings import Settings
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings, Settings
 from handrail.pipeline.parts import Agent
 
 NO_MODEL = "No model is set. Give one, such as anthropic:NAME or openai:NAME, or set agent.model."

@@ -15,7 +15,7 @@ from handrail.core.errors import Invalid
 from handrail.core.json_values import has_more_values
 from handrail.core.offload import call_users_function
 from handrail.core.result import Result
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 from handrail.core.wording import clipped, size
 
 SHAPE = 'Send one object on each line: {"tool": NAME, "arguments": {...}}.'

@@ -10,7 +10,7 @@ import click
 
 from handrail.config.load import Loaded, load_settings
 from handrail.core.decision import Mode
-from handrail.core.settings.sandbox import SandboxSettings
+from handrail.core.settings import SandboxSettings
 from handrail.service.client import Client, Declined
 from handrail.session.opening import find_workspace, overrides_from
 from handrail.toolbox import Toolbox

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from handrail.core.settings.agent import AgentSettings
+from handrail.core.settings import AgentSettings
 
 _COUNT = click.IntRange(min=1)
 _DEFAULTS = AgentSettings()

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from handrail.core.paths import is_within, within_any
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend
-from handrail.core.settings.sandbox import SandboxSettings
+from handrail.core.settings import SandboxSettings
 from handrail.files.disk import entries
 from handrail.files.trusted import find_trusted, trusted_path
 from handrail.protection.toolchains import (

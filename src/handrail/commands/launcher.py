@@ -12,7 +12,7 @@ from handrail.core.errors import workspace_gone
 from handrail.core.paths import within_any
 from handrail.core.ports.network import Network, NetworkAccess, NetworkFactory
 from handrail.core.ports.sandbox import Launch, Masks, Process, Sandbox, SandboxSpec
-from handrail.core.settings.sandbox import SandboxSettings
+from handrail.core.settings import SandboxSettings
 from handrail.files.disk import look
 from handrail.files.session_folders import SessionFolders
 from handrail.policy.compile import Reach

@@ -6,7 +6,7 @@ from re import Pattern
 from handrail.commands.excerpt import Excerpt
 from handrail.commands.readable import ReadableText
 from handrail.core.ports.shell import Window
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 
 ROOM_FOR_NOTES = 5000
 

@@ -11,9 +11,7 @@ from pydantic import TypeAdapter, ValidationError, with_config
 from handrail.config.mistakes import explain
 from handrail.core.decision import Verdict
 from handrail.core.errors import ConfigError
-from handrail.core.settings import Settings
-from handrail.core.settings.pipeline import RuleText
-from handrail.core.settings.values import Text
+from handrail.core.settings import RuleText, Settings, Text
 from handrail.policy.rules import parse_rule
 
 

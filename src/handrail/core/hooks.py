@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from handrail.core.decision import Decision, Verdict
 from handrail.core.result import Result
-from handrail.core.settings.pipeline import HookEvent
+from handrail.core.settings import HookEvent
 
 
 class HookInput(NamedTuple):

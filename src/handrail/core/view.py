@@ -9,7 +9,7 @@ from typing import BinaryIO, Literal, NamedTuple, Protocol
 from handrail.core.changes import ChangeSet
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 
 
 class Entry(NamedTuple):

@@ -10,7 +10,7 @@ from handrail.core.changes import ChangeSet, Copy, Move, Put
 from handrail.core.diff import unified_diff
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.paths import Target, is_within, shown_from
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 from handrail.core.view import Entry
 from handrail.core.wording import size
 from handrail.files.committer.content import chunks

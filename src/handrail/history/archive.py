@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from handrail.core.paths import join
-from handrail.core.settings.history import HistorySettings
+from handrail.core.settings import HistorySettings
 from handrail.files.state import state_folder
 from handrail.history import git
 from handrail.history.database import HistoryDatabase

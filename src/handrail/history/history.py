@@ -12,7 +12,7 @@ from handrail.core.errors import Failed
 from handrail.core.events import Notify
 from handrail.core.ports.history import MayRead, Reversal, StepKind, StepSummary
 from handrail.core.ports.watching import Watcher
-from handrail.core.settings.history import HistorySettings
+from handrail.core.settings import HistorySettings
 from handrail.core.wording import listed
 from handrail.history.committing import commit_changes
 from handrail.history.log import DraftStep

@@ -7,7 +7,7 @@ import threading
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.events import Notify
 from handrail.core.ports.watching import Watcher
-from handrail.core.settings.history import HistorySettings
+from handrail.core.settings import HistorySettings
 from handrail.files.committer.journal import Journal
 from handrail.files.state import private_folder, workspace_state
 from handrail.history.archive import DATABASE_NAME, Archive

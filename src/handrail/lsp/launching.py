@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from handrail.core.decision import Confinement
 from handrail.core.errors import Failed
 from handrail.core.ports.programs import Child, Programs
-from handrail.core.settings.lsp import LspServerSettings
+from handrail.core.settings import LspServerSettings
 from handrail.core.view import WorkspaceView
 from handrail.protection.installations import Installations
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from handrail.core.errors import Denied, Failed, HandrailError
 from handrail.core.offload import outlast
-from handrail.core.settings.lsp import DiagnosticsSettings, LspServerSettings
+from handrail.core.settings import DiagnosticsSettings, LspServerSettings
 from handrail.lsp.launching import LanguageServerLauncher
 from handrail.lsp.project import ProjectFiles
 from handrail.lsp.server import LanguageServer

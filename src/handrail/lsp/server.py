@@ -9,7 +9,7 @@ from typing import Any
 
 from handrail.core.paths import is_within
 from handrail.core.ports.programs import Child
-from handrail.core.settings.lsp import LspServerSettings
+from handrail.core.settings import LspServerSettings
 from handrail.core.version import VERSION
 from handrail.lsp.capabilities import OURS, Capabilities, section_of
 from handrail.lsp.connection import Refused, RpcConnection, one_line, understanding

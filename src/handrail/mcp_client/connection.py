@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from handrail.core.errors import Failed
 from handrail.core.ports.mcp import Json, Offer
-from handrail.core.settings.mcp import McpServerSettings
+from handrail.core.settings import McpServerSettings
 from handrail.core.version import VERSION
 from handrail.mcp_client.program import Program
 from handrail.mcp_client.transports import over_http, over_stdio

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from handrail.core.errors import Failed
-from handrail.core.settings.mcp import McpServerSettings
+from handrail.core.settings import McpServerSettings
 from handrail.mcp_client.variables import expanded
 from handrail.protection.code_files import code_files, script_words
 

@@ -11,7 +11,7 @@ from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
 from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.programs import Child, Programs
-from handrail.core.settings.mcp import McpServerSettings
+from handrail.core.settings import McpServerSettings
 from handrail.files.trusted import find_trusted, is_out_of_reach, trusted_path
 from handrail.mcp_client.paths import absolute, anchored
 from handrail.protection.installations import Installations

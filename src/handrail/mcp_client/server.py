@@ -17,7 +17,7 @@ from handrail.core.errors import Failed, TimedOut
 from handrail.core.events import EventKind, Notify
 from handrail.core.offload import outlast
 from handrail.core.ports.mcp import GET_PROMPT, READ_RESOURCE, Json, Offer
-from handrail.core.settings.mcp import McpServerSettings
+from handrail.core.settings import McpServerSettings
 from handrail.core.wording import clipped, count, visible
 from handrail.mcp_client.program import McpLauncher, Program
 from handrail.mcp_client.variables import Secrets, expanded

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from handrail.core.errors import Failed
 from handrail.core.ports.mcp import Json
-from handrail.core.settings.mcp import McpServerSettings
+from handrail.core.settings import McpServerSettings
 from handrail.secrets.masking import KnownSecrets, names_a_secret, secrets_among
 
 SHORTEST_SUSPECT = 8

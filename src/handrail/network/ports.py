@@ -13,7 +13,7 @@ from handrail.core.effects import Escalate
 from handrail.core.events import Notify
 from handrail.core.ports.network import HostJudge
 from handrail.core.ports.sandbox import Sandbox
-from handrail.core.settings.web import NetworkSettings
+from handrail.core.settings import NetworkSettings
 from handrail.network.command_access import MOST_REFUSALS, CommandAccess, Credential
 from handrail.network.listeners import ClientConnection, Listeners
 from handrail.network.proxy import Proxy

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from handrail.core.errors import Invalid
 from handrail.core.json_values import has_more_values
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 from handrail.core.tool import Tool
 from handrail.core.wording import clipped, did_you_mean, size
 

@@ -13,7 +13,7 @@ from typing import Any
 from handrail.core.decision import Decision
 from handrail.core.errors import Failed
 from handrail.core.result import Result, Status
-from handrail.core.settings.pipeline import AuditSettings
+from handrail.core.settings import AuditSettings
 from handrail.files.state import open_database, workspace_state
 from handrail.secrets.masking import MOST_ITEMS, masked, masked_text
 

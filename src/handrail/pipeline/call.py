@@ -15,7 +15,7 @@ from handrail.core.hooks import HookInput
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.ports.shell import Attachment
-from handrail.core.settings.pipeline import HookEvent
+from handrail.core.settings import HookEvent
 from handrail.core.tool import Tool
 from handrail.pipeline.audit import Caller
 from handrail.pipeline.hooks.runner import HookOutcome

@@ -5,7 +5,7 @@ from functools import partial
 
 from handrail.core.approval import Choice
 from handrail.core.decision import Decision, Mode
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings
 from handrail.policy.compile import Reach, reach
 from handrail.policy.decide import Query, decide, is_hidden, may_read
 from handrail.policy.policy import Policy

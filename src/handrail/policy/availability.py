@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from handrail.core.decision import Decision, Finding, Layer, Verdict
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings
 from handrail.core.tool import Kind, Tool
 from handrail.policy.policy import Policy
 

@@ -6,8 +6,7 @@ from functools import cached_property
 from handrail.core.decision import Mode, Verdict
 from handrail.core.effects import Connect
 from handrail.core.places import Places
-from handrail.core.settings import Settings
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings, Settings
 from handrail.policy.facts import Lookups
 from handrail.policy.patterns.hosts import comparable
 from handrail.policy.patterns.paths import PathIndex

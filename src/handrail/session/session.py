@@ -36,8 +36,7 @@ from handrail.core.ports.sandbox import Sandbox
 from handrail.core.ports.session import Introspection, Skills, ToolIndex
 from handrail.core.ports.shell import Attachment, Shell
 from handrail.core.ports.web import Web
-from handrail.core.settings import Settings
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings, Settings
 from handrail.core.tool import Tool
 from handrail.core.view import WorkspaceView
 from handrail.files.session_folders import SessionFolders

@@ -5,7 +5,7 @@ import pytest
 from handrail import Toolbox
 from handrail.core.changes import Put
 from handrail.core.errors import Failed
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 from handrail.files import reads
 from handrail.files.view import FileView
 from support import Answers, snapshot, write_files

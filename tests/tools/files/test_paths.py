@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 from handrail.files.view import FileView
 from support import write_files
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from handrail import Toolbox
 from handrail.core.encodings import UTF8
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 from handrail.tools.files import formats, paging
 from support import unavailable, write_files
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from handrail import Toolbox
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings
 from handrail.tools.search import hits
 from support import Answers, bash, write_files
 

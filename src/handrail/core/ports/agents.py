@@ -6,7 +6,7 @@ from typing import Protocol
 from handrail.core.context import Context
 from handrail.core.effects import Spawn
 from handrail.core.result import Result
-from handrail.core.settings.agent import ProfileSettings
+from handrail.core.settings import ProfileSettings
 
 DEFAULT_PROFILE = "default"
 

@@ -12,7 +12,7 @@ from handrail.core.decision import Finding, Layer, Verdict
 from handrail.core.errors import ConfigError, HandrailError
 from handrail.core.hooks import Hook, HookInput, HookReply
 from handrail.core.offload import call_users_function
-from handrail.core.settings.pipeline import HookEvent
+from handrail.core.settings import HookEvent
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from handrail.core.effects import Escalate
 from handrail.core.errors import Failed
 from handrail.core.hooks import Hook, HookInput, HookReply
 from handrail.core.ports.programs import Finished, Programs
-from handrail.core.settings.pipeline import HookSettings
+from handrail.core.settings import HookSettings
 from handrail.core.wording import clipped
 from handrail.files.resolver import follow_outer_links
 from handrail.pipeline.hooks import claude

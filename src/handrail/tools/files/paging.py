@@ -7,7 +7,7 @@ from itertools import chain
 from typing import BinaryIO
 
 from handrail.core.encodings import UTF8, Encoding, detect_encoding
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 
 CHUNK_BYTES = 1024 * 1024
 

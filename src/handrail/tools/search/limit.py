@@ -1,7 +1,7 @@
 """How many hits a search shows."""
 
 from handrail.core.errors import Invalid
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 
 
 def hit_limit(asked: int | None, limits: Limits) -> int:

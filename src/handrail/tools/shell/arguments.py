@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from handrail.core.errors import Failed, Invalid
-from handrail.core.settings.limits import Limits
+from handrail.core.settings import Limits
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped, size
 
