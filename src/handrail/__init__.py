@@ -15,7 +15,18 @@ if TYPE_CHECKING:
     from handrail.core.changes import Put, Remove
     from handrail.core.context import Context
     from handrail.core.decision import Decision, Mode, Verdict
-    from handrail.core.effects import Connect, Escalate, Execute, External, Read, Spawn, Undeclared, Write
+    from handrail.core.effects import (
+        Connect,
+        Escalate,
+        Execute,
+        External,
+        JobInput,
+        Read,
+        Restore,
+        Spawn,
+        Undeclared,
+        Write,
+    )
     from handrail.core.errors import ConfigError, Denied, Failed, HandrailError, Invalid, SandboxError
     from handrail.core.events import Event, EventKind
     from handrail.core.hooks import Hook, HookInput, HookReply
@@ -36,7 +47,7 @@ _MODULES = {
     "core.changes": "Put Remove",
     "core.context": "Context",
     "core.decision": "Decision Mode Verdict",
-    "core.effects": "Connect Escalate Execute External Read Spawn Undeclared Write",
+    "core.effects": "Connect Escalate Execute External JobInput Read Restore Spawn Undeclared Write",
     "core.errors": "ConfigError Denied Failed HandrailError Invalid SandboxError",
     "core.events": "Event EventKind",
     "core.hooks": "Hook HookInput HookReply",
@@ -74,6 +85,7 @@ __all__ = [
     "HookReply",
     "Image",
     "Invalid",
+    "JobInput",
     "Kind",
     "Mode",
     "Model",
@@ -83,6 +95,7 @@ __all__ = [
     "Put",
     "Read",
     "Remove",
+    "Restore",
     "Result",
     "SandboxError",
     "Spawn",
