@@ -16,11 +16,11 @@ from handrail.policy.facts import Fact, Facts
 from support import write_files
 
 MAY_IMPORT = {
-    "abc", "collections.abc", "contextlib", "dataclasses", "enum", "fnmatch", "functools", "ipaddress",
-    "itertools", "json", "posixpath", "re", "tree_sitter", "tree_sitter_bash", "typing",
+    "abc", "collections.abc", "contextlib", "copy", "dataclasses", "enum", "fnmatch", "functools",
+    "ipaddress", "itertools", "json", "posixpath", "re", "tree_sitter", "tree_sitter_bash", "typing",
     *(f"handrail.core.{name}" for name in (
         "addresses", "decision", "effects", "errors", "paths", "places", "ports.sandbox", "settings",
-        "settings.agent", "tool", "wildcards", "wording",
+        "tool", "wildcards", "wording",
     )),
 }  # fmt: skip
 LOOKS_AT_DISK = ("stat", "lstat", "readlink", "scandir", "listdir", "access", "getcwd")

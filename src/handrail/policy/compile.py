@@ -69,8 +69,8 @@ def mask_for(policy: Policy, facts: Lookups, path: str, is_folder: bool) -> Path
     limit = limit_on(policy, facts, path, True, is_folder)
     if limit is None or limit is ACCOUNTS:
         return None
-    is_nested_repository = limit is PROTECTED and ".git" in names_of(policy.places, path)[1:]
-    return PathMask(False, limit.tied_to_place and not (is_nested_repository and _in_workspace(policy, path)))
+    is_nested = is_within(path, policy.places.workspace) and ".git" in names_of(policy.places, path)[1:]
+    return PathMask(False, limit.tied_to_place and not (limit is PROTECTED and is_nested))
 
 
 def mask_roots(policy: Policy, facts: Lookups) -> tuple[str, ...]:
@@ -86,7 +86,7 @@ def mask_roots(policy: Policy, facts: Lookups) -> tuple[str, ...]:
                 roots.append(base)
             elif is_within(tree, base):
                 roots.append(tree)
-    return _unique([root for root in roots if not _in_workspace(policy, root)])
+    return _unique([root for root in roots if not is_within(root, places.workspace)])
 
 
 def _sockets(policy: Policy, facts: Lookups) -> tuple[str, ...]:
@@ -97,21 +97,12 @@ def _sockets(policy: Policy, facts: Lookups) -> tuple[str, ...]:
 
     refused = {place(p.socket) for rules in policy.limiting for p, _ in rules.hosts if p.socket}
     wanted = [place(pattern.socket) for pattern, _ in policy.allow.hosts if pattern.socket]
-    return _unique(
-        [
-            s
-            for s in wanted
-            if s not in refused and not is_own(places, s) and not rule_on(policy, s, True, False)
-        ]
-    )
+    limited = {s for s in wanted if s in refused or is_own(places, s) or rule_on(policy, s, True, False)}
+    return _unique([s for s in wanted if s not in limited])
 
 
 def _is_ruled_out(policy: Policy, path: str, writes: bool) -> bool:
     return bool(floor_on(policy.places, path, writes, True) or rule_on(policy, path, writes, True))
-
-
-def _in_workspace(policy: Policy, path: str) -> bool:
-    return is_within(path, policy.places.workspace)
 
 
 def _unique(paths: list[str]) -> tuple[str, ...]:

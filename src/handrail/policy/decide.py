@@ -136,10 +136,9 @@ def _judge_effects(case: Case, effects: Sequence[Effect]) -> None:
 
 def concluded(case: Case) -> Decision:
     findings = case.findings
-    verdicts = {finding.verdict for finding in findings}
-    if Verdict.ASK in verdicts and (case.query.by_person or not case.policy.prompts):
+    if case.query.by_person or not case.policy.prompts:
         findings = [_without_a_prompt(case, f) if f.verdict is Verdict.ASK else f for f in findings]
-        verdicts = {finding.verdict for finding in findings}
+    verdicts = {finding.verdict for finding in findings}
     if Verdict.DENY in verdicts:
         return Decision(Verdict.DENY, tuple(findings))
     asks = Verdict.ASK in verdicts

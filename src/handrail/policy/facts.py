@@ -50,8 +50,6 @@ class Lookups:
     So a result counts only if nothing was `missed`, or if every assumption turns out to be true.
     """
 
-    __slots__ = ("_answers", "_workspace", "missed")
-
     def __init__(self, facts: Facts, workspace: str) -> None:
         self._answers = facts.answers
         self._workspace = workspace

@@ -1,18 +1,18 @@
 """Everything that a decision depends on, apart from the call and the machine."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from copy import copy
 
 from handrail.core.decision import Mode, Verdict
 from handrail.core.effects import Connect
+from handrail.core.paths import is_within
 from handrail.core.places import Places
 from handrail.core.settings import ProfileSettings, Settings
 from handrail.policy.facts import Lookups
 from handrail.policy.patterns.hosts import comparable
-from handrail.policy.patterns.paths import PathIndex
 from handrail.policy.protected import SYSTEM_ACCOUNTS
 from handrail.policy.rules import Rule, parse_rule
-from handrail.policy.ruleset import PathRule, RuleSet, path_index
+from handrail.policy.ruleset import RuleSet, path_index
 
 
 class Policy:
@@ -35,18 +35,18 @@ class Policy:
         self._take((*(parse_rule(r.verdict, r.text, r.source) for r in settings.rules), *grants), facts)
 
     def with_mode(self, mode: Mode | str) -> "Policy":
-        changed = self._copy()
+        changed = copy(self)
         changed.mode = Mode(mode)
         return changed
 
     def with_rules(self, rules: Iterable[Rule], facts: Lookups) -> "Policy":
-        changed = self._copy()
+        changed = copy(self)
         changed._take((*self.rules, *rules), facts)
         return changed
 
     def under(self, profile: ProfileSettings) -> "Policy":
         """The policy of a sub-agent. It only ever tightens."""
-        changed = self._copy()
+        changed = copy(self)
         changed.profiles = (*self.profiles, profile)
         return changed
 
@@ -66,10 +66,6 @@ class Policy:
     def prompts(self) -> bool:
         return self.mode is not Mode.DONT_ASK and all(profile.prompts for profile in self.profiles)
 
-    @cached_property
-    def _in_host_tmp(self) -> PathIndex[PathRule]:
-        return path_index(placed for placed in self.allow.paths if f"{placed.base}/".startswith("/tmp/"))
-
     def _take(self, rules: tuple[Rule, ...], facts: Lookups) -> None:
         self.rules = tuple(dict.fromkeys(rules))
         self.deny = RuleSet(Verdict.DENY, self.rules, self.places, facts)
@@ -79,9 +75,4 @@ class Policy:
             rules for rules in (self.deny, self.ask) if any(r.verdict is rules.verdict for r in self.rules)
         )
         """The deny rules and then the ask rules, as far as there are any."""
-
-    def _copy(self) -> "Policy":
-        twin = object.__new__(Policy)
-        twin.__dict__.update(self.__dict__)
-        twin.__dict__.pop("_in_host_tmp", None)
-        return twin
+        self._in_host_tmp = path_index(p for p in self.allow.paths if is_within(p.base, "/tmp"))

@@ -58,10 +58,7 @@ class RuleSet:
         return next((rule for pattern, rule in self._servers if pattern.matches(server, tool)), None)
 
     def for_tool(self, name: str, arguments: Mapping[str, object]) -> Rule | None:
-        for pattern, rule in self._tools:
-            if pattern.matches(name, arguments):
-                return rule
-        return None
+        return next((rule for pattern, rule in self._tools if pattern.matches(name, arguments)), None)
 
 
 def _readings(rule: Rule) -> Iterator[str]:

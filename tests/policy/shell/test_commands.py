@@ -89,11 +89,6 @@ def test_computed_words_are_marked():
     ]  # fmt: skip
 
 
-def test_background():
-    assert all(analyse(command).background for command in ("a &", "(a &)", "bash -c 'a & b'", "setsid a"))
-    assert not analyse("a && b &> f").background
-
-
 def test_argv_is_not_expanded_unless_a_shell_gets_it():
     assert analyse_argv(["echo", "$(touch f)", ">", "f"]).read_only
     assert [use.path for use in analyse_argv(["cat", "~", "*"]).paths] == ["./~", "*"]

@@ -82,13 +82,10 @@ class Case:
         """For each ask, the narrowest allow rule that matches what was asked about."""
         self._counts: dict[tuple[Verdict, Layer], int] = {}
 
-    def has_room(self, verdict: Verdict, layer: Layer) -> bool:
-        return self._counts.get((verdict, layer), 0) < MOST_FINDINGS
-
     def add(self, finding: Finding) -> None:
-        if self.has_room(finding.verdict, finding.layer) and finding not in self.findings:
-            key = (finding.verdict, finding.layer)
-            self._counts[key] = self._counts.get(key, 0) + 1
+        kind = (finding.verdict, finding.layer)
+        if (count := self._counts.get(kind, 0)) < MOST_FINDINGS and finding not in self.findings:
+            self._counts[kind] = count + 1
             self.findings.append(finding)
 
     def allow(self, subject: str, reason: str) -> None:
@@ -152,7 +149,7 @@ def quoted(command: str) -> str:
 
 
 def _read_only_ceiling(policy: Policy) -> Ceiling | None:
-    if policy.profiles and any(profile.read_only for profile in policy.profiles):
+    if any(profile.read_only for profile in policy.profiles):
         return _READ_ONLY
     if policy.settings.allow_changes is False:
         return _NO_CHANGES

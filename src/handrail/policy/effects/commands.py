@@ -29,12 +29,10 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
     _judge_line(case, around, analysis, script)
     for hazard in analysis.hazards:
         _judge_hazard(case, hazard, script)
-    paths = None
+    paths = CommandPaths(case, around, effect.cwd)
     for command in analysis.commands:
         _judge_command(case, around, command, script, is_opaque=bool(analysis.opaque))
-        if command.paths:
-            paths = paths or CommandPaths(case, around, effect.cwd)
-            paths.judge(command)
+        paths.judge(command)
     if analysis.opaque:
         _judge_opaque(case, analysis, script)
 
@@ -97,18 +95,13 @@ def _judge_hazard(case: Case, hazard: Hazard, script: str) -> None:
         remedy = 'To allow it, the user can set preset = "standard".'
         if hazard.kind == "network_client":
             remedy = f"Use the fetch or download tool instead. {remedy}"
-        case.add(
-            Finding(
-                Verdict.DENY, Layer.RULE, subject, f"The strict preset denies this. {hazard.reason}", remedy
-            )
-        )
+        reason = f"The strict preset denies this. {hazard.reason}"
+        case.add(Finding(Verdict.DENY, Layer.RULE, subject, reason, remedy))
 
 
 def _judge_command(case: Case, around: Surroundings, command: Command, script: str, is_opaque: bool) -> None:
     policy, subject = case.policy, f"run {quoted(command.source)}"
-    if policy.limiting and _is_limited(case, command, script, subject):
-        return
-    if is_opaque:
+    if _is_limited(case, command, script, subject) or is_opaque:
         return
     if command.read_only:
         case.allow(subject, f"{quoted(command.source)} only reads.")
@@ -147,17 +140,13 @@ def _judge_opaque(case: Case, analysis: Analysis, script: str) -> None:
     policy, subject = case.policy, f"run {quoted(script)}"
     reason = f"It is not certain what {quoted(script)} would run. {analysis.opaque[0]}"
     plainer = "write the command out plainly, or put it in a script file and run that"
-    guard = next((rule for rule in policy.rules if _limits_commands(rule)), None)
-    if guard:
+    guards = (rule for rule in policy.rules if rule.kind == "bash" and rule.verdict is not Verdict.ALLOW)
+    if guard := next(guards, None):
         case.ask(Layer.RULE, subject, f"{reason} So the {guard.cited} cannot be checked.", None, plainer)
     elif policy.mode is Mode.BYPASS or policy.settings.allow_execution:
         case.allow(subject, f"{reason} There is no rule on commands that it could hide from.")
     elif not case.is_vouched_for(subject, by_tool_rule=False):
         case.ask(Layer.MODE, subject, reason, None, f"{plainer}, or use the mode bypass")
-
-
-def _limits_commands(rule: Rule) -> bool:
-    return rule.kind == "bash" and rule.verdict is not Verdict.ALLOW
 
 
 def _rule_for(command: Command, script: str) -> Rule:

@@ -46,11 +46,7 @@ def judge_write(case: Case, effect: Write, removed_repositories: tuple[str, ...]
     limit = find_limit(case, target, writes=True)
     if effect.action != "delete" and not case.query.by_person and case.facts.feeds_git(target.path):
         limit = PROTECTED
-    if (
-        effect.action == "delete"
-        and removed_repositories
-        and f"{target.path}/".startswith(removed_repositories)
-    ):
+    if effect.action == "delete" and f"{target.path}/".startswith(removed_repositories):
         limit = limit_on_removing_git(case, target, limit)
     if limit:
         report_limit(case, limit, subject, target, writes=True)

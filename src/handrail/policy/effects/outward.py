@@ -94,17 +94,13 @@ def judge_escalate(case: Case, effect: Escalate) -> None:
 
 def _escalate_path(case: Case, path: str, writes: bool) -> None:
     target = case.facts.resolve(path)
-    subject = f"let this one command {'write' if writes else 'read'} {target.shown}"
-    is_open = zone(case, target) in (
-        ("workspace", "private") if writes else ("workspace", "private", "readable")
-    )
+    access = f"{'write' if writes else 'read'} {target.shown}"
+    subject = f"let this one command {access}"
     if limit := find_limit(case, target, writes):
         report_limit(case, limit, subject, target, writes)
         case.opens.add_path(target.path, writes)
-    elif is_open:
-        case.allow(
-            subject, f"The sandbox already lets commands {'write' if writes else 'read'} {target.shown}."
-        )
+    elif zone(case, target) not in (("readable", "outside") if writes else ("outside",)):
+        case.allow(subject, f"The sandbox already lets commands {access}.")
     elif allowed := find_allowance(case, target, writes):
         case.cite(allowed.rule, subject)
         if not opens_sandbox(case.policy, case.facts, allowed):

@@ -144,7 +144,7 @@ def _only_lists(name: str, found: Arguments) -> bool:
     """Some subcommands read when they have few operands, and write when they have more."""
     operands = found.operands
     single = len(operands) <= 1 and all(word.literal for word in operands)
-    values = all(value.literal for given in found.options.values() for value in given)
+    values = all(value.literal for value in found.all_values)
     match name:
         case "branch" | "tag":
             return found.has(_LISTING) or (values and not operands)

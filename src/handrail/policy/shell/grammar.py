@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import accumulate
 
 import tree_sitter_bash
@@ -27,6 +27,7 @@ from handrail.policy.shell.syntax import (
 # The grammar's recovery from errors takes quadratic time, so one statement may only be so long.
 MAX_TOKENS = 4000
 
+_BASH = Language(tree_sitter_bash.language())
 _COMPOUND = {
     "subshell", "compound_statement", "if_statement", "while_statement", "for_statement", "case_statement",
     "function_definition",
@@ -49,15 +50,10 @@ def parse(tokens: list[Token]) -> Script:
     return _script(_shape(texts), tokens)
 
 
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_bash.language())
-
-
 @lru_cache(maxsize=256)
 def _shape(texts: tuple[str, ...]) -> Shape:
     # A parser belongs to the thread that made it, and a new one costs little.
-    root = Parser(_language()).parse(" ".join(texts).encode()).root_node
+    root = Parser(_BASH).parse(" ".join(texts).encode()).root_node
     starts = accumulate((len(text) + 1 for text in texts[:-1]), initial=0)
     unseen = {start: position for position, start in enumerate(starts)}
     if root.has_error:

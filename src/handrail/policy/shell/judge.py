@@ -55,7 +55,6 @@ class CommandJudge(ABC):
         self.commands: dict[Command, None] = {}
         self.hazards: dict[Hazard, None] = {}
         self.opaque: dict[str, None] = {}
-        self.background = False
         self.assumes_plain: dict[str, None] = {}
         self.downloads = 0
         self.input = Input()
@@ -68,11 +67,7 @@ class CommandJudge(ABC):
 
     def analysis(self) -> Analysis:
         return Analysis(
-            tuple(self.commands),
-            tuple(self.hazards),
-            tuple(self.opaque),
-            self.background,
-            tuple(self.assumes_plain),
+            tuple(self.commands), tuple(self.hazards), tuple(self.opaque), tuple(self.assumes_plain)
         )
 
     def doubt(self, reason: str) -> None:
@@ -138,7 +133,6 @@ class CommandJudge(ABC):
         for words in wrapped.levels:
             self.hazards.update(dict.fromkeys(hazards_of(words)))
             self.downloads += name_of(words[0]) in DOWNLOADERS
-            self.background |= name_of(words[0]) in ("setsid", "disown")
             if not words[0].literal:
                 self.doubt(COMPUTED_PROGRAM)
 

@@ -106,8 +106,6 @@ class Analysis(NamedTuple):
     hazards: tuple[Hazard, ...] = ()
     opaque: tuple[str, ...] = ()
     """Sentences that say why `commands` may be incomplete or wrong. Empty if it can be trusted."""
-    background: bool = False
-    """Something may still run when the line has ended."""
     assumes_plain: tuple[str, ...] = ()
     """It holds only if no name in these folders starts like an option. They are spelled as in `PathUse`."""
 

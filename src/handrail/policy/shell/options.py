@@ -19,6 +19,10 @@ class Arguments:
     shifty: bool
     """A word that was not read as an option, such as a pattern, could turn out to be one."""
 
+    @property
+    def all_values(self) -> list[Word]:
+        return [value for given in self.options.values() for value in given]
+
     def has(self, names: str) -> bool:
         return any(name in self.options for name in names.split())
 

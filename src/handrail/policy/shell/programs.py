@@ -38,11 +38,7 @@ def family_of(program: Word) -> str:
 
 def is_standard(program: Word) -> bool:
     """Whether the name says what it is. `./ls` could be anything."""
-    return program.literal and program.text.rpartition("/")[:2] in (
-        ("", ""),
-        ("/bin", "/"),
-        ("/usr/bin", "/"),
-    )
+    return program.literal and program.text.removesuffix(name_of(program)) in ("", "/bin/", "/usr/bin/")
 
 
 def usage_of(words: Sequence[Word], listed: Sequence[Word]) -> ProgramUsage:
@@ -109,7 +105,7 @@ def _xargs(words: Sequence[Word], listed: Sequence[Word]) -> ProgramUsage:
         command = [*command, *(files or [UNKNOWN])]
     unclear = found.unknown or found.shifty
     return ProgramUsage(
-        all(value.literal for values in found.options.values() for value in values),
+        all(value.literal for value in found.all_values),
         paths(found.reads),
         runs_code=True,
         launches=[InnerCommand(command)],

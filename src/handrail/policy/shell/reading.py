@@ -24,8 +24,7 @@ def use_reader(name: str, words: Sequence[Word]) -> ProgramUsage:
         and (reader.tame or not found.shifty)
         and (inert or not any(word.computed for word in words))
     )
-    values = [value for given in found.options.values() for value in given]
-    extra = paths(found.reads) + paths(found.writes, "write") + patterns(values)
+    extra = paths(found.reads) + paths(found.writes, "write") + patterns(found.all_values)
     extra += possible_paths(dict.fromkeys(found.unknown))
     safe = safe and usage.read_only and _follows_getopt(name, words, found)
     return replace(usage, read_only=safe, paths=[*usage.paths, *extra])
@@ -127,17 +126,15 @@ def _jq(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
 def _input_and_output(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     """A second operand is a file to write, and a pattern may turn into two operands."""
     source, target = found.operands[:1], found.operands[1:]
-    values = [value for given in found.options.values() for value in given]
-    single = not target and all(word.literal for word in source + values)
+    single = not target and all(word.literal for word in source + found.all_values)
     filters = name == "uniq" and not source and not found.options
     return ProgramUsage(single, paths(source) + paths(target, "write"), filters=filters)
 
 
 def _date(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:
     """An operand that is no format sets the clock."""
-    values = [value for given in found.options.values() for value in given]
     formats = all(word.text.startswith("+") and not may_be_option(word) for word in found.operands)
-    return ProgramUsage(formats and all(word.literal for word in values))
+    return ProgramUsage(formats and all(word.literal for word in found.all_values))
 
 
 def _diff(name: str, reader: ReadOnlyProgram, found: Arguments) -> ProgramUsage:

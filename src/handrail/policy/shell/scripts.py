@@ -25,10 +25,6 @@ class _Text:
         self.at = found.end() if found else self.at
         return found[0] if found else ""
 
-    @property
-    def ended(self) -> bool:
-        return self.at == len(self.text)
-
 
 def sed_only_prints(script: str) -> bool:
     """Whether every command is known, and none of them is `w`, `r`, `e` or an `s` with such a flag."""
@@ -36,7 +32,7 @@ def sed_only_prints(script: str) -> bool:
         return False
     text = _Text(script)
     text.take(_SED_SEPARATOR)
-    while not text.ended:
+    while text.at < len(script):
         if not (_sed_address(text) and (not text.take(r"[ \t]*,") or _sed_address(text))):
             return False
         text.take(r"[ \t]*!?[ \t]*")

@@ -58,15 +58,12 @@ class RawWord(NamedTuple):
         return self.start if len(self.parts) == 1 else ""
 
 
+@dataclass
 class Redirect:
-    """Not a tuple, because a here-document's body replaces `target` when the line has ended."""
-
-    __slots__ = ("descriptor", "operator", "target")
-
-    def __init__(self, descriptor: str, operator: str, target: RawWord) -> None:
-        self.descriptor = descriptor
-        self.operator = operator
-        self.target = target
+    descriptor: str
+    operator: str
+    target: RawWord
+    """A here-document's body replaces it when the line has ended."""
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,6 @@ class Walker(SimpleWalker):
             state = outcome.either
             outcome = self._and_or(item, state)
             if item.background:
-                self.background = True
                 outcome = Branches(state, state)
         self.depth -= 1
         return outcome
