@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any
 
 from handrail.core.errors import ConfigError
 from handrail.files.state import open_database, state_folder
@@ -17,12 +17,6 @@ class UserDatabase:
         self._migrations = migrations
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.Lock()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def read(self, query: str, values: Sequence[object]) -> list[Any]:
         if self._is_missing():

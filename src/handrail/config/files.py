@@ -10,6 +10,7 @@ from typing import Any
 
 from handrail.core.encodings import detect_encoding
 from handrail.core.errors import ConfigError
+from handrail.core.text import with_line_feeds
 from handrail.core.wording import size
 
 FORMAT_VERSION = 1
@@ -67,7 +68,9 @@ def read_bytes(path: str) -> bytes:
 
 
 def decode(content: bytes, path: str) -> str:
-    encoding = _encoding(content)
+    # Settings are never read in a guessed code page, which could change a rule's path.
+    found = detect_encoding(content)
+    encoding = found.name if found and found.unit > 1 else "utf-8"
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -75,13 +78,7 @@ def decode(content: bytes, path: str) -> str:
         raise ConfigError(
             f"Line {line} of {path} is not valid {encoding.upper()}. Save it as UTF-8."
         ) from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(content: bytes) -> str:
-    """Settings are never read in a guessed code page, which could change a rule's path."""
-    found = detect_encoding(content)
-    return found.name if found and found.unit > 1 else "utf-8"
+    return with_line_feeds(text.lstrip("\ufeff"))
 
 
 def _syntax_hint(text: str, message: str) -> str:

@@ -9,6 +9,7 @@ from handrail.config.database import UserDatabase
 from handrail.core.decision import Verdict
 from handrail.policy.rules import ANSWERED, Rule
 
+_CODEC = ("utf-8", "surrogatepass")
 _MIGRATIONS = (
     """CREATE TABLE grants (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -43,24 +44,15 @@ class GrantStore:
 
     def entries(self) -> list[Grant]:
         query = "SELECT id, verdict, kind, pattern, given FROM grants WHERE workspace = ? ORDER BY id"
-        return [
-            Grant(
-                number,
-                Rule(Verdict(verdict), kind, pattern.decode("utf-8", "surrogatepass"), ANSWERED, True),
-                given,
-            )
-            for number, verdict, kind, pattern, given in self._database.read(query, (self._workspace,))
-        ]
+        grants = []
+        for number, verdict, kind, pattern, given in self._database.read(query, (self._workspace,)):
+            rule = Rule(Verdict(verdict), kind, pattern.decode(*_CODEC), ANSWERED, remembered=True)
+            grants.append(Grant(number, rule, given))
+        return grants
 
     def add(self, rules: Iterable[Rule]) -> None:
         rows = [
-            (
-                self._workspace,
-                rule.verdict.value,
-                rule.kind,
-                rule.pattern.encode("utf-8", "surrogatepass"),
-                time.time(),
-            )
+            (self._workspace, rule.verdict.value, rule.kind, rule.pattern.encode(*_CODEC), time.time())
             for rule in rules
         ]
         if rows:

@@ -9,7 +9,6 @@ from typing import Any
 from handrail.config import tighten
 from handrail.config.files import ConfigFile, find_config, read_config
 from handrail.config.schema import overlay
-from handrail.config.tighten import ConfigEntry
 from handrail.config.trust import find_project_file, is_trusted
 from handrail.core.settings import Settings
 from handrail.core.wording import count, listed
@@ -59,7 +58,7 @@ def find_user_file() -> ConfigFile | None:
     return find_config(os.path.join(config_folder(), "config.toml"))
 
 
-def awaiting_trust(project: ConfigFile) -> "list[ConfigEntry]":
+def awaiting_trust(project: ConfigFile) -> list[tighten.ConfigEntry]:
     """What trusting this file would loosen, or might."""
     return tighten.split(project, _merged(_layers(find_user_file())))[1]
 

@@ -1,6 +1,7 @@
 """The record of which project files the user has trusted, by the hash of their bytes."""
 
 import os
+from contextlib import closing
 from hashlib import sha256
 
 from handrail.config.database import UserDatabase
@@ -30,15 +31,13 @@ def record_trust(project: ConfigFile) -> None:
 
 def revoke_trust(workspace: str) -> bool:
     """Whether there was any trust to revoke."""
+    path = os.fsencode(project_path(workspace))
     with _database() as database:
-        return (
-            database.write("DELETE FROM trusted WHERE path = ?", [(os.fsencode(project_path(workspace)),)])
-            > 0
-        )
+        return database.write("DELETE FROM trusted WHERE path = ?", [(path,)]) > 0
 
 
-def _database() -> UserDatabase:
-    return UserDatabase("trust.db", _MIGRATIONS)
+def _database() -> closing[UserDatabase]:
+    return closing(UserDatabase("trust.db", _MIGRATIONS))
 
 
 def _row(project: ConfigFile) -> tuple[bytes, str]:

@@ -1,7 +1,5 @@
 """What a running tool is given."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from threading import Event
 from typing import Any, Protocol

@@ -13,10 +13,7 @@ class Verdict(StrEnum):
 
     @property
     def strictness(self) -> int:
-        return _STRICTNESS[self]
-
-
-_STRICTNESS = {Verdict.ALLOW: 0, Verdict.ASK: 1, Verdict.DENY: 2}
+        return (Verdict.ALLOW, Verdict.ASK, Verdict.DENY).index(self)
 
 
 class Mode(StrEnum):

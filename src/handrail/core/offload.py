@@ -6,6 +6,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -29,13 +30,11 @@ async def offload(work: Callable[[], T], *, slow: bool = True) -> T:
         raise
 
 
-async def outlast(future: "asyncio.Future[T]") -> None:
+async def outlast(future: asyncio.Future[T]) -> None:
     """Wait until `future` is done, however often this task is cancelled meanwhile."""
     while not future.done():
-        try:
+        with suppress(asyncio.CancelledError):
             await asyncio.wait([future])
-        except asyncio.CancelledError:
-            continue
     if not future.cancelled():
         future.exception()
 

@@ -1,6 +1,6 @@
 """A tool's answer to its input: what it would do, and how."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,10 +47,6 @@ class Plan:
         diff: Callable[[], str] | None = None,
         data: Mapping[str, Any] | None = None,
     ) -> "Plan":
-        effects = _unique(effect for change in changes for effect in effects_of(change))
+        effects = dict.fromkeys(effect for change in changes for effect in effects_of(change))
         plan = cls.answering(title or summary, Result(summary, data), *effects)
         return replace(plan, changes=changes, diff=diff)
-
-
-def _unique(effects: Iterable[Effect]) -> tuple[Effect, ...]:
-    return tuple(dict.fromkeys(effects))

@@ -39,10 +39,6 @@ Planner = Callable[..., Awaitable[Plan]]
 Draft = Callable[..., tuple[str, str]]
 
 
-def _always(settings: Settings) -> bool:
-    return True
-
-
 @dataclass(frozen=True, eq=False)
 class Tool:
     name: str
@@ -62,7 +58,7 @@ class Tool:
     """The switch under `[features]` that it depends on."""
     executes: bool = False
     """It starts programs of the workspace, so a restricted session does not have it."""
-    available: Callable[[Settings], bool] = field(default=_always, repr=False)
+    available: Callable[[Settings], bool] = field(default=lambda settings: True, repr=False)
     for_people: bool = False
     """Only a person's front end may call it. No model is shown it."""
     server: str | None = None
@@ -95,14 +91,8 @@ def tool(**options: Any) -> Callable[[Planner], Tool]:
     def define(planner: Planner) -> Tool:
         hints = get_type_hints(planner)
         model, *ports = (hints[name] for name in inspect.signature(planner).parameters)
-        name = options.get("name", planner.__name__)
+        name = planner.__name__
         description = Path(inspect.getfile(planner)).with_name(f"{name}.md").read_text("utf-8").strip()
-        return Tool(
-            description=description,
-            input=model,
-            planner=planner,
-            ports=tuple(ports),
-            **options | {"name": name},
-        )
+        return Tool(name, description, model, planner, tuple(ports), **options)
 
     return define

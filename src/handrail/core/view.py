@@ -1,7 +1,5 @@
 """A read-only view of the files, for tools."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from os import stat_result
 from typing import BinaryIO, Literal, NamedTuple, Protocol
@@ -72,12 +70,12 @@ class WorkspaceView(Protocol):
     def ensure_current(self, target: Target, content: bytes) -> None:
         """Raise `Failed`, showing what changed, unless this is the content that the agent last saw."""
 
-    def guarded(self, guard: Callable[[Target], None]) -> WorkspaceView:
+    def guarded(self, guard: Callable[[Target], None]) -> "WorkspaceView":
         """The same view, calling `guard` before it looks at any target. Cheap: one is made per call."""
 
     def fork(
         self, may_read: Callable[[str, bool], bool], is_hidden: Callable[[str, bool], bool]
-    ) -> WorkspaceView:
+    ) -> "WorkspaceView":
         """A view for a sub-agent, with an empty record of reads."""
 
     def note_committed(self, changes: ChangeSet) -> None:

@@ -1,13 +1,14 @@
 """Carries over what has a counterpart here, and names everything that has none."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from handrail.config.files import FORMAT_VERSION, decode, read_bytes
 from handrail.config.importing.rules import translate_rule
 from handrail.config.schema import overlay
+from handrail.config.tighten import entries
 from handrail.core.decision import Mode, Verdict
 from handrail.core.errors import ConfigError
 from handrail.core.settings import Settings
@@ -159,7 +160,8 @@ class _Importer:
         return entry | {key: _as_text(self._expect(dict, given[key], f"{key} of {name}")) for key in tables}
 
     def _sandbox(self, sandbox: dict[str, Any]) -> None:
-        for key, value in _flattened(sandbox):
+        for entry in entries(sandbox):
+            key, value = entry.name, entry.value
             name = f"sandbox.{key}"
             if key in _SANDBOX_LISTS:
                 verdict, form = _SANDBOX_LISTS[key]
@@ -198,14 +200,6 @@ class _Importer:
                 f"In {self._path}, {name} must be {noun}, not {clipped(json.dumps(value), 60)}."
             )
         return value
-
-
-def _flattened(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from ((f"{key}.{inner}", item) for inner, item in value.items())
-        else:
-            yield key, value
 
 
 def _as_text(table: dict[str, Any]) -> dict[str, str]:

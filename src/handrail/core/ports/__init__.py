@@ -1,1 +1,1 @@
-"""What tools may ask of the host, as protocols. `host/` implements them."""
+"""What tools may ask of the host, as protocols."""

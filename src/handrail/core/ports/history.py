@@ -60,7 +60,7 @@ class Reversal(Protocol):
 
     def diff(self, may_read: MayRead) -> str: ...
 
-    def apply(self, context: "Context") -> Result:
+    def apply(self, context: Context) -> Result:
         """All of it or none. Fails if a file has changed since it was worked out."""
 
 

@@ -1,7 +1,5 @@
 """Helper programs that Handrail itself starts in the sandbox: rg, git, hooks and servers."""
 
-from __future__ import annotations
-
 from asyncio import StreamReader, StreamWriter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The kernel sandbox, and the processes in it. All of it blocks, and none of it needs an event loop."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from socket import socket
