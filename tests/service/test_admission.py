@@ -4,6 +4,8 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +94,18 @@ def test_the_service_is_no_way_out_of_a_sandbox_that_is_only_landlock(ws):
     confined = ["setpriv", "--no-new-privs", sys.executable, "-c", READ_ONLY, *touch, "escaped"]
     done = subprocess.run(confined, cwd=ws, capture_output=True, text=True)
     assert os.listdir(ws) == ["free"] and "touch: cannot touch" in done.stderr
+
+
+def test_a_client_in_another_cgroup_is_refused(address):
+    hierarchies = [
+        line.split()[1] for line in Path("/proc/mounts").read_text().splitlines() if " cgroup2 " in line
+    ]
+    own = Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()
+    if not hierarchies or not os.access(hierarchies[0] + own, os.W_OK):
+        pytest.skip("no cgroup can be made here")
+    group = tempfile.mkdtemp(prefix="handrail-", dir=hierarchies[0] + own)
+    try:
+        enter = ("sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh")
+        assert knock(address, *enter).stdout == "refused\n"
+    finally:
+        os.rmdir(group)

@@ -3,6 +3,7 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import pytest
 
 from handrail.client.finding import MOST_SERVICES, service_folder
 from handrail.service.control import describe_service
+from handrail.service.pool import MOST_IDLE
 from support import HANDRAIL, PROJECT_ROOT, need, processes_with, run_cli, until, write_files
 
 
@@ -22,9 +24,15 @@ def run(script, *flags, cwd, **options):
     )
 
 
-def begin(script, cwd):
+def begin(script, cwd, **options):
     client = subprocess.Popen(
-        [HANDRAIL, "exec", "-c", f"echo begun; {script}"], cwd=cwd, stdin=-1, stdout=-1, stderr=-1, text=True
+        [HANDRAIL, "exec", "-c", f"echo begun; {script}"],
+        cwd=cwd,
+        stdin=-1,
+        stdout=-1,
+        stderr=-1,
+        text=True,
+        **options,
     )
     assert client.stdout.readline() == "begun\n"
     return client
@@ -222,3 +230,55 @@ def test_a_workspace_that_is_made_anew_is_another_one(ws):
     ws.rename(ws.with_name("old"))
     ws.mkdir()
     assert run("touch b; ls . /tmp", cwd=ws).stdout.split() == [".:", "b", "/tmp:"]
+
+
+@pytest.mark.parametrize(
+    "wrapper", ["ionice -c3", "chrt -i 0", "choom -n 900 --", "setarch -R", "taskset -c 0"]
+)
+@pytest.mark.parametrize("wrapped_first", [True, False])
+def test_a_command_inherits_from_its_own_client_alone(ws, wrapper, wrapped_first):
+    need(wrapper.split()[0])
+    script = "ionice; chrt -p $$ | cut -d: -f2; nproc; cat /proc/self/{oom_score_adj,personality}"
+    for words in sorted([wrapper.split(), []], reverse=wrapped_first):
+        bare = subprocess.check_output([*words, "bash", "-c", script])
+        assert subprocess.check_output([*words, HANDRAIL, "exec", "-c", script], cwd=ws) == bare
+
+
+def test_the_service_lifts_the_soft_limits_of_the_client_that_started_it(ws):
+    hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+    run("true", cwd=ws, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, hard)))
+    assert resource.prlimit(service_pid(), resource.RLIMIT_AS) == (hard, hard)
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, signal.SIG_IGN])
+def test_the_service_is_no_child_of_the_client_that_started_it(ws, handler):
+    with begin("read line; exit 3", ws, preexec_fn=lambda: signal.signal(signal.SIGCHLD, handler)) as client:
+        assert f"PPid:\t{client.pid}\n" not in Path(f"/proc/{service_pid()}/status").read_text()
+        client.communicate("\n", 60)
+        assert client.returncode == 3
+
+
+def test_a_published_port_is_free_once_the_exec_has_ended(ws, base):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    write_files(base, {"config/handrail/config.toml": f"[network]\npublish = [{port}]\n"})
+    assert run("echo kept > $TMPDIR/note", cwd=ws).stderr == ""
+    socket.create_server(("127.0.0.1", port)).close()
+    assert run("cat $TMPDIR/note", cwd=ws).stdout == "kept\n"
+
+
+def test_a_command_cannot_close_tmp_to_the_next(ws):
+    run("chmod 000 $TMPDIR", cwd=ws)
+    assert run("mktemp", cwd=ws).returncode == 0
+
+
+async def test_few_workspaces_keep_a_watcher_and_all_keep_their_tmp(base, own_copy):
+    pool = own_copy / "service/pool.py"
+    pool.write_text(pool.read_text().replace(f"MOST_IDLE = {MOST_IDLE}", "MOST_IDLE = 1"))
+    for name in "abc":
+        (base / name).mkdir()
+        run(f"touch {name}; echo {name} > $TMPDIR/note", cwd=base / name)
+    descriptors = Path(f"/proc/{pid_by_doctor(base / 'a')}/fd")
+    await until(lambda: sum("inotify" in os.path.realpath(each) for each in descriptors.iterdir()) == 1)
+    assert run("cat $TMPDIR/note; rm a", cwd=base / "a").stdout == "a\n"
+    assert run_cli("undo", cwd=base / "a").returncode == 0 and (base / "a/a").exists()

@@ -14,7 +14,7 @@ STARTING_DESCRIPTOR = 4
 """A service that starts finds the lock here, and closes it once it listens."""
 _PATIENCE_SECONDS = 10
 _TRIES = 3
-MOST_SERVICES = 4
+MOST_SERVICES = 8
 """A caller that puts each command in a new sandbox of its own would otherwise leave one service each."""
 _KEPT = ("HOME", "PATH", "LANG", "LC_", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "PYTHON", "LD_LIBRARY_PATH")
 """The service outlives the client that starts it, and must not hold that one's tokens."""
@@ -130,4 +130,10 @@ def _start(lock: int) -> None:
         *((os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)),
         (os.POSIX_SPAWN_DUP2, lock, STARTING_DESCRIPTOR),
     ]
-    os.posix_spawn(argv[0], argv, variables, file_actions=actions, setsid=True, setsigmask=())
+    starter = os.posix_spawn(
+        argv[0], argv, variables, file_actions=actions, setsid=True, setsigmask=(), setsigdef=range(1, 32)
+    )
+    try:
+        os.waitpid(starter, 0)
+    except ChildProcessError:
+        return  # Our caller ignores SIGCHLD, so it was reaped for us.

@@ -13,13 +13,13 @@ _RIGHTS = (b"Uid:", b"Gid:", b"Groups:", b"Cap", b"NoNewPrivs:", b"Seccomp")
 
 
 def confinement(process: int | str) -> str:
-    """Its user, rights, filters, namespaces, root folder and security label. Raises `OSError`."""
+    """Its user, rights, filters, namespaces, cgroups, root folder and security label. Raises `OSError`."""
     folder = f"/proc/{process}"
     root = os.stat(f"{folder}/root")
     rights = [line for line in _read(f"{folder}/status").split(b"\n") if line.startswith(_RIGHTS)]
     known = os.listdir("/proc/self/ns")
     namespaces = [os.readlink(f"{folder}/ns/{name}") for name in _NAMESPACES if name in known]
-    return repr((root.st_dev, root.st_ino, rights, namespaces, _label(folder)))
+    return repr((root.st_dev, root.st_ino, rights, namespaces, _optional(folder, "cgroup", "attr/current")))
 
 
 def trusted_peer(connection: _socket.socket, own_confinement: str) -> int:
@@ -45,14 +45,19 @@ def profile(own_confinement: str) -> str:
     """All that one service holds for all its clients. A client that differs in it has another service."""
     package = os.path.dirname(os.path.dirname(__file__))
     folders = (os.path.expanduser("~"), os.environ.get("XDG_CONFIG_HOME", ""))
-    return repr((own_confinement, sys.prefix, package, sys.getfilesystemencoding(), folders))
+    inherited = (os.sched_getscheduler(0), _optional("/proc/self", "personality", "oom_score_adj"))
+    return repr((own_confinement, sys.prefix, package, sys.getfilesystemencoding(), folders, inherited))
 
 
-def _label(folder: str) -> bytes:
-    try:
-        return _read(f"{folder}/attr/current")
-    except OSError:
-        return b""  # There is neither AppArmor nor SELinux.
+def _optional(folder: str, *names: str) -> list[bytes]:
+    """Files that not every kernel has."""
+    found = []
+    for name in names:
+        try:
+            found.append(_read(f"{folder}/{name}"))
+        except OSError:
+            found.append(b"")
+    return found
 
 
 def _read(path: str) -> bytes:

@@ -13,6 +13,7 @@ class ProcessLimits:
     resources: tuple[tuple[int, int, int], ...]
     """Each resource's number, with its soft and its hard limit."""
     niceness: int
+    io_priority: int
     cpus: frozenset[int]
 
 

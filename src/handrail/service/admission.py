@@ -19,9 +19,10 @@ from handrail.client.messages import Connection
 from handrail.core import version
 from handrail.core.environment import ProcessLimits
 from handrail.files.disk import signature
+from handrail.sandbox.supervisor.kernel import io_priority
 
 _RESOURCES = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
-_RAISED = (resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE, resource.RLIMIT_CPU, resource.RLIMIT_NPROC)
+_RAISED = set(_RESOURCES) - {resource.RLIMIT_STACK, resource.RLIMIT_CORE}
 
 
 class Admission:
@@ -39,6 +40,7 @@ class Admission:
         for number in _RAISED:
             with suppress(OSError, ValueError):
                 resource.setrlimit(number, (resource.getrlimit(number)[1],) * 2)
+        os.sched_setaffinity(0, range(os.cpu_count() or 1))
 
     def admit(self, connection: Connection) -> ProcessLimits:
         """Raises `OSError` for a process of another user, or in any sandbox that the service is not in."""
@@ -66,6 +68,7 @@ def limits_of(process: int) -> ProcessLimits:
         umask,
         tuple((number, *resource.prlimit(process, number)) for number in _RESOURCES),
         os.getpriority(os.PRIO_PROCESS, process),
+        io_priority(process),
         frozenset(os.sched_getaffinity(process)),
     )
 

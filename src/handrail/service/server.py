@@ -135,6 +135,9 @@ def run_service(work: Work) -> None:
         if descriptor >= PROOF_DESCRIPTOR and descriptor != STARTING_DESCRIPTOR:
             with suppress(OSError):
                 os.close(descriptor)
+    # A program that ends its client by the process tree would take every other client's commands too.
+    if os.fork():
+        os._exit(0)
     os.chdir("/")
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()

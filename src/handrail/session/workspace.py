@@ -12,6 +12,11 @@ class OpenWorkspace:
         self.tmp = self._folders.tmp if self._folders else None
         self.watcher = WorkspaceWatcher(path)
 
+    def stop_watching(self) -> None:
+        """While it has no session. The kernel gives a user only so many watchers."""
+        self.watcher.close()
+        self.watcher = WorkspaceWatcher(self.path)
+
     def close(self) -> None:
         self.watcher.close()
         if self._folders:

@@ -72,10 +72,16 @@ class Init:
         return True
 
     def on_inherit(
-        self, umask: int, resources: tuple[tuple[int, int, int], ...], niceness: int, cpus: frozenset[int]
+        self,
+        umask: int,
+        resources: tuple[tuple[int, int, int], ...],
+        niceness: int,
+        io_priority: int,
+        cpus: frozenset[int],
     ) -> None:
         os.umask(umask)
         os.setpriority(os.PRIO_PROCESS, 0, niceness)
+        kernel.set_io_priority(io_priority)
         os.sched_setaffinity(0, cpus)
         for number, soft, hard in resources:
             resource.setrlimit(number, (soft, hard))

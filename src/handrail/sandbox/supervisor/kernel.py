@@ -36,6 +36,8 @@ _OLDER_CALLS = {
     "futimesat": (261, None),
     "init_module": (175, 105),
     "ioctl": (16, 29),
+    "ioprio_get": (252, 31),
+    "ioprio_set": (251, 30),
     "kexec_file_load": (320, 294),
     "kexec_load": (246, 104),
     "keyctl": (250, 219),
@@ -111,6 +113,7 @@ def call_numbers(machine: str) -> dict[str, int]:
     return older | _NEWER_CALLS
 
 
+_ONE_PROCESS = _REAL_TIME = 1
 _NUMBERS = call_numbers(MACHINE)
 _syscall = ctypes.CDLL(None, use_errno=True).syscall
 _syscall.restype = ctypes.c_long
@@ -129,6 +132,19 @@ def call(name: str, *arguments: int | str | bytes | None, about: str = "") -> in
         code = ctypes.get_errno()
         raise OSError(code, os.strerror(code), f"{name} {about}".strip())
     return result
+
+
+def io_priority(process: int) -> int:
+    try:
+        return call("ioprio_get", _ONE_PROCESS, process)
+    except OSError:
+        return 0  # Some containers' kernels have none.
+
+
+def set_io_priority(priority: int) -> None:
+    """The real-time class is not to be had in a user namespace, so the default stands in for it."""
+    if priority != io_priority(0):
+        call("ioprio_set", _ONE_PROCESS, 0, 0 if priority >> 13 == _REAL_TIME else priority)
 
 
 def prctl(option: int, first: int | bytes = 0, second: int | bytes = 0) -> None:
