@@ -1,6 +1,7 @@
 """One round of diagnostics from one server, within a deadline."""
 
 import asyncio
+import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from handrail.core.view import WorkspaceView
 from handrail.lsp.connection import understanding
 from handrail.lsp.diagnostics import Diagnostic, of_file, of_project, parsed
 from handrail.lsp.lifecycle import ServerLifecycle
-from handrail.lsp.neighbours import import_name, mentioning, nearest_first
+from handrail.lsp.project import nearest_first
 from handrail.lsp.server import LanguageServer
 
 MOST_FILES = 20
@@ -90,7 +91,7 @@ class Check:
                 return replace(self._findings, files=dict(self._findings.files), problem=problem)
         return self._findings
 
-    def _problem(self, task: "asyncio.Task[None]") -> str:
+    def _problem(self, task: asyncio.Task[None]) -> str:
         if not task.done() or task.cancelled():
             return f"{self._lifecycle.name} did not answer in time. Call diagnostics later, or lsp_restart."
         error = task.exception()
@@ -164,8 +165,15 @@ class Check:
 
     def _likeliest(self, server: LanguageServer, others: list[str], recent: list[str]) -> list[str]:
         """Those that seem to import what has changed, then those that were looked at lately."""
-        words = [import_name(path) for path in self._paths[:MOST_FILES]]
+        words = [_import_name(path) for path in self._paths[:MOST_FILES]]
         searched = others[:_MOST_SEARCHED] if words and server.follows_imports else []
-        importers = islice(mentioning(server.project, searched, words), MOST_FILES)
+        importers = islice(server.project.mentioning(searched, words), MOST_FILES)
         ranked = [path for path, _ in importers] + list(filter(set(others).__contains__, recent))
         return list(dict.fromkeys(ranked if words else ranked + others))[:MOST_FILES]
+
+
+def _import_name(path: str) -> str:
+    """The word by which other files are likely to refer to this one."""
+    folder, name = os.path.split(path)
+    stem = name.partition(".")[0] or name
+    return os.path.basename(folder) if stem in ("__init__", "index", "mod") else stem

@@ -14,7 +14,7 @@ from handrail.core.result import Result, Status
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import did_you_mean, listed
 from handrail.lsp.actions import actions_at, operations_of_action, remark_on, resolved, title_of
-from handrail.lsp.checking import Check, Occasion, is_visible
+from handrail.lsp.checking import Check, Findings, Occasion, is_visible
 from handrail.lsp.connection import one_line, understanding
 from handrail.lsp.edits import Rehearsal, edited_files, operations_of
 from handrail.lsp.framing import Json
@@ -42,16 +42,12 @@ class ServedCode:
         lifecycles = await self._lifecycles_under(target) if is_folder else self._lifecycles_for(target)
         paths, folder = ([], target.path) if is_folder else ([target.path], "")
         settings = self._pool.settings
-        findings = await asyncio.gather(
-            *(
-                Check(lifecycle, self._view, paths, folder).run(
-                    min(settings.wait, settings.timeout) if lifecycle.unresponsive else settings.timeout,
-                    Occasion.ON_REQUEST,
-                )
-                for lifecycle in lifecycles
-            )
-        )
-        report = DiagnosticsReport(self._pool.project, findings, {})
+
+        async def check(lifecycle: ServerLifecycle) -> Findings:
+            seconds = min(settings.wait, settings.timeout) if lifecycle.unresponsive else settings.timeout
+            return await Check(lifecycle, self._view, paths, folder).run(seconds, Occasion.ON_REQUEST)
+
+        report = DiagnosticsReport(self._pool.project, await asyncio.gather(*map(check, lifecycles)), {})
         if is_folder:
             return report.on_folder(target.path)
         return report.on_files({target.path: [lifecycle.name for lifecycle in lifecycles]}, ON_REQUEST)
@@ -119,21 +115,18 @@ class ServedCode:
             raise Invalid(f"No language server named `{name}` is in use. {used}")
         lifecycles = [pool.named(name)] if name else list(pool.servers.values())
 
-        async def restart(lifecycle: ServerLifecycle) -> str:
+        async def restart(lifecycle: ServerLifecycle) -> Result:
             await lifecycle.stop()
             try:
                 async with self._using(lifecycle):
-                    return ""
+                    return Result(f"Restarted {lifecycle.name}.")
             except HandrailError as error:
-                return str(error)
+                return error.to_result()
 
-        problems = await asyncio.gather(*map(restart, lifecycles))
-        lines = [
-            problem or f"Restarted {lifecycle.name}."
-            for lifecycle, problem in zip(lifecycles, problems, strict=True)
-        ]
+        results = await asyncio.gather(*map(restart, lifecycles))
+        lines = [result.text for result in results]
         text = "\n".join(lines) or "No language server has started yet. One starts when a file needs it."
-        return Result(text, status=Status.FAILED if any(problems) else Status.OK)
+        return Result(text, status=Status.OK if all(result.ok for result in results) else Status.FAILED)
 
     def _lifecycles_for(self, target: Target) -> list[ServerLifecycle]:
         found = self._view.stat(target)

@@ -83,7 +83,7 @@ class ServerLifecycle:
         await server.loaded()
         return server
 
-    def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._forget)
@@ -119,7 +119,7 @@ class ServerLifecycle:
         log.info("The language server %s has started.", self.name)
         return server
 
-    async def _probe(self, starting: "asyncio.Task[LanguageServer]") -> None:
+    async def _probe(self, starting: asyncio.Task[LanguageServer]) -> None:
         await asyncio.wait([starting])
         connection = starting.result().connection
         heard = connection.messages
@@ -148,7 +148,7 @@ class ServerLifecycle:
         if server:
             await server.connection.close()
 
-    def _forget(self, task: "asyncio.Task[Any]") -> None:
+    def _forget(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if error and not isinstance(error, HandrailError):

@@ -1,7 +1,5 @@
 """A session's language servers, by file type."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from functools import cached_property

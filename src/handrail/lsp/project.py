@@ -4,7 +4,7 @@ import asyncio
 import os
 import stat
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
@@ -109,6 +109,12 @@ class ProjectFiles:
         except HandrailError:
             return None
 
+    def mentioning(self, paths: Sequence[str], words: Sequence[str]) -> Iterator[tuple[str, Source]]:
+        for path in paths:
+            source = self.source_or_none(path)
+            if source and any(word in source.text for word in words):
+                yield path, source
+
     def _refresh(self) -> None:
         paths = self._feed.drain()
         news: dict[str, Happened] = {}
@@ -141,7 +147,7 @@ class ProjectFiles:
             news[path] = Happened.CREATED if found else Happened.DELETED
         if path in self._stamps:
             self._record(path, None)
-        if is_ours and (found or path in self._folders) and _is_ours(relative.rpartition("/")[2]):
+        if is_ours and (found or path in self._folders) and _is_ours(name_of(relative)):
             self._compare(path, news)
 
     def _compare(self, folder: str, news: dict[str, Happened]) -> None:
@@ -176,6 +182,11 @@ class ProjectFiles:
                 for name, status in listing.statuses().items():
                     if not stat.S_ISDIR(status.st_mode):
                         yield folder + name, _stamp(status)
+
+
+def nearest_first(paths: Sequence[str], origin: str) -> list[str]:
+    above = [origin[: index + 1] for index, character in enumerate(origin) if character == "/"]
+    return sorted(paths, key=lambda path: (-sum(map(path.startswith, above)), path))
 
 
 def _is_ours(folder_name: str) -> bool:

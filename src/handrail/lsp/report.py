@@ -23,6 +23,10 @@ class ReportEntry:
     new: bool | None
     """None where there is nothing to compare with."""
 
+    def rank(self) -> tuple[bool, int, str, int, int]:
+        each = self.diagnostic
+        return not self.new, each.severity, self.path, each.line, each.character
+
 
 @dataclass(frozen=True)
 class Room:
@@ -68,16 +72,7 @@ class DiagnosticsReport:
         self._source = cache(project.source_or_none)
         self._findings = findings
         self._before = before
-        self._entries = sorted(
-            self._compared(),
-            key=lambda e: (
-                not e.new,
-                e.diagnostic.severity,
-                e.path,
-                e.diagnostic.line,
-                e.diagnostic.character,
-            ),
-        )
+        self._entries = sorted(self._compared(), key=ReportEntry.rank)
 
     def on_files(self, files: Mapping[str, Collection[str]], rooms: tuple[Room, Room]) -> Result:
         """`files` has the paths in question, each with the servers that were asked about it."""

@@ -18,9 +18,8 @@ from handrail.lsp.checking import is_visible
 from handrail.lsp.diagnostics import of_file
 from handrail.lsp.documents import MOST_OPEN
 from handrail.lsp.framing import Json
-from handrail.lsp.neighbours import mentioning, nearest_first
 from handrail.lsp.positions import Source, path_of, uri_of
-from handrail.lsp.project import ProjectFiles
+from handrail.lsp.project import ProjectFiles, nearest_first
 from handrail.lsp.server import LanguageServer
 
 _MOST_SEARCHED = 5000
@@ -73,7 +72,7 @@ def files_naming(
     name = (re.findall(r"[\w$]+", spot.symbol) or [spot.symbol])[-1]
     paths = nearest_first(project.files(extensions), spot.target.path)[:_MOST_SEARCHED]
     word = _as_a_word(name)
-    return ((path, source) for path, source in mentioning(project, paths, [name]) if word.search(source.text))
+    return ((path, source) for path, source in project.mentioning(paths, [name]) if word.search(source.text))
 
 
 async def _open_users(server: LanguageServer, spot: Spot) -> None:

@@ -52,11 +52,7 @@ def tool(
     sandbox, so its effects are taken on trust.
     """
     if function is None:
-        return lambda function: _define(function, options)
-    return _define(function, options)
-
-
-def _define(function: Function, options: ToolOptions) -> Tool:
+        return lambda function: tool(function, **options)
     name = options.get("name") or getattr(function, "__name__", "")
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise ConfigError(f"{name!r} cannot name a tool. Give name= up to 64 of A-Z, a-z, 0-9, _ and -.")

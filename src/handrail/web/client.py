@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 
 from handrail.core.context import Context
 from handrail.core.effects import Connect
+from handrail.core.errors import TimedOut
 from handrail.core.ports.network import HostJudge
 from handrail.core.ports.web import Download, WebAddress, WebPage
 from handrail.core.settings import Settings
-from handrail.network.routing import Resolver, Router
+from handrail.network.routing import Router
 from handrail.web.bodies import read_text, save
 from handrail.web.content_types import is_html
 from handrail.web.conversion import convert
-from handrail.web.deadline import deadline
 from handrail.web.urls import Url, parse_url
 
 if TYPE_CHECKING:
@@ -33,16 +33,10 @@ class WebClient:
     """Implements `Web`. It keeps no cookies, and no connection between requests."""
 
     def __init__(
-        self,
-        settings: Settings,
-        judge: HostJudge,
-        scratch: str,
-        *,
-        resolve: Resolver | None = None,
-        environ: Mapping[str, str] = os.environ,
+        self, settings: Settings, judge: HostJudge, scratch: str, environ: Mapping[str, str]
     ) -> None:
         self._settings = settings.web
-        self._router = Router(judge, environ, resolve)
+        self._router = Router(judge, environ)
         self._scratch = scratch
         self._loaded: Transport | None = None
         self._recent: dict[tuple[Url, bool], tuple[WebPage, tuple[Connect, ...]]] = {}
@@ -69,7 +63,7 @@ class WebClient:
         parsed, transport = parse_url(url), await self._transport()
         public = {name: value for name, value in headers.items() if name == "Accept"}
         async with (
-            deadline(self._settings.timeout, parsed.origin, "web.timeout") as clock,
+            _deadline(self._settings.timeout, parsed.origin, "web.timeout") as clock,
             transport.get(context, parsed, clock, public, headers) as arrival,
         ):
             return await read_text(arrival, self._settings.max_bytes)
@@ -80,7 +74,7 @@ class WebClient:
         staged = os.path.join(self._scratch, f"download-{os.urandom(8).hex()}")
         try:
             async with (
-                deadline(self._settings.download_timeout, str(parsed), "web.download_timeout") as clock,
+                _deadline(self._settings.download_timeout, str(parsed), "web.download_timeout") as clock,
                 transport.get(context, parsed, clock, {"Accept-Encoding": "identity"}, {}) as arrival,
             ):
                 saved = await save(context, arrival, staged, self._settings.download_bytes)
@@ -94,7 +88,7 @@ class WebClient:
 
     async def _read(self, context: Context, url: Url, raw: bool) -> tuple[WebPage, tuple[Connect, ...]]:
         transport = await self._transport()
-        async with deadline(self._settings.timeout, str(url), "web.timeout") as clock:
+        async with _deadline(self._settings.timeout, str(url), "web.timeout") as clock:
             async with transport.get(context, url, clock, {} if raw else _FOR_READING, {}) as arrival:
                 page = await read_text(arrival, self._settings.max_bytes)
             if not raw and is_html(page.headers.get("content-type", ""), page.text):
@@ -107,3 +101,15 @@ class WebClient:
             module = await asyncio.to_thread(import_module, "handrail.web.transport")
             self._loaded = module.Transport(self._router, self._settings.max_redirects)
         return self._loaded
+
+
+@asynccontextmanager
+async def _deadline(seconds: float, subject: str, setting: str) -> AsyncIterator[asyncio.Timeout]:
+    """One time limit over all the steps of a request."""
+    try:
+        async with asyncio.timeout(seconds) as clock:
+            yield clock
+    except TimeoutError:
+        raise TimedOut(
+            f"Gave up on {subject} after {seconds:g} s. Try again, or raise {setting} in the settings."
+        ) from None

@@ -1,8 +1,8 @@
 """Sends a GET to checked addresses only, and follows the redirects that the pipeline allows."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from ssl import SSLContext
@@ -17,7 +17,6 @@ from handrail.network.authorities import tls_context
 from handrail.network.dialling import NEXT_ADDRESS_SECONDS, upstream_refusal
 from handrail.network.routing import Route, Router
 from handrail.network.upstream import Upstream
-from handrail.web.deadline import paused
 from handrail.web.urls import Url
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -57,7 +56,7 @@ class Transport:
                     return
             following = _redirected(url, response.headers["location"])
             if following.destination not in visited:
-                with paused(clock):
+                with _paused(clock):
                     await _request_redirect(context, url, following)
                 visited.append(following.destination)
             url, private = following, private if following.origin == url.origin else {}
@@ -129,6 +128,22 @@ async def _first_answer(
     except httpx2.ConnectError as error:
         # A bad certificate at one address says more than no route to the next.
         raise failure or error from None
+
+
+@contextmanager
+def _paused(clock: asyncio.Timeout) -> Iterator[None]:
+    """The time that a person takes to answer is not the server's."""
+    now = asyncio.get_running_loop().time
+    when = clock.when()
+    if when is None or clock.expired():
+        yield
+        return
+    left = when - now()
+    clock.reschedule(None)
+    try:
+        yield
+    finally:
+        clock.reschedule(now() + left)
 
 
 def _text(field: bytes) -> str:

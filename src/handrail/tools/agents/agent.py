@@ -1,3 +1,5 @@
+"""Tools that hand a prompt to another agent."""
+
 from pydantic import Field
 
 from handrail.core.context import Context
@@ -30,3 +32,14 @@ async def agent(args: AgentInput, agents: Agents) -> Plan:
         return await agents.delegate(context, spawn, args.prompt, args.shown, args.thread)
 
     return Plan.running(f"Sub-agent: {args.shown}", run, spawn)
+
+
+@tool(kind=Kind.AGENT, feature="threads", deferred=True)
+async def create_thread(args: PromptInput, agents: Agents) -> Plan:
+    spawn = agents.spawn(args.profile)
+
+    async def run(context: Context) -> Result:
+        thread = agents.start_thread(context, spawn, args.prompt, args.shown)
+        return Result(f"Started the thread {thread}. It reports to the user, not to you.", {"thread": thread})
+
+    return Plan.running(f"New thread: {args.shown}", run, spawn)

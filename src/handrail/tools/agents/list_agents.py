@@ -4,12 +4,8 @@ from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
 
 
-class ListAgentsInput(ToolInput):
-    pass
-
-
 @tool(kind=Kind.SESSION, feature="agents", deferred=True)
-async def list_agents(args: ListAgentsInput, agents: Agents) -> Plan:
+async def list_agents(args: ToolInput, agents: Agents) -> Plan:
     profiles = agents.profiles()
     lines = [
         f"{name} ({'read-only' if each.read_only else 'may write'}, on {each.model}) {each.description}"

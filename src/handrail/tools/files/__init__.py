@@ -1,10 +1,9 @@
 """Tools that read and change files."""
 
-from handrail.core.tool import Tool
 from handrail.tools.files.apply_patch import apply_patch
 from handrail.tools.files.edit import edit, multi_edit
 from handrail.tools.files.entries import copy, delete, mkdir, move
 from handrail.tools.files.read import read
 from handrail.tools.files.write import write
 
-TOOLS: tuple[Tool, ...] = (read, write, edit, multi_edit, apply_patch, mkdir, move, copy, delete)
+TOOLS = (read, write, edit, multi_edit, apply_patch, mkdir, move, copy, delete)

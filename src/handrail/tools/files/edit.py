@@ -11,15 +11,7 @@ from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import count, listed
 from handrail.tools.files.drafts import draft_edit
-from handrail.tools.files.planning import (
-    EncodingName,
-    encoding_remark,
-    new_content,
-    open_document,
-    plan_with_content,
-    put_plan,
-    resolve_file,
-)
+from handrail.tools.files.planning import EncodingName, new_content, open_document, plan_rewrite, put_plan
 from handrail.tools.files.replacing import Replaced, replace
 
 
@@ -56,15 +48,13 @@ async def multi_edit(args: MultiEditInput, view: WorkspaceView) -> Plan:
 async def _plan(
     view: WorkspaceView, path: str, edits: Sequence[Replacement | EditInput], label: str | None
 ) -> Plan:
-    target = resolve_file(view, path)
-
-    def plan(before: bytes | None) -> Plan:
+    def plan(target: Target, before: bytes | None) -> Plan:
         if before is None and edits[0].old_string:
             raise view.missing(target)
         return _edited(target, before, edits, label)
 
     weight = sum(len(edit.old_string) + len(edit.new_string) for edit in edits)
-    return await plan_with_content(view, target, plan, weight, label, passes=len(edits))
+    return await plan_rewrite(view, path, plan, weight, label, passes=len(edits))
 
 
 def _edited(
@@ -91,8 +81,6 @@ def _edited(
         summary = f"Edited {name} ({done[0]})."
     else:
         summary = f"Made {count(len(done), 'edit')} in {name}: {listed([f'({each})' for each in done], 20)}."
-    summary += encoding_remark(encoding)
     data = {"replacements": sum(each.times for each in done), "matched": [each.step for each in done]}
-    return put_plan(
-        Put(target, content, before), f"{'Create' if creating else 'Edit'} {name}", summary, data, encoding
-    )
+    title = f"{'Create' if creating else 'Edit'} {name}"
+    return put_plan(Put(target, content, before), title, summary, data, encoding)

@@ -9,7 +9,7 @@ from handrail.core.diff import unified_diff
 from handrail.core.effects import Read
 from handrail.core.errors import Failed
 from handrail.core.offload import QUICK_BYTES, offload
-from handrail.core.paths import Target, is_within
+from handrail.core.paths import Target, is_within, name_of
 from handrail.core.plan import Plan
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
@@ -87,7 +87,7 @@ def _free_place(view: WorkspaceView, source: Target, destination: str) -> Target
         stat.S_ISDIR(found.st_mode) if found else destination.endswith("/") and not _is_folder(view, source)
     )
     if is_folder and target.path != source.path:
-        inside = target.child(source.path.rpartition("/")[2]).shown
+        inside = target.child(name_of(source.path)).shown
         raise Failed(
             f"Not changed: {target.shown} names a folder. Give the whole new path, such as {inside}."
         )

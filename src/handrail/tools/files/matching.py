@@ -9,13 +9,7 @@ from itertools import accumulate, count
 
 from handrail.core.errors import Failed
 from handrail.core.text import split_lines, with_line_feeds
-from handrail.tools.files.blocks import (
-    block_edges,
-    has_typographic_quotes,
-    occurrences,
-    plain_quotes,
-    sure_part,
-)
+from handrail.tools.files.blocks import block_edges, occurrences, plain_quotes, sure_part
 from handrail.tools.files.indentation import BLANKS, Reindent, fit, indent_of
 
 _JOINER = "\u200d"
@@ -33,26 +27,21 @@ class Match:
     """The old text ends in a newline, where the file just ends."""
 
 
-@dataclass(frozen=True)
-class MatchStep:
-    name: str
-    """Completes "matched ..."."""
-    matches: Iterator[Match]
-    """In order, and overlapping ones too."""
+def steps(text: str, old: str, line_ends_first: bool = False) -> Iterator[tuple[str, Iterator[Match]]]:
+    """Each step's name, which completes "matched ...", and its matches in order, overlapping ones too.
 
-
-def steps(text: str, old: str, line_ends_first: bool = False) -> Iterator[MatchStep]:
-    """Lazily, since nearly every edit stops at the first."""
+    Lazily, since nearly every edit stops at the first.
+    """
     if not line_ends_first:
-        yield MatchStep("exactly", _whole(text, _exactly(text, old)))
+        yield "exactly", _whole(text, _exactly(text, old))
     old = with_line_feeds(old)
-    yield MatchStep("ignoring line ends", _whole(text, _by_blocks(_across_line_ends, text, old)))
+    yield "ignoring line ends", _whole(text, _by_blocks(_across_line_ends, text, old))
     if not old.strip():
         return
-    yield MatchStep("ignoring trailing blanks", _whole(text, _by_blocks(_across_blanks, text, old)))
-    yield MatchStep("with other indentation", _whole(text, _by_blocks(_across_indents, text, old)))
-    if has_typographic_quotes(text) or has_typographic_quotes(old):
-        yield MatchStep("ignoring typographic quotes", _whole(text, _across_quotes(text, plain_quotes(old))))
+    yield "ignoring trailing blanks", _whole(text, _by_blocks(_across_blanks, text, old))
+    yield "with other indentation", _whole(text, _by_blocks(_across_indents, text, old))
+    if plain_quotes(text) != text or plain_quotes(old) != old:
+        yield "ignoring typographic quotes", _whole(text, _across_quotes(text, plain_quotes(old)))
 
 
 class _Window:

@@ -2,9 +2,8 @@
 
 import codecs
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from handrail.core.encodings import UTF8, Encoding, detect_encoding
 from handrail.core.settings import Limits
@@ -12,8 +11,7 @@ from handrail.core.settings import Limits
 CHUNK_BYTES = 1024 * 1024
 
 
-@dataclass(frozen=True)
-class TextPage:
+class TextPage(NamedTuple):
     lines: list[str]
     """Numbered, and ready to show."""
     clipped: int

@@ -35,10 +35,10 @@ def resolve_file(view: WorkspaceView, path: str) -> Target:
     return view.resolve(path)
 
 
-async def plan_with_content(
+async def plan_rewrite(
     view: WorkspaceView,
-    target: Target,
-    plan: Callable[[bytes | None], Plan],
+    path: str,
+    plan: Callable[[Target, bytes | None], Plan],
     weight: int,
     encoding: str | None,
     passes: int = 1,
@@ -47,17 +47,18 @@ async def plan_with_content(
 
     `weight` is the size of the arguments. With that of the file, it decides whether to use a thread.
     """
+    target = resolve_file(view, path)
     found = view.stat(target)
 
     def work() -> Plan:
         if found is None:
-            return plan(None)
+            return plan(target, None)
         content = view.read_bytes(target)
         if b"\0" in content and not encoding:
             # A binary file cannot be read, so "read it first" would be no help.
             Document(content, target.shown)
         view.ensure_current(target, content)
-        return plan(content)
+        return plan(target, content)
 
     length = found.st_size if found and stat.S_ISREG(found.st_mode) else 0
     return await offload(work, slow=(length + weight) * passes > QUICK_BYTES)
@@ -65,6 +66,7 @@ async def plan_with_content(
 
 def put_plan(put: Put, title: str, summary: str, data: Mapping[str, Any], encoding: Encoding) -> Plan:
     name = put.target.shown
+    summary += encoding_remark(encoding)
     diff = partial(unified_diff, name, put.before, put.content, encoding=encoding)
     return Plan.changing(put, title=title, summary=summary, diff=diff, data={"path": name, **data})
 

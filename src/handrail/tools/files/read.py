@@ -136,13 +136,10 @@ class _Reading:
             )
         stream = TextStream(self._file, head, encoding, self._cancelled)
         limit = min(self._args.limit or self._limits.read_lines, self._limits.read_lines)
-        shown = page(stream, self._first, limit, self._limits, self._room)
-        lines, total = shown.lines, shown.total
+        lines, clipped, total = page(stream, self._first, limit, self._limits, self._room)
         notes = []
-        if shown.clipped:
-            notes.append(
-                f"[{count(shown.clipped, 'long line')} clipped. A command such as cut shows the rest.]"
-            )
+        if clipped:
+            notes.append(f"[{count(clipped, 'long line')} clipped. A command such as cut shows the rest.]")
         if len(lines) == limit < (self._args.limit or 0) and total != self._first + limit - 1:
             notes.append(f"[A page has at most {count(limit, 'line')} (limits.read_lines).]")
         if stream.encoding != UTF8:

@@ -77,8 +77,7 @@ def _origins(old: list[str], new: list[str]) -> Iterator[int]:
 def _find(document: Document, old: str, everywhere: bool) -> tuple[str, list[Match]]:
     text = document.text
     # A model cannot see line ends, so "every place" must not depend on them.
-    for step in steps(text, old, line_ends_first=everywhere and "\n" in old and "\r" in text):
-        name, found = step.name, step.matches
+    for name, found in steps(text, old, line_ends_first=everywhere and "\n" in old and "\r" in text):
         matches = _all_apart(found) if everywhere else list(islice(found, MOST_PLACES + 1))
         if len(matches) > 1 and not everywhere:
             where = places(document.name, [_line_of(document, match) for match in matches])

@@ -1,3 +1,5 @@
+from functools import partial
+
 from handrail.core.changes import Put
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
@@ -7,15 +9,7 @@ from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import count, encodable
 from handrail.tools.files.drafts import draft_write
-from handrail.tools.files.planning import (
-    EncodingName,
-    encoding_remark,
-    new_content,
-    open_document,
-    plan_with_content,
-    put_plan,
-    resolve_file,
-)
+from handrail.tools.files.planning import EncodingName, new_content, open_document, plan_rewrite, put_plan
 from handrail.tools.files.replacing import with_line_ends
 
 
@@ -27,26 +21,19 @@ class WriteInput(ToolInput):
 
 @tool(kind=Kind.EDIT, draft=draft_write)
 async def write(args: WriteInput, view: WorkspaceView) -> Plan:
-    target = resolve_file(view, args.path)
-    return await plan_with_content(
-        view,
-        target,
-        lambda before: _plan(target, before, args.content, args.encoding),
-        len(args.content),
-        args.encoding,
-    )
+    return await plan_rewrite(view, args.path, partial(_plan, args), len(args.content), args.encoding)
 
 
-def _plan(target: Target, before: bytes | None, text: str, label: str | None) -> Plan:
-    name = target.shown
+def _plan(args: WriteInput, target: Target, before: bytes | None) -> Plan:
+    name, text = target.shown, args.content
     lines = count(text.count("\n") + (text[-1:] not in "\n"), "line")
-    document = open_document(target, before or b"", label)
+    document = open_document(target, before or b"", args.encoding)
     if before is None:
-        content = new_content(target, text, label)
+        content = new_content(target, text, args.encoding)
         title, summary = f"Create {name}", f"Created {name} ({lines})."
     else:
         content = rewritten(document, text)
-        title, summary = f"Write {name}", f"Wrote {name} ({lines}).{encoding_remark(document.encoding)}"
+        title, summary = f"Write {name}", f"Wrote {name} ({lines})."
     data = {"bytes": len(content), "created": before is None}
     return put_plan(Put(target, content, before), title, summary, data, document.encoding)
 

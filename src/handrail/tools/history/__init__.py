@@ -1,7 +1,6 @@
 """Tools that list the steps of the history, and reverse them."""
 
-from handrail.tools.history.history import history
-from handrail.tools.history.list_steps import list_steps
+from handrail.tools.history.history import history, list_steps
 from handrail.tools.history.undo import redo, undo
 
 TOOLS = (undo, redo, history)

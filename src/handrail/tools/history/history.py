@@ -1,3 +1,5 @@
+"""The steps so far: as text for a model, and as data for the command line."""
+
 from pydantic import Field
 
 from handrail.core.effects import Read
@@ -14,6 +16,12 @@ class HistoryInput(ToolInput):
     limit: int = Field(20, ge=1, le=500, description="How many steps to list.")
 
 
+class ListStepsInput(ToolInput):
+    step: int | None = None
+    limit: int
+    diffs: bool
+
+
 @tool(kind=Kind.READ, deferred=True)
 async def history(args: HistoryInput, undoer: Undoer, view: WorkspaceView) -> Plan:
     def answer() -> Result:
@@ -26,3 +34,15 @@ async def history(args: HistoryInput, undoer: Undoer, view: WorkspaceView) -> Pl
         return Result(text, {"steps": [step.to_dict() for step in steps]})
 
     return Plan.answering("Show the history", await offload(answer), Read(view.resolve("."), recursive=True))
+
+
+@tool(kind=Kind.READ, for_people=True)
+async def list_steps(args: ListStepsInput, undoer: Undoer, view: WorkspaceView) -> Plan:
+    def answer() -> Result:
+        steps = undoer.steps(args.limit) if args.step is None else [undoer.step(args.step)]
+        rows = [step.to_dict() for step in steps]
+        if args.diffs:
+            rows = [step.to_dict() | {"diff": undoer.diff(step.id, view.may_read)} for step in steps]
+        return Result(data={"steps": rows, "summaries": list(map(str, steps))})
+
+    return Plan.answering("List the steps", await offload(answer))

@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from handrail.core.context import Context
-from handrail.core.effects import Effect, Restore
+from handrail.core.effects import Restore
 from handrail.core.offload import offload
 from handrail.core.plan import Plan
 from handrail.core.ports.history import Reversal, Undoer
@@ -35,5 +35,6 @@ def _plan(reversal: Reversal, force: bool, view: WorkspaceView) -> Plan:
     async def run(context: Context) -> Result:
         return await offload(lambda: reversal.apply(context))
 
-    effects: tuple[Effect, ...] = (*reversal.writes, Restore(force))
-    return Plan(reversal.title, effects, run, diff=lambda: reversal.diff(view.may_read))
+    return Plan(
+        reversal.title, (*reversal.writes, Restore(force)), run, diff=lambda: reversal.diff(view.may_read)
+    )

@@ -1,8 +1,7 @@
 """Tools that find files and text."""
 
-from handrail.core.tool import Tool
 from handrail.tools.search.glob import glob
 from handrail.tools.search.grep import grep
 from handrail.tools.search.ls import ls
 
-TOOLS: tuple[Tool, ...] = (ls, glob, grep)
+TOOLS = (ls, glob, grep)

@@ -2,9 +2,9 @@
 
 from handrail.core.encodings import SAMPLE_BYTES, Encoding, detect_encoding
 from handrail.core.offload import offload
-from handrail.core.paths import join
+from handrail.core.paths import join, tree_order
 from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
-from handrail.tools.search.hits import Collector, in_order
+from handrail.tools.search.hits import Collector
 from handrail.tools.search.walking import Scope
 
 # What valid UTF-8 never has: a continuation byte at the start or after ASCII, or a lead byte without one.
@@ -19,9 +19,8 @@ async def legacy_files(site: Site) -> dict[str, str]:
     suspects = await Collector(site, ripgrep or Matcher(site)).counts(SearchQuery(pattern))
 
     def detect() -> dict[str, str]:
-        found = (
-            (path, encoding_of(site.scope, path)) for path in in_order(suspects) if site.scope.seconds_left
-        )
+        paths = sorted(suspects, key=tree_order)
+        found = ((path, encoding_of(site.scope, path)) for path in paths if site.scope.seconds_left)
         return {path: encoding.name for path, encoding in found if encoding.guessed}
 
     return await offload(detect)

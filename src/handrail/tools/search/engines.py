@@ -7,7 +7,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Protocol
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
@@ -89,11 +88,6 @@ class Site:
         return finished
 
 
-class SearchEngine(Protocol):
-    async def search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished:
-        """Search these files in order, or else the whole folder."""
-
-
 class Ripgrep:
     def __init__(self, site: Site, program: str) -> None:
         self._site = site
@@ -102,26 +96,21 @@ class Ripgrep:
     @classmethod
     def find(cls, site: Site) -> "Ripgrep | None":
         """Never one from the workspace: a search needs no approval, so it must run nothing from there."""
-        program = site.programs.find("rg")
-        if program is None:
+        program, root = site.programs.find("rg"), site.scope.view.root
+        if program is None or is_within(program, root) or is_within(os.path.realpath(program), root):
             return None
-        root = site.scope.view.root
-        return (
-            None
-            if any(is_within(p, root) for p in (program, os.path.realpath(program)))
-            else cls(site, program)
-        )
+        return cls(site, program)
 
     async def search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished:
+        """Search these files in order, or else the whole folder."""
         site = self._site
         argv = [self._program, *_RIPGREP_FLAGS, f"--context={query.context}", f"--regexp={query.pattern}"]
         argv += ["--fixed-strings"] * query.literal + ["--ignore-case"] * query.ignore_case
         argv += ["--count"] * query.counting + [f"--max-count={query.most}"] * (query.most is not None)
         argv += ["--crlf"] * query.hides_carriage_returns
         if files is not None:
-            return await site.run(
-                [*argv, "--text", "--threads=1", "--", *map(site.named, files)], b"", max_output
-            )
+            argv += ["--text", "--threads=1", "--", *map(site.named, files)]
+            return await site.run(argv, b"", max_output)
         scope = site.scope
         inherited = "" if scope.include_ignored else inherited_rules(scope.view, scope.top)
         argv += ["--no-ignore"] * scope.include_ignored + ["--ignore-file=/dev/stdin"] * bool(inherited)

@@ -10,7 +10,7 @@ from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped
 from handrail.tools.search.globs import Glob, compile_glob, literal_folders
-from handrail.tools.search.limit import cut_short, hit_limit
+from handrail.tools.search.reporting import cut_short, hit_limit
 from handrail.tools.search.walking import Scope
 
 

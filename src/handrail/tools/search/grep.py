@@ -19,8 +19,7 @@ from handrail.tools.search.encodings import legacy_files, whole_lines
 from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
 from handrail.tools.search.globs import compile_selection
 from handrail.tools.search.hits import Collector, Hits
-from handrail.tools.search.limit import hit_limit
-from handrail.tools.search.reporting import files_result, lines_result
+from handrail.tools.search.reporting import files_result, hit_limit, lines_result
 from handrail.tools.search.walking import Scope
 
 _QUICK_HITS = 500
@@ -52,7 +51,8 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
         is_folder = scope.is_folder()
         site = Site(scope, programs, is_folder, args.glob)
         hits = await (_in_folder if is_folder else _in_file)(site, query, limit)
-        notes = [_not_searched(args)] if is_folder else []
+        ignored = "" if args.include_ignored else ", ignored files (set include_ignored)"
+        notes = [f"Skipped, if any: binary files, links, .git{ignored}."] if is_folder else []
         if not hits.counts and not args.literal and "\\|" in args.pattern:
             notes.append("`\\|` stands for a bar itself. For one thing or another, write `|`.")
         if query.counting:
@@ -66,12 +66,8 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
 
 def _check(args: GrepInput) -> None:
     tokens = () if args.literal else re.findall(r"\[(?:\\.|[^\]\\])*\]|\\.", args.pattern)
-    if (
-        "\\n" in tokens
-        or "\n" in args.pattern
-        or "\0" in args.pattern
-        or encodable(args.pattern) != args.pattern
-    ):
+    has_line_break = "\\n" in tokens or "\n" in args.pattern
+    if has_line_break or "\0" in args.pattern or encodable(args.pattern) != args.pattern:
         raise Invalid(
             "The pattern holds a newline, a NUL or half a character. Search for the text of one line."
         )
@@ -116,8 +112,3 @@ async def _with_either_engine(
             pass  # The matcher has look-around and back-references, and words every refusal.
     await Collector(site, Matcher(site, {})).counts(query)
     return await Collector(site, Matcher(site), files).hits(query, limit)
-
-
-def _not_searched(args: GrepInput) -> str:
-    ignored = "" if args.include_ignored else ", ignored files (set include_ignored)"
-    return f"Skipped, if any: binary files, links, .git{ignored}."

@@ -1,16 +1,17 @@
 """Gets the hits of a search from an engine: in order, the first so many, and only from visible files."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, TypeVar
 
 from handrail.core.errors import Failed, Invalid
 from handrail.core.offload import offload
+from handrail.core.paths import tree_order
 from handrail.core.ports.programs import Finished
 from handrail.core.wording import clipped
-from handrail.tools.search.engines import SearchEngine, SearchQuery, Site
+from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
 
 T = TypeVar("T")
 
@@ -36,17 +37,12 @@ class Hits:
     """The lines themselves, for the first files at least."""
 
 
-def in_order(paths: Iterable[str]) -> list[str]:
-    """The order of a walk."""
-    return sorted(paths, key=lambda path: path.split("/"))
-
-
 async def _parsed(parse: Callable[[bytes], T], finished: Finished) -> T:
     return await offload(lambda: parse(finished.stdout), slow=len(finished.stdout) > _QUICK_OUTPUT)
 
 
 class Collector:
-    def __init__(self, site: Site, engine: SearchEngine, files: Sequence[str] | None = None) -> None:
+    def __init__(self, site: Site, engine: Ripgrep | Matcher, files: Sequence[str] | None = None) -> None:
         self._site = site
         self._engine = engine
         self._files = files
@@ -61,7 +57,7 @@ class Collector:
                 return Hits({path: sum(row.is_match for row in rows[path]) for path in rows}, rows)
         counts = await self.counts(query)
         first, covered = [], 0
-        for path in () if query.counting else await offload(lambda: in_order(counts)):
+        for path in () if query.counting else await offload(lambda: sorted(counts, key=tree_order)):
             if covered < limit:
                 first.append(path)
                 covered += counts[path]

@@ -1,18 +1,39 @@
-"""Words the hits of a search."""
+"""How many hits a search shows, and in what words."""
 
 from collections.abc import Iterator
 
+from handrail.core.errors import Invalid
+from handrail.core.paths import tree_order
 from handrail.core.result import Result
+from handrail.core.settings import Limits
 from handrail.core.wording import clipped
 from handrail.tools.search.encodings import encoding_of
 from handrail.tools.search.engines import COLUMNS
-from handrail.tools.search.hits import HitRow, Hits, in_order
-from handrail.tools.search.limit import cut_short
+from handrail.tools.search.hits import HitRow, Hits
 from handrail.tools.search.walking import Scope
 
 
+def hit_limit(asked: int | None, limits: Limits) -> int:
+    if asked and asked > limits.search_hits_most:
+        raise Invalid(
+            f"limit is {asked:,}, and can be {limits.search_hits_most:,} at most (limits.search_hits_most). "
+            "Lower it, and narrow the search."
+        )
+    return asked or limits.search_hits
+
+
+def cut_short(shown: int, total: int, limit: int, noun: str) -> list[str]:
+    """The note for a list that is not whole, if it is not."""
+    advice = (
+        "No more fit in a result (limits.result_characters). Narrow the search."
+        if shown < limit
+        else "Narrow the search, or raise limit."
+    )
+    return [f"The first {shown:,} of {total:,} {noun}. {advice}"] * (shown < total)
+
+
 def files_result(scope: Scope, hits: Hits, limit: int, notes: list[str], with_counts: bool) -> Result:
-    paths = in_order(hits.counts)[:limit]
+    paths = sorted(hits.counts, key=tree_order)[:limit]
     shown = scope.fitting(scope.shown(path) + f":{hits.counts[path]}" * with_counts for path in paths)
     notes += cut_short(len(shown), len(hits.counts), limit, "files")
     return _result(scope, hits, shown, notes)
@@ -34,7 +55,7 @@ def _result(scope: Scope, hits: Hits, shown: list[str], notes: list[str]) -> Res
 def _lines(scope: Scope, hits: Hits, limit: int, context: int) -> Iterator[tuple[str, bool]]:
     """Each line of the result, and whether it is a match."""
     previous: tuple[str, int] | None = None
-    for path in in_order(hits.counts):
+    for path in sorted(hits.counts, key=tree_order):
         if not limit:
             return
         rows = _first_rows(hits.rows.get(path, []), limit, context)

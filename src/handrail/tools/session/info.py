@@ -9,16 +9,12 @@ from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
 
 
-class InfoInput(ToolInput):
-    pass
-
-
 class LogsInput(ToolInput):
     lines: int = Field(50, ge=1, le=500)
 
 
 @tool(kind=Kind.SESSION, deferred=True)
-async def info(args: InfoInput, session: Introspection) -> Plan:
+async def info(args: ToolInput, session: Introspection) -> Plan:
     facts = await offload(session.describe)
     return Plan.answering("Describe the session", Result("\n".join(map(_section, facts.items())), facts))
 

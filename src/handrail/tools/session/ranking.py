@@ -10,48 +10,9 @@ NAME_WEIGHT = 2
 WEAKEST_SHARE = 0.4
 """A tool is left out if it scores less than this share of the best score."""
 
-_COMMON_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "are",
-        "as",
-        "at",
-        "be",
-        "by",
-        "can",
-        "do",
-        "for",
-        "from",
-        "have",
-        "how",
-        "i",
-        "in",
-        "into",
-        "is",
-        "it",
-        "its",
-        "me",
-        "my",
-        "not",
-        "of",
-        "on",
-        "or",
-        "so",
-        "some",
-        "that",
-        "the",
-        "this",
-        "to",
-        "tool",
-        "tools",
-        "what",
-        "which",
-        "who",
-        "with",
-        "you",
-    ]
+_COMMON_WORDS = re.compile(
+    "a|an|and|are|as|at|be|by|can|do|for|from|have|how|i|in|into|is|it|its|me|my|not|of|on|or|so|some|"
+    "that|the|this|to|tool|tools|what|which|who|with|you"
 )
 _SYNONYMS = {
     "folder": "dir directory directories",
@@ -91,5 +52,5 @@ def _stems(text: str) -> list[str]:
     return [
         re.sub(r"(?<=...)(ies|ing|ed|es|s|e|y)$", "", _USUAL_WORD.get(word, word))
         for word in words
-        if word not in _COMMON_WORDS
+        if not _COMMON_WORDS.fullmatch(word)
     ]

@@ -4,7 +4,7 @@ import os
 import stat
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from handrail.core.errors import Failed, Invalid
 from handrail.core.settings import Limits
@@ -13,10 +13,8 @@ from handrail.core.wording import clipped, size
 
 LONGEST_TITLE = 200
 
-Seconds = Annotated[float, Field(ge=0)]
 Timeout = Annotated[float, Field(gt=0)]
 Lines = Annotated[int, Field(ge=0, le=1_000_000)]
-JobId = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
 
 
 def working_folder(view: WorkspaceView, cwd: str | None) -> str:

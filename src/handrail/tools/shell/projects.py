@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from typing import Literal
 
 from handrail.core.errors import Failed
@@ -47,7 +46,7 @@ class BuildProject:
 
 def detect(task: Task, project: BuildProject) -> str:
     """The command, to which further arguments may be appended."""
-    for detector in _DETECTORS:
+    for detector in (_node, _cargo, _go, _pytest, _cmake, _make):
         if command := detector(task, project):
             return command
     raise Failed(
@@ -101,13 +100,3 @@ def _make(task: Task, project: BuildProject) -> str | None:
     targets = ("build",) if task == "build" else ("test", "check")
     found = re.search(rf"^({'|'.join(targets)}) *:(?!=)", project.text(name), re.MULTILINE)
     return f"make {found[1]}" if found else "make" if task == "build" else None
-
-
-_DETECTORS: tuple[Callable[[Task, BuildProject], str | None], ...] = (
-    _node,
-    _cargo,
-    _go,
-    _pytest,
-    _cmake,
-    _make,
-)

@@ -25,31 +25,28 @@ class TaskInput(ToolInput):
 
 @tool(kind=Kind.EXECUTE, deferred=True, executes=True, feature="shell")
 async def build(args: TaskInput, view: WorkspaceView, shell: Shell, settings: Settings) -> Plan:
-    return _plan(shell, _execute("build", settings.shell.build_command, args, view), args.timeout)
+    return _plan("build", settings.shell.build_command, args, view, shell)
 
 
 @tool(kind=Kind.EXECUTE, deferred=True, executes=True, feature="shell")
 async def test(args: TaskInput, view: WorkspaceView, shell: Shell, settings: Settings) -> Plan:
-    return _plan(shell, _execute("test", settings.shell.test_command, args, view), args.timeout)
+    return _plan("test", settings.shell.test_command, args, view, shell)
 
 
-def _execute(task: Task, configured: str | None, args: TaskInput, view: WorkspaceView) -> Execute:
+def _plan(task: Task, configured: str | None, args: TaskInput, view: WorkspaceView, shell: Shell) -> Plan:
     folder = working_folder(view, args.cwd)
     command = configured or detect(task, BuildProject(view, folder))
     if args.arguments:
         separator = " -- " if command.startswith("npm ") and not configured else " "
         command = command.rstrip() + separator + shlex.join(args.arguments)
     check_script(command, "arguments", view.limits)
-    return Execute(command, folder)
+    execute = Execute(command, folder)
 
-
-def _plan(shell: Shell, execute: Execute, timeout: float | None) -> Plan:
     async def run(context: Context) -> Result:
-        report = await shell.run(context, execute, RunOptions(timeout, highlight=FAILURE))
+        report = await shell.run(context, execute, RunOptions(args.timeout, highlight=FAILURE))
         result = command_result(report)
         verdict = "Succeeded" if report.state.exit_code == 0 else "Ran"
-        return Result(f"{verdict}: {execute.command}\n\n{result.text}", result.data, result.status).extended(
-            command=execute.command
-        )
+        text = f"{verdict}: {command}\n\n{result.text}"
+        return Result(text, {**result.data, "command": command}, result.status)
 
-    return Plan.running(f"Run {one_line(execute.command)}", run, execute)
+    return Plan.running(f"Run {one_line(command)}", run, execute)

@@ -1,9 +1,8 @@
 """Tools that reach the web."""
 
-from handrail.core.tool import Tool
 from handrail.tools.web.download import download
 from handrail.tools.web.fetch import fetch
 from handrail.tools.web.sourcegraph import sourcegraph
 from handrail.tools.web.web_search import web_search
 
-TOOLS: tuple[Tool, ...] = (fetch, web_search, download, sourcegraph)
+TOOLS = (fetch, web_search, download, sourcegraph)

@@ -50,16 +50,13 @@ async def git(args: GitInput, view: WorkspaceView, programs: Programs) -> Plan:
         reading = Reading(repository, context, await repository.top(), target)
         text = (await _answer(reading, args)).decode(errors="replace")
         withheld = len(reading.withheld)
-        return Result(text or "(nothing)", {"withheld": withheld}).extended(
-            f"Withheld {count(withheld, 'path')} that may not be read." if withheld else "",
-            "Git had more to say than is shown. Narrow it with path or limit."
-            if repository.truncated
-            else "",
-        )
+        notes = [f"Withheld {count(withheld, 'path')} that may not be read."] if withheld else []
+        if repository.truncated:
+            notes.append("Git had more to say than is shown. Narrow it with path or limit.")
+        return Result(text or "(nothing)", {"withheld": withheld}).extended(*notes)
 
-    return Plan.running(
-        " ".join(filter(None, ("git", args.subcommand, args.revision, args.path))), run, *effects
-    )
+    title = " ".join(filter(None, ("git", args.subcommand, args.revision, args.path)))
+    return Plan.running(title, run, *effects)
 
 
 async def _answer(reading: Reading, args: GitInput) -> bytes:
