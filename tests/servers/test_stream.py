@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import tracemalloc
 from contextlib import asynccontextmanager
 
 import pytest
@@ -21,6 +22,7 @@ VERSIONS = [*HANDSHAKE_PROTOCOL_VERSIONS, *MODERN_PROTOCOL_VERSIONS]
 INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 # The SDK ignores a line that is not JSON, and answers all that comes after it.
 FOR_THE_SDK = b"not JSON"
+SHORT_LINES = {"limits": {"argument_bytes": 2**19}}
 
 
 def request(method, id=1, **params):
@@ -89,6 +91,18 @@ async def served(box, **options):
 async def answers_to(box, *messages, **options):
     async with served(box, **options) as peer:
         return await peer.ask(*messages) + await peer.finish()
+
+
+async def peak_while_sending(peer, pieces):
+    """The most memory, in bytes, that both ends took meanwhile."""
+    tracemalloc.start()
+    try:
+        for piece in pieces:
+            peer.writer.write(piece)
+            await peer.writer.drain()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -184,6 +198,31 @@ async def test_bad_and_huge_lines_leave_the_connection_working(ws):
         peer.send(json.dumps(write("a?b")).encode().replace(b"?", b"\xff"))
         await peer.receive()
         assert (ws / "f").read_text() == "a\ufffdb" and await peer.finish() == []
+
+
+@pytest.mark.parametrize("before", [[], [*opening(), request("ping")]], ids=["first", "after the opening"])
+async def test_an_endless_line_is_refused_once_and_is_not_kept(ws, before):
+    piece = b"x" * 2**20
+    async with Toolbox(ws, settings=SHORT_LINES) as box, served(box) as peer:
+        await peer.ask(*before)
+        assert await peak_while_sending(peer, [piece] * 100) < 20 * len(piece)
+
+        refusal = await peer.receive()
+        assert (refusal["id"], refusal["error"]["code"]) == (None, -32600)
+        assert "longer than 2 MiB" in refusal["error"]["message"]
+
+        # The end of the line is no message, even where it looks like one.
+        peer.send(request("ping", id="the end"))
+        assert await peer.ask(request("ping", id="next")) == [{"jsonrpc": "2.0", "id": "next", "result": {}}]
+        assert await peer.finish() == []
+
+
+async def test_an_endless_opening_is_not_kept(ws):
+    padded = line_of(INITIALIZED | {"params": {"padding": "x" * 2**20}})
+    async with Toolbox(ws, settings=SHORT_LINES) as box:
+        await answers_to(box, request("ping"))  # Loading the SDK takes memory too.
+        async with served(box) as peer:
+            assert await peak_while_sending(peer, [padded] * 100) < 30 * len(padded)
 
 
 async def test_a_last_answer_arrives_whole_and_a_last_line_needs_no_newline(ws):

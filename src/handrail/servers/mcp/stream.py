@@ -8,7 +8,6 @@ import asyncio
 import json
 import secrets
 import socket
-import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from importlib import import_module
@@ -17,15 +16,21 @@ from typing import Any
 from pydantic_core import from_json
 
 from handrail.core.ports.mcp import Json
+from handrail.core.settings import MIB
+from handrail.core.wording import size
 from handrail.servers.mcp.introduction import Introduction
 from handrail.servers.mcp.opening import Opening
 from handrail.toolbox import Toolbox
 
+INVALID_REQUEST = -32600
+MOST_OPENING_LINES = 4
+
 
 async def serve_stream(box: Toolbox, connection: socket.socket, *, deferring: bool = False) -> None:
     """Serve until the peer stops sending, which cancels its calls under way. Closes `connection`."""
-    reader, writer = await asyncio.open_unix_connection(sock=connection, limit=sys.maxsize)
-    lines = _Lines(reader, writer)
+    longest = 2 * box.settings.limits.argument_bytes + MIB  # With room for escapes and the envelope.
+    reader, writer = await asyncio.open_unix_connection(sock=connection, limit=longest)
+    lines = _Lines(reader, writer, longest)
     try:
         await lines.answer_opening(Opening(Introduction(box, deferring)))
         await _serve_with_sdk(box, lines, deferring)
@@ -50,9 +55,10 @@ async def _serve_with_sdk(box: Toolbox, lines: Any, deferring: bool) -> None:
 class _Lines:
     """The socket as the text file that the SDK reads and writes. A peer that has gone is its end."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, longest: int) -> None:
         self._reader = reader
         self._writer = writer
+        self._longest = longest
         self._held: list[str] = []
         # A request that has its answer goes to the SDK under this id, by which the second answer is dropped.
         self._answered_id = secrets.token_hex(16)
@@ -60,10 +66,12 @@ class _Lines:
 
     async def answer_opening(self, opening: Opening) -> None:
         """Until the tools are listed, or a line needs the SDK."""
-        while not opening.has_listed and (line := await self._read()):
+        while (
+            not opening.has_listed and len(self._held) < MOST_OPENING_LINES and (line := await self._read())
+        ):
             message = _message_in(line)
             if type(message.get("id")) in (int, str) and (result := opening.result(message)):
-                await self.write(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}) + "\n")
+                await self._answer(message["id"], result=result)
                 self._held.append(json.dumps(message | {"id": f"{self._answered_id}-{len(self._held)}"}))
             else:
                 self._held.append(line)
@@ -82,10 +90,32 @@ class _Lines:
         with suppress(ConnectionError):
             await self._writer.drain()
 
+    async def _answer(self, request_id: object, **outcome: Json) -> None:
+        await self.write(json.dumps({"jsonrpc": "2.0", "id": request_id, **outcome}) + "\n")
+
     async def _read(self) -> str:
         with suppress(ConnectionError):
-            return (await self._reader.readline()).decode(errors="replace")
+            while (line := await self._next_piece()) is None:
+                # The line may never end, so it is refused at once, though its id is not known.
+                said = (
+                    f"The message is longer than {size(self._longest)}, and was dropped. "
+                    "Split the work into calls, or raise limits.argument_bytes."
+                )
+                await self._answer(None, error={"code": INVALID_REQUEST, "message": said})
+                while await self._next_piece() is None:
+                    pass
+            return line.decode(errors="replace")
         return ""
+
+    async def _next_piece(self) -> bytes | None:
+        """The rest of the line. If that is too long, a part of it is dropped, and None is given."""
+        try:
+            return await self._reader.readuntil()
+        except asyncio.IncompleteReadError as end:
+            return end.partial
+        except asyncio.LimitOverrunError as overrun:
+            await self._reader.readexactly(overrun.consumed)
+            return None
 
 
 def _message_in(line: str) -> Json:
