@@ -29,9 +29,8 @@ PIECE = 16
 
 def call(tool: str, arguments: Mapping[str, Any] | str | None = None, /, **more: Any) -> ToolCall:
     """A call for a script: `call("read", path="a.txt")`. Arguments given as text are sent as they are."""
-    return ToolCall(
-        "", tool, arguments if isinstance(arguments, str) else json.dumps({**(arguments or {}), **more})
-    )
+    text = arguments if isinstance(arguments, str) else json.dumps({**(arguments or {}), **more})
+    return ToolCall("", tool, text)
 
 
 class ScriptedModel:

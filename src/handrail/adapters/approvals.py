@@ -31,20 +31,13 @@ def request_to_dict(request: ApprovalRequest) -> dict[str, Any]:
     }
 
 
-class KeptCalls:
+class KeptCalls(dict[Hashable, Prepared]):
     """Prepared calls by key. A framework never reports a refusal, so the oldest are given up."""
 
     def __init__(self, box: Toolbox) -> None:
         self._box = box
-        self._calls: dict[Hashable, Prepared] = {}
-
-    def get(self, key: Hashable) -> Prepared | None:
-        return self._calls.get(key)
-
-    def take(self, key: Hashable) -> Prepared | None:
-        return self._calls.pop(key, None)
 
     def keep(self, key: Hashable, prepared: Prepared) -> None:
-        self._calls[key] = prepared
-        if len(self._calls) > MOST_KEPT:
-            self._box.discard(self._calls.pop(next(iter(self._calls))))
+        self[key] = prepared
+        if len(self) > MOST_KEPT:
+            self._box.discard(self.pop(next(iter(self))))

@@ -117,9 +117,7 @@ class _Calls:
         if not prepared:
             # A pause elsewhere in the node abandons this coroutine, and the repeat must find the same call.
             if key not in self._attempts:
-                self._attempts[key] = asyncio.ensure_future(
-                    self.box.attempt(tool, arguments, call_id=call_id)
-                )
+                self._attempts[key] = asyncio.create_task(self.box.attempt(tool, arguments, call_id=call_id))
             prepared = await asyncio.shield(self._attempts[key])
             self._kept.keep(key, prepared)
             self._attempts.pop(key, None)
@@ -184,11 +182,10 @@ class _HandrailTool(BaseTool):
 
 def _as_answer(given: object) -> Answer:
     """Whatever is not plainly a yes is a no, and other text goes to the model."""
-    choice, message = (
-        (given.get("answer"), given.get("message", "")) if isinstance(given, dict) else (given, "")
-    )
+    fields = given if isinstance(given, dict) else {"answer": given}
+    choice, message = fields.get("answer"), str(fields.get("message", ""))
     if choice is True:
         return Answer(Choice.ONCE)
     if choice in tuple(Choice):
-        return Answer(Choice(str(choice)), str(message))
-    return Answer(Choice.DENY, choice if isinstance(choice, str) else str(message))
+        return Answer(Choice(str(choice)), message)
+    return Answer(Choice.DENY, choice if isinstance(choice, str) else message)

@@ -36,15 +36,13 @@ class HandrailTools(list[Any]):
             context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str
         ) -> bool:
             key = call_key(call_id, tool.name, arguments)
-            prepared = self._prepared.get(key) or await self._box.prepare(
-                tool.name, arguments, call_id=call_id
-            )
-            self._prepared.keep(key, prepared)
-            return prepared.request is not None
+            if key not in self._prepared:
+                self._prepared.keep(key, await self._box.prepare(tool.name, arguments, call_id=call_id))
+            return self._prepared[key].request is not None
 
         async def invoke(context: ToolContext[Any], arguments: str) -> object:
             call_id = context.tool_call_id
-            prepared = self._prepared.take(call_key(call_id, tool.name, _parsed(arguments)))
+            prepared = self._prepared.pop(call_key(call_id, tool.name, _parsed(arguments)), None)
             prepared = prepared or await self._box.prepare(tool.name, arguments, call_id=call_id)
             answer = _answer(context, prepared.request) if prepared.request else None
             return _output(await self._box.execute(prepared, answer))

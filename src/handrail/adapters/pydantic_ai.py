@@ -49,7 +49,7 @@ class HandrailToolset(AbstractToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> ToolReturn[str]:
         key = call_key(ctx.tool_call_id, name, tool_args)
-        prepared = self._asked.take(key) if ctx.tool_call_approved else None
+        prepared = self._asked.pop(key, None) if ctx.tool_call_approved else None
         prepared = prepared or await self._box.attempt(name, tool_args, call_id=ctx.tool_call_id)
         if prepared.request and not ctx.tool_call_approved:
             self._asked.keep(key, prepared)

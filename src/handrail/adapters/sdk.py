@@ -36,15 +36,10 @@ async def _run(box: Toolbox, calls: Iterable[tuple[str, str, Any]]) -> list[tupl
 async def _for_chat(box: Toolbox, calls: list[Data]) -> list[Data]:
     functions = ((call.get("id", ""), call.get("function") or {}) for call in calls)
     results = await _run(box, ((id_, f.get("name", ""), f.get("arguments")) for id_, f in functions))
-    messages: list[Data] = [
-        {"role": "tool", "tool_call_id": id_, "content": result.text} for id_, result in results
-    ]
+    messages: list[Data] = [{"role": "tool", "tool_call_id": id_, "content": r.text} for id_, r in results]
     # This API takes images only from the user.
-    images = [
-        {"type": "image_url", "image_url": {"url": i.data_url}}
-        for _, result in results
-        for i in result.images
-    ]
+    urls = [image.data_url for _, result in results for image in result.images]
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     return [*messages, {"role": "user", "content": images}] if images else messages
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from handrail.agent.budget import Run
 from handrail.agent.model import CallDelta, ToolCall, ToolMessage
+from handrail.agent.shared import Tools
 from handrail.agent.threads import Thread
-from handrail.agent.tools import Tools
 from handrail.agent.updates import Stop, Stopped, UpdateKind
 from handrail.core.events import Event, EventKind
 from handrail.core.offload import outlast
@@ -37,10 +37,8 @@ class Calls:
         elif self._run.watcher:
             if delta.id not in self._drafts:
                 self._emit(EventKind.TITLE, delta, delta.name, draft=True)
-                call_id = self._shown_id(delta.id)
-                self._drafts[delta.id] = self._tools.draft(
-                    delta.name, call_id=call_id, on_event=self._run.pass_on
-                )
+                call_id, listener = self._shown_id(delta.id), self._run.pass_on
+                self._drafts[delta.id] = self._tools.draft(delta.name, call_id=call_id, on_event=listener)
             await self._drafts[delta.id].feed(delta.arguments)
 
     async def run(self, calls: Sequence[ToolCall]) -> list[Result]:

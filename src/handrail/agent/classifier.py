@@ -29,11 +29,8 @@ class ModelClassifier:
 
     async def __call__(self, request: ApprovalRequest, user_request: str, /) -> bool | None:
         # Not the diff: its unchanged lines come from the file, as a tool's output would.
-        call = {
-            "tool": request.tool,
-            "arguments": request.arguments,
-            "effects": list(map(str, request.effects)),
-        }
+        effects = list(map(str, request.effects))
+        call = {"tool": request.tool, "arguments": request.arguments, "effects": effects}
         case = json.dumps({"user_request": user_request, "call": call}, default=str)
         # A case is never cut short, since the harm could lie in the part left out.
         if not user_request.strip() or len(case) > LONGEST_CASE:
@@ -41,9 +38,8 @@ class ModelClassifier:
         reply = await self._model().reply(Request(INSTRUCTIONS, [UserMessage(case)]), _ignore)
         if run := current_run.get():
             run.spend(reply.usage)
-        return (
-            True if reply.ending == "complete" and reply.text.strip().rstrip(".").upper() == "ALLOW" else None
-        )
+        word = reply.text.strip().rstrip(".").upper()
+        return True if reply.ending == "complete" and word == "ALLOW" else None
 
 
 async def _ignore(delta: object) -> None:

@@ -7,8 +7,8 @@ from handrail.agent.asking import ask
 from handrail.agent.budget import Budget, Run, current_run, limit_reached
 from handrail.agent.calls import Calls
 from handrail.agent.model import Model, Reply, Request, UserMessage
+from handrail.agent.shared import Tools
 from handrail.agent.threads import Thread
-from handrail.agent.tools import Tools
 from handrail.agent.updates import Outcome, Stop, Stopped, Watcher
 from handrail.agent.window import ContextWindow
 from handrail.core.errors import HandrailError, Invalid

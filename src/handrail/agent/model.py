@@ -6,21 +6,6 @@ from typing import Any, Literal, NamedTuple, Protocol
 from handrail.core.errors import HandrailError
 from handrail.core.result import Image, Status
 
-__all__ = [
-    "CallDelta",
-    "ContextFull",
-    "Model",
-    "ModelError",
-    "ModelUnavailable",
-    "Reply",
-    "Request",
-    "TextDelta",
-    "ToolCall",
-    "ToolMessage",
-    "Usage",
-    "UserMessage",
-]
-
 
 class Usage(NamedTuple):
     input_tokens: int = 0

@@ -38,6 +38,7 @@ _PASSING = (
     errors.ModelEmptyResponseError,
     errors.ModelInvalidResponseError,
 )
+_ENDINGS: dict[str | None, Any] = {"length": "length", "content_filter": "refusal"}
 
 
 class ProviderConnection:
@@ -112,12 +113,8 @@ class ProviderConnection:
             f"The model's server answered {status}: {said}" if status else f"The model's reply failed: {said}"
         )
         if isinstance(error, errors.ModelAuthenticationError):
-            advice = (
-                "Name the variable that holds its key with --api-key-env."
-                if self._local
-                else "Check the key."
-            )
-            return ModelError(f"{said} {advice}")
+            local = "Name the variable that holds its key with --api-key-env."
+            return ModelError(f"{said} {local if self._local else 'Check the key.'}")
         if status == 404:
             return ModelError(
                 f"{said} Check the model's name, and that any base URL ends as it should (/v1)."
@@ -211,7 +208,7 @@ def _reply(response: wire.ModelResponse) -> Reply:
     text = "".join(part.content for part in response.parts if isinstance(part, wire.TextPart))
     used = response.usage
     usage = Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, _cost(response))
-    reply = Reply(text, _calls(response.parts), usage)
+    reply = Reply(text, _calls(response.parts), usage, _ENDINGS.get(response.finish_reason, "complete"))
     if any(
         isinstance(part, wire.ThinkingPart) or getattr(part, "provider_details", None)
         for part in response.parts
@@ -219,9 +216,7 @@ def _reply(response: wire.ModelResponse) -> Reply:
         with suppress(ValueError):
             [native] = wire.ModelMessagesTypeAdapter.dump_python([response], mode="json")
             reply = reply._replace(native=native)
-    if response.finish_reason == "length":
-        return reply._replace(ending="length")
-    return reply._replace(ending="refusal") if response.finish_reason == "content_filter" else reply
+    return reply
 
 
 def _calls(parts: Sequence[object]) -> tuple[ToolCall, ...]:

@@ -99,15 +99,12 @@ class _Mender:
             call = self._calls[places[-1]]
             name, call["name"] = None if name == call["name"] else name, call["name"] or name
             call["arguments"] += arguments
-            return piece | {
-                "index": places[-1],
-                "id": None,
-                "function": {"name": name, "arguments": arguments},
-            }
-        own_id = None if any(call["id"] == given_id for call in self._calls) else given_id
-        self._calls.append({"index": index, "id": given_id, "name": name, "arguments": arguments})
-        function = {"name": name, "arguments": arguments}
-        return piece | {"index": len(self._calls) - 1, "id": own_id and str(own_id), "function": function}
+            place, own_id = places[-1], None
+        else:
+            repeated = any(call["id"] == given_id for call in self._calls)
+            place, own_id = len(self._calls), None if repeated else given_id and str(given_id)
+            self._calls.append({"index": index, "id": given_id, "name": name, "arguments": arguments})
+        return piece | {"index": place, "id": own_id, "function": {"name": name, "arguments": arguments}}
 
 
 def _starts_another(call: Json, given_id: object, name: str | None, arguments: str) -> bool:

@@ -1,22 +1,46 @@
-"""What the agents of one session share: models, threads and labels."""
+"""What the agents of one session share: tools, models, threads and labels."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from typing import Any, Protocol
 
 from handrail.agent.model import Model
 from handrail.agent.provider import ProviderModel
 from handrail.agent.threads import Thread, ThreadStore
-from handrail.agent.tools import Tools
 from handrail.core.errors import ConfigError
+from handrail.core.events import Listener
 from handrail.core.offload import offload, outlast
+from handrail.core.result import Result
 from handrail.core.settings import ProfileSettings, Settings
+from handrail.pipeline.drafts import Draft
 from handrail.pipeline.parts import Agent
 
 NO_MODEL = "No model is set. Give one, such as anthropic:NAME or openai:NAME, or set agent.model."
+
+
+class Tools(Protocol):
+    """What the loop needs from a `Toolbox`, which lies in a higher layer."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    def schemas(self, style: str) -> list[dict[str, Any]]: ...
+
+    def instructions(self) -> str: ...
+
+    async def mcp_offers(self) -> Mapping[str, object]: ...
+
+    def new_turn(self, user_request: str) -> str: ...
+
+    def draft(self, tool: str, *, call_id: str, on_event: Listener | None) -> Draft: ...
+
+    async def call(
+        self, tool: str, arguments: Mapping[str, Any] | str, *, call_id: str, on_event: Listener | None
+    ) -> Result: ...
 
 
 @dataclass

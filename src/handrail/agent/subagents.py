@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from handrail.agent import prompt
 from handrail.agent.budget import Budget, Run, current_run
@@ -39,6 +38,7 @@ class SubAgents:
         self._shared = shared
         self._agent = agent
         self._limits = shared.settings.agent
+        self._profiles = {**BUILT_IN_PROFILES, **shared.settings.profiles}
         self._places = asyncio.Semaphore(max(self._limits.max_parallel, 1))
 
     def loop(self, resume: str | None, watcher: Watcher | None) -> AgentLoop:
@@ -58,9 +58,8 @@ class SubAgents:
                 f"There is no profile `{clipped(profile, 80)}`.{did_you_mean(profile, self._profiles)} "
                 f"The profiles are {listed(list(self._profiles), 30)}."
             )
-        return Spawn(
-            profile, any(p.read_only for p in (*self._agent.policy.profiles, self._profiles[profile]))
-        )
+        line = (*self._agent.policy.profiles, self._profiles[profile])
+        return Spawn(profile, any(each.read_only for each in line))
 
     async def delegate(
         self, context: Context, spawn: Spawn, prompt: str, label: str, thread: str | None
@@ -84,18 +83,13 @@ class SubAgents:
             with self._shared.label(label) as own, closing(thread):
                 run = Run(Budget(self._limits), watcher, own)
                 outcome = await self._child(spawn, own, thread).work(run, UserMessage(prompt))
-                run.tell(
-                    UpdateKind.NOTICE, f"The thread {thread.id} has ended. {outcome.reason or outcome.text}"
-                )
+                said = outcome.reason or outcome.text
+                run.tell(UpdateKind.NOTICE, f"The thread {thread.id} has ended. {said}")
 
         # A context of its own, so that it is no part of the call that started it.
         running.add(task := asyncio.create_task(work(), context=contextvars.Context()))
         task.add_done_callback(running.discard)
         return thread.id
-
-    @cached_property
-    def _profiles(self) -> dict[str, ProfileSettings]:
-        return {**BUILT_IN_PROFILES, **self._shared.settings.profiles}
 
     def _model(self, profile: str | None = None) -> Model:
         """That of the nearest profile that names one."""
@@ -127,22 +121,15 @@ class SubAgents:
         profile = self._profiles[spawn.profile]
         if self._agent.depth + 1 >= self._limits.max_depth:
             kept = [tool.name for tool in self._agent.catalog.usable() if tool.kind is not Kind.AGENT]
-            profile = replace(
-                profile,
-                tools=tuple(name for name in kept if any(fnmatchcase(name, glob) for glob in profile.tools)),
-            )
+            tools = tuple(name for name in kept if any(fnmatchcase(name, glob) for glob in profile.tools))
+            profile = replace(profile, tools=tools)
         child = self._shared.child_of(self._agent, profile, label)
         return self._loop(child, self._model(spawn.profile), thread, None)
 
     def _loop(self, agent: Agent, model: Model, thread: Thread, watcher: Watcher | None) -> AgentLoop:
         tools, profiles = self._shared.tools_of(agent), agent.policy.profiles
-        role = [prompt.MAIN]
-        if profiles:
-            role = [
-                prompt.SUB_AGENT,
-                prompt.READ_ONLY * any(p.read_only for p in profiles),
-                profiles[-1].prompt,
-            ]
+        read_only = prompt.READ_ONLY * any(each.read_only for each in profiles)
+        role = [prompt.SUB_AGENT, read_only, profiles[-1].prompt] if profiles else [prompt.MAIN]
 
         async def system_prompt() -> str:
             await tools.mcp_offers()  # A server that is still starting has not given its instructions.

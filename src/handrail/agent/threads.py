@@ -9,7 +9,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -43,7 +43,7 @@ class Thread:
 
     def __init__(self, path: Path, header: Header) -> None:
         self.id = header.id
-        self.header = header
+        self._header = header
         self.messages: list[Message] = []
         self._path = path
         self._file: BinaryIO | None = None
@@ -72,8 +72,8 @@ class Thread:
         try:
             self._file = self._file or self._open()
             if not self._file.tell():
-                self.header = replace(self.header, title=clipped(" ".join(message.text[:400].split()), 80))
-                records.insert(0, {"format": FORMAT, **asdict(self.header)})
+                title = clipped(" ".join(message.text[:400].split()), 80)
+                records.insert(0, {"format": FORMAT, **asdict(self._header), "title": title})
             self._file.write("".join(json.dumps(record) + "\n" for record in records).encode())
             self._file.flush()
         except OSError as error:
@@ -193,20 +193,16 @@ def _header_of(path: Path) -> Header:
 def _encoded(message: Message) -> dict[str, Any]:
     record = {"role": _ROLES[type(message)], **message._asdict()}
     if isinstance(message, Reply):
-        return record | {
-            "calls": [call._asdict() for call in message.calls],
-            "usage": message.usage._asdict(),
-        }
+        calls = [call._asdict() for call in message.calls]
+        return record | {"calls": calls, "usage": message.usage._asdict()}
     return record | {"images": [(kind, base64.b64encode(data).decode()) for kind, data in message.images]}
 
 
 def _decoded(record: dict[str, Any]) -> Message:
     role = record.pop("role")
     if role == "assistant":
-        record.update(
-            calls=tuple(ToolCall(**call) for call in record["calls"]), usage=Usage(**record["usage"])
-        )
-        return Reply(**record)
+        calls = tuple(ToolCall(**call) for call in record.pop("calls"))
+        return Reply(calls=calls, usage=Usage(**record.pop("usage")), **record)
     record["images"] = tuple(Image(kind, base64.b64decode(data)) for kind, data in record["images"])
     if role == "user":
         return UserMessage(**record)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 
-from handrail.agent.model import Message, Reply, Request, ToolMessage, UserMessage
+from handrail.agent.model import Message, Reply, Request, ToolMessage
 from handrail.core.wording import count
 
 CLEARED = "[This output was cleared to make room. Call the tool again if you need it.]"
@@ -105,6 +105,6 @@ def _length(request: Request) -> int:
 def _weight(message: Message | None) -> int:
     if message is None:
         return 0
-    if isinstance(message, UserMessage | ToolMessage):
+    if not isinstance(message, Reply):
         return 20 + len(message.text) + IMAGE_CHARACTERS * len(message.images)
     return 20 + len(message.text) + sum(len(call.name) + len(call.arguments) for call in message.calls)

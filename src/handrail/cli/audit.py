@@ -94,10 +94,9 @@ def _verify(log: AuditLog, as_json: bool) -> None:
 
 def _line(call: dict[str, Any]) -> str:
     clock = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(call["time"]))
-    given = call["input"]
-    subject = (
-        next((v for v in given.values() if isinstance(v, str)), "") if isinstance(given, dict) else given
-    )
+    subject = call["input"]
+    if isinstance(subject, dict):
+        subject = next((value for value in subject.values() if isinstance(value, str)), "")
     status = click.style(f"{call['status'] or 'unfinished':<10}", _COLOURS.get(call["status"], "yellow"))
     line = f"{clock}  {status} {_flat(call['tool'], 40)} {_flat(subject, 100)}"
     return f"{line}\n{'':33}{_flat(call['message'], 200)}" if call.get("message") else line

@@ -17,9 +17,9 @@ from handrail.core.offload import call_users_function
 from handrail.core.result import Result
 from handrail.core.settings import Limits
 from handrail.core.wording import clipped, size
+from handrail.pipeline.arguments import SPLIT
 
 SHAPE = 'Send one object on each line: {"tool": NAME, "arguments": {...}}.'
-_SPLIT = "Split the work into calls."
 _KEYS = {"tool", "arguments", "id"}
 
 
@@ -62,10 +62,10 @@ def _lines(limits: Limits) -> Iterator[str | Invalid]:
         if len(line) == most and not line.endswith("\n"):
             while line and not line.endswith("\n"):
                 line = text.readline(1024 * 1024)
-            yield Invalid(f"is longer than {size(most)} (limits.argument_bytes). {_SPLIT}")
+            yield Invalid(f"is longer than {size(most)} (limits.argument_bytes). {SPLIT}")
         elif has_more_values(line, limits.argument_values + len(_KEYS)):
             yield Invalid(
-                f"holds more than {limits.argument_values:,} values (limits.argument_values). {_SPLIT}"
+                f"holds more than {limits.argument_values:,} values (limits.argument_values). {SPLIT}"
             )
         else:
             yield line

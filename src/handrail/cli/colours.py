@@ -9,13 +9,12 @@ _STYLES = (("+++", None), ("---", None), ("+", "green"), ("-", "red"), ("@@", "c
 
 def diff_for_terminal(diff: str) -> str:
     """With control characters made visible, so that a change cannot redraw the screen to hide itself."""
-    return "".join(
-        f"{_styled(line)}\n" for line in visible(diff.replace("\r\n", "\n")).rstrip("\n").split("\n")
-    )
+    lines = visible(diff.replace("\r\n", "\n")).rstrip("\n").split("\n")
+    return "".join(f"{_styled(line)}\n" for line in lines)
 
 
 def _styled(line: str) -> str:
-    styled = (
-        click.style(line, colour, bold=not colour) for start, colour in _STYLES if line.startswith(start)
-    )
-    return next(styled, line)
+    for start, colour in _STYLES:
+        if line.startswith(start):
+            return click.style(line, colour, bold=not colour)
+    return line

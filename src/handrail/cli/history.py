@@ -41,6 +41,5 @@ def _show(step: dict[str, Any], summary: str) -> None:
     moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(step["time"]))
     click.secho(f"{step['id']:>4}  {moment}  {visible(summary)}", dim=step["undone"])
     if diff := step.get("diff"):
-        click.echo(
-            diff_for_terminal(diff) if sys.stdout.isatty() else visible(diff.replace("\r\n", "\n")), nl=False
-        )
+        shown = diff_for_terminal(diff) if sys.stdout.isatty() else visible(diff.replace("\r\n", "\n"))
+        click.echo(shown, nl=False)

@@ -8,8 +8,8 @@ import click
 
 from handrail.core.settings import AgentSettings
 
-_COUNT = click.IntRange(min=1)
 _DEFAULTS = AgentSettings()
+_count = functools.partial(click.option, type=click.IntRange(min=1), metavar="N")
 _FLAGS = (
     click.option("--model", metavar="NAME", help="anthropic:NAME, openai:NAME, or a name at --base-url."),
     click.option(
@@ -19,18 +19,12 @@ _FLAGS = (
         "--api-key-env", metavar="VARIABLE", help="Holds the key. Without it, --base-url gets none."
     ),
     click.option("--classifier-model", metavar="NAME", help="A small model for the auto mode."),
-    click.option(
-        "--context-tokens", type=_COUNT, metavar="N", help="The model's window, if it is not known."
-    ),
-    click.option(
-        "--max-turns", type=_COUNT, metavar="N", help=f"Requests to the model ({_DEFAULTS.max_turns})."
-    ),
-    click.option("--max-calls", type=_COUNT, metavar="N", help="Tool calls."),
-    click.option("--max-tokens", type=_COUNT, metavar="N", help="Tokens, in and out."),
+    _count("--context-tokens", help="The model's window, if it is not known."),
+    _count("--max-turns", help=f"Requests to the model ({_DEFAULTS.max_turns})."),
+    _count("--max-calls", help="Tool calls."),
+    _count("--max-tokens", help="Tokens, in and out."),
     click.option("--max-seconds", type=click.FloatRange(min=0, min_open=True), metavar="N", help="Time."),
-    click.option(
-        "--max-failures", type=_COUNT, metavar="N", help=f"Failures in a row ({_DEFAULTS.max_failures})."
-    ),
+    _count("--max-failures", help=f"Failures in a row ({_DEFAULTS.max_failures})."),
     click.option(
         "--fail-fast", is_flag=True, default=None, help="Stop at a denied, failed or timed-out call."
     ),

@@ -8,7 +8,6 @@ import termios
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Self
 
 from rich.console import Console
 
@@ -20,8 +19,6 @@ _LOCAL_FLAGS = 3
 
 
 class Keyboard:
-    """As a context manager, it leaves the terminal as it found it."""
-
     def __init__(self, console: Console) -> None:
         self._console = console
         self.is_terminal = os.isatty(0)
@@ -30,10 +27,8 @@ class Keyboard:
         self._modes = termios.tcgetattr(0) if self.is_terminal and _in_foreground() else None
         self._editing = False
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
+        """Leave the terminal as it was found."""
         if self._modes:
             with suppress(termios.error, OSError):  # The terminal may have hung up.
                 termios.tcsetattr(0, termios.TCSANOW, self._modes)

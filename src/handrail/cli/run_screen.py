@@ -116,9 +116,8 @@ class Screen:
                 call.drafting = False
             case UpdateKind.RETRY | UpdateKind.NOTICE:
                 self._forget_drafts(agent)
-                self.remark(
-                    f"[{agent}] " * bool(agent) + update.text, warning=update.kind is UpdateKind.RETRY
-                )
+                who = f"[{agent}] " if agent else ""
+                self.remark(who + update.text, warning=update.kind is UpdateKind.RETRY)
 
     def _show_event(self, event: Event) -> None:
         call = self._calls.setdefault(event.call_id, ShownCall(event.tool, event.data.get("agent", "")))
@@ -171,7 +170,7 @@ class Screen:
     def _end_prose(self) -> None:
         line, self._open_line, self._thought = self._open_line, "", ""
         self._say([line] if line else [])
-        self._prose.end()
+        self._prose.in_code = False
 
     def _forget_drafts(self, agent: str) -> None:
         self._calls = {key: c for key, c in self._calls.items() if not (c.drafting and c.agent == agent)}
@@ -217,9 +216,8 @@ class Screen:
             lines += (*heading, *call.preview())
         seconds = time.monotonic() - self._began
         status = Text(f"{self._doing} ({seconds:.0f} s) {one_line(self._thought)[-width // 2 :]}", "dim")
-        lines.append(
-            Text.assemble((SPINNER[int(seconds * FRAMES_PER_SECOND) % len(SPINNER)], "cyan"), " ", status)
-        )
+        spinner = SPINNER[int(seconds * FRAMES_PER_SECOND) % len(SPINNER)]
+        lines.append(Text.assemble((spinner, "cyan"), " ", status))
         for line in lines:
             line.no_wrap, line.overflow = True, "ellipsis"
         return Group(*lines[-max(height - 2, 1) :])

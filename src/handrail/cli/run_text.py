@@ -19,18 +19,14 @@ LONGEST_LINE = 300
 class Prose:
     """Styles a model's Markdown a line at a time, and leaves its characters as they are."""
 
-    def __init__(self) -> None:
-        self._in_code = False
-
-    def end(self) -> None:
-        self._in_code = False
+    in_code = False
 
     def line(self, line: str) -> Text:
         text = Text(readable(line.removesuffix("\r")))
         if line.lstrip().startswith("```"):
-            self._in_code = not self._in_code
+            self.in_code = not self.in_code
             text.stylize("dim")
-        elif self._in_code:
+        elif self.in_code:
             text.stylize("cyan")
         else:
             text.highlight_regex(r"^#{1,6} .*|\*\*[^*]+\*\*", "bold")

@@ -10,17 +10,13 @@ from rich.text import Text
 
 from handrail.cli.options import Options, json_option, session_options
 from handrail.core.wording import visible
+from handrail.pipeline.catalog import STYLES
 
 
 @click.command()
 @session_options
 @json_option
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["mcp", "openai", "openai_responses", "anthropic"]),
-    help="The shape of the JSON.",
-)
+@click.option("--format", "style", type=click.Choice(STYLES), help="The shape of the JSON.")
 def tools(options: Options, as_json: bool, style: str | None) -> None:
     """List the tools that an agent has here."""
     asyncio.run(_list(options, style or ("mcp" if as_json else None)))

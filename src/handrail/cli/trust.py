@@ -44,9 +44,8 @@ def trust(options: Options, as_json: bool, yes: bool, revoke: bool) -> None:
     if as_json:
         if yes:
             record_trust(project)
-        click.echo(
-            json.dumps({"path": path, "trusted": is_trusted(project), "loosens": [c for c, _ in changes]})
-        )
+        loosens = [change for change, _ in changes]
+        click.echo(json.dumps({"path": path, "trusted": is_trusted(project), "loosens": loosens}))
     else:
         _review(project, changes, yes)
 
@@ -55,9 +54,8 @@ def _review(project: ConfigFile, changes: list[tuple[str, str]], yes: bool) -> N
     name = visible(project.path)
     click.echo(f"With trust, {name} also sets:\n" if changes else f"{name} only tightens.")
     for change, warning in changes:
-        click.echo(
-            f"  {click.style(change, 'yellow')}{click.style(f'  # {warning}', dim=True) if warning else ''}"
-        )
+        remark = click.style(f"  # {warning}", dim=True) if warning else ""
+        click.echo(f"  {click.style(change, 'yellow')}{remark}")
     if is_trusted(project):
         click.echo("\nIt is already trusted. `handrail trust --revoke` ends that.")
         return
@@ -71,12 +69,8 @@ def _review(project: ConfigFile, changes: list[tuple[str, str]], yes: bool) -> N
 
 def _lines(entry: ConfigEntry) -> list[tuple[str, str]]:
     name = visible(entry.name).replace("\n", "\\n")
+    warning = _WARNINGS.get(entry.key[0], "")
     if entry.key[0] in ("rules", "hooks"):
-        return [(f"{name} += {toml_value(item)}", _WARNINGS[entry.key[0]]) for item in entry.value]
+        return [(f"{name} += {toml_value(item)}", warning) for item in entry.value]
     is_secret = isinstance(entry.value, str) and name.endswith(("key", "token"))
-    return [
-        (
-            f"{name} = {'(not shown)' if is_secret else toml_value(entry.value)}",
-            _WARNINGS.get(entry.key[0], ""),
-        )
-    ]
+    return [(f"{name} = {'(not shown)' if is_secret else toml_value(entry.value)}", warning)]

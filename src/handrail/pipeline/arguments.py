@@ -14,6 +14,7 @@ from handrail.core.tool import Tool
 from handrail.core.wording import clipped, did_you_mean, size
 
 MOST_PROBLEMS = 5
+SPLIT = "Split the work into calls."
 _JSON_TYPES: dict[str, type | tuple[type, ...]] = {
     "integer": int,
     "number": (int, float),
@@ -59,9 +60,8 @@ def _from_json(text: str | bytes, limits: Limits) -> Any:
         raise _too_deep(limits) from None
     except json.JSONDecodeError as error:
         cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
-        cause = (
-            "they end too early" if cut else f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
-        )
+        fault = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+        cause = "they end too early" if cut else fault
         raise Invalid(f"The arguments are not valid JSON: {cause}. Send one complete JSON object.") from None
     except ValueError as error:
         raise Invalid(f"The arguments are not valid JSON: {error}. Send one JSON object, in UTF-8.") from None
@@ -104,16 +104,12 @@ def _encoded_length(text: str) -> int:
 
 def _too_large(limits: Limits) -> Invalid:
     most = size(limits.argument_bytes)
-    return Invalid(
-        f"The arguments are larger than {most} (limits.argument_bytes). Split the work into calls."
-    )
+    return Invalid(f"The arguments are larger than {most} (limits.argument_bytes). {SPLIT}")
 
 
 def _too_many(limits: Limits) -> Invalid:
-    most = f"{limits.argument_values:,} values"
-    return Invalid(
-        f"The arguments hold more than {most} (limits.argument_values). Split the work into calls."
-    )
+    most = limits.argument_values
+    return Invalid(f"The arguments hold more than {most:,} values (limits.argument_values). {SPLIT}")
 
 
 def _too_deep(limits: Limits) -> Invalid:
@@ -200,6 +196,5 @@ def _shape(field: Any) -> str:
         return " | ".join(map(json.dumps, field["enum"]))
     if field.get("properties"):
         return f"{{{_parameters(field)}}}"
-    return (
-        f"[{_shape(field.get('items'))}]" if field.get("type") == "array" else str(field.get("type", "any"))
-    )
+    kind = field.get("type", "any")
+    return f"[{_shape(field.get('items'))}]" if kind == "array" else str(kind)

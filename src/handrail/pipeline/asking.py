@@ -61,17 +61,9 @@ class Question:
         def build() -> ApprovalRequest:
             grants = tuple(map(str, policy.facts.settle(partial(grants_for, policy.current, query))))
             diff = self._diff() if self._diff else ""
-            effects, reasons = tuple(query.effects), tuple(decision.reasons)
+            effects, reasons, label = tuple(query.effects), tuple(decision.reasons), call.agent.label
             return ApprovalRequest(
-                call.name,
-                self._title,
-                diff,
-                effects,
-                query.arguments,
-                reasons,
-                grants,
-                call.id,
-                call.agent.label,
+                call.name, self._title, diff, effects, query.arguments, reasons, grants, call.id, label
             )
 
         return await offload(build)
@@ -80,9 +72,8 @@ class Question:
         """The ruling, unless it takes a person."""
         if decision.verdict is not Verdict.ASK:
             return Ruling(decision, refusal_text(decision) if decision.verdict is Verdict.DENY else "")
-        if not (
-            self._approvals.classifier and classifier_may_answer(self._policy.current, self._query, decision)
-        ):
+        policy = self._policy.current
+        if not (self._approvals.classifier and classifier_may_answer(policy, self._query, decision)):
             return None
         opinion = await self._approvals.classify(await self.request(decision), self._call.agent.user_request)
         if opinion is None:
@@ -97,9 +88,8 @@ class Question:
         return self.unanswered(decision)
 
     def unanswered(self, decision: Decision) -> Ruling:
-        return self._ruled(
-            decision, False, Layer.APPROVER, "That needs approval, and there is no one to ask."
-        )
+        reason = "That needs approval, and there is no one to ask."
+        return self._ruled(decision, False, Layer.APPROVER, reason)
 
     async def answered(self, decision: Decision, answer: Answer, shown: ApprovalRequest | None) -> Ruling:
         choice = Choice(answer.choice)
@@ -109,10 +99,8 @@ class Question:
             ruling = self._ruled(decision, True, Layer.APPROVER, f"The user approved it ({choice}).")
             return replace(ruling, opened=decision.opens)
         reason = f"The user said no: {answer.message}" if answer.message else "The user said no."
-        ruling = self._ruled(decision, False, Layer.APPROVER, reason)
-        return replace(
-            ruling, refusal=f"Denied. {reason}\nDo not try it another way; ask the user how to go on."
-        )
+        refusal = f"Denied. {reason}\nDo not try it another way; ask the user how to go on."
+        return replace(self._ruled(decision, False, Layer.APPROVER, reason), refusal=refusal)
 
     async def _prompt(self) -> Ruling:
         async with self._approvals.one_at_a_time:
@@ -140,9 +128,8 @@ class Question:
     def _ruled(self, asked: Decision, allowed: bool, layer: Layer, reason: str) -> Ruling:
         verdict = Verdict.ALLOW if allowed else Verdict.DENY
         findings = (*asked.findings, Finding(verdict, layer, self._title, reason))
-        return Ruling(
-            asked._replace(verdict=verdict, findings=findings), "" if allowed else refusal_text(asked, reason)
-        )
+        refusal = "" if allowed else refusal_text(asked, reason)
+        return Ruling(asked._replace(verdict=verdict, findings=findings), refusal)
 
 
 def _joined(first: Escalate | None, second: Escalate | None) -> Escalate | None:

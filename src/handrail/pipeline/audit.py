@@ -59,12 +59,8 @@ class AuditLog:
 
     def record_decision(self, caller: Caller, tool: str, arguments: Any, decision: Decision | None) -> None:
         """Raises `Failed` if it cannot be stored, so that nothing runs unrecorded."""
-        entry = {
-            "time": time.time(),
-            **asdict(caller),
-            "tool": masked_text(tool),
-            "input": masked(arguments),
-        }
+        call = {"tool": masked_text(tool), "input": masked(arguments)}
+        entry = {"time": time.time(), **asdict(caller), **call}
         if decision:
             entry["verdict"] = decision.verdict
             findings = decision.findings

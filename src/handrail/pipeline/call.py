@@ -60,10 +60,7 @@ class Call:
     audited: bool = False
     interrupted: bool = False
     started: float = field(default_factory=time.monotonic)
-
-    @cached_property
-    def cancelled(self) -> threading.Event:
-        return threading.Event()
+    cancelled: threading.Event = field(default_factory=threading.Event)
 
     @cached_property
     def caller(self) -> Caller:
@@ -92,9 +89,8 @@ class Call:
             self.output = (self.output + text[-KEPT_OUTPUT:])[-KEPT_OUTPUT:]
         if not self.watched:
             return
-        event = Event(
-            kind, self.id, self.name, text, {"agent": self.agent.label} | data if self.agent.label else data
-        )
+        agent = {"agent": self.agent.label} if self.agent.label else {}
+        event = Event(kind, self.id, self.name, text, agent | data)
         for listener in filter(None, (self.listener, *self.session.listeners)):
             try:
                 listener(event)
@@ -108,13 +104,12 @@ class Call:
 
     def hook_input(self, event: HookEvent, **more: Any) -> HookInput:
         session, agent = self.session, self.agent
-        mode = agent.policy.current.mode
         return HookInput(
             event,
             self.name,
             self.arguments,
             session.workspace,
-            mode,
+            agent.policy.current.mode,
             session.id,
             self.id,
             agent.turn_id,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any
 
 from handrail.core.decision import Decision
@@ -18,21 +19,14 @@ ToolSource = Callable[[], Iterable[Tool]]
 """Tools that come and go, such as those of MCP servers."""
 
 
+@dataclass(eq=False)
 class Catalog:
-    def __init__(
-        self,
-        tools: Mapping[str, Tool],
-        source: ToolSource,
-        settings: Settings,
-        policy: SessionPolicy,
-        changed: Callable[[], None],
-    ) -> None:
-        self._changed = changed
-        self._fixed = tools
-        self._source = source
-        self._settings = settings
-        self._policy = policy
-        self._loaded: dict[str, None] = {}
+    _fixed: Mapping[str, Tool]
+    _source: ToolSource
+    _settings: Settings
+    _policy: SessionPolicy
+    _changed: Callable[[], None]
+    _loaded: dict[str, None] = field(default_factory=dict)
 
     def find(self, name: object) -> Tool:
         """The tool of that name, even if the policy withholds it."""

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from handrail.core.decision import Decision, Finding, Layer, Verdict
 from handrail.core.effects import Connect, Escalate
@@ -17,21 +18,19 @@ from handrail.pipeline.session_policy import SessionPolicy
 from handrail.policy.connections import PROXY, host_query, objection_to_address, objection_to_host
 
 
+@dataclass(eq=False)
 class HostGate:
     """A `HostJudge` that can prompt. One answer serves all of a command's connections to that host."""
 
-    def __init__(
-        self, policy: SessionPolicy, audit: AuditLog, session_id: str, background_call: Callable[[], Call]
-    ) -> None:
-        self._policy = policy
-        self._audit = audit
-        self._session_id = session_id
-        self._background_call = background_call
-        self._loop = asyncio.get_running_loop()
-        self._command: Call | None = None
-        self._running: frozenset[Call] = frozenset()
-        self._answered: set[Connect] = set()
-        self._asked: dict[Connect, asyncio.Task[HostRuling]] = {}
+    _policy: SessionPolicy
+    _audit: AuditLog
+    _session_id: str
+    _background_call: Callable[[], Call]
+    _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+    _command: Call | None = None
+    _running: frozenset[Call] = frozenset()
+    _answered: set[Connect] = field(default_factory=set)
+    _asked: dict[Connect, asyncio.Task[HostRuling]] = field(default_factory=dict)
 
     @contextmanager
     def serving(self, call: Call) -> Iterator[None]:
@@ -87,9 +86,8 @@ class HostGate:
 
     async def _ask(self, destination: Connect) -> HostRuling:
         call = self._command or self._background_call()
-        question = Question(
-            call, host_query(destination), f"A command wants to connect to {destination.address}"
-        )
+        title = f"A command wants to connect to {destination.address}"
+        question = Question(call, host_query(destination), title)
         decision = await question.decide()
         ruling = await question.without_a_person(decision) or await question.ask(decision)
         self._record(destination, ruling.decision)

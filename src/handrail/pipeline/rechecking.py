@@ -49,14 +49,11 @@ def _was_asked(now: Decision, ruling: Ruling) -> bool:
 
 def _same_change(approved: Plan, current: Plan) -> bool:
     """An edit elsewhere in the file moves a change without making it another one."""
-
-    def changed_lines(plan: Plan) -> list[str]:
-        return [
-            line for line in (plan.diff() if plan.diff else "").split("\n") if line.startswith(("+", "-"))
-        ]
-
     if approved.effects != current.effects:
         return False
-    return approved.changes == current.changes or bool(
-        approved.diff and changed_lines(approved) == changed_lines(current) != []
-    )
+    return approved.changes == current.changes or _changed_lines(approved) == _changed_lines(current) != []
+
+
+def _changed_lines(plan: Plan) -> list[str]:
+    lines = plan.diff().split("\n") if plan.diff else []
+    return [line for line in lines if line.startswith(("+", "-"))]

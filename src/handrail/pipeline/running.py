@@ -8,7 +8,6 @@ from typing import TypeVar
 from handrail.core.decision import Decision
 from handrail.core.effects import Connect, Execute, External, Read, Undeclared
 from handrail.core.errors import HandrailError
-from handrail.core.hooks import Hook
 from handrail.core.result import Result
 from handrail.core.tool import Kind
 from handrail.pipeline.call import Call
@@ -48,11 +47,8 @@ async def run_plan(call: Call, turn: Turn) -> Result:
         await _reviewing(reviewer.before_change(changes))
     direct = changes_by_itself(call)
     # What a formatting hook does to an edited file belongs to the edit's step.
-    step = (
-        checkpointed(call, list_changes=direct and not call.attachment)
-        if direct or (hooks and changes)
-        else nullcontext()
-    )
+    is_step = direct or (hooks and changes)
+    step = checkpointed(call, list_changes=direct and not call.attachment) if is_step else nullcontext()
     # What a person's undo puts back is their own.
     swept = call.writes and (changes or not call.by_person)
     async with step, swept_afterwards(call) if swept else nullcontext():
@@ -60,7 +56,9 @@ async def run_plan(call: Call, turn: Turn) -> Result:
             call.notes += await commit(call, changes)
         result = await _run(call, turn)
         if hooks and (result.ok or call.runs_commands):
-            await _apply_post_hooks(call, hooks, result)
+            call.heed(await run_after(hooks, call.hook_input("post_tool", result=result)))
+            if changes:
+                call.agent.view.note_reformatted(call.writes)
     if reviewer:
         call.notes.append(await _reviewing(reviewer.after_change(changes)) or "")
     return result
@@ -75,12 +73,6 @@ async def _run(call: Call, turn: Turn) -> Result:
         return error.to_result()
     finally:
         context.close()
-
-
-async def _apply_post_hooks(call: Call, hooks: list[Hook], result: Result) -> None:
-    call.heed(await run_after(hooks, call.hook_input("post_tool", result=result)))
-    if call.plan.changes:
-        call.agent.view.note_reformatted(call.writes)
 
 
 async def _reviewing(review: Awaitable[T]) -> T | None:

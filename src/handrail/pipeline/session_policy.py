@@ -1,7 +1,8 @@
 """The policy as it stands in a session, with the answers that have been remembered."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import partial, reduce
 
 from handrail.core.approval import Choice
 from handrail.core.decision import Decision, Mode
@@ -29,25 +30,20 @@ class LivePolicy:
             self._store(rules)
 
 
+@dataclass(eq=False)
 class SessionPolicy:
     """Decides for one agent: by the session's policy, under its own profile and those of its parents."""
 
-    def __init__(
-        self, live: LivePolicy, facts: FactCollector, profiles: tuple[ProfileSettings, ...] = ()
-    ) -> None:
-        self.live = live
-        self.facts = facts
-        self.profiles = profiles
-        self._derived: tuple[Policy, Policy] | None = None
+    live: LivePolicy
+    facts: FactCollector
+    profiles: tuple[ProfileSettings, ...] = ()
+    _derived: tuple[Policy, Policy] | None = None
 
     @property
     def current(self) -> Policy:
         base = self.live.current
         if not self._derived or self._derived[0] is not base:
-            policy = base
-            for profile in self.profiles:
-                policy = policy.under(profile)
-            self._derived = (base, policy)
+            self._derived = (base, reduce(Policy.under, self.profiles, base))
         return self._derived[1]
 
     def under(self, profile: ProfileSettings) -> "SessionPolicy":

@@ -59,7 +59,6 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
     for guard in call.session.change_guards:
         await guard(call.id, changes)
     history = call.session.history
-
     jobs_have_run = call.session.has_jobs()
 
     def write() -> list[str]:
@@ -69,9 +68,8 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
         _note_step(call, step)
         return list(step.notes)
 
-    return await offload(
-        write, slow=not _is_small(changes) or history.commit_would_block(changes, jobs_have_run)
-    )
+    slow = not _is_small(changes) or history.commit_would_block(changes, jobs_have_run)
+    return await offload(write, slow=slow)
 
 
 def _changed_note(changed: tuple[str, ...]) -> str:

@@ -9,9 +9,8 @@ from itertools import count
 
 from handrail.agent.classifier import ModelClassifier
 from handrail.agent.model import Model
-from handrail.agent.shared import SharedByAgents
+from handrail.agent.shared import SharedByAgents, Tools
 from handrail.agent.subagents import SubAgents
-from handrail.agent.tools import Tools
 from handrail.commands.environment import bearing_on_commands
 from handrail.commands.programs import SandboxedPrograms
 from handrail.commands.runner import Runner

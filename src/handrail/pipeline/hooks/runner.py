@@ -21,7 +21,6 @@ _DOES = {Verdict.ALLOW: "allows", Verdict.ASK: "asks about", Verdict.DENY: "bloc
 
 @dataclass
 class HookOutcome:
-    arguments: Mapping[str, Any]
     finding: Finding | None = None
     """The strictest verdict that a hook gave."""
     notes: list[str] = field(default_factory=list)
@@ -51,12 +50,12 @@ async def run_before(
     hooks: list[Hook], given: HookInput, validate: Callable[[Mapping[str, Any]], Mapping[str, Any]]
 ) -> HookOutcome:
     """Each hook sees the input as the one before it left it. The first denial ends the round."""
-    outcome = HookOutcome(given.arguments)
+    outcome = HookOutcome()
     for hook in hooks:
-        reply = await _reply_of(hook, given._replace(arguments=outcome.arguments))
+        reply = await _reply_of(hook, given)
         _collect(outcome, hook, reply)
         if reply.arguments is not None:
-            outcome.arguments = validate(reply.arguments)
+            given = given._replace(arguments=validate(reply.arguments))
             if outcome.finding and outcome.finding.verdict is Verdict.ALLOW:
                 outcome.finding = None  # That yes was for another input.
         if verdict := Verdict.DENY if reply.halt else reply.verdict and Verdict(reply.verdict):
@@ -69,7 +68,7 @@ async def run_before(
 
 
 async def run_after(hooks: list[Hook], given: HookInput) -> HookOutcome:
-    outcome = HookOutcome(given.arguments)
+    outcome = HookOutcome()
     for hook in hooks:
         reply = await _reply_of(hook, given)
         _collect(outcome, hook, reply)

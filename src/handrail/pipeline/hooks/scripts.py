@@ -134,11 +134,8 @@ def _reply(finished: Finished) -> HookReply:
 def _from_json(printed: dict[str, Any]) -> HookReply:
     specific = printed.get("hookSpecificOutput") or {}
     halt = printed.get("continue") is False
-    reason = (
-        (halt and printed.get("stopReason"))
-        or specific.get("permissionDecisionReason")
-        or printed.get("reason")
-    )
+    reason = specific.get("permissionDecisionReason") or printed.get("reason")
+    reason = (halt and printed.get("stopReason")) or reason
     verdict = (
         specific.get("permissionDecision") or printed.get("permissionDecision") or printed.get("decision")
     )

@@ -74,7 +74,7 @@ class Cards:
         kind = next((each.kind.value for each in self._box.tools(everything=True) if each.name == tool), "")
         return _KINDS_BY_NAME.get(tool) or (kind if kind in _KINDS else "other")
 
-    def note_changes(self, call_id: str, changes: ChangeSet) -> None:
+    async def note_changes(self, call_id: str, changes: ChangeSet) -> None:
         """Whole files take the place of the hunks, now that they are known."""
         if (card := self._open.get(call_id)) and (diffs := whole_files(changes)):
             card.diffs = list(map(self._diff, diffs))

@@ -3,8 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from acp import schema
@@ -18,21 +17,14 @@ from handrail.core.wording import encodable
 LARGEST_WHOLE_FILE = 1024 * 1024
 
 
-@dataclass(frozen=True)
-class Prompt:
-    task: str
-    attached: str
-    images: list[Image]
-
-
-@dataclass(frozen=True)
-class FileDiff:
+class FileDiff(NamedTuple):
     path: str
     old: str | None
     new: str
 
 
-def read_prompt(blocks: Iterable[object]) -> Prompt:
+def read_prompt(blocks: Iterable[object]) -> tuple[str, str, list[Image]]:
+    """The task, the text of what is attached, and the images."""
     words, attached, images = [], [], []
     for block in blocks:
         match block:
@@ -52,7 +44,7 @@ def read_prompt(blocks: Iterable[object]) -> Prompt:
                     raise Invalid("An image is not in base64. Attach it again.") from None
             case _:
                 raise Invalid("Only text, files and images can be sent. Remove the other attachments.")
-    return Prompt(" ".join(word.strip(" ") for word in words), "\n\n".join(attached), images)
+    return " ".join(word.strip(" ") for word in words), "\n\n".join(attached), images
 
 
 def _named(uri: str) -> str:

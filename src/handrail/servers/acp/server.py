@@ -109,7 +109,7 @@ class AcpServer:
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if session := self._sessions.get(session_id):
-            session.cancel()
+            session.loop.cancel()
 
     async def close_session(self, session_id: str, **_: Any) -> schema.CloseSessionResponse:
         await self._sessions.pop(self._session(session_id).id).close()

@@ -11,9 +11,8 @@ import acp
 from acp import schema
 
 from handrail.agent.model import Reply, UserMessage
-from handrail.agent.updates import Outcome, Stop
+from handrail.agent.updates import Stop
 from handrail.core.approval import ApprovalRequest, Choice
-from handrail.core.changes import ChangeSet
 from handrail.core.effects import Escalate, Execute
 from handrail.core.errors import HandrailError
 from handrail.core.events import Event, EventKind
@@ -56,8 +55,8 @@ class EditorSession:
         self.box = box
         self._client = client
         self._cards = Cards(box, folder, self._send)
-        self._loop = box.loop(resume=resume, on_event=self._cards.show)
-        self.id = self._loop.thread.id
+        self.loop = box.loop(resume=resume, on_event=self._cards.show)
+        self.id = self.loop.thread.id
         self._unsent: deque[Any] = deque()
         self._sending: asyncio.Task[None] | None = None
         self._prompting = asyncio.Lock()
@@ -65,28 +64,27 @@ class EditorSession:
             client, self.id, bool(files.write_text_file), self._cards.editor_path, self._choose
         )
         box.add_approver(self._approve)
-        box.add_change_guard(self._show_changes)
+        box.add_change_guard(self._cards.note_changes)
         if files.read_text_file:
             box.add_change_guard(self._unsaved.guard)
 
     async def prompt(self, blocks: Sequence[object]) -> schema.PromptResponse:
-        given = read_prompt(blocks)
+        task, attached, images = read_prompt(blocks)
         async with self._prompting:
             try:
-                outcome = await self._loop.run(given.task, attached=given.attached, images=given.images)
+                outcome = await self.loop.run(task, attached=attached, images=images)
             finally:
                 self._cards.drop_drafts()
                 self._unsaved.end_turn()
             if outcome.stop not in (Stop.DONE, Stop.CANCELLED, Stop.ERROR):
                 self._cards.say(f"\n\n{outcome.reason}")
             await self._flush()
-        return _response(outcome)
-
-    def cancel(self) -> None:
-        self._loop.cancel()
+        if outcome.stop is Stop.ERROR:
+            raise HandrailError(outcome.reason)
+        return schema.PromptResponse(stop_reason=_STOP_REASONS.get(outcome.stop, "end_turn"))
 
     async def replay(self) -> None:
-        for message in self._loop.thread.messages:
+        for message in self.loop.thread.messages:
             if isinstance(message, UserMessage):
                 self._send(schema.UserMessageChunk(content=text_block(message.request or message.text)))
             elif not isinstance(message, Reply):
@@ -97,7 +95,7 @@ class EditorSession:
         await self._flush()
 
     async def close(self) -> None:
-        self.cancel()
+        self.loop.cancel()
         async with self._prompting:
             await self.box.close()
         if self._sending:
@@ -124,9 +122,8 @@ class EditorSession:
         self, call_id: str, question: str, options: list[schema.PermissionOption]
     ) -> str | None:
         card = self._cards.card(call_id, "edit")
-        return await self._request(
-            schema.ToolCallUpdate(tool_call_id=card.id, title=encodable(question)), options
-        )
+        call = schema.ToolCallUpdate(tool_call_id=card.id, title=encodable(question))
+        return await self._request(call, options)
 
     async def _request(
         self, call: schema.ToolCallUpdate, options: list[schema.PermissionOption]
@@ -135,9 +132,6 @@ class EditorSession:
         answer = await self._client.request_permission(session_id=self.id, tool_call=call, options=options)
         chosen = getattr(answer.outcome, "option_id", None)
         return chosen if chosen in [option.option_id for option in options] else None
-
-    async def _show_changes(self, call_id: str, changes: ChangeSet) -> None:
-        self._cards.note_changes(call_id, changes)
 
     def _send(self, update: Any) -> None:
         if self._unsent and _replaces(update, self._unsent[-1]):
@@ -160,19 +154,10 @@ class EditorSession:
 
 def _replaces(update: Any, earlier: Any) -> bool:
     """So that a command that prints faster than the editor reads builds up no queue."""
-    both = isinstance(update, schema.ToolCallProgress) and isinstance(earlier, schema.ToolCallProgress)
-    return (
-        both
-        and update.tool_call_id == earlier.tool_call_id
-        and earlier.model_fields_set <= update.model_fields_set
-    )
+    if not (isinstance(update, schema.ToolCallProgress) and isinstance(earlier, schema.ToolCallProgress)):
+        return False
+    return update.tool_call_id == earlier.tool_call_id and earlier.model_fields_set <= update.model_fields_set
 
 
 def _sendable(arguments: dict[str, Any]) -> Any:
     return json.loads(encodable(json.dumps(arguments, ensure_ascii=False, default=str)))
-
-
-def _response(outcome: Outcome) -> schema.PromptResponse:
-    if outcome.stop is Stop.ERROR:
-        raise HandrailError(outcome.reason)
-    return schema.PromptResponse(stop_reason=_STOP_REASONS.get(outcome.stop, "end_turn"))

@@ -1,20 +1,20 @@
 """Keeps a change on disk from running over text that the user has not saved."""
 
-import os
-import stat
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 
 import acp
 from acp import RequestError, schema
 
 from handrail.core.changes import ChangeSet, Move, Put, PutFrom, Remove
-from handrail.core.errors import Denied, Failed, HandrailError
+from handrail.core.errors import Denied, Failed
 from handrail.core.offload import offload
 from handrail.core.paths import Target
 from handrail.core.text import Document, with_line_feeds
 from handrail.core.wording import encodable
+from handrail.files.disk import read_small
 
 MOST_ENTRIES = 500
 """Of a folder. The editor has to open each file that it is asked for."""
@@ -30,24 +30,17 @@ _KEEP = schema.PermissionOption(
 )
 
 
+@dataclass
 class UnsavedText:
     """The protocol has no flag for it, so the editor's text is compared with the file's."""
 
-    def __init__(
-        self,
-        client: acp.Client,
-        session_id: str,
-        can_write: bool,
-        editor_path: Callable[[str], str],
-        choose: Choose,
-    ) -> None:
-        self._client = client
-        self._session_id = session_id
-        self._can_write = can_write
-        self._editor_path = editor_path
-        self._choose = choose
-        self._replaced: defaultdict[str, set[int]] = defaultdict(set)
-        """Hashes of what each file held before our changes, which the editor may be slow to let go of."""
+    _client: acp.Client
+    _session_id: str
+    _can_write: bool
+    _editor_path: Callable[[str], str]
+    _choose: Choose
+    _replaced: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    """Hashes of what each file held before our changes, which the editor may be slow to let go of."""
 
     async def guard(self, call_id: str, changes: ChangeSet) -> None:
         """Nothing is discarded until every file's question has been answered."""
@@ -114,13 +107,10 @@ def _touched(changes: ChangeSet) -> Iterator[Target]:
 
 def _text_of(target: Target) -> str | None:
     """None for what an editor would not hold as this path's text."""
+    raw = read_small(target.real, LARGEST_FILE) if target.real == target.path else None
     try:
-        found = os.lstat(target.real)
-        if target.real != target.path or not stat.S_ISREG(found.st_mode) or found.st_size > LARGEST_FILE:
-            return None
-        with open(os.open(target.real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            return encodable(Document(file.read(), target.shown).text)
-    except (OSError, HandrailError):
+        return None if raw is None else encodable(Document(raw, target.shown).text)
+    except Failed:
         return None
 
 

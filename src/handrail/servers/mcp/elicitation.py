@@ -25,18 +25,11 @@ def form_for(request: ApprovalRequest) -> types.ElicitRequestFormParams:
     choices = list(Choice) if request.grants else [Choice.ONCE, Choice.DENY, Choice.NEVER]
     if request.grants:
         parts.append(f"`session` and `always` would allow: {', '.join(request.grants)}")
-    properties = {
-        "decision": {
-            "type": "string",
-            "title": "Decision",
-            "enum": list(map(str, choices)),
-            "default": "once",
-        },
-        "message": {"type": "string", "title": "Message to the agent, with a no"},
-    }
+    decision = {"type": "string", "title": "Decision", "enum": list(map(str, choices)), "default": "once"}
+    message = {"type": "string", "title": "Message to the agent, with a no"}
     return types.ElicitRequestFormParams(
         message=visible("\n\n".join(filter(None, parts))),
-        requested_schema={"type": "object", "properties": properties},
+        requested_schema={"type": "object", "properties": {"decision": decision, "message": message}},
     )
 
 

@@ -1,8 +1,12 @@
-"""Answers the requests that open a connection as the SDK would, before the SDK is loaded."""
+"""What the server says of itself, and its answers to the opening requests, before the SDK is loaded."""
+
+from dataclasses import dataclass
 
 from handrail.core.ports.mcp import Json
-from handrail.servers.mcp.introduction import IDENTITY, Introduction
+from handrail.core.version import VERSION
+from handrail.toolbox import Toolbox
 
+IDENTITY = {"name": "handrail", "version": VERSION}
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN_VERSION = "2026-07-28"
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
@@ -15,8 +19,26 @@ _MODERN_ENVELOPE = {
 }
 
 
+@dataclass(frozen=True)
+class Introduction:
+    box: Toolbox
+    deferring: bool
+
+    @property
+    def is_gateway(self) -> bool:
+        return bool(self.box.settings.mcp) and self.box.settings.features.mcp
+
+    def capabilities(self, is_modern: bool) -> Json:
+        changing = {"listChanged": True}
+        passed_on = {"prompts": changing, "resources": changing | {"subscribe": is_modern}}
+        return {"tools": changing} | (passed_on if self.is_gateway else {})
+
+    def tools(self) -> list[Json]:
+        return self.box.schemas("mcp", everything=not self.deferring)
+
+
 class Opening:
-    """It gives no errors: what is unusual in any way gets no result here, and is left to the SDK."""
+    """Answers as the SDK would, but gives no errors: what is unusual in any way is left to the SDK."""
 
     def __init__(self, introduction: Introduction) -> None:
         self._introduction = introduction

@@ -28,7 +28,7 @@ from handrail.core.wording import encodable
 from handrail.servers.mcp.elicitation import answer_from, can_elicit, form_for
 from handrail.servers.mcp.exchange import Exchange, OpenQuestion
 from handrail.servers.mcp.gateway import Gateway, RequestContext, Resumable
-from handrail.servers.mcp.introduction import IDENTITY, Introduction
+from handrail.servers.mcp.opening import IDENTITY, Introduction
 from handrail.toolbox import Toolbox
 
 MOST_OPEN_QUESTIONS = 100

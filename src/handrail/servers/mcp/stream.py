@@ -18,8 +18,7 @@ from pydantic_core import from_json
 from handrail.core.ports.mcp import Json
 from handrail.core.settings import MIB
 from handrail.core.wording import size
-from handrail.servers.mcp.introduction import Introduction
-from handrail.servers.mcp.opening import Opening
+from handrail.servers.mcp.opening import Introduction, Opening
 from handrail.toolbox import Toolbox
 
 INVALID_REQUEST = -32600

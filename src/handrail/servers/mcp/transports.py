@@ -15,6 +15,7 @@ from handrail.servers.mcp.server import ToolboxServer
 
 PATH = "/mcp"
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+_NO_TOKEN = "Send the header `Authorization: Bearer TOKEN`, with the token that the server was given."
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -44,22 +45,17 @@ async def serve_http(
         max_request_body_size=most_bytes,
         transport_security=TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins),
     )
-    await Embedded(uvicorn.Config(_behind_token(app, token), log_level="critical", ws="none")).serve(
-        [listener]
-    )
+    config = uvicorn.Config(_behind_token(app, token), log_level="critical", ws="none")
+    await Embedded(config).serve([listener])
 
 
 def _behind_token(app: ASGIApp, token: str) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
             scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not secrets.compare_digest(
-                given.strip().encode(), token.encode()
-            ):
-                message = (
-                    "Send the header `Authorization: Bearer TOKEN`, with the token that the server was given."
-                )
-                await PlainTextResponse(message, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+            has_token = secrets.compare_digest(given.strip().encode(), token.encode())
+            if scheme.lower() != "bearer" or not has_token:
+                await PlainTextResponse(_NO_TOKEN, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
                 return
         await app(scope, receive, send)
 
