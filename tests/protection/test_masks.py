@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -167,3 +168,103 @@ async def test_a_job_that_keeps_moving_a_folder_never_finds_it_unmasked(ws, sess
             write_files(ws, {f"new{step}/.env": "new"})
         text = (await running).text
     assert text.count("Permission denied") == 6 and "KEY=secret" not in text
+
+
+STEP = "d" * 200
+
+
+def descend(levels):
+    """Bash that enters that many folders, one in the other."""
+    return f"for _ in $(seq {levels}); do mkdir -p {STEP} 2> /dev/null; cd {STEP} || exit 0; done"
+
+
+def on_host(ws, levels, script):
+    command = ["bash", "-c", f"set -e; {descend(levels)}; {script}"]
+    return subprocess.run(command, cwd=ws, check=True, capture_output=True, text=True).stdout
+
+
+def levels_for(ws, length):
+    """As many as leave a folder's path just within that length."""
+    return (length - len(str(ws))) // (len(STEP) + 1)
+
+
+@pytest.mark.parametrize("backend", ["native", "bubblewrap"])
+@pytest.mark.parametrize("early", [True, False])
+@pytest.mark.parametrize(
+    "making",
+    [
+        "echo secret > .env; ln -s .env probe",
+        "ln {ws}/.env probe",
+        "echo secret > .env; ln .env {ws}/probe",
+        "echo secret > {ws}/probe; ln -s {ws}/probe .env",
+    ],
+)
+async def test_a_hidden_file_is_hidden_however_long_its_path(ws, session, backend, early, making):
+    write_files(ws, {".env": "secret", "plain": "open to all"})
+    on_host(ws, 25, making.format(ws=ws) if early else "true")
+    async with session(sandbox=backend) as shell:
+        await shell.ok("true")
+        on_host(ws, 25, "true" if early else making.format(ws=ws))
+        text = (await shell.run(f"cat plain probe; {descend(25)}; cat probe")).text
+    assert "open to all" in text and "secret" not in text
+
+
+@pytest.mark.parametrize("backend", ["native", "bubblewrap"])
+@pytest.mark.parametrize("length", [4000, 4001, 4090, 4095, 4096])
+async def test_a_hidden_file_is_hidden_at_the_longest_path(ws, session, backend, length):
+    levels = levels_for(ws, length - 10)
+    last = "e" * (length - len(f"{ws}{f'/{STEP}' * levels}//.env"))
+    on_host(ws, levels, f"mkdir {last}; echo secret > {last}/.env")
+    async with session(sandbox=backend) as shell:
+        text = (await shell.run(f"echo began; {descend(levels)}; cat {last}/.env")).text
+    assert "began" in text and "secret" not in text
+
+
+@pytest.mark.parametrize("backend", ["native", "bubblewrap"])
+@pytest.mark.parametrize("name", [".git/config", ".git/hooks/pre-commit", "a.lock"])
+async def test_a_read_only_file_is_kept_however_long_its_path(ws, session, backend, name):
+    on_host(ws, 25, f"mkdir -p .git/hooks; echo '# mine' > {name}")
+    async with session(sandbox=backend, deny=["write(*.lock)"]) as shell:
+        text = (await shell.run(f"{descend(25)}; cat {name}; echo changed > {name}")).text
+    assert "# mine" in text and on_host(ws, 25, f"cat {name}") == "# mine\n"
+
+
+async def test_a_hook_that_is_planted_at_a_long_path_is_quarantined(ws, session, quarantined):
+    async with session() as shell:
+        await shell.ok(f"{descend(25)}; mkdir -p .git/hooks; echo planted > .git/hooks/pre-commit")
+    assert quarantined() == ["planted\n"] and not on_host(ws, 25, "find . -name pre-commit")
+
+
+@pytest.mark.parametrize("backend", ["native", "bubblewrap"])
+async def test_a_secret_stays_hidden_when_its_path_grows_long_and_short_again(ws, session, backend):
+    write_files(ws, {"app/.env": "secret"})
+    async with session(sandbox=backend) as shell:
+        await shell.ok(f"{descend(25)}; mv {ws}/app .")
+        assert "secret" not in (await shell.run(f"{descend(25)}; cat app/.env")).text
+        on_host(ws, 25, f"mv app {ws}")
+        assert "Permission denied" in (await shell.run("cat app/.env")).text
+
+
+async def test_opening_the_folder_above_a_long_path_does_not_open_the_secret(ws, session):
+    on_host(ws, 25, "echo secret > .env")
+    above = f"{ws}{f'/{STEP}' * levels_for(ws, 4000)}"
+    async with session() as shell:
+        text = (await shell.run(f"echo began; {descend(25)}; cat .env", escalate={"read": [above]})).text
+    assert "began" in text and "secret" not in text
+
+
+@pytest.mark.parametrize("backend", ["native", "bubblewrap"])
+async def test_work_goes_on_beside_a_secret_at_a_long_path(ws, session, backend):
+    write_files(ws, {"a.txt": "a"})
+    commit_all(ws)
+    on_host(ws, 25, "echo secret > .env")
+    async with session(sandbox=backend) as shell:
+        await shell.ok(f"echo b > {STEP}/b.txt; git add -A; git commit -m more")
+    assert git(ws, "ls-files").split() == ["a.txt", f"{STEP}/b.txt"]
+
+
+async def test_a_long_path_that_needs_no_mask_stays_open(ws, session):
+    on_host(ws, 25, "echo plain > notes")
+    async with session() as shell:
+        assert "plain" in await shell.ok(f"{descend(25)}; cat notes; cd {ws}; rm -r {STEP}")
+    assert not (ws / STEP).exists()

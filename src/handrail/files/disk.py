@@ -1,7 +1,17 @@
-"""Careful access to files that a command may have made: no link is followed and no pipe is waited on."""
+"""Careful access to files that a command may have made: no link is followed and no pipe is waited on.
 
+A command can make a path longer than the kernel takes. What lies there must not pass for absent.
+"""
+
+import errno
 import os
 import stat
+from collections.abc import Callable
+from typing import TypeVar
+
+from handrail.files.nofollow import Parent
+
+T = TypeVar("T")
 
 SMALL_FILE = 1024 * 1024
 _MOST_LINKS = 40
@@ -12,7 +22,7 @@ Signature = tuple[int, int, int, int]
 
 def look(path: str) -> os.stat_result | None:
     try:
-        return os.lstat(path)
+        return _at_any_length(os.lstat, path)
     except (OSError, ValueError):
         return None
 
@@ -27,19 +37,51 @@ def is_folder(path: str) -> bool:
     return found is not None and stat.S_ISDIR(found.st_mode)
 
 
+def is_file(path: str) -> bool:
+    found = look(path)
+    return found is not None and stat.S_ISREG(found.st_mode)
+
+
+def link_target(path: str) -> str | None:
+    try:
+        target: str = _at_any_length(os.readlink, path)
+    except (OSError, ValueError):
+        return None
+    return target
+
+
+def real_path(path: str) -> str:
+    """`os.path.realpath` for an absolute path of any length."""
+    return _trace(path)[-1]
+
+
 def spellings(path: str) -> list[str]:
     """An absolute path as it is spelled, at each link on its way, and resolved. Any of them decides it."""
+    return list(dict.fromkeys(_trace(path)))
+
+
+def _trace(path: str) -> list[str]:
     found, reached, names = [os.path.normpath(path)], "/", path.split("/")
-    while names and len(found) <= _MOST_LINKS:
+    while names and len(found) - 1 <= _MOST_LINKS:
         step = os.path.normpath(os.path.join(reached, names.pop(0)))
-        try:
-            aim = os.readlink(step)
-        except (OSError, ValueError):
+        if (aim := link_target(step)) is None:
             reached = step
             continue
         found.append(step if ".." in names else os.path.normpath(os.path.join(step, *names)))
         reached, names = "/" if aim.startswith("/") else reached, [*aim.split("/"), *names]
-    return list(dict.fromkeys(found if names else [*found, reached]))
+    return found if names else [*found, reached]
+
+
+def children(folder: str) -> list[str]:
+    """The paths of its entries, if it can be listed."""
+    try:
+        descriptor = _at_any_length(os.open, folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            return [os.path.join(folder, name) for name in os.listdir(descriptor)]
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):
+        return []
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:
@@ -53,7 +95,7 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
 def read_small(path: str, most: int = SMALL_FILE) -> bytes | None:
     """The bytes of a regular file, or None if it is anything else, or longer than `most`."""
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+        descriptor = _at_any_length(os.open, path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
     except (OSError, ValueError):
         return None
     try:
@@ -77,3 +119,13 @@ def write_own(path: str, content: bytes, mode: int = 0o600) -> None:
         os.fchmod(file.fileno(), mode)
         file.write(content)
     os.replace(f"{path}.new", path)
+
+
+def _at_any_length(call: Callable[..., T], path: str, *arguments: int) -> T:
+    try:
+        return call(path, *arguments)
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+    with Parent(path) as (folder, name):
+        return call(name, *arguments, dir_fd=folder)

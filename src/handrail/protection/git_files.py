@@ -4,7 +4,7 @@ import os
 
 from handrail.core.paths import is_within, name_of, parent_of
 from handrail.core.places import Places
-from handrail.files.disk import entries, is_folder, read_small, read_text
+from handrail.files.disk import children, is_folder, link_target, read_small, read_text, real_path
 from handrail.policy.protected import GIT_CONFIGS, is_protected
 from handrail.protection import gitconfig
 from handrail.protection.repository import pointer_target
@@ -32,14 +32,14 @@ _SCHEMES = ("https", "http", "ssh", "git", "file", "git+ssh")
 def unusual_parts(path: str, places: Places, git_folders: set[str]) -> list[str]:
     """What must go, of a protected path that a command made. It may be all of it, or nothing."""
     name, folder = name_of(path), parent_of(path)
-    if os.path.islink(path):
+    if link_target(path):
         return [path]
     if name == ".git":
         return [] if _points_to_judged_folder(path, git_folders) else [path]
     if folder not in git_folders:
         return [path]
     if name == "hooks" and is_folder(path):
-        return [entry.path for entry in entries(path) if not entry.name.endswith(".sample")]
+        return [hook for hook in children(path) if not hook.endswith(".sample")]
     if name == "commondir":
         usual = read_text(path).rstrip("\n") == "../.." and name_of(parent_of(folder)) == "worktrees"
         return [] if usual and parent_of(parent_of(folder)) in git_folders else [path]
@@ -74,7 +74,7 @@ def _is_harmless(setting: gitconfig.Setting, config: str, places: Places) -> boo
     if setting.key == "core.worktree":
         # Only a submodule's. Elsewhere, a checkout by the user would write where the command chose.
         top = os.path.normpath(os.path.join(parent_of(config), setting.value))
-        inside = is_within(parent_of(top), places.workspace) and os.path.realpath(top) == top
+        inside = is_within(parent_of(top), places.workspace) and real_path(top) == top
         return (
             inside and "/modules/" in config and "/.git/" not in f"{top}/" and not is_protected(places, top)
         )
@@ -83,4 +83,4 @@ def _is_harmless(setting: gitconfig.Setting, config: str, places: Places) -> boo
 
 def _points_to_judged_folder(pointer: str, git_folders: set[str]) -> bool:
     named = pointer_target(pointer)
-    return named is not None and os.path.realpath(named) == os.path.normpath(named) in git_folders
+    return named is not None and real_path(named) == os.path.normpath(named) in git_folders

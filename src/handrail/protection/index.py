@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from handrail.core.paths import holder_in, is_within, join, lineage, name_of, outermost, parent_of
 from handrail.core.places import Places
-from handrail.files.disk import look
+from handrail.files.disk import link_target, look
 from handrail.files.walk import walk
 from handrail.policy.compile import PathMask
 from handrail.policy.protected import GIT_CONTROLS, is_protected
@@ -129,7 +129,7 @@ class ProtectionIndex:
         in_git = "/.git/" in f"{path}/"
         # Inside .git a name does not tell: a submodule may be called `hooks`.
         guarded = path in self.sources or (by_name and not in_git) or self._controls_git(path, is_folder)
-        guarded = guarded or (path in self.approaches and os.path.islink(path))
+        guarded = guarded or (path in self.approaches and link_target(path) is not None)
         if guarded and holder_in(self.guarded, parent_of(path)) is None:
             self.guarded.add(path)
             self.touched.add(path)
@@ -145,7 +145,7 @@ class ProtectionIndex:
         name = name_of(path)
         if name in GIT_CONTROLS and parent_of(path) in self.git_folders:
             return True
-        return not is_folder and (name == ".git" or ("/.git/" in path and os.path.islink(path)))
+        return not is_folder and (name == ".git" or ("/.git/" in path and link_target(path) is not None))
 
     def _note_file(self, path: str) -> None:
         found = look(path)

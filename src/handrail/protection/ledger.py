@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from handrail.core.paths import parent_of
-from handrail.files.disk import Signature, is_folder, look, read_small, signature, write_own
+from handrail.files.disk import Signature, is_folder, link_target, look, read_small, signature, write_own
 from handrail.files.walk import pass_over, walk
 
 _FORMAT = 1
@@ -113,7 +113,4 @@ def time_of_death(session: str) -> int:
 def _content(path: str, found: os.stat_result, room: int) -> bytes | None:
     if not stat.S_ISLNK(found.st_mode):
         return read_small(path, room) if found.st_size <= room else None
-    try:
-        return os.readlink(os.fsencode(path))
-    except OSError:
-        return None
+    return os.fsencode(target) if (target := link_target(path)) else None

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from handrail.core.paths import holder_in, is_within, lineage, name_of, outermost, parent_of, within_any
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Masks
-from handrail.files.disk import entries, look
+from handrail.files.disk import children, is_file, is_folder, link_target, look, real_path
 from handrail.protection.guard import Guard
 from handrail.protection.index import ProtectionIndex
 from handrail.protection.repository import code_sources, pointer_target
@@ -27,7 +27,7 @@ def compose(places: Places, index: ProtectionIndex, guard: Guard, single_paths: 
         _replace_link(link, places.workspace, read_only, read_only if link in index.masked else set())
     for path, is_hidden in single_paths.items():
         if os.path.exists(path) and not (is_hidden and is_within(places.workspace, path)):
-            (hidden if is_hidden else read_only).add(os.path.realpath(path))
+            (hidden if is_hidden else read_only).add(real_path(path))
     hidden.update(filter(_can_be_opened_up, guard.closed & index.unlistable))
     hidden = set(outermost(hidden))
     read_only = {path for path in outermost(read_only) if holder_in(hidden, path) is None}
@@ -57,11 +57,11 @@ def _leads(path: str, places: Places, index: ProtectionIndex) -> Iterable[str]:
     if name == "config" and folder.endswith("/.git"):
         return code_sources(folder, parent_of(folder), places.git_configs)
     if name == ".git" and "/modules/" in (target := pointer_target(path) or ""):
-        return code_sources(os.path.realpath(target), folder, places.git_configs)
+        return code_sources(real_path(target), folder, places.git_configs)
     if name != "hooks" and "/.git/" in f"{path}/":
         return ()
-    links = [entry.path for entry in entries(path) if entry.is_symlink() and os.path.isfile(entry.path)]
-    return map(os.path.realpath, [*links, path] if path in index.links else links)
+    links = [child for child in children(path) if link_target(child) and is_file(real_path(child))]
+    return map(real_path, [*links, path] if path in index.links else links)
 
 
 def _can_be_opened_up(folder: str) -> bool:
@@ -73,9 +73,9 @@ def _replace_link(link: str, workspace: str, masked: set[str], targets: set[str]
     """A link cannot be masked, only what it leads to."""
     if link in masked:
         masked.remove(link)
-        target = os.path.realpath(link)
-        inner_folder = os.path.isdir(target) and is_within(parent_of(target), workspace)
-        if inner_folder or (os.path.isfile(target) and not is_within(target, "/proc")):
+        target = real_path(link)
+        inner_folder = is_folder(target) and is_within(parent_of(target), workspace)
+        if inner_folder or (is_file(target) and not is_within(target, "/proc")):
             targets.add(target)
 
 

@@ -3,10 +3,10 @@
 import os
 import stat
 
-from handrail.core.paths import is_within, lineage, outermost, parent_of, shown_from
+from handrail.core.paths import is_within, lineage, name_of, outermost, parent_of, shown_from
 from handrail.core.places import Places
 from handrail.core.wording import visible
-from handrail.files.disk import entries, is_folder, look
+from handrail.files.disk import children, is_folder, look
 from handrail.protection import git_files, gitconfig, ledger, quarantine
 from handrail.protection.ledger import Kept
 
@@ -68,7 +68,7 @@ class Remedies:
         return visible(quarantine.move_to_quarantine(path, self._places.workspace, self._quarantine))
 
     def _is_all_new(self, folder: str, since: int) -> bool:
-        if folder == self._places.workspace or any(entry.name not in BARE_PARTS for entry in entries(folder)):
+        if folder == self._places.workspace or not BARE_PARTS.issuperset(map(name_of, children(folder))):
             return False
         whole = ledger.record(folder, deep=True, with_contents=False)
         return whole is not None and all(found[3] >= since for found in whole.signatures.values())

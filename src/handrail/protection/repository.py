@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from handrail.core.paths import is_within, name_of, parent_of, within_any
-from handrail.files.disk import entries, is_folder, look, read_text
+from handrail.files.disk import children, is_folder, link_target, look, read_text, real_path
 from handrail.policy.protected import GIT_CONFIGS
 from handrail.protection import gitconfig
 
@@ -86,6 +86,6 @@ def code_sources(folder: str, top: str, user_configs: tuple[str, ...]) -> set[st
         elif setting.key == "core.fsmonitor" and "/" in setting.value:
             found.add(named)
     found.update(hook_folders[1:])
-    found.update(entry.path for hooks in hook_folders for entry in entries(hooks) if entry.is_symlink())
-    found.update([os.path.realpath(path) for path in found])
+    found.update(hook for hooks in hook_folders for hook in children(hooks) if link_target(hook))
+    found.update([real_path(path) for path in found])
     return {path for path in found if not is_within(top, path) and not is_within(path, "/dev")}

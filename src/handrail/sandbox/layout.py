@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from handrail.core.paths import ancestors, is_within, outermost, within_any
+from handrail.core.paths import ancestors, is_within, outermost, parent_of, within_any
 from handrail.core.ports.sandbox import Masks, SandboxSpec
 from handrail.sandbox.wsl import windows_drives
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
 Mask = tuple[str, tuple[str, ...]]
 """Its kind, named as in `Masks`, and the paths under it that stay as they are."""
+_LONGEST_MASK = 4000 if sys.platform == "linux" else 1000
+"""In bytes. Short of the kernel's limit on a path, since bwrap puts a folder of its own in front."""
 
 
 @dataclass(frozen=True, order=True)
@@ -58,6 +61,13 @@ def follow(path: str) -> tuple[str, dict[str, str]] | None:
             remaining += links[step].split("/")[::-1]
             reached = "/" if links[step].startswith("/") else reached
     return None
+
+
+def mask_point(path: str) -> str:
+    """Where its mask goes: on the path, or if that is too long to name, on the nearest folder that is not."""
+    while len(os.fsencode(path)) > _LONGEST_MASK:
+        path = parent_of(path)
+    return path
 
 
 class Layout:
@@ -114,11 +124,13 @@ class Layout:
         pinned = masks.pinned.union(*map(ancestors, self.own))
         found: dict[str, Mask] = {}
         for kind, paths, spared in (
-            ("pinned", filter(self._may_rename, pinned), ()),
+            ("pinned", filter(self._may_rename, pinned), set()),
             ("read_only", read_only, writes),
             ("hidden", self._hidden(masks, opened), {*opened, *self.private, self.spec.workspace}),
         ):
-            for path in paths:
+            # What is too long for a mask of its own may hold the very path that a mask above stands for.
+            spared = {at for at in spared if at == mask_point(at)}
+            for path in map(mask_point, paths):
                 found[path] = (kind, outermost(at for at in spared if at != path and is_within(at, path)))
         return {path: mask for path, mask in found.items() if not is_masked(path, found, "hidden")}
 

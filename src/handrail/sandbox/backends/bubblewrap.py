@@ -17,7 +17,7 @@ from handrail.sandbox import gaps
 from handrail.sandbox.backends.base import with_interpreter
 from handrail.sandbox.backends.namespaced import Namespaced
 from handrail.sandbox.launch import supervisor_argv
-from handrail.sandbox.layout import DEVICES, Layout, Mask, is_masked
+from handrail.sandbox.layout import DEVICES, Layout, Mask, is_masked, mask_point
 from handrail.sandbox.mount_plan import Mount, plan_mounts
 from handrail.sandbox.supervisor.procfs import machine_wide_paths
 
@@ -59,7 +59,8 @@ class Bubblewrap(Namespaced):
         # A new spawner cannot signal the old one's jobs, so none is started for a mask that is out of view.
         in_view = self.normal.masks(masks)
         kinds = (masks.hidden, masks.read_only, masks.pinned)
-        return super().fingerprint(Masks(*(paths.intersection(in_view) for paths in kinds)))
+        points = (frozenset(map(mask_point, paths)).intersection(in_view) for paths in kinds)
+        return super().fingerprint(Masks(*points))
 
     def start_request(
         self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Masks, SandboxSpec
+from handrail.files.disk import look
 from handrail.sandbox.backends.base import Driver, Grant, Rules
-from handrail.sandbox.layout import Layout
+from handrail.sandbox.layout import Layout, mask_point
 
 _SOCKET_SEARCH_SECONDS = 1.0
 
@@ -55,12 +56,12 @@ class Namespaced(Driver):
     def fingerprint(self, masks: Masks) -> object:
         # Inode numbers are reused at once, so only the change time tells a file from its second replacement.
         # A pinned folder changes with every entry; but if it is replaced, so are the masked paths in it.
-        covered = (*masks.hidden, *masks.read_only)
-        stamps = [status and (status.st_ino, status.st_ctime_ns) for status in map(_status, covered)]
+        covered = map(mask_point, (*masks.hidden, *masks.read_only))
+        stamps = [status and (status.st_ino, status.st_ctime_ns) for status in map(look, covered)]
         return (
             masks,
             stamps,
-            [status and status.st_ino for status in map(_status, (*masks.pinned, *self.spec.own))],
+            [status and status.st_ino for status in map(look, (*masks.pinned, *self.spec.own))],
         )
 
     def exposed(self, masks: Masks) -> list[str]:
@@ -77,13 +78,6 @@ def _connectable(layout: Layout) -> list[str]:
         # A grant on /tmp would extend to the host's folders that are mounted in it.
         places.remove(layout.spec.private_tmp)
     return places
-
-
-def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except OSError:
-        return None
 
 
 def _bound_sockets() -> set[str]:
