@@ -5,7 +5,8 @@ from contextlib import closing
 
 from handrail.commands.invocation import Invocation
 from handrail.commands.process import ProcessTree, spawn
-from handrail.commands.runner import Runner, SandboxedProcess
+from handrail.commands.runner import Runner
+from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.core.decision import Confinement
 from handrail.core.effects import Execute
 from handrail.core.errors import SandboxError

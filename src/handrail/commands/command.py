@@ -1,14 +1,12 @@
 """One command, from its start until the last of its processes is gone."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 
 from handrail.commands.channel import Channel
 from handrail.commands.invocation import Invocation
 from handrail.commands.process import ProcessTree
-from handrail.commands.runner import SandboxedProcess
+from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.commands.transcript import Transcript
 from handrail.core.ports.shell import Ending, Report, State, Window
 

@@ -212,6 +212,6 @@ class Environments:
     def find(self, program: str, trusted: bool) -> str | None:
         """With `trusted`, only where no command can have put it."""
         search = self.normal["PATH"]
-        return (
-            find_trusted(program, search, self._writable) if trusted else shutil.which(program, path=search)
-        )
+        if trusted:
+            return find_trusted(program, search, self._writable)
+        return shutil.which(program, path=search)

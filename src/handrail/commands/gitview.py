@@ -1,6 +1,7 @@
 """The settings that git gets in the sandbox: the user's identity, and hidden files to ignore."""
 
 import os
+from shlex import quote
 
 from handrail.core.paths import holder_in, is_within, lineage, parent_of, shown_from, within_any
 from handrail.core.places import Places
@@ -53,14 +54,14 @@ class GitView:
                 settings.append(Setting("includeif", f"gitdir:{_literal(trees[top])}", "path", config))
             beside = _beside(top, self._places.workspace) if self._sees_only_the_workspace_in(top) else []
             if names or beside or top in frozen:
-                unseen = " ".join(_quoted(f":(literal){name}") for name in names + beside)
+                unseen = " ".join(quote(f":(literal){name}") for name in names + beside)
                 fixed = self._ignoring(f"fixed-{number}", names + frozen[top]) if top in frozen else ""
-                cases.append(f"        {_quoted(top)}) unseen=({unseen}) fixed={_quoted(fixed)} ;;\n")
+                cases.append(f"        {quote(top)}) unseen=({unseen}) fixed={quote(fixed)} ;;\n")
         self._write("gitconfig", gitconfig.render(settings))
         if self._git and self._bash and (cases or "bin/git" in self._written):
             function = f"masks_in() {{\n    case $1 in\n{''.join(cases)}    esac\n}}\n"
             body = read_text(os.path.realpath(f"{parent_of(__file__)}/git.sh"))
-            self._write("bin/git", f"#!{self._bash} -p\ngit={_quoted(self._git)}\n{function}\n{body}", 0o700)
+            self._write("bin/git", f"#!{self._bash} -p\ngit={quote(self._git)}\n{function}\n{body}", 0o700)
 
     def _by_tree(self, paths: frozenset[str], trees: dict[str, str]) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
@@ -110,10 +111,6 @@ def _beside(top: str, workspace: str) -> list[str]:
     way_down = [folder for folder in lineage(workspace) if is_within(parent_of(folder), top)]
     beside = (entry.path for folder in way_down for entry in entries(parent_of(folder)))
     return [shown_from(top, path) for path in beside if path not in (*way_down, f"{top}/.git")]
-
-
-def _quoted(word: str) -> str:
-    return "'" + word.replace("'", "'\\''") + "'"
 
 
 def _literal(path: str) -> str:

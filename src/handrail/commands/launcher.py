@@ -1,7 +1,5 @@
 """Keeps a sandbox running: starts it, replaces it when it has died or no longer fits, and ends it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -79,16 +77,14 @@ class SandboxLauncher:
         offline = read_only or launch.overlay is not None or self._network is None
         admitted = self._network.admit(widen) if self._network and not offline else None
         env = {**launch.env, **(admitted.env if admitted else {}), **(extra or {})}
-        confinement = launch.confinement
         if self._added:
             widen = widen or Escalate()
             read, write = self._added.read, self._added.write
             read, write = (read + write, ()) if read_only else (read, write)
-            confinement = Confinement(
-                read_only, widen._replace(read=widen.read + read, write=widen.write + write)
-            )
+            widen = widen._replace(read=widen.read + read, write=widen.write + write)
         try:
-            return self.sandbox.spawn(replace(launch, env=env, confinement=confinement)), admitted
+            launch = replace(launch, env=env, confinement=Confinement(read_only, widen))
+            return self.sandbox.spawn(launch), admitted
         except BaseException:
             if admitted:
                 admitted.close()

@@ -1,7 +1,5 @@
 """Reads what a command changed on an overlay: the upper folder, as a change set and a diff."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -16,6 +14,7 @@ from handrail.core.effects import Effect
 from handrail.core.errors import Failed
 from handrail.core.paths import Target, lineage, parent_of, tree_order
 from handrail.files.disk import is_folder
+from handrail.files.nofollow import status_of
 from handrail.files.walk import entries_under, remove_tree, walk
 
 LARGEST_COMPARED = 4 * 1024 * 1024
@@ -65,16 +64,15 @@ class OverlayChanges:
                 length += len(pieces[-1])
         return "".join(pieces)
 
-    def split(self, allows: Callable[[Effect], bool]) -> tuple[OverlayChanges, OverlayChanges]:
+    def split(self, allows: Callable[[Effect], bool]) -> tuple["OverlayChanges", "OverlayChanges"]:
         """What may be applied, and what may not. An entry that has to stay keeps the folders around it."""
         allowed, refused = [], []
         untouched: set[str] = set()
         occupied: set[str] = set()
         for entry in self.entries:
             path = entry.target.path
-            blocked = not untouched.isdisjoint(lineage(path)) or (
-                isinstance(entry.change, Remove) and path in occupied
-            )
+            removes_occupied = isinstance(entry.change, Remove) and path in occupied
+            blocked = removes_occupied or not untouched.isdisjoint(lineage(path))
             if blocked or (entry.change and not all(map(allows, effects_of(entry.change)))):
                 refused.append(entry)
                 untouched.add(path)
@@ -122,7 +120,7 @@ class _Comparison:
         yield from self._existing_folder(upper, root)
         for relative in sorted(found, key=tree_order):
             path, target = f"{upper}/{relative}", root.child(relative)
-            old = _status(target.real) if parent_of(path) in self._existing else None
+            old = status_of(target.real) if parent_of(path) in self._existing else None
             yield from self._entry(path, target, old)
 
     def _existing_folder(self, upper: str, target: Target) -> Iterator[OverlayChange]:
@@ -192,13 +190,6 @@ class _Comparison:
 
 def _without_following(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
-
-
-def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except FileNotFoundError:
-        return None
 
 
 def _is_whiteout(status: os.stat_result) -> bool:

@@ -1,13 +1,12 @@
 """A sandboxed process and all that it starts, watched from the event loop."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from signal import SIGTERM
 
-from handrail.commands.runner import Runner, SandboxedProcess
+from handrail.commands.runner import Runner
+from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.core.errors import SandboxError
 from handrail.core.offload import offload, outlast
 from handrail.core.ports.sandbox import Exit

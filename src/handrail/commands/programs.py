@@ -1,7 +1,5 @@
 """Helper programs in the sandbox, with asyncio streams for their pipes."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +8,8 @@ from functools import partial
 from typing import BinaryIO
 
 from handrail.commands.process import ProcessTree, spawn
-from handrail.commands.runner import Runner, SandboxedProcess
+from handrail.commands.runner import Runner
+from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.core.decision import Confinement
 from handrail.core.errors import SandboxError
 from handrail.core.ports.programs import READ_ONLY, Finished
@@ -24,7 +23,7 @@ LEFTOVER_SECONDS = 0.2
 class SandboxedChild:
     stdin: asyncio.StreamWriter
 
-    def __init__(self, process: SandboxedProcess, on_close: Callable[[SandboxedChild], None]) -> None:
+    def __init__(self, process: SandboxedProcess, on_close: Callable[["SandboxedChild"], None]) -> None:
         self.stdout = asyncio.StreamReader(CHUNK_BYTES)
         self.stderr = asyncio.StreamReader(CHUNK_BYTES)
         self._on_close = on_close
@@ -130,9 +129,8 @@ async def _finish(child: SandboxedChild, timeout: float, max_output: int) -> Fin
         if len(into) > max_output:
             await child.end()
 
-    readers = [
-        asyncio.create_task(collect(*pair)) for pair in ((child.stdout, stdout), (child.stderr, stderr))
-    ]
+    pairs = (child.stdout, stdout), (child.stderr, stderr)
+    readers = [asyncio.create_task(collect(stream, into)) for stream, into in pairs]
     timed_out = True
     try:
         with suppress(TimeoutError):

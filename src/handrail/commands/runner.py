@@ -1,7 +1,5 @@
 """Joins the policy to the kernel sandbox, the watcher and the proxy."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -19,6 +17,7 @@ from handrail.core.errors import HandrailError, SandboxError
 from handrail.core.events import Notify
 from handrail.core.paths import Target, is_within
 from handrail.core.ports.network import NetworkFactory
+from handrail.core.ports.programs import READ_ONLY
 from handrail.core.ports.sandbox import Backend, Launch, Masks, Process
 from handrail.core.ports.watching import Watcher
 from handrail.core.settings import Settings
@@ -30,10 +29,9 @@ from handrail.protection.masks import MaskTracker
 from handrail.protection.refresh import Refresher
 from handrail.protection.repository import find_repository
 
-__all__ = ["Runner", "SandboxedProcess"]
-
 _PLAIN = Confinement()
-_READ_ONLY = Confinement(read_only=True)
+_CLOSED = "The session is closed. Open a new one."
+_NARROWED = "The rules on paths have narrowed, so what was running in the sandbox was ended."
 
 
 class Runner:
@@ -77,7 +75,7 @@ class Runner:
             return
         with self._lock:
             if self._closed:
-                raise SandboxError("The session is closed. Open a new one.")
+                raise SandboxError(_CLOSED)
             if self._started or self._starting:
                 return
             self._starting = True
@@ -186,11 +184,8 @@ class Runner:
 
     def leave(self, visit: object) -> None:
         # Not all callers sweep, and the sooner it is done, the less of the user's work can be mistaken.
-        if (
-            self._running.pop(visit, False)
-            and not self._masking.is_slow()
-            and self._lock.acquire(blocking=False)
-        ):
+        could_write = self._running.pop(visit, False)
+        if could_write and not self._masking.is_slow() and self._lock.acquire(blocking=False):
             try:
                 self._settle()
             except (HandrailError, OSError):
@@ -258,9 +253,8 @@ class Runner:
         launcher.start(masking.reach, masking.new_masks() or masking.masks)
         backend = launcher.sandbox.backend
         own_folder = f"{self._folders.outputs}/.sandbox"
-        self._environments = environments = Environments(
-            self._settings, places, self.variables, backend, own_folder
-        )
+        environments = Environments(self._settings, places, self.variables, backend, own_folder)
+        self._environments = environments
         environments.follow(masking.reach.writable)
         self._git, bash = environments.find("git", trusted=True), environments.find("bash", trusted=True)
         self._repository = find_repository(places.workspace, places.home, places.own)
@@ -275,16 +269,14 @@ class Runner:
 
     def _prepare(self, confinement: Confinement) -> None:
         if self._closed:
-            raise SandboxError("The session is closed. Open a new one.")
+            raise SandboxError(_CLOSED)
         masking, launcher = self._masking, self._launcher
         if not launcher.is_usable():
             self._restart()
         self._catch_up()
         if not launcher.fits(masking.reach) and not (self._running and launcher.stretch(masking.reach)):
             if self._running:
-                self._notify(
-                    "The rules on paths have narrowed, so what was running in the sandbox was ended."
-                )
+                self._notify(_NARROWED)
             self._restart()
         if confinement.widen:
             masking.include(confinement.widen)
@@ -355,7 +347,7 @@ class Runner:
         if self._git is None:
             return None
         env = {**self._environments.read_only, "GIT_NO_LAZY_FETCH": "1"}
-        launch = Launch((self._git, *arguments), self._folders.workspace, stdio, env, _READ_ONLY)
+        launch = Launch((self._git, *arguments), self._folders.workspace, stdio, env, READ_ONLY)
         return self._launcher.sandbox.spawn(launch)
 
     def _explain(
@@ -363,10 +355,6 @@ class Runner:
     ) -> list[str]:
         if not self.backend.confines:
             return []
-        masking = self._masking
-        return explain(
-            output,
-            Scene(
-                masking.policy, self.facts, self.backend, masking.reach, masks, confinement, cwd, for_model
-            ),
-        )
+        policy, reach = self._masking.policy, self._masking.reach
+        scene = Scene(policy, self.facts, self.backend, reach, masks, confinement, cwd, for_model)
+        return explain(output, scene)

@@ -1,7 +1,5 @@
 """Runs a session's commands, and keeps their jobs."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
@@ -16,7 +14,8 @@ from handrail.commands.invocation import Invocation
 from handrail.commands.jobs import Jobs, RunningJob
 from handrail.commands.overlay import Overlay, require_overlays
 from handrail.commands.process import spawn
-from handrail.commands.runner import Runner, SandboxedProcess
+from handrail.commands.runner import Runner
+from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.commands.transcript import Transcript
 from handrail.core.changes import ChangeSet
 from handrail.core.context import Context

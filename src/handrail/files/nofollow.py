@@ -78,19 +78,12 @@ def _open_in_strides(origin: int, path: bytes) -> int:
         start = folder
 
 
-def open_parent(path: str, origin: int | None = None) -> tuple[int, str]:
-    """The folder that holds `path`, which the caller closes, and the name in it."""
-    parent, _, name = path.rpartition("/")
-    return open_folder(parent, origin), name or "."
-
-
 class Parent:
-    """`with Parent(path) as (folder, name)`: `open_parent`, closed at the end."""
-
-    __slots__ = ("_opened",)
+    """`with Parent(path) as (folder, name)`: the folder that holds it, open for the block, and its name."""
 
     def __init__(self, path: str, origin: int | None = None) -> None:
-        self._opened = open_parent(path, origin)
+        parent, _, name = path.rpartition("/")
+        self._opened = open_folder(parent, origin), name or "."
 
     def __enter__(self) -> tuple[int, str]:
         return self._opened

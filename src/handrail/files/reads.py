@@ -39,10 +39,10 @@ class ReadRecord:
         seen = self.get(path)
         if seen is None:
             return False
-        return seen.digest == _digest(content) if seen.content is None else seen.content == content
+        return seen.digest == sha256(content).digest() if seen.content is None else seen.content == content
 
     def note(self, path: str, content: bytes) -> None:
-        self._keep(path, Seen(_digest(content), content if len(content) <= LARGEST_COPY else None))
+        self._keep(path, Seen(sha256(content).digest(), content if len(content) <= LARGEST_COPY else None))
 
     def note_file(self, path: str, file: BinaryIO) -> None:
         """Like `note`, in flat memory."""
@@ -73,7 +73,3 @@ class ReadRecord:
     def _forget(self, path: str) -> None:
         self._digests.pop(path, None)
         self._copied_bytes -= len(self._copies.pop(path, b""))
-
-
-def _digest(content: bytes) -> bytes:
-    return sha256(content).digest()

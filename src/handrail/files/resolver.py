@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from handrail.core.errors import Failed, Invalid
 from handrail.core.paths import Target, is_within, join, shown_from
+from handrail.files.disk import link_target
 
 _LONGEST_PATH = 4096
 _MOST_LINKS = 40
@@ -56,10 +57,7 @@ class Resolver:
         # The workspace's own parents are resolved already, and the private /tmp must not stand in for them.
         if is_within(self._root, path):
             return None
-        try:
-            return os.readlink(self._on_host(path))
-        except OSError:
-            return None
+        return link_target(self._on_host(path))
 
 
 def follow_outer_links(path: str, workspace: str) -> str:

@@ -96,8 +96,6 @@ def _fields(front_matter: str) -> dict[str, Any]:
     except (yaml.YAMLError, RecursionError):
         # People write `description: Use when: ...`, which YAML refuses.
         fields = dict(re.findall(r"(?m)^(\w+): *(.+)", front_matter))
-    return (
-        {key: value for key, value in fields.items() if isinstance(value, str)}
-        if isinstance(fields, dict)
-        else {}
-    )
+    if not isinstance(fields, dict):
+        return {}
+    return {key: value for key, value in fields.items() if isinstance(value, str)}

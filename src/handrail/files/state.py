@@ -69,11 +69,11 @@ def open_database(path: str, migrations: Sequence[str], first_version: int = 1) 
 
 def _own_folder(variable: str, default: str, of_platform: Callable[[str], str]) -> str:
     base = os.environ.get(variable, "")
-    if not os.path.isabs(base) and sys.platform != "linux":
-        return os.path.realpath(of_platform("handrail"))
-    return os.path.realpath(
-        os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "handrail")
-    )
+    if not os.path.isabs(base):
+        if sys.platform != "linux":
+            return os.path.realpath(of_platform("handrail"))
+        base = os.path.expanduser(default)
+    return os.path.realpath(os.path.join(base, "handrail"))
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from typing import BinaryIO
 
@@ -140,16 +141,13 @@ class FileView:
 
     def peek(self, searched: Target, path: str, most: int) -> bytes:
         self._guard(searched)
-        try:
+        with suppress(HandrailError, OSError):
             target = self._resolver.resolve(path)
-            visible = (
-                self.visible_under(searched) if is_within(target.path, searched.path) else self._may_read
-            )
+            is_searched = is_within(target.path, searched.path)
+            visible = self.visible_under(searched) if is_searched else self._may_read
             if os.path.isfile(target.real) and visible(target.path, False):
                 with open(_open_regular(target)[0], "rb") as file:
                     return file.read(most)
-        except (HandrailError, OSError):
-            pass
         return b""
 
     def may_read(self, path: str, is_folder: bool = False) -> bool:
@@ -198,10 +196,8 @@ class FileView:
     def note_reformatted(self, targets: Sequence[Target]) -> None:
         for target in targets:
             if target.path in self._reads.just_written:
-                try:
+                with suppress(Failed, OSError):
                     self.note_read(target)
-                except (Failed, OSError):
-                    continue
 
 
 def _open_regular(target: Target) -> tuple[int, os.stat_result]:
@@ -217,7 +213,7 @@ def _ensure_regular(target: Target, mode: int) -> None:
         raise Failed(f"{target.shown} is {kind}, not a regular file. Use a command if you need it.")
 
 
-def _entry(found: "os.DirEntry[str]") -> Entry:
+def _entry(found: os.DirEntry[str]) -> Entry:
     if found.is_file(follow_symlinks=False):
         return Entry(found.name, "file")
     if found.is_dir(follow_symlinks=False):

@@ -1,11 +1,11 @@
 """All that is stored for one workspace, kept within its limits."""
 
-import os
 import time
 from collections.abc import Callable
 
 from handrail.core.paths import join
 from handrail.core.settings import HistorySettings
+from handrail.files.disk import look
 from handrail.files.state import state_folder
 from handrail.history import git
 from handrail.history.database import HistoryDatabase
@@ -104,7 +104,4 @@ class Archive:
 
 
 def _is_as_noted(path: str, row: IndexRow) -> bool:
-    try:
-        return row.vouches_for(os.lstat(path))
-    except OSError:
-        return False
+    return (status := look(path)) is not None and row.vouches_for(status)

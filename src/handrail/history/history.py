@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from handrail.core.changes import ChangeSet
@@ -14,6 +15,7 @@ from handrail.core.ports.history import MayRead, Reversal, StepKind, StepSummary
 from handrail.core.ports.watching import Watcher
 from handrail.core.settings import HistorySettings
 from handrail.core.wording import listed
+from handrail.files.disk import look
 from handrail.history.committing import commit_changes
 from handrail.history.log import DraftStep
 from handrail.history.names import changed_names
@@ -22,8 +24,6 @@ from handrail.history.storage import FAULTS, Storage, reason
 from handrail.history.store import INLINE_BYTES
 from handrail.history.tracker import Checkpoint
 from handrail.history.undoing import Undoing
-
-__all__ = ["Checkpoint", "History", "Step"]
 
 _SLICE_SECONDS = 0.1
 _SHARED = "Another session ran a command at the same time, so this step may hold some of its changes."
@@ -178,7 +178,7 @@ class History:
     def diff(self, step: int, may_read: MayRead) -> str:
         return self._undoing().diff(step, may_read)
 
-    def _undoing(self) -> "Undoing":
+    def _undoing(self) -> Undoing:
         if not self._settings.enabled:
             raise Failed("History is off, so there are no steps. Set history.enabled = true to turn it on.")
         with self._storage:
@@ -190,10 +190,8 @@ class History:
         return Undoing(self._storage)
 
     def _survey_early(self) -> None:
-        try:
+        with suppress(*FAULTS):  # The first `begin` tries again, and reports the failure.
             self._survey()
-        except FAULTS:
-            return  # The first `begin` tries again, and reports the failure.
 
     def _survey(self) -> None:
         """Look at the whole workspace once, in slices, so that file tools get their turn meanwhile."""
@@ -225,7 +223,4 @@ class History:
 
 def _has_other_links(path: str) -> bool:
     """Finding them takes a walk."""
-    try:
-        return os.lstat(path).st_nlink > 1
-    except OSError:
-        return False
+    return (status := look(path)) is not None and status.st_nlink > 1

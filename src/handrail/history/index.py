@@ -129,9 +129,8 @@ class Index:
         return list(self._select(f"cover = {Cover.TOO_LARGE} ORDER BY size DESC LIMIT 3", ()))
 
     def _select(self, condition: str, values: tuple[Any, ...]) -> Iterator[tuple[str, IndexRow]]:
-        for row in self._database.read(
-            f"SELECT folder, name, {_COLUMNS} FROM files WHERE {condition}", values
-        ):
+        query = f"SELECT folder, name, {_COLUMNS} FROM files WHERE {condition}"
+        for row in self._database.read(query, values):
             yield os.fsdecode(row[0] + row[1]), IndexRow._make(row[2:])
 
 

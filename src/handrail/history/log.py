@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from handrail.core.errors import Failed
@@ -27,15 +28,15 @@ class StoredStep(NamedTuple):
     """Whether another session's command ran beside it, whose changes it may therefore hold."""
 
 
+@dataclass(eq=False)
 class DraftStep:
     """A step that is still growing. It gets its row with its first change."""
 
-    def __init__(self, kind: StepKind, title: str, call_id: str = "", flips: Iterable[int] = ()) -> None:
-        self.kind = kind
-        self.title = title
-        self.call_id = call_id
-        self.flips = flips
-        self.id: int | None = None
+    kind: StepKind
+    title: str
+    call_id: str = ""
+    flips: Iterable[int] = ()
+    id: int | None = None
 
 
 class Log:
@@ -59,10 +60,8 @@ class Log:
         else:
             step = self._add(draft, token)
         for key, (before, after) in deltas.items():
-            write(
-                "INSERT INTO changes VALUES (?, ?, ?, ?)",
-                (step, os.fsencode(key), encode(before), encode(after)),
-            )
+            row = (step, os.fsencode(key), encode(before), encode(after))
+            write("INSERT INTO changes VALUES (?, ?, ?, ?)", row)
         return step
 
     def has_landed(self, token: str) -> bool:

@@ -29,13 +29,11 @@ class NodeReader:
         """For anything but a folder. A file of more than `room` bytes is not copied."""
         name = key.rpartition("/")[2]
         if stat.S_ISLNK(status.st_mode):
-            return IndexRow.of(
-                status, Node.of(status, os.fsencode(os.readlink(name, dir_fd=folder))), Cover.KEPT
-            )
+            points_to = os.fsencode(os.readlink(name, dir_fd=folder))
+            return IndexRow.of(status, Node.of(status, points_to), Cover.KEPT)
         if not stat.S_ISREG(status.st_mode):
-            return IndexRow.of(
-                status, Node.of(status), Cover.KEPT if stat.S_ISFIFO(status.st_mode) else Cover.SPECIAL
-            )
+            cover = Cover.KEPT if stat.S_ISFIFO(status.st_mode) else Cover.SPECIAL
+            return IndexRow.of(status, Node.of(status), cover)
         read_at = time.time_ns()
         try:
             file, status = nofollow.open_regular(folder, name)
@@ -48,15 +46,13 @@ class NodeReader:
             is_large_pack = size > min(room, LARGEST_COPIED_PACK) and _is_pack(key)
             if is_large_pack and (digest := self._store.add_link(folder, name, file, size)):
                 status = os.fstat(file)
+                row = IndexRow.of(status, Node.of(status, digest), Cover.LINKED)
                 # The link itself has just set the change time, and git never rewrites a pack.
-                return IndexRow.of(status, Node.of(status, digest), Cover.LINKED)._replace(
-                    changed=status.st_ctime_ns
-                )
+                return row._replace(changed=status.st_ctime_ns)
             if size > room:
                 return IndexRow.of(status, Node.unread(status), Cover.TOO_LARGE)
-            return IndexRow.of(
-                status, Node.of(status, self._store.add(file, size, pack=pack)), Cover.KEPT, read_at
-            )
+            digest = self._store.add(file, size, pack=pack)
+            return IndexRow.of(status, Node.of(status, digest), Cover.KEPT, read_at)
         finally:
             os.close(file)
 

@@ -16,10 +16,8 @@ from handrail.files.committer.transaction import (
 )
 from handrail.files.nofollow import Parent
 from handrail.history.archive import Archive
-from handrail.history.nodes import Delta, Deltas, Node, is_folder, same
+from handrail.history.nodes import Deltas, Node, is_folder, same
 from handrail.history.recorder import Recorder
-
-_NO_EDIT = Delta(None, None)
 
 
 class Restorer:
@@ -41,12 +39,13 @@ class Restorer:
                 except OSError as error:
                     error.filename = path
                     raise
-        for path in sorted(self._final_modes, reverse=True):
-            if not self._final_modes[path] & stat.S_IXUSR and is_folder(
-                self._edits.get(path, _NO_EDIT).after
-            ):
+        for path, mode in sorted(self._final_modes.items(), reverse=True):
+            if not mode & stat.S_IXUSR and self._is_to_be_folder(path):
                 self._recorder.look_last_under(path)
-            self._transaction.change_mode(path, self._final_modes[path])
+            self._transaction.change_mode(path, mode)
+
+    def _is_to_be_folder(self, path: str) -> bool:
+        return path in self._edits and is_folder(self._edits[path].after)
 
     def _recheck(self, path: str, current: Node | None, wanted: Node | None) -> None:
         if not self._recorder.still_sees(path, current):
@@ -132,7 +131,7 @@ class Restorer:
             return
         status = nofollow.status_of(folder)
         if status and status.st_uid == os.geteuid():
-            if not (folder in self._edits and is_folder(self._edits[folder].after)):
+            if not self._is_to_be_folder(folder):
                 self._final_modes[folder] = stat.S_IMODE(status.st_mode)
             self._transaction.change_mode(folder, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 from handrail.core.context import Context
@@ -22,64 +23,54 @@ from handrail.history.storage import Storage
 _MOST_NAMES = 20
 
 
+@dataclass
 class PlannedReversal:
     """Implements `Reversal`. `check` raises if the steps have been reversed by someone else meanwhile."""
 
-    def __init__(
-        self,
-        storage: Storage,
-        draft: DraftStep,
-        summary: str,
-        comparison: ReversalComparison,
-        check: Callable[[], None],
-    ) -> None:
-        self._storage = storage
-        self._draft = draft
-        self._summary = summary
-        self._comparison = comparison
-        self._edits = comparison.edits
-        self._check = check
+    storage: Storage
+    draft: DraftStep
+    summary: str
+    comparison: ReversalComparison
+    check: Callable[[], None]
 
     @property
     def title(self) -> str:
-        return self._draft.title
+        return self.draft.title
 
     @cached_property
     def writes(self) -> tuple[Write, ...]:
-        target = self._storage.names.target
+        target = self.storage.names.target
         return tuple(
             Write(target(key), "create" if not current else "modify" if wanted else "delete")
-            for key, (current, wanted) in sorted(self._edits.items())
+            for key, (current, wanted) in sorted(self.comparison.edits.items())
         )
 
     def diff(self, may_read: MayRead) -> str:
-        with self._storage:
-            return describe(self._storage.archive, self._edits, may_read)
+        with self.storage:
+            return describe(self.storage.archive, self.comparison.edits, may_read)
 
     def apply(self, context: Context) -> Result:
         for write in self.writes:
             context.ensure(write)
-        self._draft.call_id = context.call_id
-        step, changed, notes = transact(self._storage, self._draft, self._restore)
+        self.draft.call_id = context.call_id
+        step, changed, notes = transact(self.storage, self.draft, self._restore)
         what = f"Changed: {listed(changed, _MOST_NAMES)}." if changed else "No file had to change."
-        result = Result(f"{self._summary}\n{what}", {"step": step, "changed": list(changed)})
+        result = Result(f"{self.summary}\n{what}", {"step": step, "changed": list(changed)})
         return result.extended(*self._remarks(step), *notes)
 
     def _restore(self, transaction: Transaction, recorder: Recorder) -> list[str]:
-        self._check()
-        if any(edit.after for edit in self._edits.values()):
-            os.makedirs(self._storage.names.workspace, exist_ok=True)
-        Restorer(self._storage.archive, transaction, recorder, self._edits).run()
+        self.check()
+        if any(edit.after for edit in self.comparison.edits.values()):
+            os.makedirs(self.storage.names.workspace, exist_ok=True)
+        Restorer(self.storage.archive, transaction, recorder, self.comparison.edits).run()
         return []
 
     def _remarks(self, step: int | None) -> list[str]:
         remarks = []
-        if forced := sorted(map(shown, self._comparison.conflicts)):
-            way_back = "redo" if self._draft.kind is StepKind.UNDO else f"undo with step {step}"
-            remarks.append(
-                f"Overwritten by force: {listed(forced, _MOST_NAMES)}. To get that back, {way_back}."
-            )
-        left = self._comparison.left
+        if forced := listed(sorted(map(shown, self.comparison.conflicts)), _MOST_NAMES):
+            way_back = "redo" if self.draft.kind is StepKind.UNDO else f"undo with step {step}"
+            remarks.append(f"Overwritten by force: {forced}. To get that back, {way_back}.")
+        left = self.comparison.left
         if tops := sorted(f"{shown(key)}/" for key in left if key.rpartition("/")[0] not in left):
             remarks.append(f"Left in place, for holding what undo does not cover: {listed(tops)}.")
         return remarks

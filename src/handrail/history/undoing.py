@@ -129,13 +129,11 @@ class Undoing:
         """The sum of steps, the oldest first, and the paths that someone changed between two of them."""
         total: Deltas = {}
         gaps = set()
+        read = self._storage.archive.store.read
         for deltas in map(self._reachable, entries):
             for key in deltas.keys() & total.keys():
                 left, found = total[key].after, deltas[key].before
-                if not (
-                    same(left, found)
-                    or git.only_refreshed(key, left, found, self._storage.archive.store.read)
-                ):
+                if not (same(left, found) or git.only_refreshed(key, left, found, read)):
                     gaps.add(key)
             extend(total, deltas.items())
         return total, gaps

@@ -1,11 +1,8 @@
 """The certificate authorities that the user's environment adds."""
 
-from __future__ import annotations
-
 import os
 import ssl
 from collections.abc import Mapping
-from ssl import SSLContext
 
 import truststore
 
@@ -15,7 +12,7 @@ _REPLACING = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BU
 _ADDING = ("NODE_EXTRA_CA_CERTS",)
 
 
-def tls_context(environ: Mapping[str, str]) -> SSLContext:
+def tls_context(environ: Mapping[str, str]) -> ssl.SSLContext:
     """Trusts what the variables name; the system's authorities too, unless one of them replaces those."""
     replaced = any(environ.get(name) for name in _REPLACING)
     context = (ssl.SSLContext if replaced else truststore.SSLContext)(ssl.PROTOCOL_TLS_CLIENT)

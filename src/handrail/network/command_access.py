@@ -1,11 +1,10 @@
 """One command's use of the proxy: what was opened for it, what it was told, and what was refused."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from handrail.core.addresses import is_loopback
@@ -60,10 +59,8 @@ class CommandAccess:
             self._judge.note_refusal(destination, ruling.reason)
         if not ruling.allowed:
             # A person's no comes without a rule.
-            remedy = (
-                "" if "net(" in ruling.reason else f" The user can add the rule net({destination.address})."
-            )
-            raise Denied(ruling.reason + remedy)
+            remedy = f" The user can add the rule net({destination.address})."
+            raise Denied(ruling.reason if "net(" in ruling.reason else ruling.reason + remedy)
 
     def refuse(self, sentence: str) -> None:
         if sentence not in self._refusals.copy():
@@ -72,11 +69,9 @@ class CommandAccess:
     def take_refusals(self) -> list[str]:
         taken = []
         for refusals in (self._refusals, self._unclaimed):
-            try:
+            with suppress(IndexError):  # Another command took the last unclaimed one just now.
                 while refusals:
                     taken.append(refusals.popleft())
-            except IndexError:  # Another command took the last unclaimed one just now.
-                continue
         return list(dict.fromkeys(taken))
 
     def close(self) -> None:

@@ -1,12 +1,9 @@
 """The sandbox's doors: the proxy, ports of the host forwarded in, and ports published out."""
 
-from __future__ import annotations
-
 import os
 import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from hmac import compare_digest
 
 from handrail.core.effects import Escalate
@@ -41,8 +38,7 @@ class NetworkPorts:
         self._sandbox = sandbox
         self._judge = judge
         self._notify = notify
-        self._resolve = resolve
-        self._environ = environ
+        self._proxy = Proxy(sandbox, Router(judge, environ, resolve), self._identify)
         self._secret = os.urandom(16).hex()
         self._passes: dict[str, CommandAccess] = {}
         self._unclaimed: deque[str] = deque(maxlen=MOST_REFUSALS)
@@ -53,7 +49,7 @@ class NetworkPorts:
             self._publish(settings.publish)
             door = sandbox.listen()
             self.port: int = door.getsockname()[1]
-            self._listeners.add(door, lambda link: self._proxy.serve(link))
+            self._listeners.add(door, self._proxy.serve)
         except BaseException:
             self.close()
             raise
@@ -81,12 +77,8 @@ class NetworkPorts:
             return
         for port in sorted(set(ports) - self._forwarded):
             self._forwarded.add(port)
-            self._open(
-                f"Port {port} of the host could not be offered in the sandbox",
-                port,
-                self._sandbox.listen,
-                lambda link, port: self._proxy.forward_to_host(link, port),
-            )
+            problem = f"Port {port} of the host could not be offered in the sandbox"
+            self._open(problem, port, self._sandbox.listen, self._proxy.forward_to_host)
 
     def close(self) -> None:
         self._listeners.close()
@@ -99,13 +91,8 @@ class NetworkPorts:
             problem = f"Port {port} of the sandbox could not be published"
             if port in self._forwarded:
                 self._notify(f"{problem}: a rule opens the host's port {port}. Choose another port.")
-                continue
-            self._open(
-                problem,
-                port,
-                lambda port: socket.create_server(("127.0.0.1", port)),
-                lambda link, port: self._proxy.forward_to_sandbox(link, port),
-            )
+            else:
+                self._open(problem, port, _listen_on_host, self._proxy.forward_to_sandbox)
 
     def _open(
         self,
@@ -128,7 +115,6 @@ class NetworkPorts:
         found = self._passes.get(credential.name.decode("latin-1")) if credential and known else None
         return found or CommandAccess(self._judge, self._unclaimed)
 
-    @cached_property
-    def _proxy(self) -> Proxy:
-        router = Router(self._judge, self._environ, self._resolve)
-        return Proxy(self._sandbox, router, self._identify)
+
+def _listen_on_host(port: int) -> socket.socket:
+    return socket.create_server(("127.0.0.1", port))

@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 
@@ -20,6 +21,7 @@ from handrail.network.listeners import ClientConnection
 from handrail.network.messages import onward_request, own_answer, understand
 from handrail.network.relay import finish, read_exactly, relay
 from handrail.network.routing import Route, Router
+from handrail.network.socks import SocksReply
 from handrail.policy.connections import escalation_names
 
 _REQUEST_SECONDS = 30
@@ -36,13 +38,11 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
 }
 
 
+@dataclass(frozen=True)
 class Proxy:
-    def __init__(
-        self, sandbox: Sandbox, router: Router, identify: Callable[[Credential | None], CommandAccess | None]
-    ) -> None:
-        self._sandbox = sandbox
-        self._router = router
-        self._identify = identify
+    sandbox: Sandbox
+    router: Router
+    identify: Callable[[Credential | None], CommandAccess | None]
 
     def serve(self, link: ClientConnection) -> None:
         link.client.settimeout(_REQUEST_SECONDS)
@@ -54,11 +54,11 @@ class Proxy:
         finish(link.client)
 
     def forward_to_host(self, link: ClientConnection, port: int) -> None:
-        relay(link.client, connect_to_any(self._router.host_loopback(port), port, link))
+        relay(link.client, connect_to_any(self.router.host_loopback(port), port, link))
 
     def forward_to_sandbox(self, link: ClientConnection, port: int) -> None:
         with suppress(SandboxError):
-            relay(link.client, link.hold(self._sandbox.connect(port)))
+            relay(link.client, link.hold(self.sandbox.connect(port)))
 
     def _serve_http(self, link: ClientConnection) -> None:
         client = Peer(link.client, h11.SERVER)
@@ -77,7 +77,7 @@ class Proxy:
     def _answer(self, link: ClientConnection, client: Peer, request: h11.Request) -> None:
         """Each request on a kept-alive connection comes through here, and is judged by itself."""
         wanted = understand(request)
-        holder = self._identify(wanted.credential)
+        holder = self.identify(wanted.credential)
         if holder is None:
             raise _Stranger("This proxy serves one session. Use the whole URL in HTTP_PROXY, with its login.")
         server, route = self._open(link, holder, wanted.destination, tunnel=wanted.path is None)
@@ -97,26 +97,22 @@ class Proxy:
             server, _ = self._open(link, holder, socks.read_request(read), tunnel=True)
         except socks.BadRequest as error:
             send(error.reply.encode())
-        except HandrailError as error:
-            send(
-                (
-                    socks.SocksReply.NOT_ALLOWED
-                    if isinstance(error, Denied)
-                    else socks.SocksReply.UNREACHABLE
-                ).encode()
-            )
+        except Denied:
+            send(SocksReply.NOT_ALLOWED.encode())
+        except HandrailError:
+            send(SocksReply.UNREACHABLE.encode())
         else:
-            send(socks.SocksReply.SUCCEEDED.encode())
+            send(SocksReply.SUCCEEDED.encode())
             relay(link.client, server)
 
     def _greet_socks(self, read: socks.Read, send: socks.Send) -> CommandAccess | None:
         methods = socks.read_methods(read)
         if socks.PASSWORD in methods:
             send(bytes([socks.VERSION, socks.PASSWORD]))
-            holder = self._identify(socks.read_credential(read))
+            holder = self.identify(socks.read_credential(read))
             send(b"\x01\x00" if holder else b"\x01\x01")
         else:
-            holder = self._identify(None) if socks.NO_LOGIN in methods else None
+            holder = self.identify(None) if socks.NO_LOGIN in methods else None
             send(bytes([socks.VERSION, socks.NO_LOGIN if holder else socks.NO_METHOD]))
         return holder
 
@@ -127,8 +123,8 @@ class Proxy:
             if not escalation_names(holder.widen, wanted) and (own := self._own_server(wanted)):
                 return link.hold(own), Route(wanted, ())
             holder.permit(wanted, link)
-            route = self._router.route(wanted, "https" if tunnel else "http", holder.widen)
-            return dial(route, link, self._router.environ, tunnel=tunnel), route
+            route = self.router.route(wanted, "https" if tunnel else "http", holder.widen)
+            return dial(route, link, self.router.environ, tunnel=tunnel), route
         except Denied as error:
             sentence = f"The sandbox refused a connection to {wanted.address}. {error}".strip()
             holder.refuse(sentence)
@@ -140,9 +136,9 @@ class Proxy:
 
     def _own_server(self, wanted: Connect) -> socket.socket | None:
         """For a program that ignores NO_PROXY, localhost is still the sandbox's own."""
-        if self._sandbox.backend.private_network and is_loopback(wanted.host):
+        if self.sandbox.backend.private_network and is_loopback(wanted.host):
             with suppress(OSError, SandboxError):
-                return self._sandbox.connect(wanted.port)
+                return self.sandbox.connect(wanted.port)
         return None
 
 

@@ -1,9 +1,9 @@
 """Moves bytes between two sockets."""
 
-import selectors
 import socket
 import ssl
 from contextlib import suppress
+from selectors import EVENT_READ, EVENT_WRITE, PollSelector
 
 CHUNK = 64 * 1024
 _NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -56,11 +56,9 @@ def relay(client: socket.socket, server: socket.socket, early: bytes = b"") -> N
 def _wait(flows: list[_Flow]) -> None:
     wanted: dict[socket.socket, int] = {}
     for flow in flows:
-        end, event = (
-            (flow.sink, selectors.EVENT_WRITE) if flow.waiting else (flow.source, selectors.EVENT_READ)
-        )
+        end, event = (flow.sink, EVENT_WRITE) if flow.waiting else (flow.source, EVENT_READ)
         wanted[end] = wanted.get(end, 0) | event
-    with selectors.PollSelector() as selector:
+    with PollSelector() as selector:
         for end, events in wanted.items():
             selector.register(end, events)
         selector.select()

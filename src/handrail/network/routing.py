@@ -4,12 +4,7 @@ import socket
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from handrail.core.addresses import (
-    as_address,
-    canonical_host,
-    is_localhost,
-    is_loopback,
-)
+from handrail.core.addresses import as_address, canonical_host, is_localhost, is_loopback
 from handrail.core.effects import Connect, Escalate
 from handrail.core.errors import Denied, Failed
 from handrail.core.ports.network import HostJudge

@@ -54,9 +54,8 @@ def _parse(name: str, value: str) -> Upstream:
         ) from None
     if url.username is None:
         return Upstream(url.scheme, server)
-    return Upstream(
-        url.scheme, server, (unquote_to_bytes(url.username), unquote_to_bytes(url.password or ""))
-    )
+    login = unquote_to_bytes(url.username), unquote_to_bytes(url.password or "")
+    return Upstream(url.scheme, server, login)
 
 
 def _exempts(entry: str, destination: Connect) -> bool:

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 from handrail.core.changes import ChangeSet, Link, MakeFolder, Put, Remove
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.wording import count, listed, visible
-from handrail.history.history import Checkpoint, Step
+from handrail.history.history import Step
+from handrail.history.tracker import Checkpoint
 from handrail.pipeline.call import Call
 
 QUICK_CHANGES = 8

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TypeVar
@@ -76,10 +77,7 @@ class FactCollector:
 
     def _expand(self, pattern: str) -> tuple[str, ...]:
         # Under /tmp, the host has these entries in another folder.
-        fixed = pattern[
-            : min((at for mark in "*?[" if (at := pattern.find(mark)) >= 0), default=len(pattern))
-        ]
-        folder = fixed.rpartition("/")[0]
+        folder = re.split(r"[*?[]", pattern, maxsplit=1)[0].rpartition("/")[0]
         rest = pattern[len(folder) + 1 :].replace("[^", "[!")
         matches = glob.iglob(rest, root_dir=self.resolve(folder or "/").real)
         return tuple(sorted(f"{folder}/{match}" for match in islice(matches, MOST_MATCHES)))

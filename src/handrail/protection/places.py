@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from handrail.core.paths import is_within, outermost, within_any
 from handrail.core.places import Places
-from handrail.files.disk import entries
+from handrail.files.disk import children, look
 from handrail.files.session_folders import SessionFolders
 from handrail.files.state import config_folder, state_folder
 from handrail.policy.protected import AGENT_SETTINGS, SYSTEM_ACCOUNTS
@@ -79,10 +79,6 @@ def _secrets(home: str, readable: tuple[str, ...], toolchains: tuple[str, ...]) 
 
 def _private_to_owner(folder: str) -> Iterator[str]:
     """What other users may not read. Root's commands own these, so the file's mode would not stop them."""
-    for entry in entries(folder):
-        try:
-            found = entry.stat(follow_symlinks=False)
-        except OSError:
-            continue
-        if not found.st_mode & 0o004 and found.st_size:
-            yield entry.path
+    for path in children(folder):
+        if (found := look(path)) and not found.st_mode & 0o004 and found.st_size:
+            yield path

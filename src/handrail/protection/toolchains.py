@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 
 from handrail.core.paths import is_within, name_of, outermost, parent_of, within_any
-from handrail.files.disk import entries, read_text, signature
+from handrail.files.disk import entries, link_target, read_text, signature
 
 CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
@@ -78,20 +78,16 @@ class Toolchains:
         self._home = os.path.realpath(os.path.expanduser("~"))
         names = _SYSTEM + _MACOS_SYSTEM if sys.platform == "darwin" else _SYSTEM
         self.system = outermost({os.path.realpath(name) for name in names if os.path.isdir(name)})
+        self._on_path = [folder for folder in search_path(variables) if not is_within(folder, workspace)]
+        self._venvs = [*(f"{workspace}/{name}" for name in _VENV_NAMES), variables.get("VIRTUAL_ENV", "")]
         self._looked_at: object = None
         self._found: set[str] = set()
         self._seen: set[str] = set()
 
     def find(self) -> tuple[str, ...]:
         """It is slow, so it searches again only when a folder on PATH or a virtual environment changes."""
-        venvs = (
-            *(f"{self._workspace}/{name}" for name in _VENV_NAMES),
-            self._variables.get("VIRTUAL_ENV", ""),
-        )
-        outside = (
-            folder for folder in search_path(self._variables) if not is_within(folder, self._workspace)
-        )
-        paths = (*(f"{folder}/." for folder in outside), *(f"{venv}/pyvenv.cfg" for venv in venvs))
+        paths = [f"{folder}/." for folder in self._on_path]
+        paths += [f"{venv}/pyvenv.cfg" for venv in self._venvs]
         if (looked_at := list(map(signature, paths))) != self._looked_at:
             self._found, self._seen = set(), set()
             self._search()
@@ -101,21 +97,16 @@ class Toolchains:
     def _search(self) -> None:
         self._managers = manager_folders(self._home, self._variables)
         self._uv_pythons = uv_pythons(self._home, self._variables)
-        for folder in search_path(self._variables):
-            if not is_within(folder, self._workspace):
-                self._add_path_entry(os.path.realpath(folder))
-        for folder in (
-            sys.prefix,
-            sys.base_prefix,
-            *(self._variables.get(name, "") for name in _HOME_VARIABLES),
-        ):
+        for folder in self._on_path:
+            self._add_path_entry(os.path.realpath(folder))
+        homes = (self._variables.get(name, "") for name in _HOME_VARIABLES)
+        for folder in (sys.prefix, sys.base_prefix, *homes):
             if folder.startswith("/") and not is_within(folder, self._workspace):
                 self._add_installation(os.path.realpath(folder))
         self._add(os.path.realpath(f"{parent_of(__file__)}/../.."))
-        for name in _VENV_NAMES:
-            self._add_base_python(f"{self._workspace}/{name}")
-        if is_within(active := self._variables.get("VIRTUAL_ENV", ""), self._workspace):
-            self._add_base_python(active)
+        for venv in self._venvs:
+            if is_within(venv, self._workspace):
+                self._add_base_python(venv)
 
     def _add(self, path: str) -> None:
         too_wide = is_within(self._home, path) or is_within(self._workspace, path)
@@ -146,10 +137,9 @@ class Toolchains:
     def _add_linked_program(self, link: str) -> None:
         # Step by step, since a link such as pipx's leads through one toolchain into another.
         for _ in range(8):
-            try:
-                target = os.path.normpath(os.path.join(parent_of(link), os.readlink(link)))
-            except OSError:
+            if (aim := link_target(link)) is None:
                 return
+            target = os.path.normpath(os.path.join(parent_of(link), aim))
             if parent_of(target) != parent_of(link):
                 if self._is_open(target):
                     return

@@ -1,7 +1,5 @@
 """What each backend leaves unenforced on this machine, and how to mend it."""
 
-from __future__ import annotations
-
 import os
 
 from handrail.core.ports.sandbox import SandboxSpec

@@ -1,10 +1,9 @@
 """Starting the supervisor's interpreter."""
 
-from __future__ import annotations
-
 import os
 import socket
 import sys
+from contextlib import suppress
 from fcntl import F_DUPFD_CLOEXEC, fcntl
 
 from handrail.sandbox.supervisor import wire
@@ -66,11 +65,9 @@ class InitProcess:
             pass  # It has gone already.
         self.control.close()
         wire.close_all(held)
-        try:
-            if self.pid:
+        if self.pid:
+            with suppress(ChildProcessError):  # The program that embeds Handrail reaps all children.
                 os.waitpid(self.pid, 0)
-        except ChildProcessError:
-            return  # The program that embeds Handrail reaps all children.
 
 
 def _watch_this_process() -> tuple[int, ...]:

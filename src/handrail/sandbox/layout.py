@@ -1,7 +1,5 @@
 """From a spec and a profile to what is where, and with which rights. All backends start from this."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The host's end of a socket to the init or to a spawner."""
 
-from __future__ import annotations
-
 import os
 import select
 import socket

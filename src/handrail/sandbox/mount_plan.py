@@ -1,7 +1,5 @@
 """A layout as mounts, for the backends that have a mount namespace."""
 
-from __future__ import annotations
-
 import os
 
 from handrail.core.paths import ancestors, is_within

@@ -1,9 +1,9 @@
 """The host's handle on one command."""
 
-from __future__ import annotations
-
 import socket
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
 from handrail.core.errors import SandboxError
 from handrail.core.ports.sandbox import Exit
@@ -13,44 +13,38 @@ _EXIT_BYTES = 3
 _KILL_SECONDS = 10
 
 
+@dataclass(eq=False)
 class SupervisedProcess:
     """The spawner writes the exit to `channel`, and closes it when the whole tree has ended."""
 
-    def __init__(
-        self,
-        key: int,
-        channel: socket.socket,
-        spawner: SupervisorLink,
-        finish: Callable[[], None] | None = None,
-    ) -> None:
-        self._key = key
-        self._channel = channel
-        self._spawner = spawner
-        self._finish = finish
-        self._exit: Exit | None = None
+    key: int
+    channel: socket.socket
+    spawner: SupervisorLink
+    finish: Callable[[], None] | None
+    _exit: Exit | None = None
 
     def fileno(self) -> int:
-        return self._channel.fileno()
+        return self.channel.fileno()
 
     def wait(self) -> Exit:
         if self._exit is None:
             # Only peeked at, so that the descriptor stays readable and any thread can wait.
-            report = self._channel.recv(_EXIT_BYTES, socket.MSG_PEEK)
+            report = self.channel.recv(_EXIT_BYTES, socket.MSG_PEEK)
             if not report:
-                self._spawner.close()
+                self.spawner.close()
                 raise SandboxError(DIED)
             self._exit = Exit(report[0], report[1] or None, bool(report[2]))
-        if self._finish and not self._exit.left_running:
-            self._finish()
+        if self.finish and not self._exit.left_running:
+            self.finish()
         return self._exit
 
     def signal(self, number: int) -> None:
         if self.alive():
-            self._tell("signal", self._key, int(number))
+            self._tell("signal", self.key, int(number))
 
     def kill(self) -> None:
         if self.alive():
-            self._tell("kill", self._key)
+            self._tell("kill", self.key)
             has_hung_up(self.fileno(), _KILL_SECONDS)
 
     def alive(self) -> bool:
@@ -58,15 +52,13 @@ class SupervisedProcess:
             return False
         if not has_hung_up(self.fileno()):
             return True
-        if self._finish:
-            self._finish()
+        if self.finish:
+            self.finish()
         return False
 
     def close(self) -> None:
-        self._channel.close()
+        self.channel.close()
 
     def _tell(self, *message: object) -> None:
-        try:
-            self._spawner.tell(*message)
-        except SandboxError:
-            return  # It ended with its spawner.
+        with suppress(SandboxError):  # It ended with its spawner.
+            self.spawner.tell(*message)

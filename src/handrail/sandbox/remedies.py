@@ -1,7 +1,5 @@
 """Why this machine may lack the strongest backend, and where Handrail itself is exposed."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Sequence

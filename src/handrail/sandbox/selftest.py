@@ -1,7 +1,5 @@
 """Tries each guarantee on a real backend, with files, servers and a process that it makes for the purpose."""
 
-from __future__ import annotations
-
 import os
 import select
 import socket
@@ -159,8 +157,7 @@ GUARANTEES: dict[str, Callable[[Trial], bool]] = {
 
 def run_self_tests(backend_name: str) -> dict[str, bool]:
     """Whether each guarantee holds. Raises `SandboxError` if the backend does not start."""
-    with ExitStack() as stack:
-        base = stack.enter_context(tempfile.TemporaryDirectory(prefix="handrail-"))
+    with tempfile.TemporaryDirectory(prefix="handrail-") as base, ExitStack() as stack:
         trial = Trial(Path(os.path.realpath(base)), backend_name)
         stack.callback(trial.sandbox.close)
         if not trial.can("open('plain', 'a')"):

@@ -1,18 +1,21 @@
 """Choosing a backend and starting it."""
 
-from __future__ import annotations
-
 import os
 import sys
-from importlib import import_module
 
 from handrail.core.errors import SandboxError
 from handrail.core.ports.sandbox import Sandbox, SandboxSpec
 from handrail.sandbox import wsl
 from handrail.sandbox.backends.base import Driver
+from handrail.sandbox.backends.bubblewrap import Bubblewrap
+from handrail.sandbox.backends.landlock import Landlock
+from handrail.sandbox.backends.native import Native
+from handrail.sandbox.backends.off import Off
+from handrail.sandbox.backends.seatbelt import Seatbelt
 from handrail.sandbox.launch import InitProcess
 from handrail.sandbox.supervised import SupervisedSandbox
 
+_DRIVERS = {driver.__name__.lower(): driver for driver in (Native, Bubblewrap, Landlock, Seatbelt, Off)}
 _STRONGEST_FIRST = {"linux": ("native", "bubblewrap", "landlock"), "darwin": ("seatbelt",)}
 
 
@@ -59,5 +62,4 @@ def _driver(name: str, spec: SandboxSpec, most_abi: int | None) -> Driver:
         spec = wsl.without_windows(spec, wsl.windows_drives(), spec.search_path)
     for folder in (spec.scratch, spec.private_tmp, spec.private_home, spec.outputs):
         os.makedirs(folder, 0o700, exist_ok=True)
-    driver: type[Driver] = getattr(import_module(f"handrail.sandbox.backends.{name}"), name.capitalize())
-    return driver(spec, most_abi)
+    return _DRIVERS[name](spec, most_abi)

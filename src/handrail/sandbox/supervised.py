@@ -1,7 +1,5 @@
 """The `Sandbox` of every backend: the host's side of an init and its spawners."""
 
-from __future__ import annotations
-
 import os
 import socket
 import stat
@@ -59,20 +57,17 @@ class SupervisedSandbox:
         self._fingerprint = driver.fingerprint(self._masks)
         self._resident[_NORMAL] = self._start_spawner(self._driver.normal)
         backend = driver.describe()
-        self.backend = replace(
-            backend, tmpdir="/tmp" if backend.private_tmp else self._shorten_tmp(backend.name)
-        )
+        tmpdir = "/tmp" if backend.private_tmp else self._shorten_tmp(backend.name)
+        self.backend = replace(backend, tmpdir=tmpdir)
 
     def _shorten_tmp(self, backend_name: str) -> str:
         """A Unix socket's path has room for 107 bytes, too few for one made under Handrail's state."""
         folder = self._driver.spec.private_tmp
         link = f"/tmp/handrail-{crc32(os.fsencode(backend_name + self._driver.spec.scratch)):08x}"
-        try:
-            if self._driver.normal.has_private_tmp:
+        if self._driver.normal.has_private_tmp:
+            with suppress(OSError):  # The name is taken, or there is no /tmp to write in.
                 self._init.ask("shortcut", link, folder)
                 return link
-        except OSError:
-            pass  # The name is taken, or there is no /tmp to write in.
         return folder
 
     def alive(self) -> bool:

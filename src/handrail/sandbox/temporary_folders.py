@@ -4,8 +4,6 @@ A mount needs something to mount on, and cannot be renamed over. So the command 
 that one's place, and only what it did to the approved paths is carried over when it has ended.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat
@@ -18,10 +16,6 @@ from handrail.core.errors import Failed
 from handrail.core.paths import ancestors, is_within, within_any
 from handrail.core.wording import listed, visible
 from handrail.sandbox.layout import TemporaryFolder
-
-
-def nearest_folder(path: str) -> str:
-    return next(folder for folder in ancestors(path) if os.path.lexists(folder))
 
 
 class TemporaryFolders:
@@ -56,7 +50,7 @@ class TemporaryFolders:
             raise Failed(_not_kept(strays, withheld))
 
     def _place_for(self, path: str) -> str:
-        folder = nearest_folder(path)
+        folder = next(above for above in ancestors(path) if os.path.lexists(above))
         if folder not in self._folders:
             self._folders[folder] = tempfile.mkdtemp(prefix="new-", dir=self._scratch)
         return os.path.join(self._folders[folder], os.path.relpath(path, folder))

@@ -1,7 +1,5 @@
 """The layout of a spawner that serves one command: an escalation, or a preview."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,10 +36,9 @@ def short_lived_layout(
     if not driver.mounts:
         placeholders = Placeholders(missing)
         return Layout(driver.spec, profile), placeholders.land
-    temporary_folders = TemporaryFolders(missing, files, driver.spec.scratch)
-    return Layout(
-        driver.spec, replace(profile, temporary_folders=temporary_folders.describe(masks.hidden))
-    ), temporary_folders.land
+    folders = TemporaryFolders(missing, files, driver.spec.scratch)
+    profile = replace(profile, temporary_folders=folders.describe(masks.hidden))
+    return Layout(driver.spec, profile), folders.land
 
 
 def _is_lone_file(path: str, layout: Layout, driver: Driver, masks: Masks) -> bool:

@@ -1,11 +1,9 @@
 """Under WSL, Windows programs run outside any Linux sandbox, and PATH leads onto the Windows drives."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import SandboxSpec
 
 INTEROP = ("/init", "/run/WSL", "/mnt/wslg")
@@ -37,9 +35,7 @@ def without_windows(spec: SandboxSpec, drives: list[str], search_path: str) -> S
     on_path = search_path.split(os.pathsep)
 
     def is_windows_toolchain(folder: str) -> bool:
-        return any(is_within(folder, drive) for drive in drives) and any(
-            is_within(at, folder) for at in on_path
-        )
+        return within_any(folder, drives) and any(is_within(at, folder) for at in on_path)
 
     return replace(
         spec,

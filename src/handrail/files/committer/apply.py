@@ -226,16 +226,10 @@ def _other_names(workspace: str, path: str, status: os.stat_result) -> list[str]
     found: list[str] = []
     for listing in walk(workspace, on_error=pass_over):
         with suppress(OSError):
-            for entry in listing.entries:
-                if (
-                    _is_same_file(entry, status)
-                    and (other := join(workspace, listing.prefix + entry.name)) != path
-                ):
+            for entry in (entry for entry in listing.entries if entry.inode() == status.st_ino):
+                other = join(workspace, listing.prefix + entry.name)
+                if other != path and entry.stat(follow_symlinks=False).st_dev == status.st_dev:
                     found.append(other)
         if len(found) >= status.st_nlink - 1:
             break
     return found
-
-
-def _is_same_file(entry: os.DirEntry[str], status: os.stat_result) -> bool:
-    return entry.inode() == status.st_ino and entry.stat(follow_symlinks=False).st_dev == status.st_dev

@@ -92,14 +92,10 @@ class Journal:
     def _settle(self, has_landed: Callable[[str], bool]) -> tuple[bool, list[str]]:
         data = b"".join(chunks(self._file, os.fstat(self._file).st_size))
         fields = os.fsdecode(data).split("\0")[:-1]
-        self._records = [Record(*fields[at : at + 4]) for at in range(0, len(fields) - 3, 4)]
-        if self._records and self._records[0].path != FORMAT:
+        self._records = records = [Record(*fields[at : at + 4]) for at in range(0, len(fields) - 3, 4)]
+        if records and records[0].path != FORMAT:
             raise ConfigError(f"{self.path} was written by a newer Handrail. Upgrade Handrail.")
-        if (
-            len(self._records) < 2
-            or self._records[-1].kind == "landed"
-            or has_landed(self._records[0].detail)
-        ):
+        if len(records) < 2 or records[-1].kind == "landed" or has_landed(records[0].detail):
             return False, self._clear_up()
         return True, self._roll_back()
 
@@ -109,9 +105,8 @@ class Journal:
         while self._records:
             record = self._records.pop()
             try:
-                _TAKE_BACK.get(record.kind, _nothing)(
-                    record, partial(self._anchors.locate, len(self._records))
-                )
+                if take_back := _TAKE_BACK.get(record.kind):
+                    take_back(record, partial(self._anchors.locate, len(self._records)))
             except OSError as error:
                 if error.errno in _PASSING:
                     raise Failed(
@@ -189,14 +184,6 @@ def _left_behind(record: Record, error: OSError) -> str:
     return f"{record.path} could not be put back: {error.strerror}.{where}"
 
 
-def _changed_since() -> OSError:
-    return OSError(0, "it has been changed since")
-
-
-def _nothing(record: Record, locate: Locate) -> None:
-    pass
-
-
 def _drop_staged(record: Record, locate: Locate) -> None:
     with locate(record.path) as (folder, name):
         remove_tree(name, folder, strict=True)
@@ -243,7 +230,7 @@ def _swap_back(record: Record, locate: Locate) -> None:
         elif identity(current) == record.detail:
             os.rename(aside, name, src_dir_fd=folder, dst_dir_fd=folder)
         else:
-            raise _changed_since()
+            raise OSError(0, "it has been changed since")
 
 
 def _write_back(record: Record, locate: Locate) -> None:

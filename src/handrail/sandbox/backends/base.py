@@ -1,7 +1,5 @@
 """What the backends have in common."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +11,7 @@ from handrail.sandbox.link import SupervisorLink
 
 Grant = tuple[str | int, str]
 """A path or the index of a descriptor, and a kind of access that `supervisor.landlock` knows."""
+InitRequest = tuple[object, ...]
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,7 @@ class Driver:
     def prepare(self, init: SupervisorLink) -> None:
         """Called once, when the init is up."""
 
-    def start_request(
-        self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]
-    ) -> tuple[object, ...]:
+    def start_request(self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]) -> InitRequest:
         """What to ask of the init for a new spawner. `ports` are those that the host listens on."""
         return ("fork", key)
 

@@ -4,8 +4,6 @@ An outer bwrap gives the init the PIDs and the loopback that all profiles share.
 spawner its view of the files.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 
@@ -14,7 +12,7 @@ from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
 from handrail.files.trusted import find_trusted
 from handrail.sandbox import gaps
-from handrail.sandbox.backends.base import with_interpreter
+from handrail.sandbox.backends.base import InitRequest, with_interpreter
 from handrail.sandbox.backends.namespaced import Namespaced
 from handrail.sandbox.launch import supervisor_argv
 from handrail.sandbox.layout import DEVICES, Layout, Mask, is_masked, mask_point
@@ -62,9 +60,7 @@ class Bubblewrap(Namespaced):
         points = (frozenset(map(mask_point, paths)).intersection(in_view) for paths in kinds)
         return super().fingerprint(Masks(*points))
 
-    def start_request(
-        self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]
-    ) -> tuple[object, ...]:
+    def start_request(self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]) -> InitRequest:
         argv = [self._bwrap, "--unshare-user", *(["--unshare-net"] if layout.profile.offline else [])]
         mounts = {mount[0]: mount for mount in plan_mounts(layout)}
         mounts |= {path: (path, "read", path) for path in machine_wide_paths()}
@@ -91,11 +87,9 @@ class Bubblewrap(Namespaced):
             return ["--ro-bind", self._denied, path]
         if kind == "read_only":
             return ["--ro-bind", path, path]
-        return (
-            []
-            if _is_overlaid(path, layout) or is_masked(path, holes, "read_only")
-            else ["--bind", path, path]
-        )
+        if _is_overlaid(path, layout) or is_masked(path, holes, "read_only"):
+            return []
+        return ["--bind", path, path]
 
 
 def _is_plainly_there(path: str) -> bool:

@@ -1,7 +1,5 @@
 """Landlock and seccomp alone, for hosts without user namespaces. Commands see the host's paths and ports."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 
@@ -20,15 +18,8 @@ class Landlock(Driver):
             raise SandboxError("this kernel has no Landlock (it needs Linux 5.13, with landlock in `lsm=`)")
 
     def describe(self) -> Backend:
-        return Backend(
-            "landlock",
-            True,
-            False,
-            False,
-            False,
-            False,
-            gaps.of_landlock(self.spec, self.abi, self.has_listener),
-        )
+        unenforced = gaps.of_landlock(self.spec, self.abi, self.has_listener)
+        return Backend("landlock", True, False, False, False, False, unenforced)
 
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
         offline = layout.profile.offline

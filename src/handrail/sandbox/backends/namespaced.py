@@ -1,7 +1,5 @@
 """What `native` and `bubblewrap` share. Mounts decide what is there, and Landlock backs them up."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Sequence
@@ -58,11 +56,8 @@ class Namespaced(Driver):
         # A pinned folder changes with every entry; but if it is replaced, so are the masked paths in it.
         covered = map(mask_point, (*masks.hidden, *masks.read_only))
         stamps = [status and (status.st_ino, status.st_ctime_ns) for status in map(look, covered)]
-        return (
-            masks,
-            stamps,
-            [status and status.st_ino for status in map(look, (*masks.pinned, *self.spec.own))],
-        )
+        inodes = [status and status.st_ino for status in map(look, (*masks.pinned, *self.spec.own))]
+        return masks, stamps, inodes
 
     def exposed(self, masks: Masks) -> list[str]:
         return []

@@ -1,12 +1,11 @@
 """Namespaces, Landlock and seccomp, with nothing to install."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 
 from handrail.core.ports.sandbox import Backend, Masks
 from handrail.sandbox import gaps
+from handrail.sandbox.backends.base import InitRequest
 from handrail.sandbox.backends.namespaced import Namespaced
 from handrail.sandbox.launch import supervisor_argv
 from handrail.sandbox.layout import Layout
@@ -30,9 +29,7 @@ class Native(Namespaced):
         most = self.spec.max_processes if _needs_and_has_pid_cap() else None
         init.ask("mount", self.spec.scratch, most and min(most, _MOST_PIDS))
 
-    def start_request(
-        self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]
-    ) -> tuple[object, ...]:
+    def start_request(self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]) -> InitRequest:
         return ("view", key, plan_mounts(layout), layout.masks(masks), layout.profile.offline)
 
 

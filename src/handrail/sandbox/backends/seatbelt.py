@@ -1,13 +1,11 @@
 """The sandbox of macOS. Each spawner runs under `sandbox-exec`, with a profile made from the same layout."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 from handrail.core.paths import ancestors
 from handrail.core.ports.sandbox import Backend, Masks, SandboxSpec
 from handrail.sandbox import gaps
-from handrail.sandbox.backends.base import Driver, with_interpreter
+from handrail.sandbox.backends.base import Driver, InitRequest, with_interpreter
 from handrail.sandbox.launch import supervisor_argv
 from handrail.sandbox.layout import DEVICES, Layout, Mask
 
@@ -36,14 +34,9 @@ class Seatbelt(Driver):
     def describe(self) -> Backend:
         return Backend("seatbelt", True, True, False, False, False, gaps.OF_SEATBELT)
 
-    def start_request(
-        self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]
-    ) -> tuple[object, ...]:
-        return (
-            "exec",
-            key,
-            [SANDBOX_EXEC, "-p", write_profile(layout, masks, ports), *supervisor_argv("spawner")],
-        )
+    def start_request(self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]) -> InitRequest:
+        profile = write_profile(layout, masks, ports)
+        return ("exec", key, [SANDBOX_EXEC, "-p", profile, *supervisor_argv("spawner")])
 
     def fingerprint(self, masks: Masks) -> object:
         return masks  # Rules go by name, so they outlast a replaced file.

@@ -1,13 +1,11 @@
 """The Linux calls that Python does not wrap."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 
 MACHINE = os.uname().machine
 
-NEW_MOUNTS, NEW_CGROUP, NEW_UTS, NEW_IPC = 0x20000, 0x2000000, 0x4000000, 0x8000000
+NEW_MOUNTS, NEW_UTS, NEW_IPC = 0x20000, 0x4000000, 0x8000000
 NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
 
 SET_PDEATHSIG, SET_DUMPABLE, SET_NAME = 1, 4, 15
@@ -131,8 +129,8 @@ def call(name: str, *arguments: int | str | bytes | None, about: str = "") -> in
     return result
 
 
-def prctl(option: int, first: int | bytes = 0, second: int | bytes = 0) -> None:
-    call("prctl", option, first, second, 0, 0)
+def prctl(option: int, first: int | bytes = 0) -> None:
+    call("prctl", option, first, 0, 0, 0)
 
 
 def words(*values: int) -> bytes:

@@ -1,7 +1,5 @@
 """Landlock, adapted to the ABI of the running kernel."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

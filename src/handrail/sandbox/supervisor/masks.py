@@ -1,7 +1,5 @@
 """Holes in a view, made with mounts. The kernel is asked what is mounted, as the host changes that too."""
 
-from __future__ import annotations
-
 import errno
 import os
 

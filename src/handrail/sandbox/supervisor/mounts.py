@@ -1,7 +1,5 @@
 """Mounting by descriptor. No path is resolved through a link, which a command could have swapped in."""
 
-from __future__ import annotations
-
 import os
 import stat
 

@@ -1,7 +1,5 @@
 """Entering the namespaces of the `native` backend."""
 
-from __future__ import annotations
-
 import _socket
 import os
 

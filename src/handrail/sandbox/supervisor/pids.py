@@ -3,8 +3,6 @@
 Once a PID namespace has given out number 300, it never again gives out a lower one unless asked for it.
 """
 
-from __future__ import annotations
-
 import errno
 
 from . import kernel, mounts

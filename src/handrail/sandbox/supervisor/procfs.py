@@ -1,7 +1,5 @@
 """What must be read-only in a sandbox's own /proc. The rest stays writable, since debuggers need that."""
 
-from __future__ import annotations
-
 import os
 
 

@@ -1,7 +1,5 @@
 """Starting one program, with the errors that a shell would give."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

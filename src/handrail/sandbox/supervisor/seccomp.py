@@ -1,7 +1,5 @@
 """A filter against the system calls that only serve an escape."""
 
-from __future__ import annotations
-
 from errno import EACCES, EAFNOSUPPORT, ENOSYS, EPERM
 
 from . import kernel

@@ -4,8 +4,6 @@ On Linux each command is marked with a number in RLIMIT_LOCKS, a limit that the 
 is inherited, setting it needs no fork, and the seccomp filter lets only the spawner change it.
 """
 
-from __future__ import annotations
-
 import os
 import resource
 import sys

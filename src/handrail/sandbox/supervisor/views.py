@@ -1,7 +1,5 @@
 """The file system as one profile sees it: a mount namespace that the init builds, and can enter again."""
 
-from __future__ import annotations
-
 import os
 
 from . import kernel, mounts
