@@ -78,33 +78,33 @@ class Toolchains:
         self._home = os.path.realpath(os.path.expanduser("~"))
         names = _SYSTEM + _MACOS_SYSTEM if sys.platform == "darwin" else _SYSTEM
         self.system = outermost({os.path.realpath(name) for name in names if os.path.isdir(name)})
-        self._on_path = [folder for folder in search_path(variables) if not is_within(folder, workspace)]
-        self._venvs = [*(f"{workspace}/{name}" for name in _VENV_NAMES), variables.get("VIRTUAL_ENV", "")]
         self._looked_at: object = None
         self._found: set[str] = set()
         self._seen: set[str] = set()
 
     def find(self) -> tuple[str, ...]:
         """It is slow, so it searches again only when a folder on PATH or a virtual environment changes."""
-        paths = [f"{folder}/." for folder in self._on_path]
-        paths += [f"{venv}/pyvenv.cfg" for venv in self._venvs]
+        workspace, variables = self._workspace, self._variables
+        on_path = [folder for folder in search_path(variables) if not is_within(folder, workspace)]
+        venvs = [*(f"{workspace}/{name}" for name in _VENV_NAMES), variables.get("VIRTUAL_ENV", "")]
+        paths = (*(f"{folder}/." for folder in on_path), *(f"{venv}/pyvenv.cfg" for venv in venvs))
         if (looked_at := list(map(signature, paths))) != self._looked_at:
             self._found, self._seen = set(), set()
-            self._search()
+            self._search(on_path, venvs)
             self._looked_at = looked_at
         return outermost(self._found)
 
-    def _search(self) -> None:
+    def _search(self, on_path: list[str], venvs: list[str]) -> None:
         self._managers = manager_folders(self._home, self._variables)
         self._uv_pythons = uv_pythons(self._home, self._variables)
-        for folder in self._on_path:
+        for folder in on_path:
             self._add_path_entry(os.path.realpath(folder))
         homes = (self._variables.get(name, "") for name in _HOME_VARIABLES)
         for folder in (sys.prefix, sys.base_prefix, *homes):
             if folder.startswith("/") and not is_within(folder, self._workspace):
                 self._add_installation(os.path.realpath(folder))
         self._add(os.path.realpath(f"{parent_of(__file__)}/../.."))
-        for venv in self._venvs:
+        for venv in venvs:
             if is_within(venv, self._workspace):
                 self._add_base_python(venv)
 
