@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 
 from handrail.core.paths import is_within, name_of, outermost, parent_of, within_any
-from handrail.files.disk import entries, read_text, signature
+from handrail.files.disk import entries, link_target, read_text, signature
 
 CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
@@ -84,38 +84,29 @@ class Toolchains:
 
     def find(self) -> tuple[str, ...]:
         """It is slow, so it searches again only when a folder on PATH or a virtual environment changes."""
-        venvs = (
-            *(f"{self._workspace}/{name}" for name in _VENV_NAMES),
-            self._variables.get("VIRTUAL_ENV", ""),
-        )
-        outside = (
-            folder for folder in search_path(self._variables) if not is_within(folder, self._workspace)
-        )
-        paths = (*(f"{folder}/." for folder in outside), *(f"{venv}/pyvenv.cfg" for venv in venvs))
+        workspace, variables = self._workspace, self._variables
+        on_path = [folder for folder in search_path(variables) if not is_within(folder, workspace)]
+        venvs = [*(f"{workspace}/{name}" for name in _VENV_NAMES), variables.get("VIRTUAL_ENV", "")]
+        paths = (*(f"{folder}/." for folder in on_path), *(f"{venv}/pyvenv.cfg" for venv in venvs))
         if (looked_at := list(map(signature, paths))) != self._looked_at:
             self._found, self._seen = set(), set()
-            self._search()
+            self._search(on_path, venvs)
             self._looked_at = looked_at
         return outermost(self._found)
 
-    def _search(self) -> None:
+    def _search(self, on_path: list[str], venvs: list[str]) -> None:
         self._managers = manager_folders(self._home, self._variables)
         self._uv_pythons = uv_pythons(self._home, self._variables)
-        for folder in search_path(self._variables):
-            if not is_within(folder, self._workspace):
-                self._add_path_entry(os.path.realpath(folder))
-        for folder in (
-            sys.prefix,
-            sys.base_prefix,
-            *(self._variables.get(name, "") for name in _HOME_VARIABLES),
-        ):
+        for folder in on_path:
+            self._add_path_entry(os.path.realpath(folder))
+        homes = (self._variables.get(name, "") for name in _HOME_VARIABLES)
+        for folder in (sys.prefix, sys.base_prefix, *homes):
             if folder.startswith("/") and not is_within(folder, self._workspace):
                 self._add_installation(os.path.realpath(folder))
         self._add(os.path.realpath(f"{parent_of(__file__)}/../.."))
-        for name in _VENV_NAMES:
-            self._add_base_python(f"{self._workspace}/{name}")
-        if is_within(active := self._variables.get("VIRTUAL_ENV", ""), self._workspace):
-            self._add_base_python(active)
+        for venv in venvs:
+            if is_within(venv, self._workspace):
+                self._add_base_python(venv)
 
     def _add(self, path: str) -> None:
         too_wide = is_within(self._home, path) or is_within(self._workspace, path)
@@ -146,10 +137,9 @@ class Toolchains:
     def _add_linked_program(self, link: str) -> None:
         # Step by step, since a link such as pipx's leads through one toolchain into another.
         for _ in range(8):
-            try:
-                target = os.path.normpath(os.path.join(parent_of(link), os.readlink(link)))
-            except OSError:
+            if (aim := link_target(link)) is None:
                 return
+            target = os.path.normpath(os.path.join(parent_of(link), aim))
             if parent_of(target) != parent_of(link):
                 if self._is_open(target):
                     return
