@@ -135,3 +135,15 @@ def test_a_signal_closes_the_session(base, ws):
         server.terminate()
         assert server.wait(30) == 128 + signal.SIGTERM
     assert not list(base.glob("state/handrail/workspaces/*/sessions/*"))
+
+
+@pytest.mark.parametrize("sent", ["", '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'])
+def test_the_end_of_the_input_is_no_failure(ws, sent):
+    done = subprocess.run([HANDRAIL, "mcp"], cwd=ws, input=sent, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_broken_config_ends_it_with_a_message(ws):
+    write_files(ws, {".handrail/config.toml": "mode = "})
+    done = subprocess.run([HANDRAIL, "mcp"], cwd=ws, input="", capture_output=True, text=True)
+    assert done.returncode == 1 and "config.toml" in done.stderr

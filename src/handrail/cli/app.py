@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-from handrail.client.conversation import INTERRUPTED, OWN_FAILURE
+from handrail.client.conversation import INTERRUPTED, failure_code
 from handrail.core.errors import explained
 from handrail.core.version import VERSION
 from handrail.core.wording import did_you_mean, visible
@@ -43,16 +43,14 @@ def app() -> None:
 
 def run_app(argv: list[str]) -> int:
     """Whatever goes wrong ends in one message. HANDRAIL_DEBUG=1 shows the traceback instead."""
-    # The low exit codes of `exec` are its command's.
-    own_failure = OWN_FAILURE if argv[:1] == ["exec"] else 0
     try:
         code = app.main(argv, prog_name="handrail", standalone_mode=False)
         sys.stdout.flush()
         if callable(code):
-            return serve_here(code)
+            return serve_here(code, argv)
     except click.ClickException as error:
         error.show()
-        return own_failure or error.exit_code
+        return max(failure_code(argv), error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
     except BrokenPipeError:
@@ -63,5 +61,5 @@ def run_app(argv: list[str]) -> int:
         if os.environ.get("HANDRAIL_DEBUG"):
             raise
         click.echo(f"handrail: {visible(explained(error))}", err=True)
-        return own_failure or 1
+        return failure_code(argv)
     return code if isinstance(code, int) else 0

@@ -13,6 +13,11 @@ OWN_FAILURE = 125
 INTERRUPTED = 130
 
 
+def failure_code(argv: list[str]) -> int:
+    """The low exit codes of `exec` are its command's."""
+    return OWN_FAILURE if argv[:1] == ["exec"] else 1
+
+
 def ask_service(argv: list[str]) -> int | None:
     """The exit code, or None if the work is left to this process."""
     fill_closed_streams()
@@ -42,7 +47,7 @@ def converse(service: Connection, argv: list[str]) -> int | None:
         return INTERRUPTED
     except ConnectionError:
         _print(2, "handrail: The service was stopped or killed, and what it ran has ended with it.\n")
-        return OWN_FAILURE
+        return failure_code(argv)
     finally:
         service.close()
 

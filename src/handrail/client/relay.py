@@ -44,8 +44,8 @@ class Relay:
         _end_sending(self._stream)
 
     def _copy_output(self) -> None:
-        _copy(self._stream.fileno(), 1)
-        _end_sending(self._service.socket)
+        if not _copy(self._stream.fileno(), 1):
+            _end_sending(self._service.socket)
         self._showing.release()
 
 
@@ -56,12 +56,16 @@ def write_all(descriptor: int, data: bytes) -> None:
         data = data[os.write(descriptor, data) :]
 
 
-def _copy(source: int, target: int) -> None:
+def _copy(source: int, target: int) -> bool:
+    """Whether the target took all that the source gave."""
+    chunk = b""
     try:
         while select.select([source], [], []) and (chunk := os.read(source, CHUNK_BYTES)):
             write_all(target, chunk)
+            chunk = b""
     except OSError:
-        return
+        return not chunk
+    return True
 
 
 def _end_sending(connection: _socket.socket) -> None:

@@ -79,6 +79,16 @@ def bearing_on_commands(variables: Variables, settings: SandboxSettings) -> dict
     }
 
 
+def anchored(variables: Variables, folder: str) -> dict[str, str]:
+    """With the paths that Handrail follows as a process in that folder means them."""
+    paths = {
+        name: os.pathsep.join(os.path.join(folder, path) for path in value.split(os.pathsep))
+        for name in ("GIT_CONFIG_GLOBAL", "UV_PYTHON_INSTALL_DIR", *CERTIFICATE_VARIABLES)
+        if (value := variables.get(name)) and not value.startswith("/")
+    }
+    return {**variables, **paths}
+
+
 def host_environment(settings: SandboxSettings, places: Places, variables: Variables) -> dict[str, str]:
     """For a command outside the sandbox: the user's real home and desktop, but still none of their tokens."""
     kept = {

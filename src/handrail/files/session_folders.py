@@ -22,7 +22,7 @@ class SessionFolders:
 
     def __init__(self, workspace: str, tmp: str | None = None) -> None:
         """`tmp` is another's, which outlives this session."""
-        state = workspace_state(workspace)
+        self.state = state = workspace_state(workspace)
         self.workspace = workspace
         self.id = os.urandom(4).hex()
         self.home = private_folder(state, "home")

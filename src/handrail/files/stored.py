@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
+from handrail.core.paths import lineage
 from handrail.files.disk import entries, look, read_small, write_own
 from handrail.files.session_folders import has_live_session
 from handrail.files.state import state_folder, workspace_state
@@ -21,14 +22,17 @@ class StoredWorkspace:
     workspace: str | None
     """None if the state does not say. It does from the next session on that workspace."""
     keep_days: float
+    mount_point: str = "/"
 
     @property
     def is_gone(self) -> bool:
-        """One that is only out of reach is not."""
+        """One that is only out of reach is not, nor is one whose disk is not mounted."""
         try:
             os.stat(self.workspace or "/")
         except OSError as error:
-            return isinstance(error, FileNotFoundError | NotADirectoryError)
+            return isinstance(error, FileNotFoundError | NotADirectoryError) and os.path.ismount(
+                self.mount_point
+            )
         return False
 
     @property
@@ -52,7 +56,8 @@ class StoredWorkspace:
 def note_opening(workspace: str, keep_days: float) -> None:
     """A folder's name is only a hash of the workspace's path, and its settings go with the workspace."""
     path = f"{workspace_state(workspace)}/{_RECORD}"
-    record = json.dumps({"workspace": workspace, "keep_days": keep_days}).encode()
+    mount_point = next(filter(os.path.ismount, lineage(workspace)), "/")
+    record = json.dumps({"workspace": workspace, "keep_days": keep_days, "mount_point": mount_point}).encode()
     with suppress(OSError):
         if read_small(path) != record:
             write_own(path, record)
@@ -65,6 +70,7 @@ def stored_workspaces() -> list[StoredWorkspace]:
 def _read(folder: str) -> StoredWorkspace:
     try:
         record = json.loads(read_small(f"{folder}/{_RECORD}") or b"")
-        return StoredWorkspace(folder, os.fspath(record["workspace"]), float(record["keep_days"]))
+        workspace, mount_point = os.fspath(record["workspace"]), os.fspath(record["mount_point"])
+        return StoredWorkspace(folder, workspace, float(record["keep_days"]), mount_point)
     except (ValueError, LookupError, TypeError):
         return StoredWorkspace(folder, None, 0)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from handrail.client.messages import Connection, Message
+from handrail.commands.environment import anchored
 from handrail.core.environment import Environment, ProcessLimits
 from handrail.core.wording import visible
 
@@ -24,7 +25,7 @@ class Client:
         (_, argv, folder, variables, terminals), self._streams = connection.receive()
         self.argv: list[str] = argv
         self.folder: str | None = folder
-        self.environment = Environment(variables, limits)
+        self.environment = Environment(anchored(variables, folder or "/"), limits)
         self.can_answer, self.shows_output, self.shows_errors = terminals
         self._connection = connection
         self._sending = threading.Lock()

@@ -12,6 +12,8 @@ from typing import Any
 
 from handrail.config.load import Loaded
 from handrail.core.errors import HandrailError
+from handrail.files.disk import entries
+from handrail.service.changes import is_disk_full, mount_table, stored_files, workspace_identity
 from handrail.service.client import Client
 from handrail.session.session import Additions, Session
 from handrail.session.workspace import OpenWorkspace
@@ -23,18 +25,23 @@ MOST_IDLE = 12
 """In all workspaces together."""
 FILES_WORTH_PROGRESS = 2000
 
+SessionWork = Callable[[Session], Coroutine[Any, Any, int]]
+
 
 @dataclass(eq=False)
 class KeptWorkspace:
     workspace: OpenWorkspace
-    inode: tuple[int, int] | None
-    last_used: float
+    identity: object
+    last_used: float = 0
     clients: int = 0
 
     @property
     def is_gone(self) -> bool:
-        """Another folder at its path is another workspace."""
-        return _inode(self.workspace.path) != self.inode or not os.path.isdir(self.workspace.tmp or "")
+        return workspace_identity(self.workspace.path) != self.identity or not os.path.isdir(self.tmp)
+
+    @property
+    def tmp(self) -> str:
+        return self.workspace.tmp or ""
 
     @property
     def is_over(self) -> bool:
@@ -51,23 +58,42 @@ class KeptSession:
             )
 
         self.kept = kept
+        self._mounts = mount_table()
+        self._stored: set[tuple[str, int]] = set()
         self.client = client
         self.last_used = time.monotonic()
-        self.runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         try:
-            self.session = self.runner.run(opened())
+            self.session = self._runner.run(opened())
         except BaseException:
-            self.runner.close()
+            self._runner.close()
             raise
 
     @property
-    def is_spare(self) -> bool:
-        return self.last_used < self.kept.last_used and time.monotonic() - self.last_used > SPARE_SECONDS
+    def is_over(self) -> bool:
+        """With old mounts, it might also hold a disk that the person means to unplug."""
+        is_spare = self.last_used < self.kept.last_used and time.monotonic() - self.last_used > SPARE_SECONDS
+        return is_spare or self._mounts != mount_table()
+
+    def fits(self, loaded: Loaded, client: Client) -> bool:
+        return (
+            self._mounts == mount_table()
+            and self._stored <= stored_files(self.session.folders.state)
+            and self.session.is_as_new(loaded, client.environment)
+        )
+
+    def run(self, client: Client, work: SessionWork) -> int:
+        self.client = client
+        try:
+            return self._runner.run(client.serve(work(self.session)))
+        finally:
+            self.last_used = self.kept.last_used = time.monotonic()
+            self._stored = stored_files(self.session.folders.state)
 
     def close(self) -> None:
         # The next session sweeps what this one could not.
-        with self.runner, suppress(HandrailError, OSError):
-            self.runner.run(self.session.close())
+        with self._runner, suppress(HandrailError, OSError):
+            self._runner.run(self.session.close())
 
     def _show_progress(self, done: int, total: int) -> None:
         if total >= FILES_WORTH_PROGRESS and self.client.shows_errors:
@@ -79,22 +105,18 @@ class SessionPool:
     """Safe from any thread."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._tidying = threading.Lock(), threading.Lock()
         self._workspaces: list[KeptWorkspace] = []
         self._idle: list[KeptSession] = []
 
-    def run(
-        self, path: str, loaded: Loaded, client: Client, work: Callable[[Session], Coroutine[Any, Any, int]]
-    ) -> int:
+    def run(self, path: str, loaded: Loaded, client: Client, work: SessionWork) -> int:
         """Do a client's work in a session that is as one would be that opened for it now."""
         kept = self._enter(path)
         try:
             used = self._take(kept, loaded, client) or KeptSession(kept, loaded, client)
-            used.client = client
             try:
-                return used.runner.run(client.serve(work(used.session)))
+                return used.run(client, work)
             finally:
-                used.last_used = kept.last_used = time.monotonic()
                 if loaded.settings.network.publish:
                     used.close()  # Whoever comes next needs the ports.
                 else:
@@ -102,13 +124,21 @@ class SessionPool:
         finally:
             with self._lock:
                 kept.clients -= 1
+            if is_disk_full(kept.tmp) and entries(kept.tmp):
+                client.tell("The disk of Handrail's state is full, so the private /tmp is being emptied.")
+                kept.identity = object()
+                self.tidy()
 
     def tidy(self, *, everything: bool = False) -> None:
         """Close what has waited too long or is too much, and what belongs to a workspace that is gone."""
+        with self._tidying:
+            self._close_unwanted(everything)
+
+    def _close_unwanted(self, everything: bool) -> None:
         with self._lock:
             over = [kept for kept in self._workspaces if not kept.clients and (everything or kept.is_over)]
             self._workspaces = [kept for kept in self._workspaces if kept not in over]
-            wanted = [each for each in self._idle if each.kept not in over and not each.is_spare][-MOST_IDLE:]
+            wanted = [each for each in self._idle if each.kept not in over and not each.is_over][-MOST_IDLE:]
             stale, self._idle = [each for each in self._idle if each not in wanted], wanted
         for each in stale:
             each.close()
@@ -123,9 +153,9 @@ class SessionPool:
         with self._lock:
             kept = next((k for k in self._workspaces if k.workspace.path == path and not k.is_gone), None)
             if not kept:
-                kept = KeptWorkspace(OpenWorkspace(path, lasting_tmp=True), _inode(path), time.monotonic())
+                kept = KeptWorkspace(OpenWorkspace(path, lasting_tmp=True), workspace_identity(path))
                 self._workspaces.append(kept)
-            os.chmod(kept.workspace.tmp or "", 0o700)  # An earlier command may have closed it.
+            os.chmod(kept.tmp, 0o700)  # An earlier command may have closed it.
             kept.clients += 1
             return kept
 
@@ -137,7 +167,7 @@ class SessionPool:
                 self._idle.remove(candidate)
             fits = False
             try:
-                fits = candidate.session.is_as_new(loaded, client.environment)
+                fits = candidate.fits(loaded, client)
             finally:
                 if not fits:
                     self._put_back(candidate)
@@ -148,11 +178,3 @@ class SessionPool:
     def _put_back(self, session: KeptSession) -> None:
         with self._lock:
             insort(self._idle, session, key=lambda each: each.last_used)
-
-
-def _inode(path: str) -> tuple[int, int] | None:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return None
-    return found.st_dev, found.st_ino

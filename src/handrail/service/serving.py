@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import closing
 
-from handrail.client.conversation import OWN_FAILURE, converse, fill_closed_streams
+from handrail.client.conversation import converse, failure_code, fill_closed_streams
 from handrail.client.messages import Connection
 from handrail.core.environment import ProcessLimits
 from handrail.core.errors import explained
@@ -27,18 +27,18 @@ def serve_client(connection: Connection, limits: ProcessLimits | None, pool: Ses
     except Declined:
         ending = ("decline",)
     except ConnectionResetError:
-        ending = ("exit", OWN_FAILURE)
+        ending = ("exit", failure_code(client.argv))
     except Exception as error:
         if client.environment.variables.get("HANDRAIL_DEBUG"):
             client.print(traceback.format_exc())
         client.tell(explained(error))
-        ending = ("exit", OWN_FAILURE)
+        ending = ("exit", failure_code(client.argv))
     finally:
         client.release_streams()
     client.send(*ending)
 
 
-def serve_here(work: Work) -> int:
+def serve_here(work: Work, argv: list[str]) -> int:
     """With a thread in the place of the service."""
     fill_closed_streams()
     ours, theirs = socket.socketpair()
@@ -54,10 +54,10 @@ def serve_here(work: Work) -> int:
     server = threading.Thread(target=serve, name="handrail-service")
     server.start()
     try:
-        code = converse(Connection(ours), [])
+        code = converse(Connection(ours), argv)
     finally:
         server.join()
-    return OWN_FAILURE if code is None else code
+    return failure_code(argv) if code is None else code
 
 
 def require_own_umask(client: Client) -> None:
