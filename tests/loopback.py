@@ -15,7 +15,7 @@ from handrail.core.ports.network import HostRuling
 from handrail.core.settings import Settings
 from handrail.network.relay import relay
 from handrail.policy.connections import objection_to_address
-from handrail.protection.facts import policy_for
+from handrail.protection.facts import PlacedRules
 from support import need
 
 
@@ -125,7 +125,7 @@ class Rules:
             return [f"net({host})" for host in hosts]
 
         table = {"rules": {"allow": spelled(self.named), "deny": spelled(self.denied)}}
-        policy = policy_for(overlay(Settings(), table, "the test"), Places("/nowhere", "/nowhere"))
+        policy = PlacedRules(overlay(Settings(), table, "the test"), Places("/nowhere", "/nowhere")).policy
         return objection_to_address(policy, destination, address, (), widen)
 
     def note_refusal(self, destination, reason):

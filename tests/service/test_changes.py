@@ -79,5 +79,52 @@ def test_a_relative_path_in_a_variable_starts_at_the_clients_folder(ws, monkeypa
     need_backend()
     write_files(ws, {"settings": (text := "[user]\nname = Near\n")})
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", "settings")
-    done = run_cli("exec", "-c", "git config user.name; name=settings; echo >> $name", cwd=ws)
+    done = run_cli("exec", "-c", "git config user.name; echo >> $(printf set)tings", cwd=ws)
     assert done.stdout == "Near\n" and (ws / "settings").read_text() == text
+
+
+COMMIT = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m x"
+TRACKED = f"{COMMIT}; echo secret > .env; git add .env; {COMMIT}"
+READ_ENV = "cat $(printf .e)nv"
+
+
+@pytest.mark.parametrize(
+    ("before", "flags", "change", "script"),
+    [
+        ("mkdir a b; echo text > b/f; ln -s a link", "--deny=read(link/**)", "ln -sfn b link", "cat b/f"),
+        ("mkdir b; echo text > b/f", "--deny=read(link/**)", "ln -s b link", "cat $(printf b)/f"),
+        (
+            "cd $OUT; mkdir a b; ln -s a link",
+            "--allow=write($OUT/link/**)",
+            "ln -sfn b $OUT/link",
+            "touch $OUT/a/f",
+        ),
+        ("", "--allow=write($OUT/new/**)", "mkdir $OUT/new", "touch $OUT/new/f"),
+        (f"git init -q; {TRACKED}", "", "git reset -q HEAD~", READ_ENV),
+        (f"git init -q ..; {TRACKED}", "", "git reset -q HEAD~", READ_ENV),
+        ("git init -q; echo secret > .env", "", f"git add .env; {COMMIT}", READ_ENV),
+        ("echo secret > .env", "", f"git init -q; git add .env; {COMMIT}", READ_ENV),
+    ],
+)
+def test_a_change_between_two_execs_shows_as_it_does_to_a_new_service(
+    ws, outside, before, flags, change, script
+):
+    need_backend()
+    (folder := ws / "project").mkdir()
+
+    def on_host(script):
+        subprocess.run(
+            ["bash", "-ec", script], cwd=folder, env=os.environ | {"OUT": str(outside)}, check=True
+        )
+
+    def run():
+        words = [word.replace("$OUT", str(outside)) for word in (*flags.split(), "-c", script)]
+        done = run_cli("exec", *words, cwd=folder)
+        return done.returncode, done.stdout
+
+    on_host(before)
+    first = run()
+    on_host(change)
+    second = run()
+    run_cli("stop", cwd=folder)
+    assert second == run() != first

@@ -211,6 +211,15 @@ async def test_a_service_of_another_version_is_replaced_and_serves_its_clients_t
     await until(lambda: has_ended(old))
 
 
+async def test_stop_also_ends_a_service_that_has_been_replaced(ws):
+    with begin("read line", ws, preexec_fn=lambda: os.nice(1)) as client:
+        old = service_pid()
+        assert run("true", cwd=ws).returncode == 0 and service_pid() != old
+        run_cli("stop", cwd=ws)
+        assert has_ended(old) and client.wait(60) == 125
+    assert not os.listdir(service_folder())
+
+
 def test_where_no_service_can_start_the_client_does_the_work(ws, base):
     write_files(base, {"state/handrail/service": "a file where its folder is to go"})
     assert run("echo new > a; echo done; exit 3", cwd=ws).stdout == "done\n" and describe_service() is None

@@ -9,6 +9,7 @@ from handrail.core.errors import SandboxError
 from handrail.core.paths import is_within, lineage, name_of, parent_of, shown_from
 from handrail.core.ports.sandbox import Process
 from handrail.files.disk import Signature, look, read_small, signature
+from handrail.protection.repository import pointer_target
 
 StartGit = Callable[[tuple[str, ...], tuple[int, int, int]], Process | None]
 """Starts git in the read-only sandbox, with these arguments and descriptors."""
@@ -27,10 +28,13 @@ class Committed:
     def __init__(self, start_git: StartGit) -> None:
         self._start_git = start_git
         self._answers: dict[str, tuple[Signature | None, bool]] = {}
+        self._heads: dict[str, object] = {}
 
     def matches(self, path: str) -> bool:
         current = signature(path)
         if (answer := self._answers.get(path)) is None or answer[0] != current:
+            if (top := _top_of(path)) and top not in self._heads:
+                self._heads[top] = _head_of(top)
             answer = self._answers[path] = (current, self._compare(path))
         return answer[1]
 
@@ -40,6 +44,13 @@ class Committed:
         for path in paths:
             del self._answers[path]
         return paths
+
+    def forget_outdated(self) -> list[str]:
+        """The same for each repository whose last commit may be another now."""
+        moved = [top for top, head in self._heads.items() if _head_of(top) != head]
+        for top in moved:
+            del self._heads[top]
+        return [path for top in moved for path in self.forget(top)]
 
     def has_copy(self, path: str) -> bool:
         """Whether some version of the file or folder is in the last commit."""
@@ -76,6 +87,12 @@ class Committed:
 
 def _top_of(path: str) -> str | None:
     return next((folder for folder in lineage(parent_of(path)) if look(f"{folder}/.git")), None)
+
+
+def _head_of(top: str) -> object:
+    """Polled, since a git folder may lie outside the workspace, where nothing watches it."""
+    folder = pointer_target(f"{top}/.git") or f"{top}/.git"
+    return [signature(f"{folder}/{name}") for name in ("HEAD", "logs/HEAD", "reftable/tables.list")]
 
 
 def _may_be_tracked(path: str) -> bool:

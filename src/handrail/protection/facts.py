@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from handrail.core.settings import Settings
 from handrail.files.disk import look, signature
 from handrail.files.resolver import follow_outer_links
 from handrail.files.walk import pass_over, walk
+from handrail.policy.compile import reach
 from handrail.policy.decide import Query, needs
 from handrail.policy.facts import EntryKind, Fact, Facts, Lookups, Need
 from handrail.policy.policy import Policy
@@ -70,7 +72,7 @@ class FactCollector:
 
     def settle(self, judge: Callable[[Lookups], T]) -> T:
         """What another pure function of the policy gives, once it has its facts."""
-        return _settle(self._finders, self._places, judge)
+        return _settle(self._finders, self._places, judge, {})
 
     def hidden_under(self, folder: str) -> tuple[str, ...]:
         return tuple(sorted(path for path in self._masks().hidden if is_within(path, folder)))
@@ -94,18 +96,33 @@ class FactCollector:
         return self._sources[top][1]
 
 
-def policy_for(settings: Settings, places: Places, grants: Sequence[Rule] = ()) -> Policy:
-    """The rules, placed where their links lead now. That takes no sandbox."""
-    return _settle(_link_finders(places), places, lambda facts: Policy(settings, places, grants, facts))
+class PlacedRules:
+    """The policy with its rules placed where their links lead now. That takes no sandbox."""
+
+    def __init__(self, settings: Settings, places: Places, grants: Sequence[Rule] = ()) -> None:
+        self._finders = _link_finders(places)
+        self._links: dict[Need, object] = {}
+        self.policy = _settle(self._finders, places, partial(Policy, settings, places, grants), self._links)
+        opened = _settle(self._finders, places, partial(reach, self.policy), self._links)
+        self._inodes = {path: _inode(path) for path in (*opened.readable, *opened.writable, *opened.sockets)}
+
+    def have_moved(self) -> bool:
+        """Whether a link leads elsewhere now, or a place that they open has come or been replaced."""
+        replaced = (_inode(path) != before for path, before in self._inodes.items())
+        return any(replaced) or _find(self._finders, self._links) != self._links
 
 
-def _settle(finders: Finders, places: Places, judge: Callable[[Lookups], T]) -> T:
-    facts = _NO_FACTS
+def _inode(path: str) -> int | None:
+    return (found := look(path)) and found.st_ino
+
+
+def _settle(finders: Finders, places: Places, judge: Callable[[Lookups], T], known: dict[Need, object]) -> T:
+    """Adds to `known` what it finds."""
     while True:
-        result = judge(lookups := Lookups(facts, places.workspace))
-        if not lookups.missed or (found := _find(finders, lookups.missed)) == lookups.missed:
+        result = judge(lookups := Lookups(Facts(known), places.workspace))
+        known |= (found := _find(finders, lookups.missed))
+        if found == lookups.missed:
             return result
-        facts = Facts({**facts.answers, **found})
 
 
 def _find(finders: Finders, wanted: Iterable[Need]) -> dict[Need, object]:

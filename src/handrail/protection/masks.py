@@ -77,10 +77,10 @@ class MaskTracker:
     def catch_up(self, final: bool = False, thorough: bool = False) -> None:
         """Take in what has changed. With `final`, a command has just ended."""
         index, news = self.index, self._feed.drain()
-        if news is None or news:
-            paths = absolute(self._places.workspace, news)
-            for top in {path.partition("/.git/")[0] for path in paths if path.endswith("/HEAD")}:
-                paths += self._committed.forget(top)
+        paths = absolute(self._places.workspace, news)
+        for top in [parent_of(path) for path in paths if path.endswith("/.git")]:
+            paths += self._committed.forget(top)
+        if paths := paths + self._committed.forget_outdated():
             index.update(paths)
         if not final or len(self.guard.writable) > 1:
             self._outside.poll(thorough or final)

@@ -16,13 +16,12 @@ from handrail.client.identity import (
     trusted_peer,
 )
 from handrail.client.messages import Connection
+from handrail.commands.limits import RESOURCES, limits_of
 from handrail.core import version
 from handrail.core.environment import ProcessLimits
 from handrail.files.disk import signature
-from handrail.sandbox.supervisor.kernel import io_priority
 
-_RESOURCES = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
-_RAISED = set(_RESOURCES) - {resource.RLIMIT_STACK, resource.RLIMIT_CORE}
+_RAISED = set(RESOURCES) - {resource.RLIMIT_STACK, resource.RLIMIT_CORE}
 
 
 class Admission:
@@ -59,18 +58,6 @@ class Admission:
             or any(_ceiling(hard) > _ceiling(resource.getrlimit(n)[1]) for n, _, hard in client.resources)
             or client.niceness < os.getpriority(os.PRIO_PROCESS, 0)
         )
-
-
-def limits_of(process: int) -> ProcessLimits:
-    with open(f"/proc/{process}/status", "rb") as status:
-        umask = next(int(line.split()[1], 8) for line in status if line.startswith(b"Umask:"))
-    return ProcessLimits(
-        umask,
-        tuple((number, *resource.prlimit(process, number)) for number in _RESOURCES),
-        os.getpriority(os.PRIO_PROCESS, process),
-        io_priority(process),
-        frozenset(os.sched_getaffinity(process)),
-    )
 
 
 def _ceiling(limit: int) -> float:

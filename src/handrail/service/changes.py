@@ -1,12 +1,12 @@
 """Changes on the machine that a kept sandbox, watcher or database would not notice by itself."""
 
 import os
+import re
 from functools import lru_cache
 
 from handrail.core.paths import is_within
 from handrail.files.disk import entries, look
 from handrail.files.state import state_folder
-from handrail.sandbox.supervisor.mounts import unescape
 
 LEAST_FREE_BYTES = 1024 * 1024
 LEAST_FREE_FILES = 20
@@ -45,5 +45,8 @@ def is_disk_full(folder: str) -> bool:
 
 
 @lru_cache(32)
-def _mounts_within(folder: str, table: bytes) -> tuple[bytes, ...]:
-    return tuple(line for line in table.splitlines() if is_within(unescape(line.split(b" ")[4]), folder))
+def _mounts_within(folder: str, table: bytes) -> tuple[str, ...]:
+    escaped = re.sub(r"[ \t\n\\]", lambda found: f"\\{ord(found[0]):03o}", folder)
+    return tuple(
+        line for line in os.fsdecode(table).split("\n")[:-1] if is_within(line.split(" ")[4], escaped)
+    )

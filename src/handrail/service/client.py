@@ -19,6 +19,10 @@ class Declined(Exception):
     """The work has to be done in the client's own process. Raised before any of it is begun."""
 
 
+class ClientGone(Exception):
+    """Its going has ended the work."""
+
+
 class Client:
     def __init__(self, connection: Connection, limits: ProcessLimits | None) -> None:
         """Waits for its command line. Without `limits` it is this very process."""
@@ -56,7 +60,7 @@ class Client:
         return str(await self._expect("line"))
 
     async def serve(self, work: Coroutine[Any, Any, T]) -> T:
-        """Do the work while the client is there. Raises `ConnectionError` once its going has ended it."""
+        """Do the work while the client is there. Raises `ClientGone`."""
         loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
 
         def receive() -> None:
@@ -73,7 +77,7 @@ class Client:
         try:
             return await task
         except asyncio.CancelledError:
-            raise ConnectionResetError("the client has gone") from None
+            raise ClientGone from None
         finally:
             loop.remove_reader(self._connection)
 

@@ -10,7 +10,13 @@ import threading
 import time
 from contextlib import suppress
 
-from handrail.client.finding import STARTING_DESCRIPTOR, short_path, socket_path
+from handrail.client.finding import (
+    SOCKET_SUFFIX,
+    STARTING_DESCRIPTOR,
+    service_folder,
+    short_path,
+    socket_path,
+)
 from handrail.client.identity import PROOF_DESCRIPTOR
 from handrail.client.messages import Connection
 from handrail.files.disk import look
@@ -37,6 +43,7 @@ class Service:
         self._stopping = threading.Event()
         self._withdrawing = threading.Lock()
         self._path = socket_path(self._admission.profile)
+        self._last_path = f"{service_folder()}/{os.getpid()}{SOCKET_SUFFIX}"
         self._listener = _listen(self._path)
         self._inode = os.stat(self._path).st_ino
 
@@ -55,6 +62,8 @@ class Service:
                 thread.join()
             housekeeper.join()
             self._pool.tidy(everything=True)
+            with suppress(OSError):
+                os.unlink(self._last_path)
 
     def _accept_clients(self) -> None:
         signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -110,22 +119,24 @@ class Service:
         return found is not None and found.st_ino == self._inode
 
     def _withdraw(self) -> None:
-        """Let the next client start a new service."""
+        """Let the next client start a new service. `handrail stop` still finds this one."""
         with self._withdrawing, suppress(OSError):
             if self._has_socket():
-                os.unlink(self._path)
+                os.rename(self._path, self._last_path)
 
     def _keep_house(self) -> None:
         cleaned = -CLEANING_SECONDS
-        while not self._stopping.wait(TICK_SECONDS):
-            self._pool.tidy()
-            if self._admission.has_old_code():
-                self._withdraw()
-            if time.monotonic() - cleaned > CLEANING_SECONDS:
-                cleaned = int(time.monotonic())
-                for stored in stored_workspaces():
-                    if stored.is_gone and stored.is_expired and not stored.is_in_use:
-                        stored.remove()
+        try:
+            while not self._stopping.wait(TICK_SECONDS) and not self._admission.has_old_code():
+                self._pool.tidy()
+                if time.monotonic() - cleaned > CLEANING_SECONDS:
+                    cleaned = int(time.monotonic())
+                    for stored in stored_workspaces():
+                        if stored.is_gone and stored.is_expired and not stored.is_in_use:
+                            stored.remove()
+        finally:
+            self._withdraw()
+        self._pool.tidy(everything=True)
 
 
 def run_service(work: Work) -> None:

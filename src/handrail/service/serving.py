@@ -9,14 +9,14 @@ from contextlib import closing
 
 from handrail.client.conversation import converse, failure_code, fill_closed_streams
 from handrail.client.messages import Connection
+from handrail.commands.limits import limits_of
 from handrail.core.environment import ProcessLimits
 from handrail.core.errors import explained
-from handrail.service.admission import limits_of
-from handrail.service.client import Client, Declined
+from handrail.service.client import Client, ClientGone, Declined
 from handrail.service.pool import SessionPool
 
 Work = Callable[[Client, SessionPool], int]
-"""Gives the exit code."""
+"""What `exec` and `mcp` return in place of an exit code, for either process to run. It gives the code."""
 
 
 def serve_client(connection: Connection, limits: ProcessLimits | None, pool: SessionPool, work: Work) -> None:
@@ -26,7 +26,7 @@ def serve_client(connection: Connection, limits: ProcessLimits | None, pool: Ses
         ending: tuple[object, ...] = ("exit", work(client, pool))
     except Declined:
         ending = ("decline",)
-    except ConnectionResetError:
+    except ClientGone:
         ending = ("exit", failure_code(client.argv))
     except Exception as error:
         if client.environment.variables.get("HANDRAIL_DEBUG"):

@@ -64,7 +64,7 @@ from handrail.policy.connections import PROXY
 from handrail.policy.decide import Query
 from handrail.protection import gitconfig
 from handrail.protection.code_files import code_files
-from handrail.protection.facts import policy_for
+from handrail.protection.facts import PlacedRules
 from handrail.protection.installations import Installations
 from handrail.protection.places import find_places
 from handrail.protection.toolchains import Toolchains
@@ -178,6 +178,7 @@ class Session:
             and self._for_commands(environment) == self._command_environment
             and self._grants.load() == self._granted
             and self._find_places(loaded, environment) == places
+            and not self._rules.have_moved()
             and gitconfig.user_state(places) == self._git_state
             # A session that opens does the sweep that a killed one owes.
             and not self.folders.busy_neighbours(alive=False)
@@ -204,7 +205,8 @@ class Session:
         settings, notify = self.settings, self.notices.append
         places = self._find_places(loaded, self._environment)
         self._granted, self._git_state = self._grants.load(), gitconfig.user_state(places)
-        live = LivePolicy(policy_for(settings, places, self._granted), self._grants.add)
+        self._rules = PlacedRules(settings, places, self._granted)
+        live = LivePolicy(self._rules.policy, self._grants.add)
         self._view = FileView(
             self.workspace,
             settings.limits,
