@@ -38,9 +38,10 @@ async def test_rules_use_the_real_names_and_what_is_denied_is_not_listed(ws):
         assert not any(tool.server for tool in box.tools())
 
 
-async def test_a_profile_has_only_its_servers(ws):
+@pytest.mark.parametrize("glob", ["mine", "m*", "min?", "[mn]ine"])
+async def test_a_profile_has_only_its_servers(ws, glob):
     async with box_with(ws, {"mine": plain(), "other": plain()}) as box:
-        child = box.child(ProfileSettings(mcp_servers=("mine",), deferred_tools=True), "helper")
+        child = box.child(ProfileSettings(mcp_servers=(glob,), deferred_tools=True), "helper")
         assert (await child.call("mcp__other__echo")).status == "denied"
         assert (await child.call("mcp__mine__echo")).ok
         assert {name.split("__")[1] for name in mcp_names(child)} == {"mine"}

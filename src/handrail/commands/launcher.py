@@ -1,6 +1,6 @@
 """Keeps a sandbox running: starts it, replaces it when it has died or no longer fits, and ends it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from handrail.core.decision import Confinement
@@ -8,13 +8,17 @@ from handrail.core.effects import Escalate
 from handrail.core.environment import Environment
 from handrail.core.errors import workspace_gone
 from handrail.core.paths import within_any
-from handrail.core.ports.network import Network, NetworkAccess, NetworkFactory
 from handrail.core.ports.sandbox import Launch, Masks, Process, Sandbox, SandboxSpec
 from handrail.core.settings import SandboxSettings
 from handrail.files.disk import look
 from handrail.files.session_folders import SessionFolders
+from handrail.network.command_access import CommandAccess
+from handrail.network.ports import NetworkPorts
 from handrail.policy.compile import Reach
 from handrail.sandbox.start import start_sandbox
+
+NetworkFactory = Callable[[Sandbox, tuple[int, ...]], NetworkPorts]
+"""Given a started sandbox, and the loopback ports of the host that rules open."""
 
 
 class SandboxLauncher:
@@ -34,7 +38,7 @@ class SandboxLauncher:
         self._make_network = network
         self._environment = environment
         self._backend_name: str = settings.backend
-        self._network: Network | None = None
+        self._network: NetworkPorts | None = None
         self._unconfined: Sandbox | None = None
         self._built_for: Reach | None = None
         self._added: Escalate | None = None
@@ -72,7 +76,7 @@ class SandboxLauncher:
     def fits(self, reach: Reach) -> bool:
         return reach == self._built_for
 
-    def spawn(self, launch: Launch, extra: Mapping[str, str] | None) -> tuple[Process, NetworkAccess | None]:
+    def spawn(self, launch: Launch, extra: Mapping[str, str] | None) -> tuple[Process, CommandAccess | None]:
         read_only, widen = launch.confinement
         offline = read_only or launch.overlay is not None or self._network is None
         admitted = self._network.admit(widen) if self._network and not offline else None

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from handrail.commands.environment import Environments
 from handrail.commands.gaps import gaps
 from handrail.commands.gitview import GitView
-from handrail.commands.launcher import SandboxLauncher
+from handrail.commands.launcher import NetworkFactory, SandboxLauncher
 from handrail.commands.refusals import Scene, explain
 from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.core.decision import Confinement
@@ -16,12 +16,11 @@ from handrail.core.environment import Environment
 from handrail.core.errors import HandrailError, SandboxError
 from handrail.core.events import Notify
 from handrail.core.paths import Target, is_within
-from handrail.core.ports.network import NetworkFactory
 from handrail.core.ports.programs import READ_ONLY
 from handrail.core.ports.sandbox import Backend, Launch, Masks, Process
-from handrail.core.ports.watching import Watcher
 from handrail.core.settings import Settings
 from handrail.files.session_folders import SessionFolders
+from handrail.files.watcher import WorkspaceWatcher
 from handrail.policy.policy import Policy
 from handrail.protection.committed import Committed
 from handrail.protection.facts import FactCollector
@@ -47,7 +46,7 @@ class Runner:
         environment: Environment,
         folders: SessionFolders,
         policy: Callable[[], Policy],
-        watcher: Watcher,
+        watcher: WorkspaceWatcher,
         network: NetworkFactory,
         notify: Notify,
         resolve: Callable[[str], Target],

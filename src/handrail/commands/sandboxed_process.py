@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from handrail.core.errors import Failed, SandboxError
-from handrail.core.ports.network import NetworkAccess
 from handrail.core.ports.sandbox import Exit, Process
+from handrail.network.command_access import CommandAccess
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ class SandboxedProcess:
     """A `Process` that tells the runner when it and all that it started are over."""
 
     process: Process
-    network: NetworkAccess | None
+    network: CommandAccess | None
     explain: Callable[[str, bool], list[str]]
     on_over: Callable[["SandboxedProcess"], None]
     _over: bool = False

@@ -21,6 +21,8 @@ _SURELY_SHORT = 1024
 
 
 class WorkspaceFeed:
+    """One subscriber's share of the news. Safe from any thread."""
+
     def __init__(self, watcher: "WorkspaceWatcher") -> None:
         self._watcher = watcher
         self.paths: set[str] | None = None
@@ -29,12 +31,20 @@ class WorkspaceFeed:
         """A folder that moves in is one path, but all its entries will have to be looked at."""
 
     def drain(self) -> set[str] | None:
+        """Paths, relative to the workspace, that may have changed since the last call.
+
+        It includes all that was done before this call. A folder stands for everything under it, and is
+        listed only if it appeared, went, moved or changed its mode. None means that anything may have
+        changed, so look at everything: the first call, an overflow, or no inotify.
+        """
         return self._watcher.drain(self)
 
     def pending(self) -> int | None:
+        """How many entries `drain` would name, or lead to. None where it would give None, or take long."""
         return self._watcher.pending(self)
 
     def wait(self, timeout: float) -> bool:
+        """Block until there may be news, or the watcher is closed. For a background thread."""
         return self._watcher.wait(self, timeout)
 
 

@@ -12,10 +12,10 @@ from handrail.core.changes import ChangeSet
 from handrail.core.errors import Failed
 from handrail.core.events import Notify
 from handrail.core.ports.history import MayRead, Reversal, StepKind, StepSummary
-from handrail.core.ports.watching import Watcher
 from handrail.core.settings import HistorySettings
 from handrail.core.wording import listed
 from handrail.files.disk import look
+from handrail.files.watcher import WorkspaceWatcher
 from handrail.history.committing import commit_changes
 from handrail.history.log import DraftStep
 from handrail.history.names import changed_names
@@ -44,7 +44,7 @@ class History:
         self,
         workspace: str,
         settings: HistorySettings,
-        watcher: Watcher,
+        watcher: WorkspaceWatcher,
         notify: Notify,
         progress: Callable[[int, int], None] | None = None,
         is_guarded: Callable[[str], bool] = lambda path: False,

@@ -6,10 +6,10 @@ import threading
 
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.events import Notify
-from handrail.core.ports.watching import Watcher
 from handrail.core.settings import HistorySettings
 from handrail.files.committer.journal import Journal
 from handrail.files.state import private_folder, workspace_state
+from handrail.files.watcher import WorkspaceWatcher
 from handrail.history.archive import DATABASE_NAME, Archive
 from handrail.history.names import PathKeys
 from handrail.history.presence import Presence, WorkspaceLock
@@ -35,7 +35,9 @@ class Storage:
     _presence: Presence
     _folder: str
 
-    def __init__(self, workspace: str, settings: HistorySettings, watcher: Watcher, notify: Notify) -> None:
+    def __init__(
+        self, workspace: str, settings: HistorySettings, watcher: WorkspaceWatcher, notify: Notify
+    ) -> None:
         self.settings = settings
         self._session = os.urandom(6).hex()
         self.names = PathKeys(workspace, self._session)

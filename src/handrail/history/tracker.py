@@ -9,7 +9,7 @@ from contextlib import suppress
 from handrail.core.events import Notify
 from handrail.core.paths import join
 from handrail.core.ports.history import StepKind
-from handrail.core.ports.watching import Feed
+from handrail.files.watcher import WorkspaceFeed
 from handrail.history import git
 from handrail.history.archive import Archive
 from handrail.history.gathering import gather
@@ -49,7 +49,7 @@ class Checkpoint(DraftStep):
 class Tracker:
     """The caller holds the workspace's lock."""
 
-    def __init__(self, archive: Archive, feed: Feed, presence: Presence, notify: Notify) -> None:
+    def __init__(self, archive: Archive, feed: WorkspaceFeed, presence: Presence, notify: Notify) -> None:
         self._archive = archive
         self._feed = feed
         self._presence = presence

@@ -4,8 +4,8 @@ import asyncio
 import time
 from functools import cached_property
 
-from handrail.core.ports.watching import Watcher
 from handrail.core.settings import Settings
+from handrail.files.watcher import WorkspaceWatcher
 from handrail.lsp.known import Choices, extension_of
 from handrail.lsp.launching import LanguageServerLauncher
 from handrail.lsp.lifecycle import ServerLifecycle
@@ -16,7 +16,9 @@ _LOOK_AGAIN_SECONDS = 10
 
 
 class Pool:
-    def __init__(self, settings: Settings, launcher: LanguageServerLauncher, watcher: Watcher) -> None:
+    def __init__(
+        self, settings: Settings, launcher: LanguageServerLauncher, watcher: WorkspaceWatcher
+    ) -> None:
         self.settings = settings.diagnostics
         self.choices = Choices(settings.lsp, launcher.programs.find)
         self.servers: dict[str, ServerLifecycle] = {}

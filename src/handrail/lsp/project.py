@@ -13,11 +13,11 @@ from weakref import ref
 from handrail.core.errors import Failed, HandrailError
 from handrail.core.offload import offload
 from handrail.core.paths import is_within, join, name_of
-from handrail.core.ports.watching import Watcher
 from handrail.core.text import Document
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import size
 from handrail.files.walk import pass_over, walk
+from handrail.files.watcher import WorkspaceWatcher
 from handrail.lsp.known import extension_of
 from handrail.lsp.positions import Source
 
@@ -60,7 +60,7 @@ class Inbox:
 
 
 class ProjectFiles:
-    def __init__(self, view: WorkspaceView, watcher: Watcher) -> None:
+    def __init__(self, view: WorkspaceView, watcher: WorkspaceWatcher) -> None:
         self.root = view.root
         self.view = view
         self._feed = watcher.subscribe()

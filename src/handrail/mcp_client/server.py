@@ -34,7 +34,7 @@ SHOWN_STDERR = 1200
 log = logging.getLogger(__name__)
 
 
-class McpServer:
+class ConfiguredServer:
     """Implements `McpServer`. `on_offer` is awaited whenever what it offers has changed."""
 
     def __init__(
@@ -43,7 +43,7 @@ class McpServer:
         settings: McpServerSettings,
         launcher: McpLauncher,
         notify: Notify,
-        on_offer: Callable[[McpServer], Awaitable[None]],
+        on_offer: Callable[[ConfiguredServer], Awaitable[None]],
     ) -> None:
         self.name = name
         self.offer = Offer()

@@ -27,7 +27,7 @@ class Credential:
 
 
 class CommandAccess:
-    """Implements `NetworkPass`. Without `on_close` it stands for a connection of no known command."""
+    """One command's use of the proxy. Without `on_close` it stands for a connection of no known command."""
 
     env: Mapping[str, str]
 
@@ -67,6 +67,7 @@ class CommandAccess:
             self._refusals.append(sentence)
 
     def take_refusals(self) -> list[str]:
+        """A sentence for each host that was refused since the last call, with its remedy."""
         taken = []
         for refusals in (self._refusals, self._unclaimed):
             with suppress(IndexError):  # Another command took the last unclaimed one just now.

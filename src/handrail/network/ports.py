@@ -22,7 +22,7 @@ _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "htt
 
 
 class NetworkPorts:
-    """Implements `Network`. Until a connection arrives it is one sleeping thread."""
+    """The way out of one sandbox. Until a connection arrives it is one sleeping thread."""
 
     def __init__(
         self,
@@ -55,6 +55,7 @@ class NetworkPorts:
             raise
 
     def admit(self, widen: Escalate | None) -> CommandAccess:
+        """Called for every command, so it must cost next to nothing without `widen`."""
         name = os.urandom(12).hex()
         address = f"{name}:{self._secret}@127.0.0.1:{self.port}"
         admitted = CommandAccess(self._judge, self._unclaimed, widen, lambda: self._passes.pop(name, None))

@@ -43,11 +43,15 @@ def _why_withheld(policy: Policy, tool: Tool, is_set_up: bool) -> str:
     return ""
 
 
+def has_server(profile: ProfileSettings, server: str) -> bool:
+    return any(fnmatchcase(server, pattern) for pattern in profile.mcp_servers)
+
+
 def _profile_has(profile: ProfileSettings, tool: Tool) -> bool:
     if tool.name == SEARCH_TOOL:
         return profile.search and profile.deferred_tools
     if (tool.deferred and not profile.deferred_tools) or (tool.feature == "code" and not profile.code):
         return False
     if tool.server:
-        return any(fnmatchcase(tool.server, pattern) for pattern in profile.mcp_servers)
+        return has_server(profile, tool.server)
     return any(fnmatchcase(tool.name, pattern) for pattern in profile.tools)

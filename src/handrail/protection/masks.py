@@ -7,8 +7,8 @@ from functools import partial
 from handrail.core.effects import Escalate
 from handrail.core.paths import is_within, parent_of, within_any
 from handrail.core.ports.sandbox import Masks
-from handrail.core.ports.watching import Feed
 from handrail.files.session_folders import SessionFolders
+from handrail.files.watcher import WorkspaceFeed
 from handrail.policy.compile import PathMask, Reach, mask_for, mask_roots, reach
 from handrail.policy.policy import Policy
 from handrail.policy.protected import is_protected
@@ -25,7 +25,12 @@ _QUICK_NEWS = 50
 
 class MaskTracker:
     def __init__(
-        self, policy: Policy, facts: FactCollector, committed: Committed, folders: SessionFolders, feed: Feed
+        self,
+        policy: Policy,
+        facts: FactCollector,
+        committed: Committed,
+        folders: SessionFolders,
+        feed: WorkspaceFeed,
     ) -> None:
         self.policy = policy
         self.reach: Reach = facts.settle(partial(reach, policy))

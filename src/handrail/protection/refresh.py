@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from handrail.core.ports.watching import Feed
+from handrail.files.watcher import WorkspaceFeed
 
 _PAUSE_SECONDS = 0.02
 """Gathers a burst of changes into one round, and keeps the thread off the path of short commands."""
@@ -12,7 +12,7 @@ _PULSE_SECONDS = 0.4
 
 
 class Refresher:
-    def __init__(self, feed: Feed, look_around: Callable[[], bool]) -> None:
+    def __init__(self, feed: WorkspaceFeed, look_around: Callable[[], bool]) -> None:
         self._feed = feed
         self._look_around = look_around
         self._wanted = threading.Event()

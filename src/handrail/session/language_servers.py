@@ -3,8 +3,8 @@
 from handrail.commands.runner import Runner
 from handrail.core.errors import ConfigError
 from handrail.core.ports.programs import Programs
-from handrail.core.ports.watching import Watcher
 from handrail.core.view import WorkspaceView
+from handrail.files.watcher import WorkspaceWatcher
 from handrail.lsp.launching import LanguageServerLauncher
 from handrail.lsp.pool import Pool
 from handrail.pipeline.session_policy import SessionPolicy
@@ -18,7 +18,7 @@ def language_servers(
     programs: Programs,
     view: WorkspaceView,
     installations: Installations,
-    watcher: Watcher,
+    watcher: WorkspaceWatcher,
 ) -> Pool | None:
     """None if they are switched off. Each starts when it is first needed."""
     settings = policy.current.settings

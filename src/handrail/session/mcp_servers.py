@@ -9,7 +9,7 @@ from handrail.core.events import Notify
 from handrail.core.tool import Tool
 from handrail.core.wording import clipped, listed
 from handrail.mcp_client.program import McpLauncher
-from handrail.mcp_client.server import McpServer
+from handrail.mcp_client.server import ConfiguredServer
 from handrail.pipeline.session_policy import SessionPolicy
 from handrail.policy.availability import SEARCH_TOOL
 from handrail.tools.mcp.names import prefix_of
@@ -31,8 +31,8 @@ class McpServers:
         self._changed = changed
         settings = policy.current.settings
         named = sorted(settings.mcp.items()) if settings.features.mcp else []
-        self.all = [McpServer(name, each, launcher, notify, self._take_offer) for name, each in named]
-        self._tools: dict[McpServer, dict[str, Tool]] = {server: {} for server in self.all}
+        self.all = [ConfiguredServer(name, each, launcher, notify, self._take_offer) for name, each in named]
+        self._tools: dict[ConfiguredServer, dict[str, Tool]] = {server: {} for server in self.all}
         self._told: set[str] = set()
         self._began = time.monotonic()
 
@@ -71,7 +71,7 @@ class McpServers:
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.all))
 
-    async def _take_offer(self, server: McpServer) -> None:
+    async def _take_offer(self, server: ConfiguredServer) -> None:
         def make_tools() -> tuple[tuple[Tool, ...], tuple[str, ...]]:
             # Here, so that neither loading jsonschema nor checking schemas holds up the event loop.
             from handrail.tools.mcp.offered import tools_of
@@ -87,7 +87,7 @@ class McpServers:
                 self._notify(notice)
         self._changed()
 
-    def _introduction(self, server: McpServer) -> str:
+    def _introduction(self, server: ConfiguredServer) -> str:
         denied, prefix = self._policy.current.deny, prefix_of(server.name)
         tools = [t for t in self._tools[server].values() if not denied.for_mcp(server.name, t.real_name)]
         if not tools:

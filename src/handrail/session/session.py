@@ -29,7 +29,6 @@ from handrail.core.places import Places
 from handrail.core.ports.agents import Agents
 from handrail.core.ports.code import Code
 from handrail.core.ports.history import Undoer
-from handrail.core.ports.network import Network
 from handrail.core.ports.programs import Programs
 from handrail.core.ports.sandbox import Sandbox
 from handrail.core.ports.session import Introspection, Skills, ToolIndex
@@ -324,7 +323,7 @@ class Session:
         scripts += server_scripts(settings.mcp.values(), workspace, variables)
         return replace(places, protected=places.protected + scripts)
 
-    def _network(self, sandbox: Sandbox, host_ports: tuple[int, ...]) -> Network:
+    def _network(self, sandbox: Sandbox, host_ports: tuple[int, ...]) -> NetworkPorts:
         settings, variables = self.settings.network, self.runner.variables
         return NetworkPorts(
             sandbox, host_ports, settings, self._hosts, self.notices.append, environ=variables

@@ -44,7 +44,7 @@ _READ_ONLY = Ceiling(
 )
 
 
-class Opening:
+class Openings:
     """Wider rights for one command, gathered piece by piece."""
 
     def __init__(self) -> None:
@@ -73,8 +73,8 @@ class Case:
         """What keeps this call from changing anything."""
         self.tool_rule: Rule | None = None
         """An allow rule on the whole tool."""
-        self.opens = Opening()
-        self.granted = Opening()
+        self.opens = Openings()
+        self.granted = Openings()
         self.runs_commands = False
         self.commands_only_read = True
         self.needs_writable_sandbox = False

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from handrail.core.decision import Finding, Layer, Mode, Verdict
 from handrail.core.effects import Connect, Escalate, External, Spawn, Undeclared
+from handrail.policy.availability import has_server
 from handrail.policy.compile import opens_sandbox
 from handrail.policy.effects.case import Case, Ceiling, narrowly
 from handrail.policy.effects.files import (
@@ -15,7 +16,6 @@ from handrail.policy.effects.files import (
     zone,
 )
 from handrail.policy.patterns.hosts import comparable, is_private, parse_host_pattern
-from handrail.policy.patterns.wildcard import matches
 from handrail.policy.rules import Rule
 
 _PROFILE = Ceiling("this agent's profile", "To allow it, add the server to the profile's mcp_servers.")
@@ -37,7 +37,7 @@ def judge_connect(case: Case, effect: Connect) -> None:
 def judge_external(case: Case, effect: External) -> None:
     policy, subject = case.policy, str(effect)
     narrow = narrowly("mcp", f"{effect.server}:{effect.tool}")
-    if not all(any(matches(glob, effect.server) for glob in p.mcp_servers) for p in policy.profiles):
+    if not all(has_server(profile, effect.server) for profile in policy.profiles):
         case.cap(subject, _PROFILE)
     allowed = policy.allow.for_mcp(effect.server, effect.tool) or case.tool_rule
     if case.ceiling and not allowed:

@@ -21,7 +21,7 @@ _SHORTEST_SECRET = 4
 
 
 @dataclass(frozen=True, repr=False)
-class Service:
+class WebService:
     name: str
     endpoint: str
     setting: str

@@ -11,7 +11,7 @@ from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.wording import clipped
-from handrail.tools.web.services import Service
+from handrail.tools.web.services import WebService
 
 _PUBLIC = "https://sourcegraph.com"
 _LINES_PER_FILE = 12
@@ -22,14 +22,14 @@ class SourcegraphInput(ToolInput):
     max_results: int = Field(10, ge=1, le=50)
 
 
-def _service(settings: Settings) -> Service | None:
+def _service(settings: Settings) -> WebService | None:
     url, token = settings.sourcegraph.url, (settings.sourcegraph.token or "").strip()
     if not url and not token:
         return None
     headers = {"Accept": "text/event-stream"} | ({"Authorization": f"token {token}"} if token else {})
     advice = dict.fromkeys((401, 403), "Check the token in SRC_ACCESS_TOKEN or sourcegraph.token.")
     stream = f"{url or _PUBLIC}/.api/search/stream"
-    return Service("Sourcegraph", stream, "sourcegraph.url", headers, token, advice)
+    return WebService("Sourcegraph", stream, "sourcegraph.url", headers, token, advice)
 
 
 @tool(kind=Kind.FETCH, deferred=True, feature="web", available=lambda settings: bool(_service(settings)))
@@ -51,7 +51,7 @@ async def sourcegraph(args: SourcegraphInput, web: Web, settings: Settings) -> P
     return Plan.running(f"Search Sourcegraph for {args.query}", run, service.destination(web))
 
 
-def _events(service: Service, stream: str) -> Iterator[tuple[str, Any]]:
+def _events(service: WebService, stream: str) -> Iterator[tuple[str, Any]]:
     kind = ""
     for line in stream.split("\n"):
         name, _, value = line.partition(":")

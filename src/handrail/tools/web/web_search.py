@@ -15,7 +15,7 @@ from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.wording import clipped, listed
-from handrail.tools.web.services import Service
+from handrail.tools.web.services import WebService
 
 _JSON = {"Accept": "application/json"}
 
@@ -65,7 +65,7 @@ class Searxng:
             429: "If the instance is yours, its limiter may take Handrail for a bot.",
         }
         endpoint = f"{url.rstrip('/').removesuffix('/search')}/search"
-        self.service = Service("SearXNG", endpoint, "web_search.searxng_url", _JSON, advice=advice)
+        self.service = WebService("SearXNG", endpoint, "web_search.searxng_url", _JSON, advice=advice)
 
     async def search(self, web: Web, context: Context, query: str, most: int) -> list[Hit]:
         """It takes no count: the first page is asked for, and cut."""
@@ -84,7 +84,7 @@ class Brave:
         advice = dict.fromkeys((401, 403, 422), "Check the key in BRAVE_API_KEY or web_search.brave_key.")
         endpoint = f"{url.rstrip('/')}/res/v1/web/search"
         headers = _JSON | {"X-Subscription-Token": key}
-        self.service = Service("Brave Search", endpoint, "web_search.brave_url", headers, key, advice)
+        self.service = WebService("Brave Search", endpoint, "web_search.brave_url", headers, key, advice)
 
     async def search(self, web: Web, context: Context, query: str, most: int) -> list[Hit]:
         if len(query) > 400 or len(query.split()) > 50:
