@@ -68,6 +68,7 @@ class Toolbox:
         on_progress: Callable[[int, int], None] | None = None,
         source: str = "the Toolbox's arguments",
         _environment: Environment = _THIS_PROCESS,
+        _patience: float | None = None,
     ) -> None:
         workspace = find_workspace(root)
         self.workspace = Path(workspace)
@@ -78,6 +79,7 @@ class Toolbox:
             tuple(tools), tuple(hooks), classifier, model, self._acting_as, on_progress
         )
         self._approver, self._listener, self._environment = approver, on_event, _environment
+        self._patience = _patience
         self._open: list[tuple[Session, AsyncExitStack]] = []
         self._agent: Agent
 
@@ -88,7 +90,7 @@ class Toolbox:
             workspace = opened.enter_context(closing(OpenWorkspace(str(self.workspace))))
             session = Session(workspace, self._loaded, self._environment, self._additions)
             opened.push_async_callback(session.close)
-            await session.start()
+            await session.start(self._patience)
             self._open.append((session, opened.pop_all()))
         self._agent = session.main
         if self._approver:

@@ -1,12 +1,15 @@
+import asyncio
 import json
 import os
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from handrail import BlockingToolbox, ConfigError, HandrailError, Toolbox
+from handrail import BlockingToolbox, ConfigError, HandrailError, SandboxError, Toolbox
+from handrail.sandbox.start import start_sandbox
 from support import Answers, bash, snapshot, write_files
 
 # A value for each argument that some tool requires. Together they aim every tool at real files.
@@ -117,3 +120,25 @@ def test_the_blocking_toolbox_serves_several_threads(ws):
         assert box.undo().ok and len(snapshot(ws)) == 2
     with pytest.raises(HandrailError, match="`with` block"):
         box.call("ls")
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_an_impatient_opening_gives_the_tools_and_calls_wait_for_the_sandbox(ws, monkeypatch, fails):
+    def held_up(*arguments):
+        released.wait(60)
+        if fails:
+            raise SandboxError("It cannot start.")
+        return start_sandbox(*arguments)
+
+    released = threading.Event()
+    write_files(ws, {"a": "text", ".claude/skills/tidy/SKILL.md": "---\ndescription: Tidies up\n---\nDo it."})
+    async with Toolbox(ws) as box:
+        expected = box.instructions(), box.schemas("mcp")
+    monkeypatch.setattr("handrail.commands.launcher.start_sandbox", held_up)
+    async with Toolbox(ws, _patience=0) as box:
+        assert (box.instructions(), box.schemas("mcp")) == expected
+        reading = asyncio.create_task(box.call("read", {"path": "a"}))
+        await asyncio.sleep(0)
+        assert not reading.done()
+        released.set()
+        assert ("It cannot start." if fails else "text") in (await reading).text

@@ -17,6 +17,8 @@ from handrail.service.serving import Work, require_own_umask
 
 TOKEN_VARIABLE = "HANDRAIL_MCP_TOKEN"
 ENVELOPE_BYTES = 1024 * 1024
+PATIENCE_SECONDS = 0.25
+"""The search of a large workspace for secrets takes longer than some clients wait for the tool list."""
 
 
 @click.command()
@@ -45,7 +47,7 @@ def mcp(
 
 def _serve_stdio(options: Options, deferring: bool, client: Client, pool: SessionPool) -> int:
     require_own_umask(client)
-    box = options.of(client).toolbox(_environment=client.environment)
+    box = options.of(client).toolbox(_environment=client.environment, _patience=PATIENCE_SECONDS)
     # The libraries behind models and remote servers take keys and proxies from the process's own variables.
     agent, servers = box.settings.agent, box.settings.mcp.values()
     if client.is_remote and (agent.model or agent.classifier_model or any(each.url for each in servers)):

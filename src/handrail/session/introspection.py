@@ -43,14 +43,14 @@ class SessionFacts:
         return [masked_text(line) for line in list(self._log.lines)]
 
 
-def boundary_briefing(policy: Policy, runner: Runner) -> str:
+def boundary_briefing(policy: Policy) -> str:
     """What a model has to know in order not to run into the boundary."""
     lines = [
         f"The workspace is {policy.places.workspace}, and relative paths start there. "
         f"The permission mode is {policy.mode}.",
         "Read a file before you change it, and prefer the file and search tools to shell commands.",
     ]
-    if runner.backend.confines:
+    if policy.settings.sandbox.backend != "off":
         lines.append(
             "Commands run in a sandbox. They can write the workspace, /tmp and a private home, and read "
             "system folders and toolchains. They reach only the hosts that the user has allowed."

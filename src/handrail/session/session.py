@@ -24,7 +24,7 @@ from handrail.core.environment import Environment
 from handrail.core.errors import ConfigError
 from handrail.core.events import Listener
 from handrail.core.hooks import Hook
-from handrail.core.offload import offload
+from handrail.core.offload import offload, outlast
 from handrail.core.places import Places
 from handrail.core.ports.agents import Agents
 from handrail.core.ports.code import Code
@@ -109,6 +109,7 @@ class Session:
         self.notices: deque[str] = deque(loaded.notices, MOST_NOTICES)
         self.catalog_listeners: list[Callable[[], object]] = []
         self.ids = count(1)
+        self._starting: asyncio.Task[None] | None = None
         self._environment = environment
         self._command_environment = self._for_commands(environment)
         self._toolchains = Toolchains(self.workspace, environment.variables)
@@ -120,15 +121,17 @@ class Session:
             self._open_pipeline(additions)
             self._closing = opened.pop_all()
 
-    async def start(self) -> None:
+    async def start(self, patience: float | None = None) -> None:
+        """After `patience` seconds the sandbox goes on starting by itself, and calls wait for it."""
         self.log.claim()
-        await offload(self.runner.start)
-        self.history.start()
-        self.log.note(f"The session began, with the sandbox backend `{self.runner.backend.name}`.")
+        self._starting = asyncio.create_task(self._start_parts())
+        # What MCP servers offer is part of the instructions.
+        await asyncio.wait([self._starting], timeout=None if self.mcp.all else patience)
+        if self._starting.done():
+            self._starting.result()
         if self.settings.features.skills:
             skill = listing((await offload(self._skills.all)).values())
             self._tools[skill.name] = skill
-        await self.mcp.start()
 
     def new_call(
         self,
@@ -164,7 +167,7 @@ class Session:
         return agent
 
     def instructions(self, agent: Agent) -> str:
-        briefings = [boundary_briefing(self.policy.current, self.runner)]
+        briefings = [boundary_briefing(self.policy.current)]
         if all(profile.mcp_servers for profile in agent.policy.profiles):
             briefings.append(self.mcp.briefing())
         return "\n\n".join(filter(None, briefings))
@@ -186,11 +189,25 @@ class Session:
     async def close(self) -> None:
         try:
             await self.pipeline.close()
+            if self._starting:
+                self._starting.cancel()
+                await outlast(self._starting)
             for part in (self.mcp, self._code, self._agents, self._shell, self._web, self.programs):
                 if part:
                     await part.close()
         finally:
             await asyncio.shield(offload(self._closing.close))
+
+    async def _start_parts(self) -> None:
+        await offload(self.runner.start)
+        self.history.start()
+        self.log.note(f"The session began, with the sandbox backend `{self.runner.backend.name}`.")
+        await self.mcp.start()
+
+    async def _await_tool(self, name: str, may_start: bool) -> None:
+        if self._starting:
+            await asyncio.shield(self._starting)
+        await self.mcp.await_tool(name, may_start)
 
     def _open_storage(self, opened: ExitStack, workspace: OpenWorkspace) -> None:
         self.folders = opened.enter_context(closing(SessionFolders(self.workspace, workspace.tmp)))
@@ -282,7 +299,7 @@ class Session:
             self.notices,
             self._shell.has_jobs,
         )
-        self.pipeline = Pipeline(self._hosts, self.mcp.await_tool)
+        self.pipeline = Pipeline(self._hosts, self._await_tool)
         self._tools = tools_of_session(additions.tools, with_agents=bool(agents and agents.given_model))
         self.main = self._agent(self.policy, self._view, "")
 
