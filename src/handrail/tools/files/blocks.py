@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 
 from handrail.core.text import split_lines, with_line_feeds
@@ -49,7 +49,8 @@ class NumberedLines:
         counts = [_line_ends(text, start, end) for start, end in pairwise(edges)]
         counts[-1] += text[-1:] not in "\r\n"
         self._firsts = [0, *accumulate(counts)]
-        self._split = lru_cache(4)(self._split_block)
+        # With a bound method, a cycle would keep the text in memory.
+        self._split = lru_cache(4)(partial(_split_block, text, edges))
         self._tidied: dict[tuple[int, Callable[[str], str]], str] = {}
 
     def __len__(self) -> int:
@@ -93,10 +94,6 @@ class NumberedLines:
     def _block(self, block: int) -> str:
         return self.text[self._edges[block] : self._edges[block + 1]]
 
-    def _split_block(self, block: int) -> tuple[list[str], list[int]]:
-        lines = split_lines(self._block(block))
-        return lines, list(accumulate(map(len, lines), initial=self._edges[block]))
-
     def _tidy(self, block: int, tidy: Callable[[str], str]) -> str:
         if (block, tidy) not in self._tidied:
             lines = with_line_feeds(self._block(block)).split("\n")
@@ -116,3 +113,8 @@ def _line_ends(text: str, start: int, end: int) -> int:
     if text.find("\r", start, end) < 0:
         return feeds
     return feeds + text.count("\r", start, end) - text.count("\r\n", start, end)
+
+
+def _split_block(text: str, edges: list[int], block: int) -> tuple[list[str], list[int]]:
+    lines = split_lines(text[edges[block] : edges[block + 1]])
+    return lines, list(accumulate(map(len, lines), initial=edges[block]))
