@@ -268,3 +268,17 @@ async def test_a_long_path_that_needs_no_mask_stays_open(ws, session):
     async with session() as shell:
         assert "plain" in await shell.ok(f"{descend(25)}; cat notes; cd {ws}; rm -r {STEP}")
     assert not (ws / STEP).exists()
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["sed -i s/old/new/ a/v", "rm a/v; echo secret > a/v", "mkdir b; echo secret > b/v; ln -sfn b to"],
+)
+async def test_a_hidden_link_stays_closed_when_what_it_leads_to_changes(ws, session, change):
+    subprocess.run(
+        "mkdir a; echo old secret > a/v; ln -s a to; ln -s to/v .env", shell=True, cwd=ws, check=True
+    )
+    async with session() as shell:
+        await shell.run("true")
+        subprocess.run(change, shell=True, cwd=ws, check=True)
+        assert "Permission denied" in (await shell.run("cat .env")).text

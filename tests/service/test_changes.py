@@ -48,7 +48,7 @@ def test_a_command_that_fills_the_disk_through_tmp_locks_no_one_out(ws, outside)
         handrail exec -c 'head -c 9000000 /dev/zero > /tmp/big' 2>&1 || true
         handrail exec --workspace {outside} -- echo other; handrail exec -c 'ls /tmp; echo same'
     """
-    assert with_own_mounts(script, ws).endswith("is being emptied.\nother\nsame\n")
+    assert with_own_mounts(script, ws).endswith("ends them all.\nother\nsame\n")
 
 
 def test_a_workspace_whose_disk_is_not_mounted_is_not_gone(ws, outside):
@@ -101,6 +101,13 @@ READ_ENV = "cat $(printf .e)nv"
         ),
         ("", "--allow=write($OUT/new/**)", "mkdir $OUT/new", "touch $OUT/new/f"),
         (f"git init -q; {TRACKED}", "", "git reset -q HEAD~", READ_ENV),
+        (
+            f"git init -q; git config core.logAllRefUpdates false; {TRACKED}",
+            "",
+            "git reset -q HEAD~",
+            READ_ENV,
+        ),
+        ("ln -s later .env", "", "echo secret > later", "cat later || test -e later"),
         (f"git init -q ..; {TRACKED}", "", "git reset -q HEAD~", READ_ENV),
         ("git init -q; echo secret > .env", "", f"git add .env; {COMMIT}", READ_ENV),
         ("echo secret > .env", "", f"git init -q; git add .env; {COMMIT}", READ_ENV),
@@ -128,3 +135,19 @@ def test_a_change_between_two_execs_shows_as_it_does_to_a_new_service(
     second = run()
     run_cli("stop", cwd=folder)
     assert second == run() != first
+
+
+def test_a_large_folder_outside_is_looked_at_for_each_client(ws, outside):
+    need_backend()
+    write_files(outside, {f"{number}/file": "" for number in range(400)})
+    command = ("exec", f"--allow=read({outside}/**)", "-c", f"cat {outside}/1/$(printf .e)nv")
+    for _ in range(2):
+        run_cli(*command, cwd=ws)
+    write_files(outside, {"1/.env": "secret"})
+    assert "Permission denied" in run_cli(*command, cwd=ws).stderr
+
+
+def test_the_hooks_of_a_repository_that_one_exec_made_are_closed_to_the_next(ws):
+    need_backend()
+    run_cli("exec", "--", "git", "init", cwd=ws)
+    assert "Read-only" in run_cli("exec", "-c", "touch $(printf .git/ho)oks/pre-commit", cwd=ws).stderr

@@ -142,3 +142,5 @@ async def test_an_impatient_opening_gives_the_tools_and_calls_wait_for_the_sandb
         assert not reading.done()
         released.set()
         assert ("It cannot start." if fails else "text") in (await reading).text
+        monkeypatch.setattr("handrail.commands.launcher.start_sandbox", start_sandbox)
+        assert (await box.call("bash", {"command": "true"})).ok

@@ -200,6 +200,14 @@ class Runner:
             notes, self._masking.guard.notes = self._masking.guard.notes, []
             return notes
 
+    def is_as_new(self) -> bool:
+        """It first looks at the places that it otherwise polls only now and then."""
+        if not self._started:
+            return True
+        with self._lock:
+            self._masking.catch_up(thorough=True)
+            return not self._masking.guard.masks_less_than_a_new_one()
+
     def masks(self) -> Masks:
         """What ought to be masked now, whether or not this backend can do it."""
         self.start()

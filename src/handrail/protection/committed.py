@@ -8,7 +8,7 @@ from collections.abc import Callable
 from handrail.core.errors import SandboxError
 from handrail.core.paths import is_within, lineage, name_of, parent_of, shown_from
 from handrail.core.ports.sandbox import Process
-from handrail.files.disk import Signature, look, read_small, signature
+from handrail.files.disk import Signature, look, read_small, read_text, signature
 from handrail.protection.repository import pointer_target
 
 StartGit = Callable[[tuple[str, ...], tuple[int, int, int]], Process | None]
@@ -92,7 +92,15 @@ def _top_of(path: str) -> str | None:
 def _head_of(top: str) -> object:
     """Polled, since a git folder may lie outside the workspace, where nothing watches it."""
     folder = pointer_target(f"{top}/.git") or f"{top}/.git"
-    return [signature(f"{folder}/{name}") for name in ("HEAD", "logs/HEAD", "reftable/tables.list")]
+    common = os.path.join(folder, read_text(f"{folder}/commondir").strip())
+    branch = read_text(f"{folder}/HEAD").removeprefix("ref: ").strip()
+    files = (
+        f"{folder}/HEAD",
+        f"{common}/{branch}",
+        f"{common}/packed-refs",
+        f"{common}/reftable/tables.list",
+    )
+    return list(map(signature, files))
 
 
 def _may_be_tracked(path: str) -> bool:

@@ -106,15 +106,13 @@ class Guard:
 
     def hand_down(self) -> None:
         """Leave unmasked, for later sessions, the nested repositories that commands made, as in a build."""
-        own = (f"{self._places.workspace}/.git", *self._places.git_folders)
-        nested = {
-            path: made
-            for path, made in self._made.items()
-            if "/.git/" in path and not within_any(path, own) and name_of(path) not in _POINTERS
-        }
+        nested = {path: made for path, made in self._made.items() if self._is_handed_down(path)}
         if nested != self._inherited:
             with suppress(OSError):
                 ledger.save_made(nested, self._folders.made)
+
+    def masks_less_than_a_new_one(self) -> bool:
+        return not all(map(self._is_handed_down, self._made))
 
     def recover(self) -> None:
         """Do the sweep that a killed session owed. What came after its death is the user's."""
@@ -277,6 +275,10 @@ class Guard:
         if path not in self._index.guarded:
             return None
         return ledger.record(path, deep=not self.ledger.masked, with_contents=not self.ledger.masked)
+
+    def _is_handed_down(self, path: str) -> bool:
+        own = (f"{self._places.workspace}/.git", *self._places.git_folders)
+        return "/.git/" in path and not within_any(path, own) and name_of(path) not in _POINTERS
 
     def _is_still_as_made(self, path: str) -> bool:
         return path in self._made and self._made[path] == ledger.record(path, deep=True, with_contents=False)

@@ -7,6 +7,7 @@ from functools import partial
 from handrail.core.effects import Escalate
 from handrail.core.paths import is_within, parent_of, within_any
 from handrail.core.ports.sandbox import Masks
+from handrail.files.disk import real_path, signature
 from handrail.files.session_folders import SessionFolders
 from handrail.files.watcher import WorkspaceFeed
 from handrail.policy.compile import PathMask, Reach, mask_for, mask_roots, reach
@@ -49,6 +50,7 @@ class MaskTracker:
         self._lingering: frozenset[str] = frozenset()
         self._opened: set[str] = set()
         self._single_paths: dict[str, bool] = {}
+        self._link_targets: dict[str, object] = {}
 
     def open(self) -> None:
         self._feed.drain()
@@ -89,6 +91,8 @@ class MaskTracker:
             index.update(paths)
         if not final or len(self.guard.writable) > 1:
             self._outside.poll(thorough or final)
+        if self._find_link_targets() != self._link_targets:
+            index.changed = True
         self.guard.recheck()
         if not self.busy:
             if index.changed or index.touched:
@@ -102,7 +106,7 @@ class MaskTracker:
         if not index.changed:
             return None
         self._follow_sources()
-        index.changed = False
+        index.changed, self._link_targets = False, self._find_link_targets()
         found = mask_paths.compose(self._places, index, self.guard, self._single_paths)
         # A job can move a folder away and back around the index, so no cover comes off while one runs.
         self._lingering = self._covered - found.hidden if self.busy else frozenset()
@@ -139,6 +143,11 @@ class MaskTracker:
             if path.endswith("/.git") and (target := pointer_target(path)):
                 trees[parent_of(path)] = os.path.realpath(target)
         return trees | ({repository.top: repository.folder} if repository else {})
+
+    def _find_link_targets(self) -> dict[str, object]:
+        """A link's mask lies on its target, which can be replaced with no news of the link."""
+        targets = {link: real_path(link) for link in self.index.links}
+        return {link: (path, signature(path)) for link, path in targets.items()}
 
     def _follow_sources(self) -> None:
         index = self.index

@@ -24,6 +24,10 @@ SPARE_SECONDS = 60
 MOST_IDLE = 12
 """In all workspaces together."""
 FILES_WORTH_PROGRESS = 2000
+_DISK_FULL = (
+    "The disk of Handrail's state is full, so the private /tmp is emptied as soon as no command runs in this "
+    "workspace. `handrail stop` ends them all."
+)
 
 SessionWork = Callable[[Session], Coroutine[Any, Any, int]]
 
@@ -34,6 +38,7 @@ class KeptWorkspace:
     identity: object
     last_used: float = 0
     clients: int = 0
+    is_watched: bool = False
 
     @property
     def is_gone(self) -> bool:
@@ -125,7 +130,7 @@ class SessionPool:
             with self._lock:
                 kept.clients -= 1
             if is_disk_full(kept.tmp) and entries(kept.tmp):
-                client.tell("The disk of Handrail's state is full, so the private /tmp is being emptied.")
+                client.tell(_DISK_FULL)
                 kept.identity = object()
                 self.tidy()
 
@@ -143,9 +148,10 @@ class SessionPool:
         for each in stale:
             each.close()
         with self._lock:
-            for kept in {each.kept for each in stale} - {each.kept for each in self._idle}:
-                if not kept.clients:
+            for kept in set(self._workspaces) - {each.kept for each in self._idle}:
+                if kept.is_watched and not kept.clients:
                     kept.workspace.stop_watching()
+                    kept.is_watched = False
         for kept in over:
             kept.workspace.close()
 
@@ -157,6 +163,7 @@ class SessionPool:
                 self._workspaces.append(kept)
             os.chmod(kept.tmp, 0o700)  # An earlier command may have closed it.
             kept.clients += 1
+            kept.is_watched = True
             return kept
 
     def _take(self, kept: KeptWorkspace, loaded: Loaded, client: Client) -> KeptSession | None:

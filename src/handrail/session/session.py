@@ -184,6 +184,7 @@ class Session:
             and gitconfig.user_state(places) == self._git_state
             # A session that opens does the sweep that a killed one owes.
             and not self.folders.busy_neighbours(alive=False)
+            and self.runner.is_as_new()
         )
 
     async def close(self) -> None:
@@ -205,6 +206,8 @@ class Session:
         await self.mcp.start()
 
     async def _await_tool(self, name: str, may_start: bool) -> None:
+        if self._starting and self._starting.done() and self._starting.exception():
+            self._starting = asyncio.create_task(self._start_parts())  # Its cause may have passed.
         if self._starting:
             await asyncio.shield(self._starting)
         await self.mcp.await_tool(name, may_start)
