@@ -201,11 +201,11 @@ class Runner:
             return notes
 
     def is_as_new(self) -> bool:
-        """It first looks at the places that it otherwise polls only now and then."""
+        """Before its next command it looks at the places that it otherwise polls only now and then."""
         if not self._started:
             return True
         with self._lock:
-            self._masking.catch_up(thorough=True)
+            self._masking.look_outside_next()
             return not self._masking.guard.masks_less_than_a_new_one()
 
     def masks(self) -> Masks:

@@ -72,7 +72,7 @@ class FactCollector:
 
     def settle(self, judge: Callable[[Lookups], T]) -> T:
         """What another pure function of the policy gives, once it has its facts."""
-        return _settle(self._finders, self._places, judge, {})
+        return _settle(self._finders, self._places, judge)[0]
 
     def hidden_under(self, folder: str) -> tuple[str, ...]:
         return tuple(sorted(path for path in self._masks().hidden if is_within(path, folder)))
@@ -101,28 +101,32 @@ class PlacedRules:
 
     def __init__(self, settings: Settings, places: Places, grants: Sequence[Rule] = ()) -> None:
         self._finders = _link_finders(places)
-        self._links: dict[Need, object] = {}
-        self.policy = _settle(self._finders, places, partial(Policy, settings, places, grants), self._links)
-        opened = _settle(self._finders, places, partial(reach, self.policy), self._links)
+        self.policy, links = _settle(self._finders, places, partial(Policy, settings, places, grants))
+        opened, self._links = _settle(self._finders, places, partial(reach, self.policy), links)
         self._inodes = {path: _inode(path) for path in (*opened.readable, *opened.writable, *opened.sockets)}
 
     def have_moved(self) -> bool:
         """Whether a link leads elsewhere now, or a place that they open has come or been replaced."""
         replaced = (_inode(path) != before for path, before in self._inodes.items())
-        return any(replaced) or _find(self._finders, self._links) != self._links
+        return any(replaced) or _find(self._finders, self._links.answers) != self._links.answers
 
 
 def _inode(path: str) -> int | None:
     return (found := look(path)) and found.st_ino
 
 
-def _settle(finders: Finders, places: Places, judge: Callable[[Lookups], T], known: dict[Need, object]) -> T:
-    """Adds to `known` what it finds."""
+def _settle(
+    finders: Finders, places: Places, judge: Callable[[Lookups], T], facts: Facts = _NO_FACTS
+) -> tuple[T, Facts]:
+    """The result, and the facts that it rests on. It runs for each file, and most need none."""
     while True:
-        result = judge(lookups := Lookups(Facts(known), places.workspace))
-        known |= (found := _find(finders, lookups.missed))
+        result = judge(lookups := Lookups(facts, places.workspace))
+        if not lookups.missed:
+            return result, facts
+        found = _find(finders, lookups.missed)
+        facts = Facts({**facts.answers, **found})
         if found == lookups.missed:
-            return result
+            return result, facts
 
 
 def _find(finders: Finders, wanted: Iterable[Need]) -> dict[Need, object]:

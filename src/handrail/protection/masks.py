@@ -77,6 +77,9 @@ class MaskTracker:
             self._take_in_outside(afresh=False)
         self.guard.writable = tuple({*self.guard.writable, *widen.write})
 
+    def look_outside_next(self) -> None:
+        self._outside.make_due()
+
     def is_slow(self) -> bool:
         pending = self._feed.pending()
         return pending is None or pending > _QUICK_NEWS or self._outside.is_slow()
@@ -91,7 +94,7 @@ class MaskTracker:
             index.update(paths)
         if not final or len(self.guard.writable) > 1:
             self._outside.poll(thorough or final)
-        if self._find_link_targets() != self._link_targets:
+        if not index.changed and self._find_link_targets() != self._link_targets:
             index.changed = True
         self.guard.recheck()
         if not self.busy:

@@ -42,6 +42,10 @@ class OutsidePlaces:
         is_due = time.monotonic() - self._polled_at > _SLOW_POLL_SECONDS
         return is_due and len(self._signatures) > _MOST_POLLED_EACH_TIME
 
+    def make_due(self) -> None:
+        """Have the next poll look at every folder, however many there are."""
+        self._polled_at = float("-inf")
+
     def poll(self, thorough: bool) -> None:
         if (times := _change_times(self._holders)) != self._holder_times:
             self._holder_times, self._index.changed = times, True

@@ -21,10 +21,10 @@ def mount_table() -> bytes:
         return b""
 
 
-def workspace_identity(path: str) -> object:
+def workspace_identity(path: str, mounts: bytes) -> object:
     """Differs once another folder is at the path, or something else is mounted inside it."""
     found = look(path)
-    return found and (found.st_dev, found.st_ino, _mounts_within(path, mount_table()))
+    return found and (found.st_dev, found.st_ino, _mounts_within(path, mounts))
 
 
 def stored_files(state: str) -> set[tuple[str, int]]:

@@ -41,16 +41,14 @@ class KeptWorkspace:
     is_watched: bool = False
 
     @property
-    def is_gone(self) -> bool:
-        return workspace_identity(self.workspace.path) != self.identity or not os.path.isdir(self.tmp)
-
-    @property
     def tmp(self) -> str:
         return self.workspace.tmp or ""
 
-    @property
-    def is_over(self) -> bool:
-        return self.is_gone or time.monotonic() - self.last_used > IDLE_SECONDS
+    def is_gone(self, mounts: bytes) -> bool:
+        return workspace_identity(self.workspace.path, mounts) != self.identity or not os.path.isdir(self.tmp)
+
+    def is_over(self, mounts: bytes) -> bool:
+        return self.is_gone(mounts) or time.monotonic() - self.last_used > IDLE_SECONDS
 
 
 class KeptSession:
@@ -74,11 +72,10 @@ class KeptSession:
             self._runner.close()
             raise
 
-    @property
-    def is_over(self) -> bool:
+    def is_over(self, mounts: bytes) -> bool:
         """With old mounts, it might also hold a disk that the person means to unplug."""
         is_spare = self.last_used < self.kept.last_used and time.monotonic() - self.last_used > SPARE_SECONDS
-        return is_spare or self._mounts != mount_table()
+        return is_spare or self._mounts != mounts
 
     def fits(self, loaded: Loaded, client: Client) -> bool:
         return (
@@ -141,9 +138,12 @@ class SessionPool:
 
     def _close_unwanted(self, everything: bool) -> None:
         with self._lock:
-            over = [kept for kept in self._workspaces if not kept.clients and (everything or kept.is_over)]
+            mounts = mount_table()
+            unused = (kept for kept in self._workspaces if not kept.clients)
+            over = [kept for kept in unused if everything or kept.is_over(mounts)]
             self._workspaces = [kept for kept in self._workspaces if kept not in over]
-            wanted = [each for each in self._idle if each.kept not in over and not each.is_over][-MOST_IDLE:]
+            usable = [each for each in self._idle if each.kept not in over and not each.is_over(mounts)]
+            wanted = usable[-MOST_IDLE:]
             stale, self._idle = [each for each in self._idle if each not in wanted], wanted
         for each in stale:
             each.close()
@@ -157,9 +157,11 @@ class SessionPool:
 
     def _enter(self, path: str) -> KeptWorkspace:
         with self._lock:
-            kept = next((k for k in self._workspaces if k.workspace.path == path and not k.is_gone), None)
+            mounts = mount_table()
+            at_path = (kept for kept in self._workspaces if kept.workspace.path == path)
+            kept = next((kept for kept in at_path if not kept.is_gone(mounts)), None)
             if not kept:
-                kept = KeptWorkspace(OpenWorkspace(path, lasting_tmp=True), workspace_identity(path))
+                kept = KeptWorkspace(OpenWorkspace(path, lasting_tmp=True), workspace_identity(path, mounts))
                 self._workspaces.append(kept)
             os.chmod(kept.tmp, 0o700)  # An earlier command may have closed it.
             kept.clients += 1

@@ -22,6 +22,10 @@ def plain_quotes(text: str) -> str:
     return text
 
 
+def has_typographic_quotes(text: str) -> bool:
+    return any(quote in text for quote in _QUOTES)
+
+
 def sure_part(wanted: str) -> str:
     """A long piece of the wanted text that any match holds as it is, however forgiving."""
     return max((piece.strip(BLANKS) for piece in _FORGIVEN.split(wanted[:BLOCK_CHARACTERS])), key=len)

@@ -9,7 +9,13 @@ from itertools import accumulate, count
 
 from handrail.core.errors import Failed
 from handrail.core.text import split_lines, with_line_feeds
-from handrail.tools.files.blocks import block_edges, occurrences, plain_quotes, sure_part
+from handrail.tools.files.blocks import (
+    block_edges,
+    has_typographic_quotes,
+    occurrences,
+    plain_quotes,
+    sure_part,
+)
 from handrail.tools.files.indentation import BLANKS, Reindent, fit, indent_of
 
 _JOINER = "\u200d"
@@ -40,7 +46,7 @@ def steps(text: str, old: str, line_ends_first: bool = False) -> Iterator[tuple[
         return
     yield "ignoring trailing blanks", _whole(text, _by_blocks(_across_blanks, text, old))
     yield "with other indentation", _whole(text, _by_blocks(_across_indents, text, old))
-    if plain_quotes(text) != text or plain_quotes(old) != old:
+    if has_typographic_quotes(text) or has_typographic_quotes(old):
         yield "ignoring typographic quotes", _whole(text, _across_quotes(text, plain_quotes(old)))
 
 
