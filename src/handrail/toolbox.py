@@ -27,6 +27,7 @@ from handrail.core.result import Result
 from handrail.core.settings import ProfileSettings, Settings
 from handrail.core.tool import Tool
 from handrail.pipeline.approvals import as_answer
+from handrail.pipeline.call import Call
 from handrail.pipeline.catalog import schema_for
 from handrail.pipeline.drafts import Draft
 from handrail.pipeline.parts import Agent
@@ -156,8 +157,7 @@ class Toolbox:
         approver: Approver | None = None,
     ) -> Result:
         """Run one tool call. Calls that are started together take effect in the order of starting."""
-        call = self._session.new_call(tool, arguments, self._agent, call_id, on_event, approver)
-        return await self._session.pipeline.call(call)
+        return await self._session.pipeline.call(self._call(tool, arguments, call_id, on_event, approver))
 
     async def prepare(
         self,
@@ -168,8 +168,7 @@ class Toolbox:
         on_event: Listener | None = None,
     ) -> Prepared:
         """The first half of `call`, up to the decision, for a front end that cannot block on a prompt."""
-        call = self._session.new_call(tool, arguments, self._agent, call_id, on_event)
-        return await self._session.pipeline.prepare(call)
+        return await self._session.pipeline.prepare(self._call(tool, arguments, call_id, on_event))
 
     async def attempt(
         self,
@@ -184,7 +183,7 @@ class Toolbox:
 
         `approver` gets only the questions that come up while the call runs, such as a new host.
         """
-        call = self._session.new_call(tool, arguments, self._agent, call_id, on_event, approver)
+        call = self._call(tool, arguments, call_id, on_event, approver)
         return await self._session.pipeline.prepare(call, run_unless_asked=True)
 
     async def execute(self, prepared: Prepared, answer: Answer | str | None = None) -> Result:
@@ -197,11 +196,11 @@ class Toolbox:
 
     async def check(self, tool: str, arguments: Arguments = None) -> Decision:
         """What the policy would say. It runs nothing, not even hooks, and asks no one."""
-        return await self._session.pipeline.check(self._session.new_call(tool, arguments, self._agent))
+        return await self._session.pipeline.check(self._call(tool, arguments))
 
     def draft(self, tool: str, *, call_id: str, on_event: Listener | None = None) -> Draft:
         """Feed it a call's arguments while a model streams them, to get title and diff events early."""
-        return Draft(self._session.new_call(tool, None, self._agent, call_id, on_event))
+        return Draft(self._call(tool, None, call_id, on_event))
 
     def cancel(self, call_id: str | None = None) -> int:
         """Stop one call, or all that are under way, and give how many. Each gets a `cancelled` result."""
@@ -271,6 +270,16 @@ class Toolbox:
     def _open_agent(self) -> Agent:
         self._session.log.claim()
         return self._agent
+
+    def _call(
+        self,
+        tool: str,
+        arguments: Arguments,
+        call_id: str | None = None,
+        listener: Listener | None = None,
+        approver: Approver | None = None,
+    ) -> Call:
+        return self._session.new_call(tool, arguments, self._agent, call_id, listener, approver)
 
     async def _for_person(self, tool: str, **arguments: Any) -> Result:
         given = {name: value for name, value in arguments.items() if value is not None}

@@ -96,10 +96,11 @@ def _escalate_path(case: Case, path: str, writes: bool) -> None:
     target = case.facts.resolve(path)
     access = f"{'write' if writes else 'read'} {target.shown}"
     subject = f"let this one command {access}"
+    open_zones = ("workspace", "private") if writes else ("workspace", "private", "readable")
     if limit := find_limit(case, target, writes):
         report_limit(case, limit, subject, target, writes)
         case.opens.add_path(target.path, writes)
-    elif zone(case, target) not in (("readable", "outside") if writes else ("outside",)):
+    elif zone(case, target) in open_zones:
         case.allow(subject, f"The sandbox already lets commands {access}.")
     elif allowed := find_allowance(case, target, writes):
         case.cite(allowed.rule, subject)

@@ -10,10 +10,11 @@ NAME_WEIGHT = 2
 WEAKEST_SHARE = 0.4
 """A tool is left out if it scores less than this share of the best score."""
 
-_COMMON_WORDS = re.compile(
-    "a|an|and|are|as|at|be|by|can|do|for|from|have|how|i|in|into|is|it|its|me|my|not|of|on|or|so|some|"
-    "that|the|this|to|tool|tools|what|which|who|with|you"
-)
+_COMMON_WORDS = frozenset({
+    "a", "an", "and", "are", "as", "at", "be", "by", "can", "do", "for", "from", "have", "how", "i", "in",
+    "into", "is", "it", "its", "me", "my", "not", "of", "on", "or", "so", "some", "that", "the", "this",
+    "to", "tool", "tools", "what", "which", "who", "with", "you",
+})  # fmt: skip
 _SYNONYMS = {
     "folder": "dir directory directories",
     "create": "make",
@@ -52,5 +53,5 @@ def _stems(text: str) -> list[str]:
     return [
         re.sub(r"(?<=...)(ies|ing|ed|es|s|e|y)$", "", _USUAL_WORD.get(word, word))
         for word in words
-        if not _COMMON_WORDS.fullmatch(word)
+        if word not in _COMMON_WORDS
     ]
