@@ -19,7 +19,8 @@ FILES = {
 }
 WORK = {
     "pytest": f"{sys.executable} -m pytest -q --disable-plugin-autoload",
-    "uv": "uv venv -q && uv pip install -q --no-index ./tiny-1-py3-none-any.whl && .venv/bin/python -m tiny",
+    "uv": "unset VIRTUAL_ENV; uv venv -q && uv pip install -q --no-index ./tiny-1-py3-none-any.whl"
+    " && .venv/bin/python -m tiny",
     "python3": "python3 -c 'import getpass, sqlite3, ssl, socket; socket.gethostbyname(\"localhost\")'",
     "cmake": "cmake -S . -B build > /dev/null && cmake --build build && build/add",
     "gdb": "gcc -g -o add add.c && gdb -batch -ex 'break main' -ex run -ex continue ./add | grep normally",
