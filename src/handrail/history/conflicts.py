@@ -1,107 +1,132 @@
 """Works out what a reversal would change now, and where that would cost someone their work."""
 
 import os
+import stat
 from collections.abc import Collection
 
+from handrail.core.paths import holder_in, is_within
 from handrail.files import nofollow
-from handrail.files.walk import entries_under, list_folder
+from handrail.files.walk import list_folder
 from handrail.history import git
 from handrail.history.archive import Archive
-from handrail.history.nodes import Delta, Deltas, Node, is_folder, same
+from handrail.history.churn import is_cache, rebuildable_top
+from handrail.history.nodes import Delta, Deltas, Node, Part, Parts, is_folder, same
 from handrail.history.recorder import Recorder
-from handrail.history.scan.ignoring import IgnoreRules
 
 
 class ReversalComparison:
-    """`edits` lead from what is there now to what was there before, as if every conflict were forced."""
+    """`parts` lead from what is there now to what was there before, as if every conflict were forced.
 
-    def __init__(self, archive: Archive, recorded: Deltas, gaps: Collection[str], *, is_undo: bool) -> None:
+    Each keeps the recorded source and target, so it is to be moved from the second to the first.
+    """
+
+    def __init__(self, archive: Archive, recorded: Parts, gaps: Collection[str], *, is_undo: bool) -> None:
         """`gaps` are paths that someone changed between two of the steps that make up `recorded`."""
         self._archive = archive
         self._real = archive.names.real
         self._recorder = Recorder(archive)
-        self._rules = IgnoreRules(archive.workspace)
-        self.edits: Deltas = {}
+        self._gaps = gaps
+        self._is_undo = is_undo
         self.conflicts: set[str] = set()
-        self.left: set[str] = set()
-        """Folders that stay, because they hold something that history does not cover."""
-        for key, delta in recorded.items():
+        self.lost: set[str] = set()
+        """What cannot be put back, and is left as it is."""
+        self.to_rebuild: set[str] = set()
+        """The same, for folders that a tool makes."""
+        self.unsaved: set[str] = set()
+        """What would be destroyed with no copy for a redo."""
+        present = [part for part in recorded if not part.target or nofollow.status_of(self._real(part.target))]
+        self.lost.update(part.source for part in recorded if part not in present)
+        self._moves = {part.source: part.target for part in present if part.source}
+        self.parts = [self._compare_part(part) for part in present]
+
+    def _compare_part(self, part: Part) -> Part:
+        inner = (target for target in self._moves.values() if target != part.target)
+        self._lifted = {target for target in inner if not part.target or is_within(target, part.target)}
+        self._edits: Deltas = {}
+        self._unlisted = {key for key, (_, after) in part.deltas.items() if after and after.is_unread}
+        # What moves back needs its old place, which lies in the part that held it.
+        homes = [
+            part.target + source[len(part.source) :]
+            for source in self._moves
+            if (holder_in(self._moves, source.rpartition("/")[0]) or "") == part.source
+        ]
+        for key, delta in (dict.fromkeys(homes, Delta(None, None)) | part.deltas).items():
             # Git names objects by their content, so a later commit may rely on one that this step wrote.
-            if not (is_undo and delta.before is None and git.object_store_of(key)):
-                self._compare(key, delta, key in gaps)
-        for key, (current, wanted) in sorted(self.edits.items(), reverse=True):
+            if not (self._is_undo and delta.before is None and git.object_store_of(key)):
+                self._compare(key, delta)
+        self._leave_what_is_lost()
+        for key, (current, wanted) in sorted(self._edits.items(), reverse=True):
             if is_folder(current) and not is_folder(wanted):
-                self._clear_folder(key, must_go=wanted is not None)
-        for key in [key for key, edit in self.edits.items() if edit.after]:
+                self._remove_strangers(key)
+        for key in [*homes, *(key for key, edit in self._edits.items() if edit.after)]:
             self._provide_parents(key)
+        for key, edit in self._edits.items():
+            if (going := self._archive.loss_in(edit)) and not going.rebuildable:
+                self.unsaved.add(key)
+        return part._replace(deltas=self._edits)
 
-    def _compare(self, key: str, recorded: Delta, has_gap: bool) -> None:
-        current = self._recorder.node(self._real(key))
-        if same(current, recorded.before):
+    def _node(self, key: str) -> Node | None:
+        return None if self._lifted and holder_in(self._lifted, key) else self._recorder.node(self._real(key))
+
+    def _compare(self, key: str, recorded: Delta) -> None:
+        current, (wanted, left) = self._node(key), recorded
+        if current and wanted and left and left.attributes in (None, wanted.attributes):
+            wanted = wanted._replace(attributes=None)  # The step left them alone, and so does this.
+        if current and wanted and wanted.is_file and wanted.is_unread and self._is_like(key, current, wanted):
             return
-        if has_gap or not self._is_as_left(key, current, recorded.after):
-            if git.is_scratch_note(key) or self._only_refreshed(key, current, recorded.before):
+        if recorded.keeps_content and wanted and current and left and self._is_like(key, current, left):
+            wanted = wanted._replace(content=current.content)
+        if not Delta(current, wanted).is_change:
+            return
+        if key in self._gaps or not self._is_like(key, current, left):
+            if git.is_scratch_note(key) or self._is_like(key, current, wanted):
                 return
-            self.conflicts.add(key)
-        self._edit(key, current, recorded.before)
+            if not is_cache(key, current or wanted):
+                self.conflicts.add(key)
+        self._edits[key] = Delta(current, wanted)
 
-    def _is_as_left(self, key: str, current: Node | None, left: Node | None) -> bool:
-        if left and left.is_file and not left.is_restorable:
+    def _is_like(self, key: str, current: Node | None, recorded: Node | None) -> bool:
+        if current and recorded and recorded.is_unread:
             status = nofollow.status_of(self._real(key))
-            current = status and Node.unread(status)
-        return same(current, left) or self._only_refreshed(key, current, left)
+            return current.is_folder if recorded.is_folder else same(status and Node.unread(status), recorded)
+        return same(current, recorded) or git.only_refreshed(key, current, recorded, self._archive.store.read)
 
-    def _only_refreshed(self, key: str, one: Node | None, other: Node | None) -> bool:
-        return git.only_refreshed(key, one, other, self._archive.store.read)
+    def _leave_what_is_lost(self) -> None:
+        """Half of a rebuildable folder would be worse than none."""
+        leaving: set[str] = set()
+        for key, (current, wanted) in self._edits.items():
+            if node := self._archive.loss_in(Delta(wanted, current)):
+                top = rebuildable_top(key, node)
+                leaving.add(top or key)
+                if not is_cache(key, node):
+                    (self.to_rebuild if top else self.lost).add(top or key)
+        for key in [key for key in self._edits if leaving and holder_in(leaving, key)]:
+            del self._edits[key]
+            self.conflicts.discard(key)
 
-    def _edit(self, key: str, current: Node | None, wanted: Node | None) -> None:
-        if current and not current.is_restorable:
-            self.conflicts.add(key)
-        self.edits[key] = Delta(current, wanted)
-
-    def _clear_folder(self, key: str, *, must_go: bool) -> None:
-        """Deal with what is in a folder that is to go, but was not put there by the step."""
-        try:
-            with list_folder(self._real(key)) as listing:
+    def _remove_strangers(self, folder: str) -> None:
+        """What is in a folder that is to go, but was not put there by the step."""
+        waiting = [folder]
+        while waiting:
+            with list_folder(self._real(key := waiting.pop())) as listing:
                 children = [f"{key}/{entry.name}" for entry in listing.entries]
-        except PermissionError:
-            self._leave(key)
-            return
-        strangers = [child for child in children if child not in self.edits]
-        staying = set() if must_go else set(filter(self._is_uncovered, strangers))
-        for child in strangers:
-            if child not in staying:
-                self._remove_stranger(child)
-        if staying:
-            self._leave(key)
+            for child in children:
+                if child not in self._edits and (current := self._node(child)):
+                    if key == folder and not self._goes_with_its_folder(child, current):
+                        self.conflicts.add(child)
+                    self._edits[child] = Delta(current, None)
+                    waiting += [child] if current.is_folder else []
 
-    def _leave(self, key: str) -> None:
-        del self.edits[key]
-        self.left.add(key)
-
-    def _remove_stranger(self, key: str) -> None:
-        repository = git.repository_of(key)
+    def _goes_with_its_folder(self, key: str, node: Node) -> bool:
         is_leftover = git.object_store_of(key) or git.is_scratch_note(key) or git.is_lock(key)
-        if not (is_leftover and repository in self.edits):
-            self.conflicts.add(key)
-        self._edit(key, current := self._recorder.node(self._real(key)), None)
-        for inner in entries_under(self._real(key)) if is_folder(current) else ():
-            self._edit(f"{key}/{inner}", self._recorder.node(self._real(f"{key}/{inner}")), None)
-
-    def _is_uncovered(self, key: str) -> bool:
-        if key in self.left:
-            return True
-        if key.startswith("/"):
-            return False
-        if row := self._archive.index.get(key):
-            return row.is_uncovered
-        return os.path.isdir(self._real(key)) and self._rules.ignores(key, True)
+        is_of_git = bool(is_leftover) and git.repository_of(key) in self._edits
+        return is_of_git or is_cache(key, node) or key.rpartition("/")[0] in self._unlisted
 
     def _provide_parents(self, key: str) -> None:
         """A folder that someone has removed or replaced since is a conflict, as a file is."""
-        while (key := key.rpartition("/")[0]) and not (key in self.edits and self.edits[key].after):
-            current = self._recorder.node(self._real(key))
-            if is_folder(current):
+        while (key := key.rpartition("/")[0]) and not (key in self._edits and self._edits[key].after):
+            status = nofollow.status_of(self._real(key))
+            if status and stat.S_ISDIR(status.st_mode) and not holder_in(self._lifted, key):
                 return
             self.conflicts.add(key)
-            self._edit(key, current, Node(0o40755, os.getuid(), os.getgid(), 0, b""))
+            self._edits[key] = Delta(self._node(key), Node(0o40755, os.getuid(), os.getgid(), 0, b""))

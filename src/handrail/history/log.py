@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ from handrail.core.errors import Failed
 from handrail.core.ports.history import StepKind
 from handrail.core.wording import clipped, encodable
 from handrail.history.database import HistoryDatabase
-from handrail.history.nodes import Delta, Deltas, decode, encode, extend
+from handrail.history.nodes import Delta, Node, Part, Parts, decode, encode
+from handrail.history.tally import combined
 
 _LONGEST_TITLE = 300
-_NOT_VACATED = "(kind != 'overlap' OR EXISTS (SELECT 1 FROM changes WHERE step = id))"
 
 
 class StoredStep(NamedTuple):
@@ -24,19 +24,29 @@ class StoredStep(NamedTuple):
     undone: bool
     flips: frozenset[int]
     """The steps that an undo or a redo turned from done to undone, or back."""
-    shared: bool
-    """Whether another session's command ran beside it, whose changes it may therefore hold."""
+    is_shared: bool
+    order: float | None
+    session: str
 
 
 @dataclass(eq=False)
 class DraftStep:
-    """A step that is still growing. It gets its row with its first change."""
+    """A step that gets its row with its first change."""
 
     kind: StepKind
     title: str
     call_id: str = ""
     flips: Iterable[int] = ()
     id: int | None = None
+    order: float | None = None
+    """Where its call stands among the calls: at its first step, or else just after the step before it.
+
+    A job's steps have that of the call which started it. Those of a server have none.
+    """
+    is_shared: bool = False
+    """Whether a scan found it while others may have been at work, whose changes it may therefore hold."""
+    session: str = ""
+    """Where it is not this one."""
 
 
 class Log:
@@ -44,49 +54,48 @@ class Log:
         self._database = database
         self._session = session
 
-    def record(self, draft: DraftStep, deltas: Deltas, token: str = "") -> int | None:
-        """Gives the step's id, for the caller to put in `draft` once the transaction has ended well.
+    def record(self, draft: DraftStep, parts: Parts, token: str = "", may_grow: bool = False) -> None:
+        """With `may_grow`, the changes join the draft's step if no other has come since.
 
-        It is a new step if the draft's own can grow no more.
-        `token` names the journal of the change, which has landed if and only if this is stored.
+        `token` names the journal or log of the change, which has landed if and only if this is stored.
         """
         write = self._database.write
-        step = draft.id
-        if not deltas and draft.kind not in (StepKind.UNDO, StepKind.REDO):
-            return step
-        if step is not None and self._may_grow(step, deltas):
-            write("UPDATE steps SET token = ? WHERE id = ?", (token, step))
-            deltas = self._merged(step, deltas)
+        if not parts and draft.kind not in (StepKind.UNDO, StepKind.REDO):
+            return
+        if may_grow and draft.id and self._is_newest_and_own(draft.id):
+            write("UPDATE steps SET token = ?, shared = ? WHERE id = ?", (token, draft.is_shared, draft.id))
+            parts = combined(self.parts(draft.id), parts)
+            self._forget_changes(draft.id, draft.id)
         else:
-            step = self._add(draft, token)
-        for key, (before, after) in deltas.items():
-            row = (step, os.fsencode(key), encode(before), encode(after))
-            write("INSERT INTO changes VALUES (?, ?, ?, ?)", row)
-        return step
+            draft.id = self._add(draft, token)
+        for number, (deltas, source, target) in enumerate(parts):
+            if number:
+                write("INSERT INTO moves VALUES (?, ?, ?, ?)", (draft.id, number, *map(os.fsencode, (source, target))))
+            for key, (before, after) in deltas.items():
+                row = (draft.id, number, os.fsencode(key), encode(before), encode(after))
+                write("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", row)
 
     def has_landed(self, token: str) -> bool:
         return bool(self._database.number("SELECT count(*) FROM steps WHERE token = ?", (token,)))
 
-    def overlaps_since(self, moment: float) -> list[int]:
-        query = f"SELECT id FROM steps WHERE kind = 'overlap' AND time >= ? AND {_NOT_VACATED}"
-        return [step for (step,) in self._database.read(query, (moment,))]
+    def parts(self, step: int) -> Parts:
+        read = self._database.read
+        moves = read("SELECT source, target FROM moves WHERE step = ? ORDER BY part", (step,))
+        parts = [Part({}), *(Part({}, *map(os.fsdecode, row)) for row in moves)]
+        for part, path, *nodes in read("SELECT part, path, before, after FROM changes WHERE step = ?", (step,)):
+            parts[part].deltas[os.fsdecode(path)] = Delta(*(node and decode(node) for node in nodes))
+        return parts if parts[0].deltas or parts[1:] else []
 
-    def assign(self, step: int, draft: DraftStep) -> None:
-        """Make it one of this session's, as if `draft` had recorded it."""
-        statement = "UPDATE steps SET kind = ?, title = ?, call_id = ?, session = ? WHERE id = ?"
-        self._database.write(statement, (*self._heading(draft), step))
+    def saved_files(self) -> Iterator[tuple[int, str, Node]]:
+        """Each file that a step changed, as it was before."""
+        query = "SELECT step, path, before FROM changes WHERE before IS NOT NULL"
+        for step, path, before in self._database.read(query):
+            if (node := decode(before)).is_file:
+                yield step, os.fsdecode(path), node
 
-    def vacate(self, step: int) -> None:
-        """Its changes have joined another step. A hidden row stays, since a missing one means pruning."""
-        self._database.write("UPDATE steps SET kind = 'overlap' WHERE id = ?", (step,))
-        self._database.write("DELETE FROM changes WHERE step = ?", (step,))
-
-    def mark_shared(self, step: int) -> None:
-        self._database.write("UPDATE steps SET shared = 1 WHERE id = ?", (step,))
-
-    def deltas(self, step: int) -> Deltas:
-        rows = self._database.read("SELECT path, before, after FROM changes WHERE step = ?", (step,))
-        return {os.fsdecode(row[0]): _delta(row[1], row[2]) for row in rows}
+    def names_of(self, inodes: Collection[int]) -> list[tuple[int, str]]:
+        """Where the files with these numbers were, when steps changed them."""
+        return [(node.inode, key) for _, key, node in self.saved_files() if node.inode in inodes]
 
     def entry(self, step: int) -> StoredStep:
         for entry in self._select("id = ?", (min(max(step, 0), 1 << 62),)):
@@ -96,11 +105,13 @@ class Log:
     def newest_first(self, after: int = 0) -> Iterator[StoredStep]:
         return self._select("id > ?", (after,))
 
-    def calls_in_force(self) -> Iterator[StoredStep]:
-        """This session's own come first, so that it does not undo another that works beside it."""
-        in_force = "kind = 'call' AND NOT undone"
-        yield from self._select(f"{in_force} AND session = ?", (self._session,))
-        yield from self._select(f"{in_force} AND session != ?", (self._session,))
+    def calls_in_force(self) -> Iterator[list[StoredStep]]:
+        """The steps of each, the oldest first. Own calls lead, so as not to undo a session beside this."""
+        calls: dict[tuple[bool, float, str], list[StoredStep]] = {}
+        for entry in self._select("call_order IS NOT NULL AND NOT undone", ()):
+            place = (entry.session == self._session, entry.order or 0, entry.session)
+            calls.setdefault(place, []).insert(0, entry)
+        return (calls[place] for place in sorted(calls, reverse=True))
 
     def undos_in_force(self) -> Iterator[StoredStep]:
         """A new call ends what can be redone, as in an editor. Another session's call does not."""
@@ -110,54 +121,46 @@ class Log:
         yield from self._select(f"{in_force} ({last_call} AND session = ?) AND session = ?", own)
         yield from self._select(f"{in_force} ({last_call})", ())
 
-    def span(self) -> tuple[int, int]:
-        number = self._database.number
-        return number("SELECT min(id) FROM steps"), number("SELECT max(id) FROM steps")
+    def oldest(self) -> int:
+        return self._database.number("SELECT min(id) FROM steps")
+
+    def newest(self) -> int:
+        return self._database.number("SELECT max(id) FROM steps")
+
+    def last_dropped(self) -> int:
+        return self._database.number("SELECT step FROM dropped")
 
     def last_older_than(self, moment: float) -> int:
         return self._database.number("SELECT max(id) FROM steps WHERE time < ?", (moment,))
 
-    def drop(self, first: int, last: int) -> None:
-        self._database.write("DELETE FROM steps WHERE id BETWEEN ? AND ?", (first, last))
-        self._database.write("DELETE FROM changes WHERE step BETWEEN ? AND ?", (first, last))
+    def drop_up_to(self, last: int) -> None:
+        self._database.write("DELETE FROM steps WHERE id <= ?", (last,))
+        self._database.write("UPDATE dropped SET step = ?", (last,))
+        self._forget_changes(0, last)
 
-    def _heading(self, draft: DraftStep) -> tuple[str, str, str, str]:
-        title = encodable(clipped(draft.title, _LONGEST_TITLE))
-        return draft.kind.value, title, encodable(draft.call_id), self._session
+    def _forget_changes(self, first: int, last: int) -> None:
+        for table in ("changes", "moves"):
+            self._database.write(f"DELETE FROM {table} WHERE step BETWEEN ? AND ?", (first, last))
 
-    def _may_grow(self, step: int, deltas: Deltas) -> bool:
-        """Not past a later step's change to the same path, which undoing this one would then revert too."""
-        if not any(not entry.undone for entry in self._select("id = ?", (step,))):
-            return False
-        later = self._database.read("SELECT path FROM changes WHERE step > ?", (step,)).fetchall()
-        return not any(os.fsdecode(path) in deltas for (path,) in later)
+    def _is_newest_and_own(self, step: int) -> bool:
+        """A draft keeps its number when the transaction that gave it is rolled back."""
+        return [(each.id, each.session) for each in self.newest_first(step - 1)] == [(step, self._session)]
 
     def _add(self, draft: DraftStep, token: str) -> int:
-        values = (time.time(), *self._heading(draft), token, " ".join(map(str, draft.flips)))
+        step = self.newest() + 1
+        if draft.order is None and draft.kind in (StepKind.CALL, StepKind.INTERRUPTED):
+            draft.order = step
         for flipped in draft.flips:
             self._database.write("UPDATE steps SET undone = NOT undone WHERE id = ?", (flipped,))
-        statement = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, 0)"
-        return self._database.write(statement, values).lastrowid or 0
-
-    def _merged(self, step: int, later: Deltas) -> Deltas:
-        """Take the step's rows for these paths out, and give what is to stand in their place."""
-        merged: Deltas = {}
-        for key in later:
-            where = (step, os.fsencode(key))
-            query = "SELECT before, after FROM changes WHERE step = ? AND path = ?"
-            if row := self._database.read(query, where).fetchone():
-                merged[key] = _delta(*row)
-                self._database.write("DELETE FROM changes WHERE step = ? AND path = ?", where)
-        extend(merged, later.items())
-        return merged
+        title, flips = encodable(clipped(draft.title, _LONGEST_TITLE)), " ".join(map(str, draft.flips))
+        heading = (draft.kind.value, title, encodable(draft.call_id), draft.session or self._session)
+        values = (step, time.time(), *heading, token, flips, draft.is_shared, draft.order)
+        self._database.write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)", values)
+        return step
 
     def _select(self, condition: str, values: tuple[object, ...]) -> Iterator[StoredStep]:
-        columns = "id, time, kind, title, undone, flips, shared"
-        query = f"SELECT {columns} FROM steps WHERE {condition} AND {_NOT_VACATED} ORDER BY id DESC"
-        for step, moment, kind, title, undone, flips, shared in self._database.read(query, values).fetchall():
+        columns = "id, time, kind, title, undone, flips, shared, call_order, session"
+        rows = self._database.read(f"SELECT {columns} FROM steps WHERE {condition} ORDER BY id DESC", values)
+        for step, moment, kind, title, undone, flips, shared, *call in rows.fetchall():
             flipped = frozenset(map(int, flips.split()))
-            yield StoredStep(step, moment, StepKind(kind), title, bool(undone), flipped, bool(shared))
-
-
-def _delta(before: bytes | None, after: bytes | None) -> Delta:
-    return Delta(decode(before) if before else None, decode(after) if after else None)
+            yield StoredStep(step, moment, StepKind(kind), title, bool(undone), flipped, bool(shared), *call)

@@ -3,12 +3,16 @@
 import os
 import stat
 import struct
-from collections.abc import Iterable
 from typing import NamedTuple
 
+from handrail.sandbox.supervisor.saved.records import State
+
 _HEADER = struct.Struct("<IIIQ")
+_TRAILER = struct.Struct("<q?Hi")
+_HAS_TRAILER = 1 << 31
+"""In the stored mode. Format 2 has none, and gives an inode only for a file with several names."""
 CONTENT_OFFSET = _HEADER.size
-_DIGEST_BYTES = 32
+DIGEST_BYTES = 32
 _INT64 = (1 << 63) - 1
 
 
@@ -16,19 +20,32 @@ class Node(NamedTuple):
     mode: int
     uid: int
     gid: int
-    shared_inode: int
-    """The inode of a file that has several hard links, else 0."""
+    inode: int
     content: bytes
-    """A file's SHA-256, or a link's target. For a file that was not read, its size and time."""
+    """A file's digest, or a link's target. For a file that was not read, its size and time.
+
+    A folder has none, unless its entries are not known.
+    """
+    modified: int = 0
+    is_shared: bool = False
+    """It is a file with several hard links."""
+    rebuildable: int = 0
+    """How deep it lies in a folder that a tool rebuilds: 1 is that folder, and 0 is outside of any."""
+    attributes: bytes | None = None
+    """The extended ones. None if they are not known."""
 
     @classmethod
-    def of(cls, status: os.stat_result, content: bytes = b"") -> "Node":
-        shared = status.st_nlink > 1 and stat.S_ISREG(status.st_mode)
-        return cls(status.st_mode, status.st_uid, status.st_gid, storable(status.st_ino) * shared, content)
+    def of(cls, state: State, content: bytes | None = None) -> "Node":
+        """Without `content`, a file counts as not read."""
+        is_file, modified = stat.S_ISREG(state.mode), max(min(state.modified, _INT64), 0)
+        if content is None:
+            content = struct.pack("<QQ", state.size, storable(state.modified)) if is_file else b""
+        identity = state.mode, state.uid, state.gid, storable(state.inode), content
+        return cls(*identity, modified, is_file and state.links > 1, state.rebuildable, state.attributes)
 
     @classmethod
     def unread(cls, status: os.stat_result) -> "Node":
-        return cls.of(status, struct.pack("<QQ", status.st_size, storable(status.st_mtime_ns)))
+        return cls.of(State.of(status))._replace(attributes=None)
 
     @property
     def is_folder(self) -> bool:
@@ -39,10 +56,8 @@ class Node(NamedTuple):
         return stat.S_ISREG(self.mode)
 
     @property
-    def is_restorable(self) -> bool:
-        if self.is_file:
-            return len(self.content) == _DIGEST_BYTES
-        return self.is_folder or stat.S_ISLNK(self.mode) or stat.S_ISFIFO(self.mode)
+    def is_unread(self) -> bool:
+        return len(self.content) != DIGEST_BYTES if self.is_file else self.is_folder and bool(self.content)
 
 
 class Delta(NamedTuple):
@@ -51,12 +66,43 @@ class Delta(NamedTuple):
     before: Node | None
     after: Node | None
 
+    @property
+    def is_change(self) -> bool:
+        before, after = self
+        if not (before and after and same(before, after)):
+            return before is not after
+        attributes = before.attributes, after.attributes
+        return before.gid != after.gid or (None not in attributes and attributes[0] != attributes[1])
+
+    @property
+    def keeps_content(self) -> bool:
+        before, after = self
+        if not (before and after):
+            return False
+        return stat.S_IFMT(before.mode) == stat.S_IFMT(after.mode) and before.content == after.content
+
 
 Deltas = dict[str, Delta]
 
 
+class Part(NamedTuple):
+    """Of a step: one entry that moved whole, or all that did not move. Paths are as they are afterwards."""
+
+    deltas: Deltas
+    source: str = ""
+    target: str = ""
+
+
+Parts = list[Part]
+"""All that a step changed. The part that did not move comes first. Empty if nothing changed."""
+
+
+def unmoved(deltas: Deltas) -> Parts:
+    return [Part(deltas)] if deltas else []
+
+
 def same(one: Node | None, other: Node | None) -> bool:
-    """The owner and the hard links are restored with a file, but are no change by themselves."""
+    """Whether to put the one in the other's place costs no one any work."""
     if one is None or other is None:
         return one is other
     return one.mode == other.mode and one.content == other.content
@@ -66,23 +112,25 @@ def is_folder(node: Node | None) -> bool:
     return node is not None and node.is_folder
 
 
-def extend(deltas: Deltas, later: Iterable[tuple[str, Delta]]) -> None:
-    """Add changes that followed. A path that is back where it started drops out."""
-    for key, delta in later:
-        before = deltas[key].before if key in deltas else delta.before
-        if same(before, delta.after):
-            deltas.pop(key, None)
-        else:
-            deltas[key] = Delta(before, delta.after)
-
-
 def storable(number: int) -> int:
     return number & _INT64
 
 
 def encode(node: Node | None) -> bytes | None:
-    return node and _HEADER.pack(*node[:4]) + node.content
+    if node is None:
+        return None
+    length = -1 if node.attributes is None else len(node.attributes)
+    trailer = _TRAILER.pack(node.modified, node.is_shared, min(node.rebuildable, 0xFFFF), length)
+    header = _HEADER.pack(node.mode | _HAS_TRAILER, node.uid, node.gid, node.inode)
+    return header + node.content + (node.attributes or b"") + trailer
 
 
 def decode(data: bytes) -> Node:
-    return Node._make((*_HEADER.unpack_from(data), data[CONTENT_OFFSET:]))
+    mode, uid, gid, inode = _HEADER.unpack_from(data)
+    if not mode & _HAS_TRAILER:
+        return Node(mode, uid, gid, inode, data[CONTENT_OFFSET:], is_shared=bool(inode))
+    modified, is_shared, rebuildable, length = _TRAILER.unpack(data[-_TRAILER.size :])
+    end = len(data) - _TRAILER.size - max(length, 0)
+    attributes = None if length < 0 else data[end : end + length]
+    identity = mode ^ _HAS_TRAILER, uid, gid, inode, data[CONTENT_OFFSET:end]
+    return Node(*identity, modified, is_shared, rebuildable, attributes)

@@ -1,61 +1,67 @@
 """Turns what is on disk into nodes, and puts the content in the store."""
 
+import errno
 import os
 import stat
-import time
+from functools import cached_property
 
 from handrail.files import nofollow
-from handrail.history import git
-from handrail.history.index import Cover, IndexRow
 from handrail.history.nodes import Node
 from handrail.history.store import Store
-
-LARGEST_COPIED_PACK = 256 * 1024 * 1024
+from handrail.sandbox.supervisor.saved import contents
+from handrail.sandbox.supervisor.saved.rebuildable import Rebuildables
+from handrail.sandbox.supervisor.saved.records import State
 
 
 class NodeReader:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """For one step. It reads about `room` bytes, and takes further files by their size and time."""
 
-    def row(
-        self,
-        key: str,
-        folder: int,
-        status: os.stat_result,
-        old: IndexRow | None,
-        room: int,
-        pack: bool = False,
-    ) -> IndexRow:
-        """For anything but a folder. A file of more than `room` bytes is not copied."""
-        name = key.rpartition("/")[2]
-        if stat.S_ISLNK(status.st_mode):
-            points_to = os.fsencode(os.readlink(name, dir_fd=folder))
-            return IndexRow.of(status, Node.of(status, points_to), Cover.KEPT)
-        if not stat.S_ISREG(status.st_mode):
-            cover = Cover.KEPT if stat.S_ISFIFO(status.st_mode) else Cover.SPECIAL
-            return IndexRow.of(status, Node.of(status), cover)
-        read_at = time.time_ns()
+    def __init__(self, store: Store, workspace: str, room: int) -> None:
+        self._store = store
+        self._workspace = workspace
+        self.room = room
+
+    @cached_property
+    def rebuildables(self) -> Rebuildables:
+        return Rebuildables(self._workspace)
+
+    def node(self, path: str, keep: int | None = None) -> Node | None:
+        """A file of over `keep` bytes gets its digest, but is not stored."""
+        try:
+            with nofollow.Parent(path) as (folder, name):
+                status = nofollow.status_in(folder, name)
+                return status and self.entry(path, folder, status, keep)
+        except OSError as error:
+            if error.errno in nofollow.ABSENT:
+                return None
+            raise
+
+    def entry(self, path: str, folder: int, status: os.stat_result, keep: int | None = None) -> Node:
+        name, state = path.rpartition("/")[2], State.of(status)
+        state.rebuildable = self.rebuildables.depth(path, stat.S_ISDIR(state.mode))
+        if stat.S_ISLNK(state.mode):
+            return Node.of(state, os.fsencode(os.readlink(name, dir_fd=folder)))
+        if not stat.S_ISREG(state.mode):
+            state.attributes = contents.attributes_of(path)
+            return Node.of(state)
         try:
             file, status = nofollow.open_regular(folder, name)
         except PermissionError:
-            if old and old.cover == Cover.KEPT and old.seems_like(status):
-                return IndexRow.of(status, Node.of(status, old.node.content), Cover.KEPT)
-            return IndexRow.of(status, Node.unread(status), Cover.UNREADABLE)
+            return Node.of(state)._replace(attributes=None)
         try:
-            size = status.st_size
-            is_large_pack = size > min(room, LARGEST_COPIED_PACK) and _is_pack(key)
-            if is_large_pack and (digest := self._store.add_link(folder, name, file, size)):
-                status = os.fstat(file)
-                row = IndexRow.of(status, Node.of(status, digest), Cover.LINKED)
-                # The link itself has just set the change time, and git never rewrites a pack.
-                return row._replace(changed=status.st_ctime_ns)
-            if size > room:
-                return IndexRow.of(status, Node.unread(status), Cover.TOO_LARGE)
-            digest = self._store.add(file, size, pack=pack)
-            return IndexRow.of(status, Node.of(status, digest), Cover.KEPT, read_at)
+            state.attributes = contents.attributes_of(file)
+            return Node.of(state, self._content(file, status, keep))
         finally:
             os.close(file)
 
-
-def _is_pack(key: str) -> bool:
-    return key.endswith(".pack") and git.object_store_of(key) is not None
+    def _content(self, file: int, status: os.stat_result, keep: int | None) -> bytes | None:
+        if (cost := contents.used_bytes(status)) > self.room:
+            return None
+        self.room -= cost
+        if keep is None or status.st_size <= keep:
+            try:
+                return self._store.add(file, status.st_size)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+        return self._store.digest(file, status.st_size)

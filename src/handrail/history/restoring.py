@@ -2,37 +2,72 @@
 
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
+from handrail.core.paths import ancestors, holder_in, parent_of
 from handrail.files import nofollow
 from handrail.files.committer.content import copy_identity
-from handrail.files.committer.transaction import (
-    Stale,
-    Transaction,
-    new_fifo,
-    new_file,
-    new_hard_link,
-    new_symlink,
-)
+from handrail.files.committer.transaction import Stale, Transaction, new_file, new_hard_link, new_node, new_symlink
 from handrail.files.nofollow import Parent
+from handrail.files.walk import names_of_inodes
 from handrail.history.archive import Archive
-from handrail.history.nodes import Deltas, Node, is_folder, same
+from handrail.history.ignoring import IgnoreRules
+from handrail.history.nodes import Delta, Deltas, Node, Parts, is_folder, same
 from handrail.history.recorder import Recorder
+from handrail.sandbox.supervisor.saved.contents import set_attributes
 
 
-class Restorer:
+def restore(archive: Archive, transaction: Transaction, recorder: Recorder, parts: Parts) -> None:
+    """What moves is first lifted out, the innermost first, and is set down last."""
+    real, moves = archive.names.real, sorted(parts[1:], key=lambda part: part.target, reverse=True)
+    unsteady = {real(key) for part in parts for key in (part.target, *part.deltas) if key}
+    lifted = {}
+    for part in moves:
+        _Restorer(archive, transaction, recorder, part.deltas).run()
+        path = real(part.target)
+        shelf = next(at for at in ancestors(path) if at == archive.workspace or not holder_in(unsteady, at))
+        lifted[real(part.source)] = aside = transaction.temporary_name(shelf)
+        _move(transaction, path, aside)
+    if parts:
+        _Restorer(archive, transaction, recorder, parts[0].deltas).run()
+    for path, aside in sorted(lifted.items()):
+        _move(transaction, aside, path)
+
+
+def _move(transaction: Transaction, source: str, target: str) -> None:
+    closed = [(path, mode) for path in (parent_of(source), parent_of(target), source) if (mode := _closed_mode(path))]
+    for path, mode in closed:
+        transaction.change_mode(path, stat.S_IMODE(mode) | stat.S_IRWXU)
+    transaction.move(source, target, whole=True)
+    for path, mode in closed:
+        transaction.change_mode(target if path == source else path, stat.S_IMODE(mode))
+
+
+def _closed_mode(folder: str) -> int:
+    """The mode of a folder of the user's own that has to be made writable for a while, or 0."""
+    status = None if os.access(folder, os.W_OK | os.X_OK) else nofollow.status_of(folder)
+    is_closed = status and stat.S_ISDIR(status.st_mode) and not status.st_mode & stat.S_IRWXU == stat.S_IRWXU
+    return status.st_mode if status and is_closed and status.st_uid == os.geteuid() else 0
+
+
+class _Restorer:
     def __init__(self, archive: Archive, transaction: Transaction, recorder: Recorder, edits: Deltas) -> None:
         self._archive = archive
         self._transaction = transaction
         self._recorder = recorder
         self._edits = {archive.names.real(key): edits[key] for key in sorted(edits)}
         self._final_modes: dict[str, int] = {}
-        self._twins: dict[Node, str] = {}
+        self._shared = {edit.after.inode for edit in edits.values() if edit.after and edit.after.is_shared}
+        self._written: dict[tuple[int, int, bytes], str] = {}
         self._gone: set[str] = set()
+        rules = IgnoreRules(archive.workspace)
+        self._outputs = {path for path, edit in self._edits.items() if _is_output(path, edit.after, rules)}
 
     def run(self) -> None:
         """Parents come first in every pass but the last, in which folders may become read-only."""
-        for act in (self._recheck, self._clear, self._make):
+        for act in (self._recheck, self._clear, self._make, self._dress):
             for path, (current, wanted) in self._edits.items():
                 try:
                     act(path, current, wanted)
@@ -68,27 +103,45 @@ class Restorer:
         current = None if path in self._gone else current
         if not stat.S_ISLNK(wanted.mode):
             self._final_modes[path] = _permissions(wanted)
-        if current and _differ_in_permissions_only(current, wanted):
+        if current and _is_the_same_file(current, wanted):
             return
+        if current and current.is_shared and wanted.is_shared and current.inode == wanted.inode:
+            # It was written in place, and so under all its names, which may not all be in sight.
+            with suppress(PermissionError):
+                self._transaction.overwrite(path, lambda file: self._archive.store.copy_to(wanted.content, file))
+                return
         self._open_up(os.path.dirname(path))
         if wanted.is_folder:
             self._transaction.make_folder(path, 0o700)
         else:
             self._place(path, wanted, nofollow.status_of(path) if current else None)
-        if not current and not wanted.is_file:
-            with suppress(OSError), Parent(path) as (folder, name):
-                os.chown(name, wanted.uid, wanted.gid, dir_fd=folder, follow_symlinks=False)
+
+    def _dress(self, path: str, current: Node | None, wanted: Node | None) -> None:
+        """An ordinary user cannot give a file away, and is better served by having it back as their own."""
+        if not wanted:
+            return
+        with Parent(path) as (folder, name):
+            with suppress(OSError):
+                status = os.lstat(name, dir_fd=folder)
+                if (status.st_uid, status.st_gid) != (wanted.uid, wanted.gid):
+                    os.chown(name, wanted.uid, wanted.gid, dir_fd=folder, follow_symlinks=False)
+            if path in self._outputs:
+                with suppress(OSError):
+                    os.utime(name, ns=(wanted.modified,) * 2, dir_fd=folder, follow_symlinks=False)
+            if wanted.attributes is not None and (wanted.is_file or wanted.is_folder):
+                with suppress(OSError), _opened(folder, name) as file:
+                    set_attributes(file, wanted.attributes)
 
     def _place(self, path: str, wanted: Node, replacing: os.stat_result | None) -> None:
         if stat.S_ISLNK(wanted.mode):
             self._transaction.place(path, new_symlink(os.fsdecode(wanted.content)), replacing)
-        elif stat.S_ISFIFO(wanted.mode):
-            self._transaction.place(path, new_fifo(stat.S_IMODE(wanted.mode)), replacing)
+        elif not wanted.is_file:
+            self._transaction.place(path, new_node(wanted.mode), replacing)
         elif twin := self._twin(wanted):
             self._transaction.place(path, new_hard_link(twin), replacing)
         else:
             self._write(path, wanted, replacing)
-            self._twins[wanted] = path
+            self._written[wanted.inode, wanted.mode, wanted.content] = path
 
     def _write(self, path: str, wanted: Node, replacing: os.stat_result | None) -> None:
         def fill(file: int) -> None:
@@ -97,10 +150,7 @@ class Restorer:
         def dress(file: int) -> None:
             if old:
                 copy_identity(*old, file)
-            # An ordinary user cannot give a file away, and is better served by having it back as their own.
-            with suppress(OSError):
-                os.fchown(file, wanted.uid, wanted.gid)
-            os.fchmod(file, wanted.mode & 0o777)
+            os.fchmod(file, wanted.mode & 0o777 | stat.S_IWUSR * bool(wanted.attributes))
 
         old: tuple[int, os.stat_result] | None = None
         if not (replacing and stat.S_ISREG(replacing.st_mode) and os.access(path, os.R_OK)):
@@ -115,32 +165,49 @@ class Restorer:
 
     def _twin(self, wanted: Node) -> str | None:
         """Another name of the file that `wanted` was a hard link to."""
-        if not wanted.shared_inode:
+        if wanted.inode not in self._shared:
             return None
-        if wanted in self._twins:
-            return self._twins[wanted]
-        for key in self._archive.index.names_of(wanted.shared_inode):
-            path = self._archive.names.real(key)
-            if path not in self._edits and same(self._recorder.node(path), wanted):
-                return path
-        return None
+        if written := self._written.get((wanted.inode, wanted.mode, wanted.content)):
+            return written
+        others = (path for path in self._other_names.get(wanted.inode, ()) if path not in self._edits)
+        return next((path for path in others if same(self._recorder.node(path, keep=0), wanted)), None)
+
+    @cached_property
+    def _other_names(self) -> dict[int, list[str]]:
+        """Those that it still has, and those that a later step took and an undo may have given back."""
+        archive, found = self._archive, dict[int, list[str]]()
+        former = archive.log.names_of(self._shared)
+        former = [(inode, archive.names.real(key)) for inode, key in former if archive.names.is_reachable(key)]
+        for inode, path in (*names_of_inodes(archive.workspace, self._shared), *former):
+            found.setdefault(inode, []).append(path)
+        return found
 
     def _open_up(self, folder: str) -> None:
         """Make a read-only folder of the user's own writable until the end."""
-        if os.access(folder, os.W_OK | os.X_OK):
-            return
-        status = nofollow.status_of(folder)
-        if status and status.st_uid == os.geteuid():
+        if mode := _closed_mode(folder):
             if not self._is_to_be_folder(folder):
-                self._final_modes[folder] = stat.S_IMODE(status.st_mode)
-            self._transaction.change_mode(folder, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
+                self._final_modes[folder] = stat.S_IMODE(mode)
+            self._transaction.change_mode(folder, stat.S_IMODE(mode) | stat.S_IRWXU)
 
 
-def _differ_in_permissions_only(one: Node, other: Node) -> bool:
-    def essence(node: Node) -> tuple[int, int, bytes]:
-        return stat.S_IFMT(node.mode), node.shared_inode, node.content
+@contextmanager
+def _opened(folder: int, name: str) -> Iterator[int]:
+    file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        yield file
+    finally:
+        os.close(file)
 
-    return essence(one) == essence(other) and not stat.S_ISLNK(one.mode)
+
+def _is_output(path: str, node: Node | None, rules: IgnoreRules) -> bool:
+    """A build's old output must not look newer than its sources, so it gets its old time back."""
+    return bool(node and node.is_file and node.modified and (node.rebuildable or rules.ignores(path)))
+
+
+def _is_the_same_file(one: Node, other: Node) -> bool:
+    """But for its permissions."""
+    has_its_links = one.inode == other.inode or not (one.is_shared or other.is_shared)
+    return Delta(one, other).keeps_content and has_its_links
 
 
 def _permissions(node: Node) -> int:

@@ -1,26 +1,26 @@
 """An undo or a redo, from its approval to its result."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from handrail.core.context import Context
 from handrail.core.effects import Write
 from handrail.core.ports.history import MayRead, StepKind
-from handrail.core.result import Result
+from handrail.core.result import Result, Status
 from handrail.core.wording import listed
 from handrail.files.committer.transaction import Transaction
 from handrail.history.committing import transact
 from handrail.history.conflicts import ReversalComparison
 from handrail.history.diffs import describe
 from handrail.history.log import DraftStep
-from handrail.history.names import shown
+from handrail.history.names import changed_names
+from handrail.history.nodes import Part
+from handrail.history.obstacles import names
 from handrail.history.recorder import Recorder
-from handrail.history.restoring import Restorer
+from handrail.history.restoring import restore
 from handrail.history.storage import Storage
-
-_MOST_NAMES = 20
 
 
 @dataclass
@@ -32,6 +32,8 @@ class PlannedReversal:
     summary: str
     comparison: ReversalComparison
     check: Callable[[], None]
+    guarded_under: Callable[[str], Sequence[str]]
+    still_running: list[str] = field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -39,38 +41,52 @@ class PlannedReversal:
 
     @cached_property
     def writes(self) -> tuple[Write, ...]:
-        target = self.storage.names.target
-        return tuple(
-            Write(target(key), "create" if not current else "modify" if wanted else "delete")
-            for key, (current, wanted) in sorted(self.comparison.edits.items())
-        )
+        return tuple(dict.fromkeys(write for part in self.comparison.parts for write in self._writes_of(part)))
 
     def diff(self, may_read: MayRead) -> str:
         with self.storage:
-            return describe(self.storage.archive, self.comparison.edits, may_read)
+            return describe(self.storage.archive, self.comparison.parts, may_read, moves_back=True)
 
     def apply(self, context: Context) -> Result:
         for write in self.writes:
             context.ensure(write)
         self.draft.call_id = context.call_id
-        step, changed, notes = transact(self.storage, self.draft, self._restore)
-        what = f"Changed: {listed(changed, _MOST_NAMES)}." if changed else "No file had to change."
-        result = Result(f"{self.summary}\n{what}", {"step": step, "changed": list(changed)})
-        return result.extended(*self._remarks(step), *notes)
+        parts, _ = transact(self.storage, self.draft, self._restore)
+        changed = changed_names(parts)
+        what = f"Changed: {listed(changed, 20)}." if changed else "No file had to change."
+        result = Result(f"{self.summary}\n{what}", {"step": self.draft.id, "changed": list(changed)})
+        if forced := self.comparison.conflicts:
+            way_back = "redo" if self.draft.kind is StepKind.UNDO else f"undo with step {self.draft.id}"
+            result = result.extended(f"Overwritten by force: {names(forced)}. To get that back, {way_back}.")
+        if missing := self._missing():
+            return result._replace(text=f"Done only in part. {missing}\n{result.text}", status=Status.ERROR)
+        return result
+
+    def _writes_of(self, part: Part) -> Iterator[Write]:
+        """What moves whole is judged by its top, and by the paths in it that a rule guards."""
+        keys = self.storage.names
+        if part.source:
+            top = keys.real(part.target)
+            for rest in ("", *(path[len(top) :] for path in self.guarded_under(top))):
+                yield Write(keys.target(part.target + rest), "delete")
+                yield Write(keys.target(part.source + rest), "create")
+        for key, (current, wanted) in sorted(part.deltas.items()):
+            # What comes back in a folder that moves ends up under its old name.
+            named = part.source + key[len(part.target) :] if wanted else key
+            yield Write(keys.target(named), "create" if not current else "modify" if wanted else "delete")
 
     def _restore(self, transaction: Transaction, recorder: Recorder) -> list[str]:
         self.check()
-        if any(edit.after for edit in self.comparison.edits.values()):
-            os.makedirs(self.storage.names.workspace, exist_ok=True)
-        Restorer(self.storage.archive, transaction, recorder, self.comparison.edits).run()
+        if any(edit.after for part in self.comparison.parts for edit in part.deltas.values()):
+            self.storage.provide_workspace()
+        restore(self.storage.archive, transaction, recorder, self.comparison.parts)
         return []
 
-    def _remarks(self, step: int | None) -> list[str]:
-        remarks = []
-        if forced := listed(sorted(map(shown, self.comparison.conflicts)), _MOST_NAMES):
-            way_back = "redo" if self.draft.kind is StepKind.UNDO else f"undo with step {step}"
-            remarks.append(f"Overwritten by force: {forced}. To get that back, {way_back}.")
-        left = self.comparison.left
-        if tops := sorted(f"{shown(key)}/" for key in left if key.rpartition("/")[0] not in left):
-            remarks.append(f"Left in place, for holding what undo does not cover: {listed(tops)}.")
-        return remarks
+    def _missing(self) -> str:
+        comparison = self.comparison
+        gaps = (
+            (comparison.lost, "Not brought back: {}."),
+            ([f"{key}/" for key in comparison.to_rebuild], "Left as it is, to be rebuilt: {}."),
+            (self.still_running, "A command in another session is still at work on: {}."),
+        )
+        return " ".join(sentence.format(names(keys)) for keys, sentence in gaps if keys)

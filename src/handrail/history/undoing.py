@@ -1,34 +1,38 @@
 """Chooses the steps to reverse, and lists them."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
 from handrail.core.errors import Failed, Invalid
 from handrail.core.paths import shown_from
-from handrail.core.ports.history import DELIBERATE_KINDS, MayRead, StepKind, StepSummary
+from handrail.core.ports.history import MayRead, StepKind, StepSummary
 from handrail.core.wording import clipped, listed
 from handrail.history import git
+from handrail.history.collecting import Collector
 from handrail.history.conflicts import ReversalComparison
 from handrail.history.diffs import describe
 from handrail.history.log import DraftStep, Log, StoredStep
-from handrail.history.names import changed_names, shown
-from handrail.history.nodes import Deltas, extend, same
+from handrail.history.names import changed_names
+from handrail.history.nodes import Parts
+from handrail.history.obstacles import RunningCommands, refuse_obstacles
 from handrail.history.reversal import PlannedReversal
 from handrail.history.storage import Storage, reason
+from handrail.history.tally import Tally
 
-_SHARED = (
-    "\nAnother session ran a command at the same time, so some of its changes may have gone too. "
-    "Redo brings them back."
-)
+_SHARED = "\nA scan found these changes while others could be at work, so some of theirs may have gone too. Redo brings them back."
 
 
 class Undoing:
     """An undo is a step too. It notes which steps it turned off, so reversing it turns them on again."""
 
-    def __init__(self, storage: Storage) -> None:
+    def __init__(
+        self, storage: Storage, collector: Collector, guarded_under: Callable[[str], Sequence[str]]
+    ) -> None:
         self._storage = storage
+        self._collector = collector
+        self._guarded_under = guarded_under
 
     def plan_undo(self, step: int | None, back_to: int | None, force: bool) -> PlannedReversal:
         if step is not None and back_to is not None:
@@ -36,17 +40,16 @@ class Undoing:
         with self._log() as log:
             if back_to is not None:
                 return self._plan_going_back(log, back_to, force)
-            entry = self._first_reachable(log.calls_in_force()) if step is None else log.entry(step)
-            if entry is None:
-                raise Failed("There is nothing to undo.")
-            if entry.undone:
+            if step is None:
+                return self._plan_call(self._last_call(log), force, "undo")
+            if (entry := log.entry(step)).undone:
                 raise Failed(f"Step {entry.id} is undone already. `history` lists the steps.")
-            return self._plan_one(entry, force, "undo" if step is None else f"undo {step}")
+            return self._plan_call([entry], force, f"undo {step}")
 
     def plan_redo(self, force: bool) -> PlannedReversal:
         with self._log() as log:
-            if entry := self._first_reachable(log.undos_in_force()):
-                return self._plan_one(entry, force, "redo")
+            for entry in log.undos_in_force():
+                return self._plan_call([entry], force, "redo")
         raise Failed("There is nothing to redo: nothing has been undone since the last change.")
 
     def steps(self, limit: int) -> list[StepSummary]:
@@ -64,49 +67,66 @@ class Undoing:
     @contextmanager
     def _log(self) -> Iterator[Log]:
         try:
-            with self._storage, self._storage.archive.database:
-                yield self._storage.archive.log
+            self._storage.survey_if_owed()
+            with self._storage:
+                self._collector.catch_up(strict=True)
+                with self._storage.archive.database:
+                    yield self._storage.archive.log
         except (OSError, sqlite3.Error) as error:
             name = getattr(error, "filename", None)
             what = shown_from(self._storage.names.workspace, name) if isinstance(name, str) else "the history"
             raise Failed(f"Nothing was changed. Cannot use {what}: {reason(error)}") from error
 
-    def _plan_one(self, entry: StoredStep, force: bool, command: str) -> PlannedReversal:
-        if entry.kind is not StepKind.UNDO:
-            subject = f"step {entry.id}: {clipped(entry.title, 120)}"
-            summary = f"Undid {subject}{_SHARED * entry.shared}"
-            return self._plan([entry], StepKind.UNDO, f"Undo {subject}", summary, force, command)
-        undone = entry.title.removeprefix("Undo ")
-        subject = undone if undone != entry.title else f"what step {entry.id} undid"
-        return self._plan([entry], StepKind.REDO, f"Redo {subject}", f"Redid {subject}", force, command)
+    def _last_call(self, log: Log) -> list[StoredStep]:
+        """Passes over steps in the /tmp of an earlier session, and those that came to nothing."""
+        entries = next((call for call in log.calls_in_force() if any(map(self._reachable, call))), [])
+        if not entries or entries[0].session != self._storage.session:
+            self._running().refuse_if_later_than(entries[0].order if entries else 0)
+        if not entries:
+            raise Failed("There is nothing to undo.")
+        if unsure := [str(each.id) for each in entries if each.is_shared and each.kind is not StepKind.CALL]:
+            raise Failed(
+                f"Nothing was changed. The last call ({clipped(entries[0].title, 120)}) went on unseen, so step "
+                f"{listed(unsure)} may hold your own changes too. Look at it with `history`, and undo it by number."
+            )
+        return entries
+
+    def _plan_call(self, entries: list[StoredStep], force: bool, command: str) -> PlannedReversal:
+        first = entries[0]
+        if first.kind is not StepKind.UNDO:
+            numbers = f"step{'s' * (len(entries) > 1)} {listed([str(entry.id) for entry in entries])}"
+            subject = f"{numbers}: {clipped(first.title, 120)}"
+            return self._plan(entries, StepKind.UNDO, f"Undo {subject}", f"Undid {subject}", force, command)
+        undone = first.title.removeprefix("Undo ")
+        subject = undone if undone != first.title else f"what step {first.id} undid"
+        return self._plan(entries, StepKind.REDO, f"Redo {subject}", f"Redid {subject}", force, command)
 
     def _plan_going_back(self, log: Log, step: int, force: bool) -> PlannedReversal:
         if step != 0:
             log.entry(step)
-        elif log.span()[0] > 1:
-            oldest = min((entry.id for entry in log.newest_first()), default=None)
-            advice = f" The oldest to go back to is {oldest}." if oldest else ""
-            raise Failed(f"The first steps have been pruned.{advice}")
-        later = [entry for entry in log.newest_first(after=step) if entry.kind in DELIBERATE_KINDS]
+        elif log.last_dropped():
+            raise Failed(f"The first steps have been pruned. The oldest to go back to is {log.oldest()}.")
+        later = list(log.newest_first(after=step))
         if not later:
+            self._running().refuse_if_later_than(0)
             raise Failed(f"There is nothing to undo after step {step}.")
         where = f"step {step}" if step else "the start"
         title, summary = f"Go back to {where}", f"Went back to {where}."
-        return self._plan(later[::-1], StepKind.UNDO, title, summary, force, f"undo --to {step}")
+        reversal = self._plan(later[::-1], StepKind.UNDO, title, summary, force, f"undo --to {step}")
+        reversal.still_running = self._running().changed_by_others()
+        return reversal
 
     def _plan(
         self, entries: list[StoredStep], kind: StepKind, title: str, summary: str, force: bool, command: str
     ) -> PlannedReversal:
         """`command` is how a person asks for the same."""
         archive = self._storage.archive
-        recorded, gaps = self._combined(entries)
-        comparison = ReversalComparison(archive, recorded, gaps, is_undo=kind is StepKind.UNDO)
-        if comparison.conflicts and not force:
-            names = listed(sorted(map(shown, comparison.conflicts)), 20)
-            raise Failed(
-                f"Nothing was changed. These have changed since, and that work would be lost: {names}.\n"
-                f"Undo the later steps first, or overwrite them with `handrail {command} --force`."
-            )
+        tally = Tally.of(
+            map(self._reachable, entries), lambda key, delta: git.only_refreshed(key, *delta, archive.store.read)
+        )
+        comparison = ReversalComparison(archive, tally.parts(), tally.gaps(), is_undo=kind is StepKind.UNDO)
+        if not force:
+            refuse_obstacles(comparison, self._running(), command)
         flips: frozenset[int] = frozenset()
         for entry in entries:
             flips ^= entry.flips | {entry.id}
@@ -115,29 +135,16 @@ class Undoing:
             if any(archive.log.entry(entry.id) != entry for entry in entries):
                 raise Failed("Nothing was changed. Another session has just reversed this step.")
 
-        return PlannedReversal(self._storage, DraftStep(kind, title, flips=flips), summary, comparison, check)
+        summary += _SHARED * any(entry.is_shared for entry in entries)
+        draft = DraftStep(kind, title, flips=flips)
+        return PlannedReversal(self._storage, draft, summary, comparison, check, self._guarded_under)
 
-    def _first_reachable(self, entries: Iterable[StoredStep]) -> StoredStep | None:
-        """Passes over steps in the /tmp of an earlier session, and those that came to nothing."""
-        return next((entry for entry in entries if entry.flips or self._reachable(entry)), None)
+    def _running(self) -> RunningCommands:
+        return RunningCommands(self._collector.running_logs(), self._storage.session)
 
-    def _reachable(self, entry: StoredStep) -> Deltas:
-        deltas = self._storage.archive.log.deltas(entry.id)
-        return {key: delta for key, delta in deltas.items() if self._storage.names.is_reachable(key)}
-
-    def _combined(self, entries: list[StoredStep]) -> tuple[Deltas, set[str]]:
-        """The sum of steps, the oldest first, and the paths that someone changed between two of them."""
-        total: Deltas = {}
-        gaps = set()
-        read = self._storage.archive.store.read
-        for deltas in map(self._reachable, entries):
-            for key in deltas.keys() & total.keys():
-                left, found = total[key].after, deltas[key].before
-                if not (same(left, found) or git.only_refreshed(key, left, found, read)):
-                    gaps.add(key)
-            extend(total, deltas.items())
-        return total, gaps
+    def _reachable(self, entry: StoredStep) -> Parts:
+        return self._storage.names.reachable(self._storage.archive.log.parts(entry.id))
 
 
 def _summary(log: Log, entry: StoredStep) -> StepSummary:
-    return StepSummary(*entry[:5], changed_names(log.deltas(entry.id)))
+    return StepSummary(*entry[:5], changed_names(log.parts(entry.id)))

@@ -51,19 +51,26 @@ def of_bubblewrap(spec: SandboxSpec, abi: int) -> tuple[str, ...]:
 def of_landlock(spec: SandboxSpec, abi: int, has_listener: bool) -> tuple[str, ...]:
     return _those(
         (
-            True,
-            "Hidden files in writable folders can be read, and protected ones changed until they are "
-            "restored after the command. Allow user namespaces to get the native backend.",
+            not has_listener,
+            "Hidden files in writable folders can be read, protected ones can be changed until they are "
+            "restored after the command, and so can the modes of all your files. That is because "
+            "kernel.yama.ptrace_scope is over 1, or another supervisor listens to seccomp.",
         ),
-        (True, "Commands can see which files exist anywhere, and change the modes and times of yours."),
+        (
+            True,
+            "Commands can see which files exist anywhere, change the times of yours, and run a hidden program.",
+        ),
+        (
+            has_listener,
+            "A job that started while the workspace had no hidden file can read one that appears.",
+        ),
         (True, "The process list, /dev/shm, System V IPC and your terminals are shared with the host."),
         (True, "There is no private /tmp: only programs that heed TMPDIR can make temporary files."),
         (abi >= 4, "Programs outside can connect to a command's server. UDP does not work."),
         (
             abi >= 4 and not has_listener,
             "TCP is limited by port and not by address, so the proxy's port and those that rules open are "
-            "open on every host, and commands reach their own servers only by a rule. That is because "
-            "kernel.yama.ptrace_scope is over 1, or another supervisor listens to seccomp.",
+            "open on every host, and commands reach their own servers only by a rule.",
         ),
         (abi < 4, "TCP cannot be limited, so there is no network at all, nor a proxy. Linux 6.7 mends that."),
         (

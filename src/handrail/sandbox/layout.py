@@ -37,6 +37,7 @@ class Profile:
     write: tuple[str, ...] = ()
     write_all: bool = False
     temporary_folders: tuple[TemporaryFolder, ...] = ()
+    heeds_masks: bool = False
 
     @property
     def offline(self) -> bool:
@@ -103,6 +104,12 @@ class Layout:
     def has_private_tmp(self) -> bool:
         """Not if the spec names the host's."""
         return "/tmp" not in (self.spec.workspace, *self.spec.readable, *self.spec.writable)
+
+    def covered(self, mounts: bool) -> dict[str, bool]:
+        """Of each tree, whether changes to it are saved. The innermost one decides."""
+        own_tmp = ["/tmp"] if mounts and self.has_private_tmp else []
+        trees = dict.fromkeys(() if self.profile.offline else (*self.writable, *self.profile.write), True)
+        return trees | dict.fromkeys((*self.private, *own_tmp, "/dev", "/proc", "/sys"), False)
 
     def socket_folders(self) -> list[str]:
         """Where any Unix socket may be connected to. A workspace that is a whole home holds the user's."""

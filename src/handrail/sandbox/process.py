@@ -21,6 +21,8 @@ class SupervisedProcess:
     channel: socket.socket
     spawner: SupervisorLink
     finish: Callable[[], None] | None
+    mark: int
+    listener: SupervisorLink | None
     _exit: Exit | None = None
 
     def fileno(self) -> int:
@@ -55,6 +57,10 @@ class SupervisedProcess:
         if self.finish:
             self.finish()
         return False
+
+    def cut(self, log: str) -> None:
+        assert self.listener
+        self.listener.ask("cut", self.mark, log)
 
     def close(self) -> None:
         self.channel.close()

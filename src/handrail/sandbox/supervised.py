@@ -7,22 +7,22 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, replace
-from fcntl import F_GETFL, fcntl
 from itertools import count
 from zlib import crc32
 
 from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.sandbox import Launch, Masks
-from handrail.sandbox.backends.base import Driver, Grant
+from handrail.sandbox.backends.base import Driver, Rules
 from handrail.sandbox.launch import InitProcess
 from handrail.sandbox.layout import Layout, Profile
 from handrail.sandbox.link import DIED, SupervisorLink
+from handrail.sandbox.listening import holes_of, listener_task, with_handed
 from handrail.sandbox.process import SupervisedProcess
 from handrail.sandbox.supervisor import wire
+from handrail.sandbox.supervisor.saved.records import new_mark
 from handrail.sandbox.widening import short_lived_layout
 
 _NORMAL, _READ_ONLY = Profile(), Profile(read_only=True)
-_REOPEN = {os.O_RDONLY: "read", os.O_WRONLY: "append", os.O_RDWR: "use"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,12 @@ class SpawnerHandle:
     key: int
     layout: Layout
     link: SupervisorLink
+    listener: SupervisorLink | None = None
+
+    def close(self) -> None:
+        self.link.close()
+        if self.listener:
+            self.listener.close()
 
 
 class SupervisedSandbox:
@@ -58,7 +64,8 @@ class SupervisedSandbox:
         self._resident[_NORMAL] = self._start_spawner(self._driver.normal)
         backend = driver.describe()
         tmpdir = "/tmp" if backend.private_tmp else self._shorten_tmp(backend.name)
-        self.backend = replace(backend, tmpdir=tmpdir)
+        self.backend = replace(backend, tmpdir=tmpdir, listens=driver.has_listener)
+        self._tell_ports()
 
     def _shorten_tmp(self, backend_name: str) -> str:
         """A Unix socket's path has room for 107 bytes, too few for one made under Handrail's state."""
@@ -86,6 +93,7 @@ class SupervisedSandbox:
                     self._remount(masks)
                 else:
                     self._retire_residents()
+            self._remask_listeners(masks)
             self._masks, self._fingerprint = masks, fingerprint
 
     def _remount(self, masks: Masks) -> None:
@@ -94,10 +102,21 @@ class SupervisedSandbox:
         try:
             self._init.ask("remask", {each.key: each.layout.masks(masks) for each in spawners})
         except OSError as error:
-            self.close()
-            raise SandboxError(
-                f"The sandbox was ended, as it could not mask a file: {error.strerror}."
-            ) from None
+            raise self._not_masked(error) from None
+
+    def _remask_listeners(self, masks: Masks) -> None:
+        for spawner in () if self._driver.mounts else (*self._resident.values(), *self._retired):
+            if spawner.listener:
+                try:
+                    spawner.listener.ask("remask", holes_of(spawner.layout, masks))
+                except SandboxError:
+                    continue  # Its commands have ended with it.
+                except OSError as error:
+                    raise self._not_masked(error) from None
+
+    def _not_masked(self, error: OSError) -> SandboxError:
+        self.close()
+        return SandboxError(f"The sandbox was ended, as it could not mask a file: {error.strerror}.")
 
     def spawn(self, launch: Launch) -> SupervisedProcess:
         if not launch.argv:
@@ -114,7 +133,8 @@ class SupervisedSandbox:
             key = next(self._keys)
             ours, theirs = socket.socketpair()
             ours.settimeout(None)
-            request = (key, list(launch.argv), launch.cwd, dict(launch.env), launch.terminal)
+            mark = int(launch.log, 16) if launch.log else new_mark()
+            request = (key, mark, list(launch.argv), launch.cwd, dict(launch.env), launch.terminal)
             try:
                 spawner.link.tell("spawn", *request, fds=(theirs.fileno(), *launch.stdio))
             except BaseException:
@@ -124,13 +144,15 @@ class SupervisedSandbox:
                 theirs.close()
                 if spawner not in self._resident.values():
                     self._retire(spawner)
-        return SupervisedProcess(key, ours, spawner.link, finish)
+        return SupervisedProcess(key, ours, spawner.link, finish, mark, spawner.listener)
 
     def _spawner_for(self, launch: Launch) -> tuple[SpawnerHandle, Callable[[], None] | None]:
         if not self._confines:
             return self._resident_for(_NORMAL), None
         widen = launch.confinement.widen
         profile = _READ_ONLY if launch.confinement.read_only else _NORMAL
+        if launch.heeds_masks and not self._driver.mounts:
+            profile = replace(profile, heeds_masks=True)
         files = [fd for fd in launch.stdio if _is_named_file(fd)]
         # Even a command that only reaches more hosts gets its own, so that no job can read its proxy token.
         if not (launch.overlay or files or widen):
@@ -151,47 +173,47 @@ class SupervisedSandbox:
         self._forget_ended()
         key = next(self._keys)
         request = self._driver.start_request(key, layout, self._masks, self._ports)
-        ours, theirs = socket.socketpair()
+        rules = self._driver.rules(layout, self._masks, self._ports)
         errors, their_errors = os.pipe()
         os.set_blocking(errors, False)
-        link = SupervisorLink(ours, errors)
+        link, control = _new_link(errors)
+        listener, *to_listener = _new_link(os.dup(errors)) if rules and rules.stops else (None,)
+        spawner, fds = SpawnerHandle(key, layout, link, listener), (control, their_errors, *to_listener)
         try:
             try:
-                theirs.setblocking(True)
-                self._init.ask(*request, fds=(theirs.fileno(), their_errors))
+                self._init.ask(*request, fds=fds)
             finally:
-                wire.close_all([theirs.detach(), their_errors])
-            self._confine(link, layout, files)
+                wire.close_all(fds)
+            self._confine(spawner, rules, files)
         except BaseException:
-            link.close()
+            spawner.close()
             raise
-        return SpawnerHandle(key, layout, link)
+        return spawner
 
-    def _confine(self, link: SupervisorLink, layout: Layout, files: Sequence[int]) -> None:
-        canary = self._driver.canary if self._confines else None
-        rules = self._driver.rules(layout, self._masks, self._ports)
+    def _confine(self, spawner: SpawnerHandle, rules: Rules | None, files: Sequence[int]) -> None:
+        driver = self._driver
+        canary = driver.canary if self._confines else None
         if rules is None:
-            link.ask(None, canary)
+            spawner.link.ask(None, canary)
             return
-        # Opening /dev/stdout opens the host's file or terminal anew, which Landlock judges by where it lies.
-        terminals = os.open("/dev/pts", os.O_RDONLY)
-        handed: list[Grant] = [
-            (at, _REOPEN[fcntl(fd, F_GETFL) & os.O_ACCMODE]) for at, fd in enumerate(files, 1)
-        ]
+        rules, terminals = with_handed(rules, files), os.open("/dev/pts", os.O_RDONLY)
         try:
-            rules = replace(rules, grants=[*rules.grants, (0, "use"), *handed])
-            listeners = link.ask(asdict(rules), canary, fds=(terminals, *files))
+            if spawner.listener:
+                task = listener_task(spawner.layout, rules, self._masks)
+                spawner.listener.tell(task, fds=(terminals, *files))
+            filters = spawner.link.ask(asdict(rules), canary, fds=(terminals, *files))
         finally:
             os.close(terminals)
-        if listeners:
-            self._driver.has_listener = True
-            self._tell_listener(listeners)
+        wire.close_all(filters)
+        if rules.stops and driver.has_listener and not filters:
+            raise SandboxError("The kernel gave this command no listener. Open a new session.")
+        driver.has_listener |= bool(filters)
 
-    def _tell_listener(self, listeners: Sequence[int] = ()) -> None:
-        try:
-            self._init.ask("listen", [*self._ports, *self._driver.spec.host_ports], fds=listeners)
-        finally:
-            wire.close_all(listeners)
+    def _tell_ports(self) -> bool:
+        """False if no listener passes connections to the init."""
+        if is_judged := self._driver.has_listener and not self._driver.mounts:
+            self._init.ask("open_ports", [*self._ports, *self._driver.spec.host_ports])
+        return is_judged
 
     def _retire(self, spawner: SpawnerHandle) -> None:
         """It takes no more commands, and ends with the last that it has."""
@@ -205,7 +227,7 @@ class SupervisedSandbox:
     def _forget_ended(self) -> None:
         for spawner in [each for each in self._retired if not each.link.is_open()]:
             self._retired.remove(spawner)
-            spawner.link.close()
+            spawner.close()
 
     def open_terminal(self) -> tuple[int, int]:
         with self._lock:
@@ -224,9 +246,7 @@ class SupervisedSandbox:
         if self._confines and not self.backend.private_network:
             with self._lock:
                 self._ports.append(listener.getsockname()[1])
-                if self._driver.has_listener:
-                    self._tell_listener()
-                else:
+                if not self._tell_ports():
                     self._retire_residents()
         return listener
 
@@ -255,13 +275,20 @@ class SupervisedSandbox:
         with self._lock:
             self._process.discard()
             for spawner in (*self._resident.values(), *self._retired):
-                spawner.link.close()
+                spawner.close()
             if self._resident and os.path.islink(self.backend.tmpdir) and not self.backend.private_tmp:
                 os.unlink(self.backend.tmpdir)  # The init was killed before it could.
             self._resident, self._retired = {}, []
             while self._unfinished:
                 with suppress(Failed):  # No result is left to tell it in.
                     self._unfinished.pop()()
+
+
+def _new_link(errors: int) -> tuple[SupervisorLink, int]:
+    """With the descriptor of its other end."""
+    ours, theirs = socket.socketpair()
+    theirs.setblocking(True)
+    return SupervisorLink(ours, errors), theirs.detach()
 
 
 def _is_named_file(fd: int) -> bool:

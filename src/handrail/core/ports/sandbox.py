@@ -48,6 +48,8 @@ class SandboxSpec:
     """The user's PATH."""
     limits: ProcessLimits | None = None
     """For commands to inherit, in place of this process's."""
+    logs: str | None = None
+    """The folder where the listener saves what commands are about to change. None saves nothing."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Backend:
     """A sentence for each guarantee that it does not give here, with how to mend that."""
     tmpdir: str = ""
     """What TMPDIR should be: the shortest path by which commands reach the private /tmp."""
+    listens: bool = False
+    """It sees each change before it is made, and can save what that would destroy."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,10 @@ class Launch:
     overlay: str | None = None
     """An empty host folder. The command sees the workspace through an overlay whose changes land in
     `upper` under it, and has no network."""
+    log: str | None = None
+    """The name of its log in the spec's `logs`, which must exist."""
+    heeds_masks: bool = False
+    """It is a search of Handrail's own, which leaves hidden files out by itself."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +116,9 @@ class Process(Protocol):
 
     def alive(self) -> bool:
         """Whether it, or anything that it started, still runs."""
+
+    def cut(self, log: str) -> None:
+        """Have what it changes from now on saved in another log."""
 
     def close(self) -> None:
         """Release the handle. What still runs is ended with the sandbox."""

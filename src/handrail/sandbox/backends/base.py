@@ -27,8 +27,11 @@ class Rules:
     """Names in `supervisor.seccomp.EXTRAS`."""
     max_processes: int | None = None
     max_memory: int | None = None
-    listened: bool = False
-    """Let the init judge connections, if the kernel agrees. Then `ports` do not apply."""
+    stops: tuple[str, ...] = ()
+    """Names in `supervisor.seccomp.STOPS`, for a listener if the kernel agrees to one. Where that judges
+    connections, `ports` do not apply."""
+    listened_grants: list[Grant] | None = None
+    """Set if the listener keeps the masks. It then has the `grants`, and commands have only these."""
     signals_all_commands: bool = False
     """Let it signal other profiles' commands too, if that leaves every spawner out of reach."""
 
@@ -41,7 +44,7 @@ class Driver:
     remounts = False
     """The init changes masks under running commands. Otherwise new masks need a new spawner."""
     has_listener = False
-    """The init judges connections to the loopback. Known once a spawner has started."""
+    """Known once a spawner has started."""
 
     def __init__(self, spec: SandboxSpec, most_abi: int | None = None) -> None:
         self.spec = spec
@@ -86,6 +89,15 @@ class Driver:
     def exposed(self, masks: Masks) -> list[str]:
         """The hidden paths that commands can read all the same."""
         return sorted(masks.hidden)
+
+
+def may_read_commands(strictest_scope: int) -> bool:
+    """Whether Yama lets a listener read their memory."""
+    try:
+        with open("/proc/sys/kernel/yama/ptrace_scope") as scope:
+            return int(scope.read()) <= strictest_scope
+    except FileNotFoundError:
+        return True
 
 
 def with_interpreter(spec: SandboxSpec) -> SandboxSpec:

@@ -7,7 +7,7 @@ from handrail.core.errors import SandboxError
 from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Backend, Masks
 from handrail.sandbox import gaps
-from handrail.sandbox.backends.base import Driver, Grant, Rules
+from handrail.sandbox.backends.base import Driver, Grant, Rules, may_read_commands
 from handrail.sandbox.layout import DEVICES, Layout, Mask
 from handrail.sandbox.link import SupervisorLink
 
@@ -19,12 +19,13 @@ class Landlock(Driver):
 
     def describe(self) -> Backend:
         unenforced = gaps.of_landlock(self.spec, self.abi, self.has_listener)
-        return Backend("landlock", True, False, False, False, False, unenforced)
+        return Backend("landlock", True, self.has_listener, False, False, False, unenforced)
 
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
         offline = layout.profile.offline
         # A tree that is granted piece by piece takes no new entries, so the workspace is left whole.
-        maskable = Masks(hidden=masks.hidden.difference(self.exposed(masks)))
+        left_to_listener = self._in_writable_trees(masks)
+        maskable = Masks(hidden=masks.hidden - left_to_listener)
         holes = {path: mask for path, mask in layout.masks(maskable).items() if mask[0] == "hidden"}
         grants: list[Grant] = [(device, "use") for device in (*DEVICES, "/dev/ptmx")]
         # Debuggers write to /proc/PID/mem. Root could write to the machine's settings there.
@@ -34,10 +35,15 @@ class Landlock(Driver):
         grants += [(path, "connect") for path in (*layout.socket_folders(), *layout.sockets)]
         reachable = [] if offline else [*ports, *self.spec.host_ports]
         refusals = self._refusals(layout)
-        listened = "internet" not in refusals and _init_can_read_commands()
-        return Rules(
-            self.abi, grants, reachable, refusals, self._process_cap(), self.spec.max_memory, listened
-        )
+        wanted = {
+            "changes": not offline,
+            "reads": left_to_listener and not layout.profile.heeds_masks,
+            "connections": "internet" not in refusals,
+        }
+        may_listen = may_read_commands(strictest_scope=1)
+        stops = tuple(name for name, is_wanted in wanted.items() if is_wanted and may_listen)
+        limits = self._process_cap(), self.spec.max_memory
+        return Rules(self.abi, grants, reachable, refusals, *limits, stops, _without_writing(grants, layout))
 
     def _refusals(self, layout: Layout) -> tuple[str, ...]:
         """What this Landlock cannot judge, seccomp refuses altogether."""
@@ -58,21 +64,26 @@ class Landlock(Driver):
             return self.spec.max_processes + int(load.read().split()[3].partition("/")[2])
 
     def exposed(self, masks: Masks) -> list[str]:
-        trees = [tree for tree in self.normal.writable if tree not in self.normal.private]
-        return sorted(
-            path for path in masks.hidden if within_any(path, trees) and not within_any(path, self.normal.own)
-        )
+        return [] if self.has_listener else sorted(self._in_writable_trees(masks))
 
     def fingerprint(self, masks: Masks) -> object:
-        return masks.hidden.difference(self.exposed(masks))
+        """Reads are stopped only while there is something to hide, which a filter cannot learn later."""
+        left_to_listener = self._in_writable_trees(masks)
+        return masks.hidden - left_to_listener, bool(left_to_listener)
+
+    def _in_writable_trees(self, masks: Masks) -> set[str]:
+        trees = [tree for tree in self.normal.writable if tree not in self.normal.private]
+        return {
+            path for path in masks.hidden if within_any(path, trees) and not within_any(path, self.normal.own)
+        }
 
 
-def _init_can_read_commands() -> bool:
-    try:
-        with open("/proc/sys/kernel/yama/ptrace_scope") as scope:
-            return int(scope.read()) <= 1
-    except FileNotFoundError:
-        return True
+def _without_writing(grants: list[Grant], layout: Layout) -> list[Grant]:
+    free = (*layout.private, "/dev/shm")
+    return [
+        (at, "write through the listener" if access == "write" and at not in free else access)
+        for at, access in grants
+    ]
 
 
 def _around(tree: str, access: str, holes: dict[str, Mask]) -> Iterator[Grant]:

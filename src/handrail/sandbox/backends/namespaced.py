@@ -8,7 +8,7 @@ from dataclasses import replace
 from handrail.core.paths import is_within, within_any
 from handrail.core.ports.sandbox import Masks, SandboxSpec
 from handrail.files.disk import look
-from handrail.sandbox.backends.base import Driver, Grant, Rules
+from handrail.sandbox.backends.base import Driver, Grant, Rules, may_read_commands
 from handrail.sandbox.layout import Layout, mask_point
 
 _SOCKET_SEARCH_SECONDS = 1.0
@@ -30,11 +30,13 @@ class Namespaced(Driver):
         grants += [(path, "connect") for path in _connectable(layout)]
         # Landlock's first version forbids every rename between folders, and adds little to the mounts.
         abi = self.abi if self.abi > 1 else 0
+        saves = self.spec.logs and not layout.profile.offline and may_read_commands(strictest_scope=2)
         return Rules(
             abi,
             grants,
             max_processes=self.spec.max_processes,
             max_memory=self.spec.max_memory,
+            stops=("changes",) if saves else (),
             signals_all_commands=not layout.profile.offline,
         )
 

@@ -12,13 +12,14 @@ from . import signals, spawner, trees, wire
 
 if sys.platform == "linux":
     from . import kernel, landlock, namespaces, pids
+    from .connections import Connections
+    from .listener import main as listener
     from .views import Views
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from .listener import SyscallListener
     from .masks import Mask
     from .views import Mount
 
@@ -28,7 +29,8 @@ class Init:
         self._control = control
         self._spawners: dict[int, int] = {}
         self._views: Views | None = None
-        self._listener: SyscallListener | None = None
+        self._connections = Connections() if sys.platform == "linux" else None
+        self._connects, self._listeners_end = _socket.socketpair()
         self._end_mark = self._shortcut = ""
         self._reserves_pids = False
         self._poller = select.poll()
@@ -37,23 +39,23 @@ class Init:
 
     def serve(self) -> None:
         children = signals.watch_children()
-        for fd in (wire.LIFELINE_FD, children, wire.CONTROL_FD):
+        for fd in (wire.LIFELINE_FD, children, wire.CONTROL_FD, self._connects.fileno()):
             self._poller.register(fd, select.POLLIN)
         while True:
-            for fd, events in self._poller.poll():
+            for fd, _ in self._poller.poll():
                 if fd == wire.LIFELINE_FD or (fd == children and os.read(fd, 4096) and not self._reap()):
                     return
                 if fd == wire.CONTROL_FD:
                     self._handle_request()
                 elif fd != children:
-                    self._handle_connect(fd, events)
+                    self._handle_connect()
 
-    def _handle_connect(self, listener: int, events: int) -> None:
-        if self._listener and events & select.POLLIN:
-            self._listener.serve(listener)
-        elif events & select.POLLHUP:
-            self._poller.unregister(listener)
-            os.close(listener)
+    def _handle_connect(self) -> None:
+        """A listener passes these on, since its own rights end at its own commands."""
+        assert self._connections
+        notice, fds = wire.receive(self._connects)
+        self._connections.answer(fds[0], notice)
+        wire.close_all(fds)
 
     def _handle_request(self) -> None:
         (request, *arguments), fds = wire.receive(self._control)
@@ -111,33 +113,48 @@ class Init:
             self._views.remask(key, wanted)
 
     def on_view(
-        self, key: int, layout: list[Mount], masks: dict[str, Mask], offline: bool, control: int, errors: int
+        self, key: int, layout: list[Mount], masks: dict[str, Mask], offline: bool, *fds: int
     ) -> None:
         """Start a spawner in a view of its own."""
         assert self._views
         try:
             self._views.create(key, layout, masks)
-            self._start(key, control, errors, offline=offline)
+            self._start(key, fds, offline=offline)
         finally:
             self._views.leave()
 
-    def on_fork(self, key: int, control: int, errors: int) -> None:
-        self._start(key, control, errors)
+    def on_fork(self, key: int, *fds: int) -> None:
+        self._start(key, fds)
 
-    def on_exec(self, key: int, argv: list[str], control: int, errors: int) -> None:
+    def on_exec(self, key: int, argv: list[str], *fds: int) -> None:
         """Start a spawner by way of a program that confines it."""
-        self._start(key, control, errors, argv=argv)
+        self._start(key, fds, argv=argv)
 
     def _start(
-        self, key: int, control: int, errors: int, offline: bool = False, argv: list[str] | None = None
+        self, key: int, fds: tuple[int, ...], offline: bool = False, argv: list[str] | None = None
     ) -> None:
+        """`fds` are the spawner's socket to the host, its stderr, and its listener's socket if it has one."""
         if pid := self._fork():
             self._spawners[pid] = key
             return
+
+        def start_under_listener(lifeline: int) -> int:
+            return self._fork() or self._become_spawner(lifeline, offline, argv)
+
         try:
             signals.block_all()
-            for fd, place in ((errors, 2), (control, wire.CONTROL_FD), (self._lifeline, wire.LIFELINE_FD)):
+            for fd, place in ((fds[1], 2), (fds[0], wire.CONTROL_FD), (self._lifeline, wire.LIFELINE_FD)):
                 os.dup2(fd, place)
+            if len(fds) > 2:
+                home = self._views.home if self._views else None
+                listener.main(fds[2], self._listeners_end.fileno(), home, start_under_listener)
+            self._become_spawner(wire.LIFELINE_FD, offline, argv)
+        finally:
+            os._exit(1)
+
+    def _become_spawner(self, lifeline: int, offline: bool, argv: list[str] | None) -> NoReturn:
+        try:
+            os.dup2(lifeline, wire.LIFELINE_FD)
             if offline:
                 namespaces.isolate_network()
             if argv:
@@ -153,14 +170,10 @@ class Init:
             return pids.fork_reserved()
         return os.fork()
 
-    def on_listen(self, open_ports: list[int], *listeners: int) -> None:
-        """Answer for the connections of more spawners. Besides their own servers, they reach these ports."""
-        from .listener import SyscallListener
-
-        self._listener = self._listener or SyscallListener()
-        self._listener.open_ports = set(open_ports)
-        for listener in listeners:
-            self._poller.register(os.dup(listener), select.POLLIN)
+    def on_open_ports(self, ports: list[int]) -> None:
+        """Besides their own servers, commands whose connections are stopped reach these."""
+        assert self._connections
+        self._connections.open_ports = set(ports)
 
     def on_socket(self, family: int) -> list[int]:
         """A socket stays in the network that it was made in, whoever then binds or connects it."""

@@ -7,7 +7,7 @@ import stat
 from . import kernel, mounts
 
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 1 << 1, 1 << 2, 1 << 3
-MAKE_CHAR, MAKE_BLOCK, REFER, TRUNCATE = 1 << 6, 1 << 11, 1 << 13, 1 << 14
+MAKE_CHAR, MAKE_SOCKET, MAKE_BLOCK, REFER, TRUNCATE = 1 << 6, 1 << 9, 1 << 11, 1 << 13, 1 << 14
 IOCTL_DEV, RESOLVE_UNIX = 1 << 15, 1 << 16
 _FIRST_RIGHTS = (1 << 13) - 1
 _LATER_RIGHTS = {REFER: 2, TRUNCATE: 3, IOCTL_DEV: 5, RESOLVE_UNIX: 9}
@@ -19,6 +19,7 @@ ACCESS = {
     "append": WRITE_FILE | TRUNCATE,
     "use": _READ | WRITE_FILE | TRUNCATE | IOCTL_DEV,
     "write": _FIRST_RIGHTS & ~(MAKE_CHAR | MAKE_BLOCK) | REFER | TRUNCATE | IOCTL_DEV,
+    "write through the listener": _READ | MAKE_SOCKET,
     "connect": RESOLVE_UNIX,
 }
 _CONNECT_TCP = 1 << 1

@@ -1,18 +1,26 @@
-"""A filter against the system calls that only serve an escape."""
+"""Two filters: one refuses the system calls that only serve an escape, one stops calls for the listener."""
 
-from errno import EACCES, EAFNOSUPPORT, ENOSYS, EPERM
+from __future__ import annotations
+
+import os
+from errno import EACCES, EAFNOSUPPORT, EBUSY, EINVAL, ENOSYS, EOPNOTSUPP, EPERM
 
 from . import kernel
+from .listener.calls import CALLS
 from .trees import MARK_LIMIT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 Test = tuple[int, int, int, bool]
 """An offset in the call's data, a mask for the word there, a value, and whether they must be equal."""
 Refusal = tuple[str, int, list[Test]]
-"""A call, the error that it gets, and the tests that must all hold for that."""
+"""A call, the error that it gets or else `_NOTIFY`, and the tests that must all hold for that."""
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _ERROR, _NOTIFY = 0x7FFF0000, 0x50000, 0x7FC00000
-_FILTER_MODE, _WITH_LISTENER = 1, 8
+_FILTER_MODE, _WITH_LISTENER, _ONLY_KILL_ONCE_RECEIVED, _RESTART_UNTIL_RECEIVED = 1, 8, 32, 64
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _X32_CALLS = 0x40000000
@@ -22,6 +30,13 @@ _UNIX, _INET, _INET6, _NETLINK = 1, 2, 10, 16
 _STREAM, _SEQPACKET, _TYPE_BITS, _TCP, _FAST_OPEN = 1, 5, 0xF, 6, 0x20000000
 _TIOCSTI, _TIOCLINUX, _F_SETSIG, _SIGKILL, _SIGSTOP = 0x5412, 0x541C, 10, 9, 19
 _NAMESPACES = 0x7E020000
+_O_PATH = 0o10000000
+# These take no descriptor that is open for writing: a file's flags, verity and encryption, and the making
+# and removing of btrfs subvolumes.
+_CHANGING_IOCTLS = (
+    *(0x40086602, 0x40046602, 0x401C5820, 0x40806685, 0x800C6613),
+    *(0x50009401, 0x5000940E, 0x5000940F, 0x50009417, 0x50009418, 0x5000943F),
+)
 
 _FORBIDDEN = """
     unshare setns mount umount2 pivot_root chroot open_tree open_tree_attr move_mount fsopen fsconfig fsmount
@@ -119,14 +134,44 @@ EXTRAS: dict[str, list[Refusal]] = {
 """What a backend without namespaces refuses as well, by the names that it asks for them."""
 
 
-def assemble(refusals: list[Refusal], machine: str) -> bytes:
+def _opens(test: Callable[[int], list[Test]]) -> list[Refusal]:
+    """An `O_PATH` descriptor can neither be read nor written."""
+    flags = {"open": 1, "openat": 2}
+    return [(name, _NOTIFY, [_is(at, 0, _O_PATH), *test(at)]) for name, at in flags.items()]
+
+
+STOPS: dict[str, list[Refusal]] = {
+    "changes": [
+        *_opens(lambda at: [_is_not(at, 0, os.O_ACCMODE | os.O_CREAT | os.O_TRUNC)]),
+        *((name, _NOTIFY, []) for name in CALLS if name not in ("open", "openat")),
+    ],
+    "reads": _opens(lambda at: []),
+    "connections": [("connect", _NOTIFY, [])],
+}
+"""What a listener can be asked to answer for."""
+
+
+def past_the_listener(keeps_masks: bool) -> list[Refusal]:
+    """The ways to change a file that it does not follow, and those to get out of its sight."""
+    refusals = [
+        *_always("setxattrat removexattrat file_setattr", ENOSYS),
+        *(("ioctl", EOPNOTSUPP, [_is(1, request)]) for request in _CHANGING_IOCTLS),
+        ("seccomp", EBUSY, [_is(0, _FILTER_MODE), _is_not(1, 0, _WITH_LISTENER)]),
+        # It is told that this worked. The listener could no longer read its paths.
+        ("prctl", 0, [_is(0, kernel.SET_DUMPABLE), _is(1, 0)]),
+    ]
+    # The listener would neither heed the limits of the one, nor the rights that a command gives up.
+    return refusals + _always("openat2 landlock_create_ruleset", ENOSYS) * keeps_masks
+
+
+def assemble(refusals: list[Refusal], machine: str, first_absent: int = _X32_CALLS) -> bytes:
     numbers = kernel.call_numbers(machine)
     program = [
         _step(_LOAD, _ARCHITECTURE),
         _step(_IF_EQUAL, _ARCHITECTURES[machine], yes=1),
         _step(_RETURN, _ERROR | ENOSYS),
         _step(_LOAD, _NUMBER),
-        _step(_IF_AT_LEAST, _X32_CALLS, no=1),
+        _step(_IF_AT_LEAST, first_absent, no=1),
         _step(_RETURN, _ERROR | ENOSYS),
     ]
     for name, error, tests in refusals:
@@ -138,7 +183,7 @@ def assemble(refusals: list[Refusal], machine: str) -> bytes:
 
 def _refusal(error: int, tests: list[Test]) -> list[bytes]:
     """Return the error if all tests hold. Otherwise go on, with the call's number loaded again."""
-    steps = [_step(_RETURN, _ERROR | error)]
+    steps = [_step(_RETURN, error if error == _NOTIFY else _ERROR | error)]
     for offset, mask, value, equal in reversed(tests):
         yes, no = (0, len(steps)) if equal else (len(steps), 0)
         masking = [] if mask == _WORD else [_step(_AND, mask)]
@@ -154,11 +199,21 @@ def install(refusals: list[Refusal]) -> None:
     _load(assemble(refusals, kernel.MACHINE), 0)
 
 
-def refer_connections() -> int:
-    """Make each `connect` wait for an answer through the descriptor that this returns."""
-    is_connect = _step(_IF_EQUAL, kernel.call_numbers(kernel.MACHINE)["connect"], no=1)
-    steps = [_step(_LOAD, _NUMBER), is_connect, _step(_RETURN, _NOTIFY), _step(_RETURN, _ALLOW)]
-    return _load(b"".join(steps), _WITH_LISTENER)
+def listen(stops: list[str]) -> int:
+    """Make these calls wait for an answer through the descriptor that this returns.
+
+    A call that is newer than this code could change a file too, and so is said not to exist.
+    """
+    stopped = [stop for name in stops for stop in STOPS[name]]
+    program = assemble(stopped, kernel.MACHINE, kernel.FIRST_UNKNOWN_CALL)
+    # Both flags keep signals from failing a stopped call. They came with Linux 5.19 and 7.4.
+    for flags in (_ONLY_KILL_ONCE_RECEIVED | _RESTART_UNTIL_RECEIVED, _ONLY_KILL_ONCE_RECEIVED):
+        try:
+            return _load(program, _WITH_LISTENER | flags)
+        except OSError as error:
+            if error.errno != EINVAL:
+                raise
+    return _load(program, _WITH_LISTENER)
 
 
 def _load(program: bytes, flags: int) -> int:

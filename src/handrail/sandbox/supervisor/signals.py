@@ -36,3 +36,16 @@ def reset() -> None:
     for number in ignored():
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def allow_interruption() -> None:
+    signal.signal(signal.SIGUSR1, lambda *_: None)
+
+
+def accept_interruption() -> None:
+    """For this thread alone."""
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGUSR1})
+
+
+def interrupt(thread: int) -> None:
+    signal.pthread_kill(thread, signal.SIGUSR1)

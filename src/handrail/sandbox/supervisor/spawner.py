@@ -43,16 +43,14 @@ class Spawner:
         self._commands: dict[int, SpawnedCommand] = {}
         self._retired = False
         self._password = int.from_bytes(os.urandom(4))
-        # Random, since sessions without a PID namespace see each other's processes.
-        self._first_mark = 1 << 62 | int.from_bytes(os.urandom(7))
 
     def prepare(self, rules: dict[str, Any] | None, canary: str | None, fds: list[int]) -> list[int]:
         trees.adopt_orphans()
-        for_init = confine(rules, fds, self._password, self._has_reserved_pid) if rules else []
+        listeners = confine(rules, fds, self._password, self._has_reserved_pid) if rules else []
         wire.close_all(fds)
         if canary:
             _check_unreachable(canary)
-        return for_init
+        return listeners
 
     def serve(self) -> None:
         children = signals.watch_children()
@@ -80,6 +78,7 @@ class Spawner:
     def on_spawn(
         self,
         key: int,
+        mark: int,
         argv: list[str],
         cwd: str,
         env: dict[str, str],
@@ -87,7 +86,6 @@ class Spawner:
         channel: int,
         *stdio: int,
     ) -> None:
-        mark = self._first_mark + key
         is_marked = trees.mark_children(mark, self._password)
         try:
             pid = programs.start(argv, cwd, env, list(stdio), terminal)

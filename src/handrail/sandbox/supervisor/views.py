@@ -25,7 +25,7 @@ class Views:
             os.makedirs(f"{scratch}/{name}", exist_ok=True)
         mounts.mount_new("tmpfs", f"{scratch}/shm", "mode=1777")
         mounts.mount_new("devpts", f"{scratch}/pts", "newinstance,ptmxmode=0666,mode=0620", mounts.NO_SUID)
-        self._home = _current_namespace()
+        self.home = _current_namespace()
 
     def create(self, key: int, layout: list[Mount], masks: dict[str, Mask]) -> None:
         """Build a view and stay in it, until `leave`."""
@@ -36,7 +36,7 @@ class Views:
         self._views[key] = (_current_namespace(), masker)
 
     def leave(self) -> None:
-        kernel.call("setns", self._home, kernel.NEW_MOUNTS)
+        kernel.call("setns", self.home, kernel.NEW_MOUNTS)
 
     def remask(self, key: int, masks: dict[str, Mask]) -> None:
         if key in self._views:

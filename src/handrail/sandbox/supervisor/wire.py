@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 CONTROL_FD = 3
 """Where a new init or spawner finds its socket to the host."""
 LIFELINE_FD = 4
-"""Becomes readable when an init's owner, or a spawner's init, has gone."""
+"""Becomes readable when the process that started this one has gone."""
 
 _INT = 4
 _ROOM_FOR_FDS = _socket.CMSG_SPACE(16 * _INT)
@@ -69,6 +69,15 @@ def answer(channel: _socket.socket, work: Callable[[], Sequence[int] | None]) ->
 def close_all(fds: Sequence[int]) -> None:
     for fd in fds:
         os.close(fd)
+
+
+def close_others(kept: Sequence[int]) -> None:
+    """All above the lifeline."""
+    first = LIFELINE_FD + 1
+    for fd in sorted(kept):
+        os.closerange(first, fd)
+        first = fd + 1
+    close_from(first)
 
 
 def close_from(first: int) -> None:

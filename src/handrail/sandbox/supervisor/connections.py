@@ -1,7 +1,7 @@
 """A loopback for commands that share the host's network.
 
 Landlock knows ports but not addresses, and cannot open a port later. So it closes them all, seccomp passes
-each `connect` to the init, and the init makes the connections that are allowed, to its own copy of the
+each `connect` to the listener and so to the init, and the init makes the connections that are allowed, to its own copy of the
 address. Any other call goes on to Landlock, so a command gains nothing by changing the address meanwhile.
 """
 
@@ -11,45 +11,33 @@ import _socket
 import errno
 import os
 import select
-from fcntl import ioctl
 
 from . import kernel
+from .listener.stop import Stop, as_int, field_of
 
-_RECEIVE, _RESPOND, _IS_WAITING, _PUT_FD = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
-_NOTICE_BYTES, _CONTINUE, _AT_THAT_NUMBER = 80, 1 << 32, 1
 _MAPPED = bytes(10) + b"\xff\xff"
 _LISTENING = b"0A"
 _CONNECT_MS = 1000
 
 
-class SyscallListener:
+class Connections:
     def __init__(self) -> None:
         self.open_ports: set[int] = set()
         self._known_inside: set[str] = set()
 
-    def serve(self, listener: int) -> None:
-        """Answer one call."""
-        notice = bytearray(_NOTICE_BYTES)
+    def answer(self, listener: int, notice: bytes) -> None:
+        stop = Stop(listener, notice)
         try:
-            ioctl(listener, _RECEIVE, notice)
-            call_id, thread, _, _, fd, address, *_ = memoryview(notice).cast("Q")
-            verdict = self._judge(_Call(listener, call_id, thread & 0xFFFFFFFF, fd & 0x7FFFFFFF), address)
-            ioctl(listener, _RESPOND, kernel.words(call_id, 0, verdict))
+            destination = loopback_destination(stop.read(stop.arguments[1], 24))
         except OSError:
-            return  # The caller was interrupted, or has ended.
-
-    def _judge(self, call: _Call, address: int) -> int:
-        try:
-            destination = loopback_destination(call.read(address, 24))
-        except (OSError, OverflowError):
             destination = None
         if destination is None:
-            return _CONTINUE
+            stop.answer(None)
+            return
         try:
-            error = self._refusal(destination[2]) or call.connect(*destination)
+            stop.answer(0, self._refusal(destination[2]) or _connect_for(stop, *destination))
         except OSError as failure:
-            error = failure.errno or errno.EACCES
-        return -error & 0xFFFFFFFF
+            stop.answer(None, failure.errno or errno.EACCES)
 
     def _refusal(self, port: int) -> int:
         if port in self.open_ports:
@@ -60,49 +48,39 @@ class SyscallListener:
         return 0 if servers and servers <= self._known_inside else errno.ECONNREFUSED
 
 
-class _Call:
-    """A `connect` that waits for its answer."""
+def _connect_for(stop: Stop, family: int, host: str, port: int) -> int:
+    """Returns the error number."""
+    fd = as_int(stop.arguments[0])
+    flags = int(stop.field(b"flags:", f"fdinfo/{fd}"), 8)
+    borrowed = _borrow_socket(stop, fd)
+    connection = borrowed or _socket.socket(family)
+    try:
+        stop.check_waiting()
+        if connection.family != family:
+            return errno.EAFNOSUPPORT
+        error = _connect(connection, (host, port), blocking=not flags & os.O_NONBLOCK)
+        if not borrowed:
+            stop.give(connection.fileno(), flags, fd)
+        return error
+    finally:
+        connection.close()
 
-    def __init__(self, listener: int, call_id: int, thread: int, fd: int) -> None:
-        self._listener, self._id, self._thread, self._fd = listener, call_id, thread, fd
 
-    def read(self, address: int, size: int) -> bytes:
-        with open(f"/proc/{self._thread}/mem", "rb", buffering=0) as memory:
-            return os.pread(memory.fileno(), size, address)
-
-    def connect(self, family: int, host: str, port: int) -> int:
-        """Returns the error number."""
-        flags = int(_field(f"/proc/{self._thread}/fdinfo/{self._fd}", b"flags:"), 8)
-        borrowed = self._borrow_socket()
-        connection = borrowed or _socket.socket(family)
+def _borrow_socket(stop: Stop, theirs: int) -> _socket.socket | None:
+    """Docker forbids this. A new socket then replaces the caller's, less any options set on that."""
+    try:
+        process = os.pidfd_open(int(stop.field(b"Tgid:")))
         try:
-            # Had the caller ended, its number could by now have led to a stranger's socket.
-            ioctl(self._listener, _IS_WAITING, kernel.words(self._id))
-            if connection.family != family:
-                return errno.EAFNOSUPPORT
-            error = _connect(connection, (host, port), blocking=not flags & os.O_NONBLOCK)
-            if not borrowed:
-                numbers = _AT_THAT_NUMBER | connection.fileno() << 32, self._fd | (flags & os.O_CLOEXEC) << 32
-                ioctl(self._listener, _PUT_FD, kernel.words(self._id, *numbers))
-            return error
+            fd = kernel.call("pidfd_getfd", process, theirs, 0)
         finally:
-            connection.close()
-
-    def _borrow_socket(self) -> _socket.socket | None:
-        """Docker forbids this. A new socket then replaces the caller's, less any options set on that."""
-        try:
-            process = os.pidfd_open(int(_field(f"/proc/{self._thread}/status", b"Tgid:")))
-            try:
-                fd = kernel.call("pidfd_getfd", process, self._fd, 0)
-            finally:
-                os.close(process)
-        except (OSError, AttributeError):
-            return None
-        try:
-            return _socket.socket(fileno=fd)
-        except OSError:
-            os.close(fd)
-            raise
+            os.close(process)
+    except (OSError, AttributeError):
+        return None
+    try:
+        return _socket.socket(fileno=fd)
+    except OSError:
+        os.close(fd)
+        raise
 
 
 def loopback_destination(raw: bytes) -> tuple[int, str, int] | None:
@@ -148,7 +126,7 @@ def _files_of_descendants() -> set[str]:
     children: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
-            children.setdefault(int(_field(f"/proc/{name}/status", b"PPid:")), []).append(int(name))
+            children.setdefault(int(field_of(f"/proc/{name}/status", b"PPid:")), []).append(int(name))
         except OSError:
             continue
     descendants = children.pop(os.getpid(), [])
@@ -169,11 +147,3 @@ def _files_of(pid: int) -> list[str]:
         except OSError:
             continue
     return files
-
-
-def _field(path: str, name: bytes) -> bytes:
-    with open(path, "rb") as lines:
-        for line in lines:
-            if line.startswith(name):
-                return line.split()[1]
-    raise ProcessLookupError(errno.ESRCH, path)

@@ -1,0 +1,68 @@
+"""A call that is under way, and the commands that can change files."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from handrail.core.errors import SandboxError
+from handrail.core.ports.history import StepKind
+from handrail.history.log import DraftStep
+from handrail.history.nodes import Parts
+from handrail.history.pending import PendingLog
+
+
+class Checkpoint(DraftStep):
+    """A step that is open while a call runs."""
+
+    def __init__(self, title: str, call_id: str, no_undo: bool = False) -> None:
+        super().__init__(StepKind.CALL, title, call_id)
+        self.no_undo = no_undo
+        self.depth = 1
+        self.since = 0
+        """The newest step when it began."""
+        self.commands: list[FollowedCommand] = []
+        self.scan: PendingLog | None = None
+        self.parts: Parts = []
+        self.notes: list[str] = []
+
+
+class FollowedCommand:
+    """Implements `Followed`. Without a log, only a scan sees what it changes."""
+
+    def __init__(self, log: PendingLog | None, draft: DraftStep, is_helper: bool) -> None:
+        self.current = log
+        self.log = log.name if log else None
+        self.draft = draft
+        """For what it does outside of any call."""
+        self.is_helper = is_helper
+        self.has_ended = False
+        self._cut: Callable[[str], None] | None = None
+        self._cuts = 0
+
+    def started(self, cut: Callable[[str], None]) -> None:
+        self._cut = cut
+
+    def ended(self) -> None:
+        self.has_ended = True
+
+    def take_log(self) -> PendingLog | None:
+        """That of what it has done so far. If it still runs, it goes on in a new one."""
+        old = self.current
+        if self.has_ended or not old:
+            self.current = None
+            return old
+        if not self._cut or old.is_empty():
+            return None
+        self._cuts += 1
+        heading = replace(old.heading, order=self.draft.order)
+        new = PendingLog.create(old.folder, f"{self.log}.{self._cuts}", heading)
+        try:
+            self._cut(new.name)
+        except SandboxError:
+            new.discard()
+            self.has_ended = True
+            return self.take_log()
+        except BaseException:
+            new.close()
+            raise
+        self.current = new
+        return old

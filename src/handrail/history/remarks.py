@@ -1,0 +1,44 @@
+"""Says what could not be saved."""
+
+import errno
+import os
+from collections.abc import Mapping
+
+from handrail.core.wording import listed, size, visible
+from handrail.history.archive import Archive
+from handrail.history.churn import is_cache, rebuildable_top
+from handrail.history.names import shown
+from handrail.history.nodes import Parts
+
+
+def remarks_on(archive: Archive, parts: Parts, refused: Mapping[str, int]) -> list[str]:
+    lost, rebuildable = set(), set()
+    for part in parts:
+        for key, delta in part.deltas.items():
+            if (node := archive.loss_in(delta)) and not is_cache(key, node):
+                top = rebuildable_top(key, node)
+                (rebuildable if top else lost).add(f"{shown(top)}/" if top else shown(key))
+    remarks = [_refusal(archive, refused, number) for number in sorted(set(refused.values()))]
+    if lost:
+        remarks.append(f"Changed without a saved copy, so undo cannot bring back: {_names(lost)}.")
+    if rebuildable:
+        remarks.append(f"Not saved for undo, since a tool can rebuild it: {_names(rebuildable)}.")
+    return remarks
+
+
+def _refusal(archive: Archive, refused: Mapping[str, int], number: int) -> str:
+    causes = {
+        errno.EFBIG: f"one step may hold {size(archive.settings.max_bytes)} (history.max_bytes)",
+        errno.ENOSPC: "the disk of Handrail's state is too full",
+        errno.EACCES: "it cannot be read",
+    }
+    names = _names({key for key, met in refused.items() if met == number})
+    return (
+        f"The sandbox refused to change {names}, because undo could not save it first: "
+        f"{causes.get(number) or os.strerror(number)}. To go on without undo, call bash again with "
+        'escalate={"no_undo": true}, or use `handrail exec --no-undo`.'
+    )
+
+
+def _names(names: set[str]) -> str:
+    return visible(listed(sorted(names), 5)).replace("\n", "\\n")

@@ -1,0 +1,292 @@
+"""Deals with one stopped call: find its paths, check the masks, save, and have the call made.
+
+With `holes`, Landlock gives commands no right to write in the covered folders, and the listener writes there
+for them. So a call can safely be left to the kernel whenever its path lies elsewhere.
+"""
+
+from __future__ import annotations
+
+import _socket
+import errno
+import os
+import stat
+
+from .. import kernel
+from .calls import EMPTY_PATH, FOLLOW, NO_FOLLOW, REMOVE_FOLDER
+from .holes import Holes
+from .opening import Opener, hand_over
+from .place import Place
+from .resolving import CWD, Resolver
+from .saving import Saver
+from .stop import Stop, as_int, failure
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+LATER = -1
+"""In place of a call's result: another thread will answer. None leaves the call to the kernel."""
+
+_CHANGING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
+_ONLY_NEW = os.O_CREAT | os.O_EXCL
+_NO_REPLACE, _EXCHANGE, _IN_ROOT = 1, 2, 0x10
+_PERMISSIONS, _LARGEST_ATTRIBUTE = 0o7777, 65536
+
+
+class Again(Exception):
+    """The files have changed while the call was looked at."""
+
+
+class Setting:
+    """What all calls of one spawner's commands meet."""
+
+    def __init__(self, trees: dict[str, bool], writable: list[str] | None, stops_reads: bool) -> None:
+        """With `writable`, the folders where modes may change, the listener keeps the masks."""
+        self.resolver = Resolver(trees, shares_view=writable is not None)
+        self.writable = Resolver(dict.fromkeys(writable or (), True), shares_view=True)
+        self.holes = None if writable is None else Holes()
+        self.stops_reads = stops_reads
+        self.opener = Opener()
+
+
+class Answer:
+    def __init__(self, stop: Stop, setting: Setting, find_saver: Callable[[int], Saver | None]) -> None:
+        self._stop, self._setting, self._find_saver = stop, setting, find_saver
+        self._holes = setting.holes
+        self._covers = setting.resolver.covers
+        self._places: list[Place] = []
+
+    def close(self) -> None:
+        for place in self._places:
+            place.close()
+
+    def open(self, start: int, address: int, flags: int, mode: int, is_root: bool = False) -> int | None:
+        only_new = flags & _ONLY_NEW == _ONLY_NEW
+        follow = not (flags & os.O_NOFOLLOW or only_new)
+        place = self._find(start, address, follow, is_root=is_root, slash_follows=not flags & os.O_CREAT)
+        is_file = place.status is not None and stat.S_ISREG(place.status.st_mode)
+        is_ours = self._covers(place.path) or (place.path is None and is_file)
+        if not is_ours and not (self._setting.stops_reads and flags & os.O_ACCMODE == os.O_RDONLY):
+            return None
+        if place.status and only_new:
+            raise failure(errno.EEXIST)
+        if self._holes and place.status:
+            place.pin()
+        if self._holes:
+            (self._holes.check_changing if flags & _CHANGING else self._holes.check_reading)(place)
+        is_there = place.status or flags & os.O_CREAT or place.folder < 0
+        if is_ours and flags & _CHANGING and is_there and (saver := self._saver()):
+            saver.before_writing(place)
+        return self._open_for_caller(place, flags, mode & _PERMISSIONS) if self._holes else None
+
+    def open_as_told(self, start: int, address: int, how: int) -> int | None:
+        told = self._stop.read(how, 24)
+        flags, mode, resolve = (int.from_bytes(told[at : at + 8], "little") for at in (0, 8, 16))
+        if flags & os.O_PATH or not flags & _CHANGING:
+            return None
+        return self.open(start, address, flags, mode, is_root=bool(resolve & _IN_ROOT))
+
+    def truncate(self, address: int, length: int) -> int | None:
+        place = self._find(CWD, address, follow=True)
+        if not self._covers(place.path) and place.path is not None:
+            return None
+        if self._holes:
+            place.pin()
+            self._holes.check_changing(place)
+        if (place.status or place.folder < 0) and (saver := self._saver()):
+            saver.before_writing(place)
+        return self._make(lambda: os.truncate(place.pin(), length if length < 1 << 63 else -1))
+
+    def remove(self, start: int, address: int, flags: int) -> int | None:
+        place = self._find(start, address, follow=False)
+        if not self._covers(place.path):
+            return None
+        if self._holes:
+            self._holes.check_removing(place)
+        # Programs try the one call to learn that they need the other.
+        is_right_call = not place.status or stat.S_ISDIR(place.status.st_mode) == bool(flags & REMOVE_FOLDER)
+        if is_right_call and (saver := self._saver()):
+            saver.before_removing(place)
+        return self._make(lambda: kernel.call("unlinkat", place.folder, place.name + place.slash, flags))
+
+    def make_folder(self, start: int, address: int, mode: int) -> int | None:
+        return self._make_entry(start, address, lambda *at: kernel.call("mkdirat", *at, mode & _PERMISSIONS))
+
+    def make_node(self, start: int, address: int, mode: int, device: int) -> int | None:
+        return self._make_entry(start, address, lambda *at: kernel.call("mknodat", *at, mode, device))
+
+    def make_symlink(self, aim: int, start: int, address: int) -> int | None:
+        return self._make_entry(
+            start, address, lambda *at: kernel.call("symlinkat", self._stop.text(aim), *at)
+        )
+
+    def bind(self, address: int, length: int) -> None:
+        """Always left to the kernel: the worst that a swapped path can do is to put a socket there."""
+        raw = self._stop.read(address, min(max(length, 2), 110))
+        if int.from_bytes(raw[:2], "little") == _socket.AF_UNIX and (name := raw[2:].partition(b"\0")[0]):
+            self._prepare_entry(self._find(CWD, os.fsdecode(name), follow=False))
+
+    def link(self, start: int, address: int, new_start: int, new_address: int, flags: int) -> int | None:
+        source = self._find(start, address, bool(flags & FOLLOW), may_be_empty=bool(flags & EMPTY_PATH))
+        target = self._find(new_start, new_address, follow=False)
+        if source.path is not None:
+            self._keep_apart(source, target)
+        if not self._covers(target.path):
+            return None
+        if self._holes:
+            source.pin()
+            self._holes.check_changing(source)
+            self._holes.check_changing(target)
+        if saver := self._saver():
+            saver.before_linking(source, target)
+        name = target.name + target.slash
+        return self._make(lambda: kernel.call("linkat", CWD, source.pin(), target.folder, name, FOLLOW))
+
+    def rename(self, start: int, address: int, new_start: int, new_address: int, flags: int) -> int | None:
+        source, target = self._find(start, address, False), self._find(new_start, new_address, False)
+        self._keep_apart(source, target)
+        covered = [place for place in (source, target) if self._covers(place.path)]
+        if not covered:
+            return None
+        if flags & ~(_NO_REPLACE | _EXCHANGE):
+            raise failure(errno.EINVAL)
+        if flags & _NO_REPLACE and target.status and source.status:
+            raise failure(errno.EEXIST)
+        for place in covered if self._holes else ():
+            assert self._holes
+            self._holes.check_removing(place)
+        if saver := self._saver():
+            if len(covered) == 2 and source.status:
+                saver.before_renaming(source, target, bool(flags & _EXCHANGE))
+            elif not self._holes and self._is_escalated_entry(source, target):
+                saver.before_writing(covered[-1])
+        ends = [part for at in (source, target) for part in (at.folder, at.name + at.slash)]
+        return self._make(lambda: kernel.call("renameat2", *ends, flags))
+
+    def change_mode(self, start: int, address: int | None, flags: int, mode: int) -> int | None:
+        place = self._prepare_metadata(start, address, flags)
+        return self._make(lambda: os.chmod(place.pin(), mode & _PERMISSIONS))
+
+    def change_owner(self, start: int, address: int | None, flags: int, user: int, group: int) -> int | None:
+        place = self._prepare_metadata(start, address, flags)
+        return self._make(
+            lambda: kernel.call("fchownat", place.pinned, "", as_int(user), as_int(group), EMPTY_PATH)
+        )
+
+    def set_attribute(
+        self, start: int, address: int | None, flags: int, name: int, value: int, size: int, how: int
+    ) -> int | None:
+        if size > _LARGEST_ATTRIBUTE:
+            raise failure(errno.E2BIG)
+        place, stop = self._prepare_metadata(start, address, flags), self._stop
+        return self._make(
+            lambda: os.setxattr(
+                place.pin(), stop.text(name), stop.read(value, size) if size else b"", as_int(how)
+            )
+        )
+
+    def remove_attribute(self, start: int, address: int | None, flags: int, name: int) -> int | None:
+        place = self._prepare_metadata(start, address, flags)
+        return self._make(lambda: os.removexattr(place.pin(), self._stop.text(name)))
+
+    def _find(
+        self,
+        start: int,
+        address: int | str | None,
+        follow: bool,
+        *,
+        may_be_empty: bool = False,
+        is_root: bool = False,
+        slash_follows: bool = False,
+    ) -> Place:
+        resolver = self._setting.resolver
+        spelled = self._stop.text(address) if isinstance(address, int) else address
+        if spelled is None or (may_be_empty and not spelled):
+            place = resolver.find_open(self._stop, start)
+        else:
+            follow |= slash_follows and spelled.endswith("/")
+            place = resolver.find(self._stop, start, spelled, follow, is_root)
+        self._places.append(place)
+        return place
+
+    def _saver(self) -> Saver | None:
+        saver = self._find_saver(self._stop.thread)
+        if saver and saver.follow_moves():
+            raise Again
+        return saver
+
+    def _keep_apart(self, source: Place, target: Place) -> None:
+        """As mounts do. A file that left the covered folders could be changed unseen."""
+        if self._holes and self._covers(source.path) != self._covers(target.path):
+            raise failure(errno.EXDEV if source.status else errno.ENOENT)
+
+    def _is_escalated_entry(self, source: Place, target: Place) -> bool:
+        """Whether it lies in a temporary folder, where the caller sees other files than the host has."""
+        return os.path.dirname(source.path or "") == os.path.dirname(target.path or "")
+
+    def _prepare_entry(self, place: Place) -> bool:
+        if not self._covers(place.path):
+            return False
+        if self._holes and not place.status:
+            self._holes.check_changing(place)
+        if saver := self._saver():
+            saver.before_making(place)
+        return True
+
+    def _make_entry(self, start: int, address: int, make: Callable[[int, str], int]) -> int | None:
+        place = self._find(start, address, follow=False)
+        if not self._prepare_entry(place) or not self._holes:
+            return None
+        if place.status:
+            raise failure(errno.EEXIST)
+        return self._make(lambda: self._with_umask(lambda: make(place.folder, place.name + place.slash)))
+
+    def _prepare_metadata(self, start: int, address: int | None, flags: int) -> Place:
+        """Landlock does not judge these calls, so with `holes` none is left to the kernel."""
+        if flags & ~(NO_FOLLOW | EMPTY_PATH):
+            raise failure(errno.EINVAL)
+        follow, may_be_empty = not flags & NO_FOLLOW, bool(flags & EMPTY_PATH)
+        place = self._find(start, address, follow, may_be_empty=may_be_empty, slash_follows=True)
+        if self._holes:
+            place.pin()
+            self._holes.check_changing(place)
+            if place.path is not None and not self._setting.writable.covers(place.path):
+                raise failure(errno.EROFS)
+        if self._covers(place.path) and (saver := self._saver()):
+            saver.before_changing_mode(place)
+        return place
+
+    def _open_for_caller(self, place: Place, flags: int, mode: int) -> int:
+        stop, opener = self._stop, self._setting.opener
+        stop.check_waiting()
+        if place.slash and flags & os.O_CREAT:
+            raise failure(errno.EISDIR)
+        flags |= os.O_DIRECTORY if place.slash else 0
+        if flags & os.O_TMPFILE == os.O_TMPFILE:
+            return hand_over(
+                stop, self._with_umask(lambda: os.open(place.pin(), flags & ~os.O_NOFOLLOW, mode)), flags
+            )
+        if place.status:
+            given = opener.open_existing(stop, place, flags, mode)
+            return LATER if given is None else given
+        if not flags & os.O_CREAT:
+            raise failure(errno.ENOENT)
+        try:
+            made = self._with_umask(lambda: os.open(place.name, flags | os.O_EXCL, mode, dir_fd=place.folder))
+        except FileExistsError:
+            raise Again from None
+        return hand_over(stop, made, flags)
+
+    def _with_umask(self, create: Callable[[], int]) -> int:
+        ours = os.umask(int(self._stop.field(b"Umask:"), 8))
+        try:
+            return create()
+        finally:
+            os.umask(ours)
+
+    def _make(self, call: Callable[[], object]) -> int | None:
+        if not self._holes:
+            return None
+        self._stop.check_waiting()
+        call()
+        return 0

@@ -1,0 +1,152 @@
+"""Puts contents and records beside one command's log, within the limits in its heading."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import os
+import stat
+import time
+
+from ..saved import contents, records
+from ..saved.rebuildable import Rebuildables
+from ..saved.records import State
+from .place import Place
+from .stop import failure
+
+_NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL
+_FREE_BYTES_LEFT = 2 * 1024 * 1024
+_TICK_NS = 20_000_000
+"""Two writes that are closer than this can leave the same change time."""
+
+
+class Keeper:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self.log = os.open(path, os.O_RDWR | os.O_APPEND)
+        heading = next(records.read(self.log))[1][0]
+        self._may_lose: bool = heading["no_undo"]
+        self._room: list[int] = [heading["max_bytes"], heading["max_bytes"] // 2]
+        """For a person's files, and for what is rebuildable. So the second never crowds out the first."""
+        self._rebuildables = Rebuildables(heading["workspace"])
+        self._kept = 0
+        self._linked: dict[int, str] = {}
+        """By inode, the files that are kept by a hard link."""
+
+    def note(self, kind: str, path: str, value: object = None) -> None:
+        record = records.encode(kind, path, value)
+        if (written := os.write(self.log, record)) < len(record):
+            os.ftruncate(self.log, os.fstat(self.log).st_size - written)
+            raise failure(errno.ENOSPC)
+
+    def describe(self, place: Place) -> State:
+        """All but a file's content."""
+        pinned = place.pin()
+        assert place.status and place.path
+        state = State.of(place.status)
+        state.rebuildable = self._rebuildables.depth(place.path, stat.S_ISDIR(state.mode))
+        if stat.S_ISLNK(state.mode):
+            state.content = os.fsencode(os.readlink("", dir_fd=place.pinned))
+        else:
+            state.attributes = contents.attributes_of(pinned)
+        return state
+
+    def save(self, place: Place, is_going: bool, may_lose: bool = False) -> State:
+        """Raises if its content can neither be kept nor let go. With `is_going` the file loses its name."""
+        state = self.describe(place)
+        assert place.status and place.path
+        if not stat.S_ISREG(state.mode):
+            return state
+        cost, share = contents.used_bytes(place.status), bool(state.rebuildable)
+        try:
+            if cost > self._room[share]:
+                raise failure(errno.EFBIG)
+            state.content = self._keep(place, state, is_going)
+            self._room[share] -= cost
+        except OSError as error:
+            if not (may_lose or self._may_lose or state.rebuildable):
+                self.note(records.REFUSED, place.path, error.errno)
+                raise failure(errno.EDQUOT) from None
+        return state
+
+    def unshare(self, place: Place) -> bool:
+        """If this very file is kept by a link, make that a copy. Its removal failed, or it is still open."""
+        if not place.status or place.status.st_ino not in self._linked:
+            return False
+        kept = self._linked[place.status.st_ino]
+        os.chmod(kept, stat.S_IMODE(place.status.st_mode) | stat.S_IRUSR)
+        with open(kept, "rb", buffering=0) as file:
+            os.chmod(kept, stat.S_IMODE(place.status.st_mode))
+            copy = self._copy(file.fileno())
+        os.utime(copy, ns=(0, place.status.st_mtime_ns))
+        os.rename(copy, self._linked.pop(place.status.st_ino))
+        place.status = os.stat(place.pin())
+        return True
+
+    def _keep(self, place: Place, state: State, is_going: bool) -> bytes | str:
+        may_link = is_going and state.links == 1
+        try:
+            file = os.open(place.pin(), os.O_RDONLY | os.O_NONBLOCK)
+        except PermissionError:
+            if may_link and state.uid == os.geteuid() and (name := self._link(place)):
+                return name
+            raise
+        try:
+            if state.size <= records.SMALL_BYTES:
+                return os.pread(file, state.size, 0)
+            is_quiet = not is_being_written(file)
+            if may_link and is_quiet and (name := self._link(place)):
+                return name
+            return self._copy_or_reuse(file, state, is_quiet).rpartition("/")[2]
+        finally:
+            os.close(file)
+
+    def _link(self, place: Place) -> str | None:
+        kept = self._new_path()
+        try:
+            os.link(place.pin(), kept, src_dir_fd=place.folder, follow_symlinks=True)
+        except OSError:
+            return None  # The store is on another disk, or that has no links.
+        self._linked[os.fstat(place.pinned).st_ino] = kept
+        return kept.rpartition("/")[2]
+
+    def _copy_or_reuse(self, file: int, state: State, is_quiet: bool) -> str:
+        changed = os.fstat(file).st_ctime_ns
+        if is_quiet and changed % 10_000_000 and time.time_ns() - changed > _TICK_NS:
+            state.changed = changed
+            try:
+                os.link(f"{self._path.rpartition('/')[0]}/{state.spare_name()}", kept := self._new_path())
+                return kept
+            except OSError:
+                pass
+        kept = self._copy(file)
+        os.utime(kept, ns=(0, state.modified))
+        return kept
+
+    def _copy(self, file: int) -> str:
+        status, disk = os.fstat(file), os.fstatvfs(self.log)
+        if disk.f_blocks and contents.used_bytes(status) + _FREE_BYTES_LEFT > disk.f_bavail * disk.f_frsize:
+            raise failure(errno.ENOSPC)
+        copy = os.open(kept := self._new_path(), _NEW_FILE, 0o600)
+        try:
+            contents.copy(file, copy, status.st_size)
+        except OSError:
+            os.unlink(kept)
+            raise
+        finally:
+            os.close(copy)
+        return kept
+
+    def _new_path(self) -> str:
+        self._kept += 1
+        return f"{self._path}-{self._kept}"
+
+
+def is_being_written(file: int) -> bool:
+    """Whether anyone has it open or mapped for writing, as the kernel then gives no lease. Yes, in doubt."""
+    try:
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError:
+        return True
+    fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    return False

@@ -1,0 +1,89 @@
+"""Opens a file on behalf of a caller, and hands it over."""
+
+from __future__ import annotations
+
+import _thread
+import errno
+import os
+import stat
+
+from .. import kernel, mounts, signals
+from .place import Place
+from .stop import Stop, failure, statistics_of
+
+_TERMINAL = os.makedev(5, 0)
+_FIRST_PTS_MAJOR = 136
+_RESTART = 512
+"""The kernel's own ERESTARTSYS: it runs the caller's signal handler, and then repeats the call or not."""
+
+
+class Opener:
+    """Make it in the main thread."""
+
+    def __init__(self) -> None:
+        self.waiting: dict[int, Stop] = {}
+        """By thread, the callers that wait for the other end of a FIFO."""
+        self._lock = _thread.allocate_lock()
+        signals.allow_interruption()
+
+    def open_existing(self, stop: Stop, place: Place, flags: int, mode: int) -> int | None:
+        """Gives the caller's new descriptor, or None if it is to get its answer later."""
+        pinned = place.pin()
+        assert place.status
+        if stat.S_ISLNK(place.status.st_mode):
+            raise failure(errno.ENOTDIR if flags & os.O_DIRECTORY else errno.ELOOP)
+        if stat.S_ISDIR(place.status.st_mode) and flags & os.O_CREAT:
+            raise failure(errno.EISDIR)
+        flags &= ~(os.O_CREAT | os.O_NOFOLLOW)
+        if stat.S_ISFIFO(place.status.st_mode) and not flags & os.O_NONBLOCK:
+            held = os.dup(place.pinned)
+            with self._lock:
+                self.waiting[_thread.start_new_thread(self._wait, (stop, held, flags))] = stop
+            return None
+        if stat.S_ISCHR(place.status.st_mode) and place.status.st_rdev == _TERMINAL:
+            pinned = _terminal_of(stop)
+        return hand_over(stop, os.open(pinned, flags | os.O_NOCTTY, mode), flags)
+
+    def interrupt_needless_waits(self) -> None:
+        with self._lock:
+            for thread, stop in self.waiting.items():
+                if not _is_still_wanted(stop):
+                    signals.interrupt(thread)
+
+    def _wait(self, stop: Stop, pinned: int, flags: int) -> None:
+        try:
+            signals.accept_interruption()
+            # Python's own `open` would carry on after a signal.
+            fd = kernel.call("openat", -100, mounts.name_of(pinned), flags, 0)
+            stop.answer(hand_over(stop, fd, flags))
+        except OSError as error:
+            stop.answer(None, _RESTART if error.errno == errno.EINTR else error.errno or errno.EIO)
+        finally:
+            os.close(pinned)
+            with self._lock:
+                del self.waiting[_thread.get_ident()]
+
+
+def hand_over(stop: Stop, fd: int, flags: int) -> int:
+    """Ours is closed before the caller goes on, which may be to run the file that it writes."""
+    try:
+        return stop.give(fd, flags)
+    finally:
+        os.close(fd)
+
+
+def _terminal_of(stop: Stop) -> str:
+    device = int(statistics_of(stop.thread)[4])
+    if os.major(device) != _FIRST_PTS_MAJOR:
+        raise failure(errno.ENXIO)
+    return f"/dev/pts/{os.minor(device)}"
+
+
+def _is_still_wanted(stop: Stop) -> bool:
+    try:
+        stop.check_waiting()
+        own, shared, blocked = (int(stop.field(name), 16) for name in (b"SigPnd:", b"ShdPnd:", b"SigBlk:"))
+        # In a process with more threads, a shared signal may be meant for another.
+        return not (own | shared * (stop.field(b"Threads:") == b"1")) & ~blocked
+    except OSError:
+        return False

@@ -1,0 +1,215 @@
+"""Finds where a caller's path leads, as the kernel would for that caller."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+
+from .. import mounts
+from .place import Place
+from .stop import Stop, failure
+
+CWD = -100
+_MOST_LINKS = 40
+_FOLDER = os.O_PATH | os.O_DIRECTORY
+_DOTS = ("", ".", "..")
+
+
+class Resolver:
+    def __init__(self, trees: dict[str, bool], shares_view: bool) -> None:
+        """`trees` says of each folder whether it is covered. With `shares_view`, commands see our mounts."""
+        self._trees = sorted(((path.rstrip("/") + "/", is_) for path, is_ in trees.items()), reverse=True)
+        self._shares_view = shares_view
+
+    def covers(self, path: str | None) -> bool:
+        """Whether it is the host's own file at that path, and one that a person would miss."""
+        if path is not None:
+            path += "/"
+            for tree, is_covered in self._trees:
+                if path.startswith(tree):
+                    return is_covered
+        return False
+
+    def find(self, stop: Stop, start: int, spelled: str, follow: bool, is_root: bool = False) -> Place:
+        """`start` is the caller's descriptor, or `CWD`. With `is_root` it stands for `/` too."""
+        if not spelled:
+            raise failure(errno.ENOENT)
+        link = f"/proc/{stop.thread}/root" if spelled[0] == "/" and not is_root else _link_to(stop, start)
+        place = None if is_root else self._find_plain(link, spelled.rstrip("/"), follow)
+        if place is None:
+            walk = _Walk(stop, link, is_root)
+            try:
+                place = walk.go(spelled, follow) or self._place(walk.path, walk.ends_in_dots)
+            finally:
+                walk.close()
+        place.slash = "/" if spelled[-1] == "/" else ""
+        return place
+
+    def find_open(self, stop: Stop, fd: int) -> Place:
+        link = _link_to(stop, fd)
+        try:
+            pinned = os.open(link, os.O_PATH)
+        except FileNotFoundError:
+            raise failure(errno.EBADF) from None
+        try:
+            place = self._place(_path_of(pinned), False)
+            if place.folder < 0 or (place.status and os.path.samestat(place.status, os.fstat(pinned))):
+                place.pinned = pinned
+                return place
+            place.close()
+        except OSError:
+            pass
+        return Place.nameless(pinned)
+
+    def _find_plain(self, link: str, spelled: str, follow: bool) -> Place | None:
+        """Most paths have neither a link nor `..` in them, and take no walk."""
+        spelled = spelled.removeprefix("./")
+        if "/./" in (whole := f"/{spelled}/") or "/../" in whole or "//" in whole[1:] or not spelled:
+            return None
+        try:
+            path = spelled if spelled[0] == "/" else f"{os.readlink(link).rstrip('/')}/{spelled}"
+            if not (self.covers(path) or (self._shares_view and path[0] == "/" and path[:5] != "/proc")):
+                return None
+            place = Place.at(path)
+        except OSError:
+            return None
+        if follow and place.status and stat.S_ISLNK(place.status.st_mode):
+            place.close()
+            return None
+        return place
+
+    def _place(self, path: str, as_itself: bool) -> Place:
+        if self._shares_view or self.covers(path):
+            try:
+                return Place.at(path, as_itself)
+            except FileNotFoundError:
+                # Under an escalation, a new folder is not the host's until the command ends.
+                if self._shares_view or path.endswith(" (deleted)"):
+                    raise
+        return Place(path)
+
+
+class _Walk:
+    """Goes name by name through the caller's own mounts."""
+
+    def __init__(self, stop: Stop, link: str, is_root: bool) -> None:
+        self._stop = stop
+        self._root = link if is_root else f"/proc/{stop.thread}/root"
+        self._folder = -1
+        self.ends_in_dots = False
+        try:
+            self._jump(link)
+        except FileNotFoundError:
+            raise failure(errno.EBADF) from None
+        self._top = self.path if is_root else "/"
+
+    def go(self, spelled: str, follow: bool) -> Place | None:
+        """Leave the outcome in `path`, unless it is something without a name."""
+        names, links = spelled.rstrip("/").split("/")[::-1], 0
+        while names:
+            name = names.pop()
+            self.ends_in_dots = name in _DOTS
+            if self.ends_in_dots:
+                self._climb(name)
+            elif (aim := self._aim_of(name) if names or follow else None) is None:
+                self._enter(name, is_last=not names)
+            elif (links := links + 1) > _MOST_LINKS:
+                raise failure(errno.ELOOP)
+            elif not self._is_of_a_process():
+                names += self._spell_out(aim)
+            elif names:
+                self._jump(f"{mounts.name_of(self._folder)}/{name}")
+            else:
+                return self._end_at_open_file(name, aim)
+        return None
+
+    def close(self) -> None:
+        if self._folder >= 0:
+            os.close(self._folder)
+
+    def _aim_of(self, name: str) -> str | None:
+        if self.path == "/proc" and name in ("self", "thread-self"):
+            process = self._stop.field(b"Tgid:").decode()
+            return process if name == "self" else f"{process}/task/{self._stop.thread}"
+        try:
+            return os.readlink(name, dir_fd=self._folder)
+        except OSError as error:
+            if error.errno in (errno.EINVAL, errno.ENOENT):
+                return None
+            raise
+
+    def _is_of_a_process(self) -> bool:
+        """The links there lead to an open file, and not to what their text says."""
+        return self.path.startswith("/proc/") and self.path.split("/")[2].isdigit()
+
+    def _spell_out(self, aim: str) -> list[str]:
+        if aim[0] == "/":
+            self._jump(self._root)
+        return aim.rstrip("/").split("/")[::-1]
+
+    def _end_at_open_file(self, name: str, aim: str) -> Place | None:
+        pinned = os.open(name, os.O_PATH, dir_fd=self._folder)
+        if not self._is_named(pinned, aim):
+            return Place.nameless(pinned)
+        os.close(pinned)
+        self._reach(aim)
+        return None
+
+    def _is_named(self, fd: int, path: str) -> bool:
+        try:
+            return path[0] == "/" and os.path.samestat(
+                os.lstat(f"/proc/{self._stop.thread}/root{path}"), os.fstat(fd)
+            )
+        except OSError as error:
+            return error.errno == errno.ENAMETOOLONG
+
+    def _climb(self, name: str) -> None:
+        if name == ".." and self.path != self._top:
+            self._hold(os.open("..", _FOLDER, dir_fd=self._folder))
+            self._reach(self.path.rpartition("/")[0] or "/")
+
+    def _enter(self, name: str, is_last: bool) -> None:
+        if not is_last:
+            self._hold(os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=self._folder))
+        self._reach(f"{self.path.rstrip('/')}/{name}")
+
+    def _jump(self, link: str) -> None:
+        self._hold(os.open(link, _FOLDER))
+        self._reach(_path_of(self._folder))
+        is_root = link.endswith("/root")
+        if not is_root and not self._is_named(self._folder, self.path) and os.fstat(self._folder).st_nlink:
+            raise failure(errno.ESTALE)  # Its mount is gone, so there is no telling where it is.
+
+    def _hold(self, folder: int) -> None:
+        self.close()
+        self._folder = folder
+
+    def _reach(self, path: str) -> None:
+        # The kernel lets a process at its own memory and descriptors, also on behalf of another.
+        if path.startswith("/proc/") and path.split("/")[2] in os.listdir("/proc/self/task"):
+            raise failure(errno.EACCES)
+        self.path = path
+
+
+def _link_to(stop: Stop, fd: int) -> str:
+    return f"/proc/{stop.thread}/cwd" if fd == CWD else f"/proc/{stop.thread}/fd/{fd}"
+
+
+def _path_of(fd: int) -> str:
+    """The kernel spells out only so long a path. The rest of a folder's is looked up in its parents."""
+    names: list[str] = []
+    current = os.dup(fd)
+    try:
+        while True:
+            try:
+                return "/".join([os.readlink(mounts.name_of(current)), *reversed(names)])
+            except OSError as error:
+                if error.errno != errno.ENAMETOOLONG:
+                    raise
+            inode, child, current = os.fstat(current).st_ino, current, os.open("..", 0, dir_fd=current)
+            os.close(child)
+            with os.scandir(current) as entries:
+                names.append(next(entry.name for entry in entries if entry.inode() == inode))
+    finally:
+        os.close(current)

@@ -1,0 +1,251 @@
+"""What one command has changed so far, and so what has to be saved before its next change."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+import time
+
+from ..saved import contents, records
+from ..saved.records import State
+from ..saved.tree import Branch
+from .keeping import Keeper, is_being_written
+from .place import Place
+from .stop import failure, statistics_of
+
+_LONGEST_CALL_SECONDS = 2.0
+_LARGEST_SAVED_AGAIN = 16 * 1024 * 1024
+"""Of a file that stays open across a cut and keeps changing, such as a log."""
+_OPEN = ("open",)
+
+
+class Known(Branch):
+    noted = ""
+    """The fullest kind of record that the log has of it."""
+    left: tuple[object, ...] | None = _OPEN
+    """What the command left there, once it has finished with it."""
+
+
+class Call:
+    """A system call that has been let through. Nothing tells when the kernel has made it."""
+
+    def __init__(self, thread: int) -> None:
+        self.thread, self.began = thread, time.monotonic()
+        self.is_over = False
+
+    def has_returned(self) -> bool:
+        if not self.is_over:
+            try:
+                is_busy = statistics_of(self.thread)[0] in b"RD"
+            except (OSError, IndexError):
+                is_busy = False
+            self.is_over = not is_busy or time.monotonic() - self.began > _LONGEST_CALL_SECONDS
+        return self.is_over
+
+
+Move = tuple[Known, Known, int, bool, Call]
+"""From where to where, the inode that is to arrive, whether it is an exchange, and the call."""
+
+
+class Saver:
+    def __init__(self, log: str) -> None:
+        self._start(log)
+        self._calls: dict[int, Call] = {}
+        self.call = Call(0)
+
+    def _start(self, log: str) -> None:
+        self.keeper = Keeper(log)
+        self._root = Known()
+        self._linked: dict[int, State] = {}
+        self._moves: list[Move] = []
+        self.unsettled: dict[Known, Call] = {}
+
+    def begin_call(self, thread: int) -> None:
+        if last := self._calls.get(thread):
+            last.is_over = True
+        self._calls[thread] = self.call = Call(thread)
+
+    def before_making(self, place: Place) -> None:
+        if not place.status:
+            self._save(place, is_going=False)
+
+    def before_removing(self, place: Place) -> None:
+        if place.status or place.folder < 0:
+            self._save(place, is_going=True)
+
+    def before_writing(self, place: Place) -> None:
+        if place.status and not stat.S_ISREG(place.status.st_mode):
+            return
+        self.keeper.unshare(place)
+        status = place.status
+        if place.path is None:
+            if status and status.st_nlink:
+                raise failure(errno.ESTALE)  # It has lost this name, and there is no telling its others.
+            return
+        if status and status.st_nlink > 1 and status.st_ino not in self._linked:
+            state = self.keeper.save(place, is_going=False)
+            self.keeper.note(records.BEFORE_LINKED, place.path, state.fields())
+            self._linked[status.st_ino] = state
+        self._save(place, is_going=False)
+
+    def before_changing_mode(self, place: Place) -> None:
+        if not (place.status and place.path):
+            return
+        known = self._root.at(place.path)
+        if known.noted == records.BEFORE:
+            self._save(place, is_going=False)
+        elif not known.noted:
+            self.keeper.note(records.BEFORE_MODE, place.path, self.keeper.describe(place).fields())
+            known.noted = records.BEFORE_MODE
+
+    def before_linking(self, source: Place, target: Place) -> None:
+        if source.path is None and self.keeper.unshare(source):
+            raise failure(errno.ENOENT)
+        self.before_changing_mode(source)  # Which a change through the new name would.
+        self.before_making(target)
+
+    def before_renaming(self, source: Place, target: Place, exchange: bool) -> None:
+        """A small file is saved like one that is removed. Anything else is only noted as having moved."""
+        assert source.path and target.path
+        if not source.status or (target.status and os.path.samestat(source.status, target.status)):
+            return
+        is_small = source.status.st_size <= records.SMALL_BYTES
+        is_saved = self._root.at(source.path).noted == records.BEFORE
+        if not exchange and not stat.S_ISDIR(source.status.st_mode) and (is_small or is_saved):
+            self._save(source, is_going=False)
+            self._save(target, is_going=True)
+            return
+        if not exchange:
+            self.before_removing(target)
+        self.keeper.note(records.MOVING, source.path, (target.path, source.status.st_ino, exchange))
+        ends = self._root.at(source.path), self._root.at(target.path)
+        self._moves.append((*ends, source.status.st_ino, exchange, self.call))
+
+    def follow_moves(self) -> bool:
+        """Note the outcome of the renames that were let through. True if one has just been made."""
+        has_moved = False
+        for move in self._moves[:]:
+            source, target, inode, exchange, call = move
+            is_over, origin = call.has_returned(), source.path()
+            if (has_arrived := _inode_at(target.path()) == inode) or is_over:
+                outcome = records.MOVED if has_arrived else records.STAYED
+                self.keeper.note(outcome, origin or "", (target.path(), inode, exchange))
+                self._moves.remove(move)
+            if has_arrived and origin:
+                has_moved = True
+                source.trade_places(target if exchange else target.vacate())
+        return has_moved
+
+    def settle(self, known: Known) -> None:
+        """Note what the command has left there, if it has finished. A later change is someone else's."""
+        call, path = self.unsettled.get(known), known.path()
+        if not call or self._moves or not call.has_returned():
+            return
+        if path is not None:
+            try:
+                state = _look(path)
+            except OSError:
+                return
+            if state and state.changed:
+                return
+            self.keeper.note(records.AFTER, path, state and state.fields())
+            known.left = _essence(state)
+        del self.unsettled[known]
+
+    def is_busy(self) -> bool:
+        self._calls = {thread: call for thread, call in self._calls.items() if not call.is_over}
+        return bool(self.unsettled or self._moves)
+
+    def cut(self, log: str) -> None:
+        """Go on in another log. What is still being written is saved there anew."""
+        while self._moves:
+            self.follow_moves()
+        for known in list(self.unsettled):
+            self.settle(known)
+        unsettled, old = self.unsettled, self.keeper
+        self._start(log)
+        os.close(old.log)
+        for known, self.call in unsettled.items():
+            try:
+                place = Place.at(known.path() or "")
+            except OSError:
+                place = Place(known.path())
+            try:
+                self._save(place, is_going=False, is_carried=True)
+            finally:
+                place.close()
+
+    def _save(self, place: Place, is_going: bool, is_carried: bool = False) -> None:
+        assert place.path
+        known = self._root.at(place.path)
+        if known.noted != records.BEFORE or (known.left is not _OPEN and not _is_as_left(place, known)):
+            state = place.status and self._state_of(place, is_going, is_carried)
+            self.keeper.note(records.BEFORE, place.path, state and state.fields())
+            known.noted = records.BEFORE
+        elif known.left is not _OPEN:
+            self.keeper.note(records.AGAIN, place.path)
+        known.left, self.unsettled[known] = _OPEN, self.call
+
+    def _state_of(self, place: Place, is_going: bool, is_carried: bool) -> State:
+        assert place.status
+        if linked := self._linked.get(place.status.st_ino):
+            return linked
+        if is_carried and place.status.st_size > _LARGEST_SAVED_AGAIN:
+            state = self.keeper.describe(place)
+            state.changed = place.status.st_ctime_ns
+            return state
+        return self.keeper.save(place, is_going, may_lose=is_carried)
+
+
+def _inode_at(path: str | None) -> int | None:
+    try:
+        place = Place.at(path or "")
+    except OSError:
+        return None
+    place.close()
+    return place.status and place.status.st_ino
+
+
+def _look(path: str) -> State | None:
+    """With `changed` set if the file may still change with no further stop."""
+    try:
+        place = Place.at(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            return None
+        raise
+    try:
+        return _glance_at(place)
+    finally:
+        place.close()
+
+
+def _glance_at(place: Place) -> State | None:
+    if not place.status:
+        return None
+    pinned, state = place.pin(), State.of(place.status)
+    if stat.S_ISLNK(state.mode):
+        state.content = os.fsencode(os.readlink("", dir_fd=place.pinned))
+    elif stat.S_ISREG(state.mode):
+        file = os.open(pinned, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            state.changed = is_being_written(file)
+            state.content = None if state.changed else contents.glance(file, os.fstat(file).st_size)
+        finally:
+            os.close(file)
+    return state
+
+
+def _essence(state: State | None) -> tuple[object, ...] | None:
+    return state and (stat.S_IFMT(state.mode), state.content)
+
+
+def _is_as_left(place: Place, known: Known) -> bool:
+    try:
+        state = _glance_at(place)
+    except OSError:
+        return True
+    return bool(state and state.links > 1 and stat.S_ISREG(state.mode)) or _essence(state) == known.left

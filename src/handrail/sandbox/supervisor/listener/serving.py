@@ -1,0 +1,162 @@
+"""Receives the stopped calls of one spawner's commands, and answers them one at a time."""
+
+from __future__ import annotations
+
+import _socket
+import _thread
+import errno
+import os
+import resource
+import select
+
+from .. import kernel, wire
+from ..masks import Mask
+from ..saved.records import RECORDED
+from ..trees import MARK_LIMIT
+from . import stop as stops
+from .answer import LATER, Again, Answer, Setting
+from .calls import CALLS
+from .saving import Saver
+from .stop import Stop
+
+CRASHED = 255
+_MOST_TRIES = 50
+
+
+class Server:
+    def __init__(self, setting: Setting, logs: str | None, connections: _socket.socket) -> None:
+        self._setting, self._logs, self._connections = setting, logs, connections
+        numbers = kernel.call_numbers(kernel.MACHINE)
+        self._calls = {
+            numbers[name]: (getattr(Answer, method), arrange)
+            for name, (method, arrange) in CALLS.items()
+            if name in numbers
+        }
+        self._savers: dict[int, Saver] = {}
+        self._waiting: list[Stop] = []
+        self._answering, self._state = _thread.allocate_lock(), _thread.allocate_lock()
+        self.alarm, self._ring = os.pipe()
+        """Becomes readable when there is something to `tidy`, unless `is_tidying` is set."""
+        self.is_tidying = False
+        self.answered = 0
+
+    def start(self, listener: int, spawner: int) -> None:
+        """A signal fails a call that no one has received yet. So while one thread works, another receives."""
+        self._listener, self._spawner = listener, spawner
+        stops.prepare(listener)
+        for _ in range(2):
+            _thread.start_new_thread(self._serve, ())
+
+    def on_remask(self, masks: dict[str, Mask]) -> None:
+        with self._state:
+            if self._setting.holes:
+                self._setting.holes.apply(masks)
+
+    def on_cut(self, mark: int, name: str) -> None:
+        with self._state:
+            if saver := self._savers.get(mark):
+                saver.cut(f"{self._logs}/{name}")
+            else:
+                self._savers[mark] = Saver(f"{self._logs}/{name}")
+            self._wake()
+
+    def tidy(self) -> bool:
+        """Note what commands have finished with. True if something is left for another round."""
+        for mark, saver in self._savers.copy().items():
+            try:
+                self._tidy(mark, saver)
+            except OSError:
+                continue  # The disk is full. The host will take the files as it finds them.
+        self._setting.opener.interrupt_needless_waits()
+        with self._state:
+            is_busy = any([saver.is_busy() for saver in self._savers.values()])
+            self.is_tidying = is_busy or bool(self._setting.opener.waiting)
+            return self.is_tidying
+
+    def _tidy(self, mark: int, saver: Saver) -> None:
+        with self._state:
+            if not os.fstat(saver.keeper.log).st_nlink:
+                os.close(self._savers.pop(mark).keeper.log)
+                return
+            saver.follow_moves()
+            unsettled = list(saver.unsettled)
+            if unsettled:
+                os.utime(saver.keeper.log)  # After a crash, this tells until when they were the command's.
+        for known in unsettled:
+            with self._state:
+                saver.settle(known)
+
+    def _serve(self) -> None:
+        try:
+            while self._receive():
+                while self._waiting and self._answering.acquire(False):
+                    while self._waiting:
+                        self._answer(self._waiting.pop(0))
+                    self._answering.release()
+        except BaseException as error:
+            os.write(2, repr(error).encode())
+            os._exit(CRASHED)
+
+    def _receive(self) -> bool:
+        """False once no process is left that could be stopped."""
+        try:
+            self._waiting.append(Stop(self._listener, stops.receive(self._listener)))
+        except (FileNotFoundError, InterruptedError):
+            poller = select.poll()
+            poller.register(self._listener, select.POLLHUP)
+            return not poller.poll(0)
+        return True
+
+    def _answer(self, stop: Stop) -> None:
+        if stop.thread == self._spawner:
+            stop.answer(None)
+        elif stop.number not in self._calls:
+            wire.send(self._connections, bytes(stop.notice), [self._listener])
+        else:
+            with self._state:
+                self.answered += 1
+                try:
+                    if (result := self._work_out(stop)) != LATER:
+                        stop.answer(result)
+                    else:
+                        self._wake()
+                except OSError as error:
+                    stop.answer(None, error.errno or errno.EIO)
+                except Exception:
+                    stop.answer(None, errno.EIO)  # What is not understood is refused.
+
+    def _work_out(self, stop: Stop) -> int | None:
+        method, arrange = self._calls[stop.number]
+        for _ in range(_MOST_TRIES):
+            answer = Answer(stop, self._setting, self._saver_of)
+            try:
+                result: int | None = method(answer, *arrange(*stop.arguments))
+                return result
+            except Again:
+                continue
+            finally:
+                answer.close()
+        raise stops.failure(errno.EAGAIN)
+
+    def _saver_of(self, thread: int) -> Saver | None:
+        if self._logs is None:
+            return None
+        mark = resource.prlimit(thread, MARK_LIMIT)[0]
+        if mark >> 62 != 1:
+            raise stops.failure(errno.EROFS)  # It bears no mark of ours, so it has no log.
+        if not mark & RECORDED:
+            return None
+        if mark not in self._savers:
+            try:
+                self._savers[mark] = Saver(f"{self._logs}/{mark:x}")
+            except OSError:
+                raise stops.failure(errno.EROFS) from None
+        saver = self._savers[mark]
+        saver.begin_call(thread)
+        self._wake()
+        return saver
+
+    def _wake(self) -> None:
+        if not self.is_tidying:
+            self.is_tidying = True
+            os.write(self._ring, b"!")
