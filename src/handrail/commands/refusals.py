@@ -1,5 +1,6 @@
 """Explains the paths that a command's errors name, where the sandbox really does close them."""
 
+import logging
 import os
 import re
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from handrail.policy.decide import Query, decide
 from handrail.policy.policy import Policy
 from handrail.policy.protected import GIT_CONFIGS, GIT_CONTROLS
 from handrail.protection.facts import FactCollector
+
+log = logging.getLogger(__name__)
 
 _MOST_REFUSALS = 5
 _SIGNAL_REFUSED = (
@@ -53,7 +56,16 @@ def _explain(complaint: Complaint, scene: Scene) -> str | None:
         return _SIGNAL_REFUSED + " End a job with job_kill." * scene.for_model
     # Git names its files from the top of the working tree, wherever it was started.
     paths = complaint.paths((scene.cwd, scene.policy.places.workspace), scene.confinement.read_only)
-    return next(filter(None, (_explain_path(path, complaint, scene) for path in paths)), None)
+    return next(filter(None, (_try_path(path, complaint, scene) for path in paths)), None)
+
+
+def _try_path(named: str, complaint: Complaint, scene: Scene) -> str | None:
+    """A command can print anything, such as a loop of links or a name that no file can have."""
+    try:
+        return _explain_path(named, complaint, scene)
+    except Exception:
+        log.debug("A path in a command's errors could not be explained", exc_info=True)
+        return None
 
 
 def _explain_path(named: str, complaint: Complaint, scene: Scene) -> str | None:

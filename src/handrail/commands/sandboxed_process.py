@@ -1,5 +1,6 @@
 """A process that the runner started."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from typing import TypeVar
 from handrail.core.errors import Failed, SandboxError
 from handrail.core.ports.sandbox import Exit, Process
 from handrail.network.command_access import CommandAccess
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -28,7 +31,12 @@ class SandboxedProcess:
         """A sentence for each host that was blocked, and each path in `output` that the sandbox closes."""
         known, self._problems = self._problems, []
         known += self.network.take_refusals() if self.network else []
-        return known + self.explain(output, for_model) if output else known
+        try:
+            return known + self.explain(output, for_model) if output else known
+        except Exception:
+            # The command has run, and its result is worth more than any remark on it.
+            log.warning("A command's errors could not be explained", exc_info=True)
+            return known
 
     def fileno(self) -> int:
         return self.process.fileno()
