@@ -6,7 +6,7 @@ import time
 import click
 
 from handrail.core.wording import count, size, visible
-from handrail.files.stored import StoredWorkspace, stored_workspaces
+from handrail.files.stored import StoredWorkspace, is_aside, stored_workspaces
 
 RELEASE_SECONDS = 3
 """The service lets go of a workspace soon after it is gone."""
@@ -20,6 +20,7 @@ def clean(yes: bool) -> None:
     gone = [stored for stored in sizes if stored.is_gone]
     for stored in sorted(sizes, key=sizes.__getitem__, reverse=True):
         name = stored.workspace or f"a workspace that is not on record, in {stored.folder}"
+        name = f"an earlier project at {name}" if is_aside(stored.folder) else name
         click.echo(f"{size(sizes[stored]):>10}  {visible(name)}{' (gone)' * (stored in gone)}")
     if not gone:
         click.echo("There is nothing to remove.")

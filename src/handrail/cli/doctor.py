@@ -10,10 +10,14 @@ from handrail.cli.options import Options, json_option, session_options
 from handrail.cli.person import in_session
 from handrail.core.errors import SandboxError
 from handrail.core.wording import visible
+from handrail.files.database import DamagedDatabase
 from handrail.sandbox import remedies
 from handrail.sandbox.selftest import run_self_tests
 from handrail.service.control import describe_service
+from handrail.session.databases import database_faults
 from handrail.session.session import Session
+
+_NOT_TESTED = "The sandbox was not tested, because no session opens while a database is damaged."
 
 
 @dataclass
@@ -25,19 +29,27 @@ class Diagnosis:
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
     service: dict[str, int | str] | None = None
+    databases: list[str] = field(default_factory=list)
+    """For each one that cannot be used, why, and the remedy."""
 
 
 @click.command()
 @session_options
 @json_option
 def doctor(options: Options, as_json: bool) -> None:
-    """Test the sandbox, and say what is in force here."""
-    report = in_session(options, _examine)
+    """Test the sandbox and the stored state, and say what is in force here."""
+    faults = database_faults(options.workspace)
+    try:
+        report = in_session(options, _examine)
+    except DamagedDatabase as error:
+        report = Diagnosis(error=_NOT_TESTED, service=describe_service())
+        faults = faults or [str(error)]
+    report.databases = faults
     if as_json:
         click.echo(json.dumps(asdict(report), indent=2))
     else:
         _show(report)
-    sys.exit(1 if report.error else 0)
+    sys.exit(1 if report.error or report.databases else 0)
 
 
 async def _examine(session: Session) -> Diagnosis:
@@ -77,3 +89,7 @@ def _show(report: Diagnosis) -> None:
             click.secho(f"\n{title}", bold=True)
         for sentence in sentences:
             click.echo(click.wrap_text(visible(sentence), 100, "  - ", "    "))
+    if report.databases:
+        click.secho("\nDatabases", bold=True)
+    for fault in report.databases:
+        click.echo(f"  - {visible(fault)}")  # Wrapping would break the path.

@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from handrail.core.errors import ConfigError
+from handrail.files.database import DamagedDatabase, Database
 from handrail.files.state import open_database, state_folder
 
 
 class UserDatabase:
-    def __init__(self, name: str, migrations: Sequence[str]) -> None:
+    def __init__(self, name: str, migrations: Sequence[str], holds: str) -> None:
         self._path = os.path.join(state_folder(), name)
         self._migrations = migrations
-        self._connection: sqlite3.Connection | None = None
+        self._holds = holds
+        self._connection: Database | None = None
         self._lock = threading.Lock()
 
     def read(self, query: str, values: Sequence[object]) -> list[Any]:
@@ -29,6 +31,15 @@ class UserDatabase:
         with self._open() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             return connection.executemany(statement, rows).rowcount
+
+    def check(self) -> None:
+        if not self._is_missing():
+            with self._open() as connection:
+                connection.check()
+
+    def damaged(self, cause: object) -> DamagedDatabase:
+        with self._open() as connection:
+            return connection.damaged(cause)
 
     def close(self) -> None:
         with self._lock:
@@ -45,9 +56,14 @@ class UserDatabase:
         return False
 
     @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
+    def _open(self) -> Iterator[Database]:
         with self._lock:
-            self._connection = self._connection or open_database(self._path, self._migrations)
+            if self._connection and self._connection.has_moved():
+                self._connection.close()
+                self._connection = None
+            self._connection = self._connection or open_database(
+                self._path, self._migrations, holds=self._holds
+            )
             try:
                 yield self._connection
             except sqlite3.Error as error:

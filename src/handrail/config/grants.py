@@ -10,6 +10,7 @@ from handrail.core.decision import Verdict
 from handrail.policy.rules import ANSWERED, Rule
 
 _CODEC = ("utf-8", "surrogatepass")
+_HOLDS = "the answers `always` and `never` of every workspace"
 _MIGRATIONS = (
     """CREATE TABLE grants (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -37,7 +38,7 @@ class GrantStore:
 
     def __init__(self, workspace: str) -> None:
         self._workspace = os.fsencode(os.path.realpath(workspace))
-        self._database = UserDatabase("grants.db", _MIGRATIONS)
+        self._database = UserDatabase("grants.db", _MIGRATIONS, _HOLDS)
 
     def load(self) -> list[Rule]:
         return [grant.rule for grant in self.entries()]
@@ -46,7 +47,10 @@ class GrantStore:
         query = "SELECT id, verdict, kind, pattern, given FROM grants WHERE workspace = ? ORDER BY id"
         grants = []
         for number, verdict, kind, pattern, given in self._database.read(query, (self._workspace,)):
-            rule = Rule(Verdict(verdict), kind, pattern.decode(*_CODEC), ANSWERED, remembered=True)
+            try:
+                rule = Rule(Verdict(verdict), kind, pattern.decode(*_CODEC), ANSWERED, remembered=True)
+            except (ValueError, AttributeError) as error:
+                raise self._database.damaged(error) from error
             grants.append(Grant(number, rule, given))
         return grants
 
@@ -62,6 +66,11 @@ class GrantStore:
     def revoke(self, ids: Iterable[int]) -> None:
         if rows := [(self._workspace, number) for number in ids]:
             self._database.write("DELETE FROM grants WHERE workspace = ? AND id = ?", rows)
+
+    def check(self) -> None:
+        """Raise if the file is damaged."""
+        self._database.check()
+        self.entries()
 
     def close(self) -> None:
         self._database.close()

@@ -36,8 +36,14 @@ def revoke_trust(workspace: str) -> bool:
         return database.write("DELETE FROM trusted WHERE path = ?", [(path,)]) > 0
 
 
+def check_trust_store() -> None:
+    """Raise if the file is damaged."""
+    with _database() as database:
+        database.check()
+
+
 def _database() -> closing[UserDatabase]:
-    return closing(UserDatabase("trust.db", _MIGRATIONS))
+    return closing(UserDatabase("trust.db", _MIGRATIONS, "your trust in any project file"))
 
 
 def _row(project: ConfigFile) -> tuple[bytes, str]:

@@ -3,16 +3,17 @@
 import json
 import os
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
 from handrail.core.paths import lineage
 from handrail.files.disk import entries, look, read_small, write_own
 from handrail.files.session_folders import has_live_session
-from handrail.files.state import state_folder, workspace_state
+from handrail.files.state import locked, private_folder, state_folder, workspace_state, workspace_state_path
 from handrail.files.walk import pass_over, remove_tree, walk
 
 _RECORD = "workspace.json"
+_ASIDE = ".aside"
 _DAY = 86400
 
 
@@ -27,6 +28,8 @@ class StoredWorkspace:
     @property
     def is_gone(self) -> bool:
         """One that is only out of reach is not, nor is one whose disk is not mounted."""
+        if is_aside(self.folder):
+            return True
         try:
             os.stat(self.workspace or "/")
         except OSError as error:
@@ -50,12 +53,33 @@ class StoredWorkspace:
         return sum(found.st_size for listing in listings for found in listing.statuses().values())
 
     def remove(self) -> None:
-        remove_tree(self.folder)
+        with all_states_locked():
+            remove_tree(self.folder)
+
+
+def all_states_locked() -> AbstractContextManager[None]:
+    """Held while a history passes from one workspace's state to another's, or a state is removed."""
+    return locked(private_folder(state_folder(), "workspaces"))
+
+
+def new_state_aside(workspace: str, keep_days: float) -> str:
+    """A folder for what belongs to a project that is no longer at this path."""
+    folder = private_folder(f"{workspace_state_path(workspace)}.{os.urandom(4).hex()}{_ASIDE}")
+    _note(folder, workspace, keep_days)
+    return folder
+
+
+def is_aside(folder: str) -> bool:
+    return folder.endswith(_ASIDE)
 
 
 def note_opening(workspace: str, keep_days: float) -> None:
     """A folder's name is only a hash of the workspace's path, and its settings go with the workspace."""
-    path = f"{workspace_state(workspace)}/{_RECORD}"
+    _note(workspace_state(workspace), workspace, keep_days)
+
+
+def _note(folder: str, workspace: str, keep_days: float) -> None:
+    path = f"{folder}/{_RECORD}"
     mount_point = next(filter(os.path.ismount, lineage(workspace)), "/")
     record = json.dumps({"workspace": workspace, "keep_days": keep_days, "mount_point": mount_point}).encode()
     with suppress(OSError):

@@ -4,6 +4,8 @@ import sqlite3
 
 from handrail.files.state import open_database
 
+_HOLDS = "the steps so far, which can then not be undone"
+
 MIGRATIONS = (
     """
     CREATE TABLE blobs (digest BLOB PRIMARY KEY, size INTEGER NOT NULL, data BLOB);
@@ -29,7 +31,7 @@ class HistoryDatabase:
     """`with database:` is one transaction. It starts at the first write, so reading alone costs nothing."""
 
     def __init__(self, path: str) -> None:
-        self.connection = open_database(path, MIGRATIONS, first_version=2)
+        self.connection = open_database(path, MIGRATIONS, first_version=2, holds=_HOLDS)
         self.connection.execute("PRAGMA journal_size_limit = 4194304")
         self.read = self.connection.execute
 

@@ -2,17 +2,20 @@
 
 import os
 import sqlite3
+import struct
 import threading
+import zlib
+from contextlib import ExitStack, closing, suppress
 
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.events import Notify
 from handrail.core.settings import HistorySettings
 from handrail.files.committer.journal import Journal
-from handrail.files.state import private_folder, workspace_state
 from handrail.files.watcher import WorkspaceWatcher
 from handrail.history.archive import DATABASE_NAME, Archive
 from handrail.history.names import PathKeys
 from handrail.history.presence import Presence, WorkspaceLock
+from handrail.history.project import JOURNAL_NAME, LOCK_NAME, ProjectHistory
 from handrail.history.tracker import Checkpoint, Tracker
 
 FAULTS = (OSError, sqlite3.Error, HandrailError)
@@ -28,11 +31,17 @@ def reason(error: BaseException) -> str:
 
 
 class Storage:
-    """`with storage:` takes the lock, and first settles any change that a dead process left half made."""
+    """`with storage:` takes the lock, and first settles any change that a dead process left half made.
+
+    It opens anew if the history has moved, its database was moved away, or the workspace is another project
+    now. `archive` and `journal` are then new objects.
+    """
 
     journal: Journal
     _lock: WorkspaceLock
     _presence: Presence
+    _project: ProjectHistory
+    _files: ExitStack
     _folder: str
 
     def __init__(
@@ -43,7 +52,8 @@ class Storage:
         self.names = PathKeys(workspace, self._session)
         self._watcher = watcher
         self._notify = notify
-        self._opening = threading.Lock()
+        self._turn = threading.Lock()
+        """Outlives `_lock`, which belongs to one folder."""
         self._is_open = False
         self._is_closing = False
         self._archive: Archive | None = None
@@ -52,6 +62,8 @@ class Storage:
     @property
     def archive(self) -> Archive:
         if not self._archive:
+            if not os.path.exists(f"{self._folder}/{DATABASE_NAME}"):
+                self._presence.clear()  # Against an empty index, that command would have made every file.
             self._archive = Archive(self._folder, self.names, self._session, self.settings, self._check_open)
         return self._archive
 
@@ -63,32 +75,58 @@ class Storage:
 
     @property
     def is_surveyed(self) -> bool:
-        return self._tracker is not None and self._tracker.is_surveyed
+        return (tracker := self._tracker) is not None and tracker.is_surveyed
 
     def __enter__(self) -> None:
-        self._open()
-        self._lock.acquire()
-        try:
+        with ExitStack() as held:
+            held.enter_context(self._turn)
+            self._open()
+            while not self._lock_if_current():
+                self._close_files()
+                self._open()
+            held.callback(self._lock.release)
             self._check_open()
             self._settle()
-        except BaseException:
-            self._lock.release()
-            raise
+            held.pop_all()
 
-    def __exit__(self, *error: object) -> None:
-        self._lock.release()
+    def __exit__(self, error_type: object, error: BaseException | None, traceback: object) -> None:
+        archive = self._archive
+        self.unlock()
+        if archive and isinstance(error, zlib.error | struct.error):
+            raise archive.database.connection.damaged(error) from error
 
     def try_lock(self) -> bool:
-        return self._is_open and not self._is_closing and self._lock.acquire(wait=False)
+        if not self._turn.acquire(blocking=False):
+            return False
+        is_locked = False
+        try:
+            with suppress(OSError):
+                is_locked = self._is_open and not self._is_closing and self._lock_if_current(wait=False)
+        finally:
+            if not is_locked:
+                self._turn.release()
+        return is_locked
 
     def unlock(self) -> None:
         self._lock.release()
+        self._turn.release()
+
+    def claim_workspace(self) -> None:
+        """Say that what is at the workspace's path now, a new folder or none, is still this project.
+
+        For when a command outside the sandbox has ended, before the lock is next taken, and for an undo that
+        has made the folder. It takes no turn, so the caller may hold the lock or not.
+        """
+        if self._is_open:
+            self._project.claim()
 
     def recover(self) -> None:
-        self._open()
-        if not self.journal.is_empty():
-            with self:
-                pass
+        with self._turn:
+            self._open()
+            if self.journal.is_empty():
+                return
+        with self:
+            pass
 
     def abandon(self) -> list[str]:
         """Take back this session's change, unless it has landed. Gives sentences on what had to be left."""
@@ -110,40 +148,52 @@ class Storage:
 
     def release(self, checkpoint: Checkpoint) -> None:
         """End a checkpoint that could not be finished. It needs no journal and no database."""
-        if self._tracker and not self._is_closing:
-            self._lock.acquire()
-            try:
-                self._tracker.release(checkpoint)
-            finally:
-                self._lock.release()
+        with self._turn:
+            if self._tracker and not self._is_closing:
+                self._lock.acquire()
+                try:
+                    self._tracker.release(checkpoint)
+                finally:
+                    self._lock.release()
 
     def interrupt(self) -> None:
         self._is_closing = True
 
     def close(self) -> None:
-        with self._opening:
-            if not self._is_open:
-                return
-            self._is_open = False
-            self._lock.close(after=self._close_files)
+        with self._turn:
+            if self._is_open:
+                self._close_files()
 
     def _close_files(self) -> None:
-        if self._archive:
-            self._archive.database.connection.close()
-        self.journal.close()
-        self._presence.close()
+        archive, self._archive, self._tracker, self._is_open = self._archive, None, None, False
+        with self._files:
+            if archive:
+                archive.database.connection.close()
 
     def _open(self) -> None:
         if self._is_open:
             return
-        with self._opening:
-            self._check_open()
-            if not self._is_open:
-                self._folder = private_folder(workspace_state(self.names.workspace), "history")
-                self._lock = WorkspaceLock(f"{self._folder}/lock")
-                self._presence = Presence(f"{self._folder}/commands")
-                self.journal = Journal(f"{self._folder}/journal")
-                self._is_open = True
+        self._check_open()
+        with ExitStack() as files:
+            self._project = ProjectHistory(self.names.workspace, self.settings.keep_days)
+            self._folder = self._project.folder
+            self._lock = WorkspaceLock(f"{self._folder}/{LOCK_NAME}")
+            files.callback(self._lock.close, after=lambda: None)
+            self._presence = files.enter_context(closing(Presence(f"{self._folder}/commands")))
+            self.journal = files.enter_context(closing(Journal(f"{self._folder}/{JOURNAL_NAME}")))
+            self._files, self._is_open = files.pop_all(), True
+
+    def _lock_if_current(self, *, wait: bool = True) -> bool:
+        if not self._lock.acquire(wait=wait):
+            return False
+        is_current = False
+        try:
+            has_moved = self._archive and self._archive.database.connection.has_moved()
+            is_current = not has_moved and self._project.is_current()
+        finally:
+            if not is_current:
+                self._lock.release()
+        return is_current
 
     def _check_open(self) -> None:
         if self._is_closing:

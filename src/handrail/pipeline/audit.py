@@ -14,6 +14,7 @@ from handrail.core.decision import Decision
 from handrail.core.errors import Failed
 from handrail.core.result import Result, Status
 from handrail.core.settings import AuditSettings
+from handrail.files.database import Database
 from handrail.files.state import open_database, workspace_state
 from handrail.secrets.masking import MOST_ITEMS, masked, masked_text
 
@@ -52,8 +53,9 @@ class AuditLog:
     def __init__(self, workspace: str, settings: AuditSettings) -> None:
         self.path = os.path.join(workspace_state(workspace), "audit.db")
         self._max_bytes = settings.max_bytes
-        self._database = open_database(self.path, MIGRATIONS)
+        self._database = _open(self.path)
         self._lock = threading.Lock()
+        self._is_closed = False
         self._head = (-1, "")
         self._bytes_until_pruning = 0
 
@@ -106,14 +108,22 @@ class AuditLog:
             last, head = number, seal
         return Verification(last - first, head, None)
 
+    def check(self) -> None:
+        """Raise if any of it is damaged."""
+        self._database.check()
+        if (number := self.verify().broken_at) is not None:
+            raise self._database.damaged(f"its chain breaks at entry {number}")
+
     def close(self) -> None:
         with self._lock:
+            self._is_closed = True
             self._database.close()
 
     def _append(self, entry: Mapping[str, Any]) -> None:
         body = _encode(entry)
         try:
             with self._lock:
+                self._follow_path()
                 self._insert(body)
                 self._bytes_until_pruning -= len(body)
                 if self._bytes_until_pruning < 0:
@@ -122,6 +132,11 @@ class AuditLog:
             raise Failed(
                 f"Cannot write the audit log {self.path}: {error}. Check the disk's free space."
             ) from error
+
+    def _follow_path(self) -> None:
+        if not self._is_closed and self._database.has_moved():
+            self._database.close()
+            self._database, self._head = _open(self.path), (-1, "")
 
     def _insert(self, body: str) -> None:
         while True:
@@ -133,7 +148,7 @@ class AuditLog:
                 return
             newest = self._database.execute("SELECT number, hash FROM entries ORDER BY number DESC LIMIT 1")
             if not (rows := newest.fetchall()):
-                raise sqlite3.DatabaseError("its entries have been erased, so move it away")
+                raise self._database.damaged("its entries have been erased")
             self._head = rows[0]
 
     def _prune(self) -> None:
@@ -151,6 +166,10 @@ class AuditLog:
             anchor = newest - max(2, int((newest - oldest) * 0.8 * self._max_bytes / used))
             self._database.execute("DELETE FROM entries WHERE number < ?", (anchor,))
             self._database.execute("UPDATE entries SET body = NULL WHERE number = ?", (anchor,))
+
+
+def _open(path: str) -> Database:
+    return open_database(path, MIGRATIONS, holds="the audit log of the calls so far")
 
 
 def _seal(previous: str, body: str) -> str:

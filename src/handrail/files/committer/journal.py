@@ -6,7 +6,7 @@ Taking a move back needs no free space: what it displaced waits beside it under 
 import errno
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from handrail.files import nofollow
 from handrail.files.committer.anchors import Anchors, Locate
 from handrail.files.committer.closer import Closer
 from handrail.files.committer.content import chunks, write_all
+from handrail.files.disk import write_own
 from handrail.files.nofollow import status_in
 from handrail.files.walk import remove_tree
 
@@ -164,6 +165,18 @@ class Journal:
         except OSError as error:
             if error.errno not in nofollow.ABSENT:
                 raise
+
+
+def follow_moves(path: str, moves: Mapping[str, str]) -> None:
+    """Make a journal that no one is using name folders by the paths that they have been moved to."""
+
+    def moved(field: str) -> str:
+        old = next((old for old in moves if field and is_within(field, old)), None)
+        return moves[old] + field[len(old) :] if old else field
+
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        if data := file.read():
+            write_own(path, os.fsencode("\0".join(map(moved, os.fsdecode(data).split("\0")))))
 
 
 def _remove_regardless(folder: int, name: str) -> None:
