@@ -96,3 +96,14 @@ def test_damage_is_named_when_a_later_row_meets_it(base, read, spoil):
 def test_a_wrong_statement_is_not_taken_for_damage(base, statement):
     with closing(open_database(str(base / "a.db"), TABLE)) as database, pytest.raises(sqlite3.Error):
         database.execute(statement)
+
+
+def test_a_new_file_shares_nothing_with_the_moved_one_that_is_still_open(base):
+    path = base / "a.db"
+    with closing(open_database(str(path), TABLE)) as old:
+        old.execute("INSERT INTO things VALUES ('old')")
+        path.rename(base / "moved")
+        with closing(open_database(str(path), TABLE)) as new:
+            new.execute("INSERT INTO things VALUES ('new')")
+            old.executemany("INSERT INTO things VALUES (?)", [(f"{n:0100}",) for n in range(200)])
+            assert new.execute("SELECT name FROM things").fetchall() == [("new",)]

@@ -1,6 +1,7 @@
 """Ignored files, and the repository's own state."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -244,14 +245,14 @@ def test_a_pack_too_large_to_copy_is_linked_and_checked(ws, open_session):
     session.sh("true")
     assert pack.stat().st_nlink == 1
 
-    small = ws.rename(ws.with_name("small"))
+    small = shutil.copytree(ws, ws.with_name("small"))
     pack = small / pack.relative_to(ws)
     session = open_session(small, max_bytes=500_000)
     session.sh("rm -rf .git/objects")
     session.undo()
     git(small, "fsck", "--strict")
 
-    small = small.rename(ws.with_name("altered"))
+    small = shutil.copytree(small, ws.with_name("altered"))
     session = open_session(small, max_bytes=500_000)
     session.sh(
         "chmod u+w .git/objects/pack/*.pack && echo junk | tee -a .git/objects/pack/*.pack > /dev/null"
