@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from handrail.sandbox.launch import PYTHON
-from handrail.sandbox.supervisor.listener import loopback_destination
+from handrail.sandbox.supervisor.connections import loopback_destination
 
 confining = pytest.mark.parametrize("backend", ["native", "bubblewrap", "landlock"])
 SERVE = """$PYTHON -I -S -c "

@@ -28,9 +28,12 @@ _USAGE = "Use `handrail exec -- PROGRAM ARGS` or `handrail exec -c 'SCRIPT'`."
 @click.option("-c", "script", metavar="SCRIPT", help="Run a bash script.")
 @click.option("--preview", is_flag=True, help="Run on an overlay, show the diff, and offer to apply it.")
 @click.option("--yes", is_flag=True, help="Apply the preview without asking, if the command succeeds.")
+@click.option("--no-undo", is_flag=True, help="Let it destroy files that undo cannot save.")
 @click.argument("argv", metavar="[-- PROGRAM ARGS...]", nargs=-1)
 @session_options
-def exec(options: Options, argv: tuple[str, ...], script: str | None, preview: bool, yes: bool) -> Work:
+def exec(
+    options: Options, argv: tuple[str, ...], script: str | None, preview: bool, yes: bool, no_undo: bool
+) -> Work:
     """Run a command in the sandbox.
 
     Deny rules hold, and `handrail undo` reverses it. The exit code is the command's, or 126 if it was
@@ -42,7 +45,11 @@ def exec(options: Options, argv: tuple[str, ...], script: str | None, preview: b
         raise click.UsageError(f"There is nothing to run. {_USAGE}")
     if yes and not preview:
         raise click.UsageError("--yes applies a preview. Add --preview, or leave it out.")
-    return ExecRequest(options, shlex.join(argv) if script is None else script, argv, preview, yes).serve
+    if no_undo and preview:
+        raise click.UsageError("A preview destroys nothing. Leave out --no-undo or --preview.")
+    return ExecRequest(
+        options, shlex.join(argv) if script is None else script, argv, preview, yes, no_undo
+    ).serve
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,7 @@ class ExecRequest:
     argv: tuple[str, ...]
     preview: bool
     yes: bool
+    no_undo: bool
 
     def serve(self, client: Client, pool: SessionPool) -> int:
         if self.preview:
@@ -86,6 +94,8 @@ class ExecRequest:
             arguments["cwd"] = _as_text(os.path.relpath(folder, workspace))
         if self.preview:
             arguments["preview"] = True
+        if self.no_undo:
+            arguments["escalate"] = {"no_undo": True}
         return Attachment(client, Execute(self.command, folder, self.argv, self.preview), arguments)
 
 

@@ -21,6 +21,7 @@ class RunningCommand:
         self.channel = channel
         self.transcript = transcript
         self._process = process
+        self.followed = process.followed
         self._invocation = invocation
         self._loop = asyncio.get_running_loop()
         self._waiters: dict[asyncio.Future[bool], Callable[[], bool]] = {}

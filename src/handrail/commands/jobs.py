@@ -31,14 +31,9 @@ class Jobs:
         self._entries: dict[str, RunningJob] = {}
         self._followers: set[asyncio.Task[None]] = set()
         self._started = 0
-        self._ran_lately = False
 
     def running(self) -> list[RunningJob]:
         return [entry for entry in self._entries.values() if not entry.command.is_gone()]
-
-    def ran_since_asked(self) -> bool:
-        ran, self._ran_lately = self._ran_lately, bool(self._followers)
-        return ran
 
     def next_id(self) -> str:
         self._started += 1
@@ -49,7 +44,6 @@ class Jobs:
         for name in finished[:-FINISHED_JOBS_KEPT]:
             del self._entries[name]
         self._entries[job.id] = entry = RunningJob(job, command)
-        self._ran_lately = True
         follower = asyncio.create_task(self._follow(entry, timeout))
         self._followers.add(follower)
         follower.add_done_callback(self._followers.discard)

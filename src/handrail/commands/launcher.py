@@ -31,7 +31,10 @@ class SandboxLauncher:
         folders: SessionFolders,
         network: NetworkFactory,
         own: tuple[str, ...],
+        find_logs: Callable[[], str | None],
     ) -> None:
+        self._find_logs = find_logs
+        self._logs: str | None = None
         self._own = own
         self._settings = settings
         self._folders = folders
@@ -42,10 +45,11 @@ class SandboxLauncher:
         self._unconfined: Sandbox | None = None
         self._built_for: Reach | None = None
         self._added: Escalate | None = None
-        self._root: tuple[int, int] | None = None
+        self._root: object = None
 
     def start(self, reach: Reach, masks: Masks) -> None:
         self.stop()
+        self._logs = self._find_logs()
         self._root = self._find_root()
         if self._root is None:
             raise workspace_gone(self._folders.workspace)
@@ -56,7 +60,7 @@ class SandboxLauncher:
         self._network = self._make_network(self.sandbox, tuple(reach.host_ports))
 
     def is_usable(self) -> bool:
-        """A sandbox keeps the folder that it started on, even when another has taken its name."""
+        """A sandbox keeps the folders that it started on, even when others have taken their names."""
         return self.sandbox.alive() and self._find_root() == self._root
 
     def stretch(self, reach: Reach) -> bool:
@@ -115,9 +119,9 @@ class SandboxLauncher:
             self._unconfined.close()
         self.stop()
 
-    def _find_root(self) -> tuple[int, int] | None:
-        found = look(self._folders.workspace)
-        return found and (found.st_dev, found.st_ino)
+    def _find_root(self) -> object:
+        found, logs = look(self._folders.workspace), self._logs and look(self._logs)
+        return found and (found.st_dev, found.st_ino, logs and logs.st_ino)
 
     def _spec(self, reach: Reach, masks: Masks) -> SandboxSpec:
         folders = self._folders
@@ -135,6 +139,7 @@ class SandboxLauncher:
             masks=masks,
             search_path=self._environment.variables.get("PATH", ""),
             limits=self._environment.limits,
+            logs=self._logs,
             max_processes=self._settings.max_processes,
             max_memory=self._settings.max_memory,
         )

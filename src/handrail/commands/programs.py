@@ -77,8 +77,9 @@ class SandboxedPrograms:
         confinement: Confinement = READ_ONLY,
         timeout: float = 30,
         max_output: int = 16 * 1024 * 1024,
+        heeds_masks: bool = False,
     ) -> Finished:
-        child = await self.start(argv, cwd=cwd, env=env, confinement=confinement)
+        child = await self.start(argv, cwd=cwd, env=env, confinement=confinement, heeds_masks=heeds_masks)
         try:
             child.stdin.write(stdin)
             child.stdin.close()
@@ -93,6 +94,7 @@ class SandboxedPrograms:
         cwd: str | None = None,
         env: Mapping[str, str] | None = None,
         confinement: Confinement = READ_ONLY,
+        heeds_masks: bool = False,
     ) -> SandboxedChild:
         with ExitStack() as theirs, ExitStack() as ours:
             child_in, stdin = _pipe(theirs, ours)
@@ -105,6 +107,8 @@ class SandboxedPrograms:
                 stdio=(child_in.fileno(), child_out.fileno(), child_err.fileno()),
                 confinement=confinement,
                 env=env,
+                is_helper=True,
+                heeds_masks=heeds_masks,
             )
             child = SandboxedChild(await spawn(self._runner, start), self._children.discard)
             self._children.add(child)

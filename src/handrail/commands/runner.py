@@ -1,5 +1,7 @@
 """Joins the policy to the kernel sandbox, the watcher and the proxy."""
 
+import os
+import shlex
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -15,12 +17,14 @@ from handrail.core.decision import Confinement
 from handrail.core.environment import Environment
 from handrail.core.errors import HandrailError, SandboxError
 from handrail.core.events import Notify
-from handrail.core.paths import Target, is_within
+from handrail.core.paths import Target, is_within, lineage, outermost, within_any
+from handrail.core.ports.history import Followed, Follower
 from handrail.core.ports.programs import READ_ONLY
 from handrail.core.ports.sandbox import Backend, Launch, Masks, Process
 from handrail.core.settings import Settings
 from handrail.files.session_folders import SessionFolders
 from handrail.files.watcher import WorkspaceWatcher
+from handrail.policy.compile import reach
 from handrail.policy.policy import Policy
 from handrail.protection.committed import Committed
 from handrail.protection.facts import FactCollector
@@ -50,17 +54,27 @@ class Runner:
         network: NetworkFactory,
         notify: Notify,
         resolve: Callable[[str], Target],
+        history: Follower,
     ) -> None:
         self.variables = environment.variables
         self._settings = settings.sandbox
         self._folders = folders
         self._policy = policy
         self._notify = notify
+        self.history = history
         self._feed = watcher.subscribe()
         self.facts = FactCollector(
-            policy().places, resolve, lambda: self.backend, self.masks, self.unmasked, self.matches_commit
+            policy().places,
+            resolve,
+            lambda: self.backend,
+            self.masks,
+            self.unmasked,
+            self.matches_commit,
+            self.unsaved,
         )
-        self._launcher = SandboxLauncher(settings.sandbox, environment, folders, network, policy().places.own)
+        self._launcher = SandboxLauncher(
+            settings.sandbox, environment, folders, network, policy().places.own, history.logs
+        )
         self._committed = Committed(self._start_git)
         self._refresher = Refresher(self._feed, self._look_around)
         self._lock = threading.RLock()
@@ -151,26 +165,42 @@ class Runner:
         env: Mapping[str, str] | None = None,
         terminal: bool = False,
         overlay: str | None = None,
+        is_helper: bool = False,
+        heeds_masks: bool = False,
     ) -> SandboxedProcess:
         self.start()
         with self._lock:
             self._prepare(confinement)
-            environments, masking = self._environments, self._masking
+            environments = self._environments
             base = environments.read_only if confinement.read_only else environments.normal
-            launch = Launch(tuple(argv), cwd, stdio, base, confinement, terminal, overlay)
-            if confinement.widen and confinement.widen.unsandboxed:
-                launch = replace(launch, env={**environments.unconfined, **(env or {})})
-                process = self._launcher.spawn_unconfined(launch, masking.reach)
-                return SandboxedProcess(process, None, lambda output, for_model: [], lambda sandboxed: None)
-            writes = not confinement.read_only and overlay is None and self.backend.confines
-            if writes:
-                masking.set_busy(True)
-            self._refresher.wake()
-            process, admitted = self._launcher.spawn(launch, env)
-            explain = partial(self._explain, confinement, cwd, masking.masks)
-            sandboxed = SandboxedProcess(process, admitted, explain, self.leave)
-            self._running[sandboxed] = writes
-            return sandboxed
+            launch = Launch(tuple(argv), cwd, stdio, base, confinement, terminal, overlay, None, heeds_masks)
+            followed = self._follow(launch, is_helper)
+            try:
+                return self._launch(replace(launch, log=followed.log if followed else None), env, followed)
+            except BaseException:
+                if followed:
+                    followed.ended()
+                raise
+
+    def is_listened(self, confinement: Confinement) -> bool:
+        """Whether a listener sees what such a command changes."""
+        return self.backend.listens and not (confinement.widen and confinement.widen.unsandboxed)
+
+    def writable_elsewhere(self, confinement: Confinement = _PLAIN) -> tuple[str, ...]:
+        """The places outside the workspace that rules, or an escalation, name for writing."""
+        places = self._policy().places
+        named = (
+            *self.facts.settle(partial(reach, self._policy())).writable,
+            *(confinement.widen.write if confinement.widen else ()),
+        )
+        apart = (places.workspace, *places.own, "/dev")
+        return outermost(
+            path for path in named if not within_any(path, apart) and not is_within(places.workspace, path)
+        )
+
+    def unsaved(self) -> tuple[str, ...]:
+        """The files that a command could destroy unsaved, since there is no listener to refuse that."""
+        return () if self.backend.listens else self.history.unscannable(self.writable_elsewhere())
 
     def enter(self) -> object:
         """Until `leave`, what changes is the agent's doing, as if a command ran. For the file tools."""
@@ -270,6 +300,36 @@ class Runner:
         masking.guard.set_masked(backend.hides_files or not backend.confines)
         masking.compare_with_commits()
 
+    def _follow(self, launch: Launch, is_helper: bool) -> Followed | None:
+        read_only, widen = launch.confinement
+        if (read_only or launch.overlay) and not (widen and widen.unsandboxed):
+            return None
+        opened = {above for path in (widen.write if widen else ()) for above in lineage(path)}
+        absent = [path for path in opened if not is_within(path, "/tmp") and not os.path.lexists(path)]
+        return self.history.follow(
+            shlex.join(launch.argv), self.is_listened(launch.confinement), is_helper, absent
+        )
+
+    def _launch(
+        self, launch: Launch, env: Mapping[str, str] | None, followed: Followed | None
+    ) -> SandboxedProcess:
+        masking, confinement = self._masking, launch.confinement
+        if confinement.widen and confinement.widen.unsandboxed:
+            launch = replace(launch, env={**self._environments.unconfined, **(env or {})})
+            process = self._launcher.spawn_unconfined(launch, masking.reach)
+            return SandboxedProcess(
+                process, None, lambda output, for_model: [], lambda sandboxed: None, followed
+            )
+        writes = not confinement.read_only and launch.overlay is None and self.backend.confines
+        if writes:
+            masking.set_busy(True)
+        self._refresher.wake()
+        process, admitted = self._launcher.spawn(launch, env)
+        explain = partial(self._explain, confinement, launch.cwd, masking.masks)
+        sandboxed = SandboxedProcess(process, admitted, explain, self.leave, followed)
+        self._running[sandboxed] = writes
+        return sandboxed
+
     def _needs_new_sandbox(self) -> bool:
         launcher = self._launcher
         return not ((self._running or launcher.fits(self._masking.reach)) and launcher.is_usable())
@@ -362,6 +422,8 @@ class Runner:
     ) -> list[str]:
         if not self.backend.confines:
             return []
-        policy, reach = self._masking.policy, self._masking.reach
-        scene = Scene(policy, self.facts, self.backend, reach, masks, confinement, cwd, for_model)
+        masking = self._masking
+        scene = Scene(
+            masking.policy, self.facts, self.backend, masking.reach, masks, confinement, cwd, for_model
+        )
         return explain(output, scene)

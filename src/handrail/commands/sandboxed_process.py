@@ -1,13 +1,17 @@
 """A process that the runner started."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from handrail.core.errors import Failed, SandboxError
+from handrail.core.ports.history import Followed
 from handrail.core.ports.sandbox import Exit, Process
 from handrail.network.command_access import CommandAccess
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -20,15 +24,25 @@ class SandboxedProcess:
     network: CommandAccess | None
     explain: Callable[[str, bool], list[str]]
     on_over: Callable[["SandboxedProcess"], None]
+    followed: Followed | None
     _over: bool = False
     _closed: bool = False
     _problems: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.followed:
+            self.followed.started(self.process.cut)
 
     def refusals(self, output: str, for_model: bool = True) -> list[str]:
         """A sentence for each host that was blocked, and each path in `output` that the sandbox closes."""
         known, self._problems = self._problems, []
         known += self.network.take_refusals() if self.network else []
-        return known + self.explain(output, for_model) if output else known
+        try:
+            return known + self.explain(output, for_model) if output else known
+        except Exception:
+            # The command has run, and its result is worth more than any remark on it.
+            log.warning("A command's errors could not be explained", exc_info=True)
+            return known
 
     def fileno(self) -> int:
         return self.process.fileno()
@@ -75,6 +89,8 @@ class SandboxedProcess:
     def _end(self) -> None:
         if not self._over:
             self._over = True
+            if self.followed:
+                self.followed.ended()
             if self.network:
                 self.network.close()
             self.on_over(self)

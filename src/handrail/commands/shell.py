@@ -51,12 +51,8 @@ class SandboxedShell:
         self._person_may = person_may
         self._shown: Overlay | None = None
         self._applicable: ChangeSet = ()
-        self._jobs = Jobs(notify, self._sweep)
+        self._jobs = Jobs(notify, self._sweep_after_job)
         self._foreground: set[RunningCommand] = set()
-
-    def has_jobs(self) -> bool:
-        """Whether a job has been alive at any time since this was last asked."""
-        return self._jobs.ran_since_asked()
 
     async def run(self, context: Context, execute: Execute, options: RunOptions) -> Report:
         if options.console:
@@ -112,6 +108,8 @@ class SandboxedShell:
                 raise Failed(
                     f"Nothing was sent: job {entry} {command.state}. job_output has its last output."
                 )
+            if command.followed:
+                self._runner.history.attend(command.followed)
             command.channel.send(text.encode(errors="replace"), close)
             unfinished = _LINE_END.split(entry.job.unfinished_input + text)[-1]
             entry.job = replace(entry.job, unfinished_input=unfinished)
@@ -225,7 +223,7 @@ class SandboxedShell:
             entry.attended -= 1
 
     async def _report_on(self, entry: RunningJob, window: Window) -> Report:
-        swept = await self._sweep()
+        swept = await self._sweep_after_job()
         report = entry.command.report(window)
         # The job's follower wakes on the loop's next turn, and must find that its end is reported here.
         await asyncio.sleep(0)
@@ -234,6 +232,12 @@ class SandboxedShell:
     async def _swept(self, report: Report) -> Report:
         sentences = await self._sweep()
         return replace(report, notes=(*report.notes, *sentences)) if sentences else report
+
+    async def _sweep_after_job(self) -> list[str]:
+        sentences = await self._sweep()
+        if self._runner.history.has_jobs():
+            await offload(self._runner.history.catch_up)
+        return sentences
 
     async def _sweep(self) -> list[str]:
         return await offload(self._runner.sweep, slow=self._runner.would_block(to_spawn=False))

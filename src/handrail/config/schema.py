@@ -34,6 +34,7 @@ def overlay(settings: Settings, table: Mapping[str, Any], source: str) -> Settin
     """Rules and hooks add up, tables merge, and any other value replaces the one before it."""
     if not table:
         return settings
+    table = _upgraded(table)
     try:
         given = _validator().validate_python(_with_dicts(table))
     except ValidationError as error:
@@ -47,6 +48,13 @@ def overlay(settings: Settings, table: Mapping[str, Any], source: str) -> Settin
         parse_rule(rule.verdict, rule.text, source)
     changes = {key: _merged(settings, given, key, table[key]) for key in table.keys() - {"rules", "hooks"}}
     return replace(settings, **changes, rules=settings.rules + rules, hooks=settings.hooks + given.hooks)
+
+
+def _upgraded(table: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A stored config may still limit how large an ignored file is covered by undo. Now all of them are."""
+    if not isinstance(history := table.get("history"), Mapping):
+        return table
+    return {**table, "history": {key: history[key] for key in history if key != "max_ignored_file_bytes"}}
 
 
 @cache

@@ -79,6 +79,8 @@ class Escalate(NamedTuple):
     all_hosts: bool = False
     write_all: bool = False
     unsandboxed: bool = False
+    no_undo: bool = False
+    """It may destroy what undo cannot save."""
 
     def __str__(self) -> str:
         if self.unsandboxed:
@@ -86,6 +88,7 @@ class Escalate(NamedTuple):
         wanted = [f"read {path}" for path in self.read] + [f"write {path}" for path in self.write]
         wanted += [f"reach {host}" for host in self.hosts]
         wanted += ["reach any public host"] * self.all_hosts + ["write anywhere"] * self.write_all
+        wanted += ["destroy files that undo cannot save"] * self.no_undo
         return f"let this one command {', '.join(wanted)}"
 
 

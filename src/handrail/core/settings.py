@@ -158,10 +158,8 @@ class ShellSettings:
 class HistorySettings:
     enabled: StrictBool = True
     max_bytes: Limit = 2048 * MIB
-    """For the copy of the workspace and all steps together. The oldest steps go first."""
+    """For all steps together, and so also the most that one step can save."""
     keep_days: Duration = 30
-    max_ignored_file_bytes: Limit = MIB
-    """A git-ignored file up to this size is covered, unless its whole folder is ignored."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ limited. A folder's prefix is its path from the top of the walk with a slash aft
 import os
 import stat
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
@@ -146,3 +146,10 @@ def _noting(errors: list[OSError]) -> Iterator[None]:
         yield
     except OSError as error:
         errors.append(error)
+
+
+def names_of_inodes(top: str, inodes: Container[int]) -> Iterator[tuple[int, str]]:
+    """The entries under `top` that have these numbers. One on another disk may be a stranger."""
+    for listing in walk(top, on_error=pass_over) if inodes else ():
+        found = (entry for entry in listing.entries if entry.inode() in inodes)
+        yield from ((entry.inode(), join(top, listing.prefix + entry.name)) for entry in found)

@@ -21,7 +21,11 @@ def without_churn(parts: Parts, store: Store) -> Parts:
     """A step that only fills caches, or only adds objects that git has no name for, is no step."""
     if not parts:
         return parts
-    deltas = {key: delta for key, delta in parts[0].deltas.items() if not git.only_refreshed(key, *delta, store.read)}
+    deltas = {
+        key: delta
+        for key, delta in parts[0].deltas.items()
+        if not git.only_refreshed(key, *delta, store.read)
+    }
     is_all_churn = len(parts) == 1 and all(_is_churn(key, delta) for key, delta in deltas.items())
     return [] if is_all_churn else [Part(deltas), *parts[1:]]
 

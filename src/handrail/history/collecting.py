@@ -33,8 +33,6 @@ class Collector:
         self.commands: list[FollowedCommand] = []
         self._job_scans: list[tuple[PendingLog, list[FollowedCommand]]] = []
         self._serial = count(1)
-        self.notes: list[str] = []
-        """On what jobs have done."""
 
     def begin(self, title: str, call_id: str, no_undo: bool) -> Checkpoint:
         if self.checkpoint:
@@ -46,7 +44,9 @@ class Collector:
         self.checkpoint = checkpoint
         return checkpoint
 
-    def follow(self, title: str, is_listened: bool, is_helper: bool, absent: Sequence[str]) -> FollowedCommand:
+    def follow(
+        self, title: str, is_listened: bool, is_helper: bool, absent: Sequence[str]
+    ) -> FollowedCommand:
         checkpoint = self.checkpoint
         draft = DraftStep(StepKind.JOB, title, is_shared=not is_listened)
         if checkpoint and not is_helper:
@@ -91,19 +91,26 @@ class Collector:
         if checkpoint.scan:
             checkpoint.scan.close()
 
+    def has_jobs(self) -> bool:
+        return bool(self._jobs() or self._job_scans)
+
     def is_behind(self) -> bool:
         """Whether `catch_up` has anything to do."""
-        has_news = any(each.has_ended or (each.current and not each.current.is_empty()) for each in self._jobs())
+        has_news = any(
+            each.has_ended or (each.current and not each.current.is_empty()) for each in self._jobs()
+        )
         return has_news or bool(self._job_scans) or any(self._others_logs(only_abandoned=True))
 
     def catch_up(self, strict: bool = False) -> None:
         """Make steps of all that is not the open call's. Unless `strict`, a failure is left for later."""
         try:
-            for log in sorted(self._others_logs(only_abandoned=True, keep=True), key=lambda log: log.status.st_mtime_ns):
+            for log in sorted(
+                self._others_logs(only_abandoned=True, keep=True), key=lambda log: log.status.st_mtime_ns
+            ):
                 with closing(log):
                     self._recover(log)
             for command in self._jobs():
-                self.notes += self._collect(command, command.draft)
+                self._tell(command, self._collect(command, command.draft))
             if not (self.checkpoint and self.checkpoint.scan):
                 self._collect_job_scans()
         except FAULTS:
@@ -126,6 +133,12 @@ class Collector:
         for log in (*(command.current for command in self.commands), *(log for log, _ in self._job_scans)):
             if log:
                 log.close()
+
+    def _tell(self, job: FollowedCommand, remarks: list[str]) -> None:
+        for remark in remarks:
+            if remark not in job.told:
+                job.told.add(remark)
+                self._notify(remark)
 
     def _jobs(self) -> list[FollowedCommand]:
         attended = self.checkpoint.commands if self.checkpoint else ()
@@ -172,7 +185,7 @@ class Collector:
         storage = self._storage
         storage.scanner.update(others)
         heading = replace(self._heading(draft, storage.archive.log.newest()), scanned=tuple(others))
-        return PendingLog.create(storage.logs, f"scan{os.urandom(8).hex()}", heading)
+        return PendingLog.create(storage.logs, pending.SCAN + os.urandom(8).hex(), heading)
 
     def _collect_scan(self, log: PendingLog, draft: DraftStep) -> list[str]:
         scanner = self._storage.scanner
@@ -190,7 +203,6 @@ class Collector:
         self.catch_up()
         checkpoint.notes += self._collect_scan(log, checkpoint)
         checkpoint.scan = None
-        self._storage.adopt_workspace()
         unseen = (each for each in checkpoint.commands if not (each.log or each.has_ended or each.is_helper))
         known = [command for _, commands in self._job_scans for command in commands]
         if jobs := [command for command in unseen if command not in known]:
@@ -199,7 +211,7 @@ class Collector:
     def _collect_job_scans(self) -> None:
         for log, jobs in self._job_scans[::-1]:
             have_ended = all(job.has_ended for job in jobs)
-            self.notes += self._collect_scan(log, jobs[0].draft)
+            self._tell(jobs[0], self._collect_scan(log, jobs[0].draft))
             self._job_scans.remove((log, jobs))
             if not have_ended:
                 self._job_scans.insert(0, (self._open_scan(jobs[0].draft, log.heading.scanned or ()), jobs))
@@ -217,7 +229,9 @@ class Collector:
         log.discard()
         pending.drop_leftovers(log.folder)
         if (step := archive.log.newest()) != newest:
-            self._notify(f"An earlier command ({heading.title}) was cut short. What it changed is step {step}.")
+            self._notify(
+                f"An earlier command ({heading.title}) was cut short. What it changed is step {step}."
+            )
 
     def _record(self, draft: DraftStep, found: Found, token: str) -> list[str]:
         archive = self._storage.archive

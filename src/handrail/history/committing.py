@@ -2,9 +2,9 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from handrail.core.changes import ChangeSet, Copy, Move, Remove
+from handrail.core.changes import ChangeSet, Copy, Move
 from handrail.core.errors import Failed
 from handrail.core.paths import shown_from
 from handrail.core.ports.history import StepKind
@@ -12,72 +12,57 @@ from handrail.files.committer.apply import apply_changes, cannot_change
 from handrail.files.committer.journal import Record
 from handrail.files.committer.transaction import ChangeObserver, Transaction
 from handrail.history.log import DraftStep
-from handrail.history.names import changed_names
+from handrail.history.nodes import Parts
 from handrail.history.recorder import Recorder
-from handrail.history.scan.coverage import uncovered_note
-from handrail.history.scan.ignoring import folder_ruled_by
-from handrail.history.storage import FAULTS, Storage, reason
+from handrail.history.remarks import remarks_on
+from handrail.history.storage import Storage, reason
 
-Outcome = tuple[int | None, tuple[str, ...], tuple[str, ...]]
-"""The step, the names that changed, and notes."""
+Outcome = tuple[Parts, list[str]]
+"""What changed, and notes."""
 
 
 def commit_changes(
     storage: Storage,
     changes: ChangeSet,
     draft: DraftStep,
-    jobs_running: bool,
+    catch_up: Callable[[], None],
     is_guarded: Callable[[str], bool],
 ) -> Outcome:
+    """`catch_up` records what came before this change."""
     for change in changes:
         storage.names.learn(change.source if isinstance(change, Move | Copy) else change.target)
         storage.names.learn(change.target)
 
     def work(transaction: Transaction, recorder: Recorder | None) -> list[str]:
-        remarks = apply_changes(transaction, changes, storage.names.workspace, is_guarded)
-        for change in changes:
-            if recorder and isinstance(change, Remove):
-                recorder.refuse_loss(
-                    [change.target.real, *(change.target.child(at).real for at in change.contents)]
-                )
-        return remarks
+        return apply_changes(transaction, changes, storage.names.workspace, is_guarded)
 
     if storage.settings.enabled:
-        return transact(storage, draft, work, jobs_running)
+        return transact(storage, draft, work, catch_up)
     with _admitted(storage), _all_or_nothing(storage, ChangeObserver()) as transaction:
         remarks = work(transaction, None)
         storage.journal.note(Record("landed"))
-    return None, (), tuple(remarks)
+    return [], remarks
 
 
 def transact(
     storage: Storage,
     draft: DraftStep,
     work: Callable[[Transaction, Recorder], list[str]],
-    jobs_running: bool = False,
+    catch_up: Callable[[], None] = lambda: None,
 ) -> Outcome:
     with _admitted(storage):
-        archive, tracker = storage.archive, storage.tracker
-        is_owed = jobs_running or tracker.is_busy()
-        if is_owed:
-            tracker.catch_up(jobs_running)
-        checkpoint = tracker.checkpoint if draft.kind is StepKind.CALL else None
+        catch_up()
+        archive = storage.archive
         recorder = Recorder(archive)
         with _all_or_nothing(storage, recorder) as transaction, archive.database:
             notes = work(transaction, recorder)
-            deltas = recorder.deltas()
-            step = archive.log.record(checkpoint or draft, deltas, transaction.token)
-        if checkpoint:
-            checkpoint.grow(step, deltas)
-        edits_rules = any(folder_ruled_by(key) is not None for key in deltas)
-        # The next look would take the change for a command's, a job's or a person's.
-        if is_owed or (storage.is_surveyed and (edits_rules or draft.kind is not StepKind.CALL)):
-            # If this fails, the watcher's news of the same paths is still there.
-            with suppress(*FAULTS), archive.database:
-                tracker.absorb(deltas)
+            parts = recorder.parts()
+            if draft.kind is StepKind.CALL:
+                recorder.refuse_loss(parts)
+                notes += remarks_on(archive, parts, {})
+            archive.log.record(draft, parts, transaction.token, may_grow=True)
         storage.prune()
-    notes += [uncovered_note(recorder.uncovered)] if recorder.uncovered else []
-    return step, changed_names(deltas), tuple(notes)
+    return parts, notes
 
 
 @contextmanager

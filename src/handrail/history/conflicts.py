@@ -34,7 +34,9 @@ class ReversalComparison:
         """The same, for folders that a tool makes."""
         self.unsaved: set[str] = set()
         """What would be destroyed with no copy for a redo."""
-        present = [part for part in recorded if not part.target or nofollow.status_of(self._real(part.target))]
+        present = [
+            part for part in recorded if not part.target or nofollow.status_of(self._real(part.target))
+        ]
         self.lost.update(part.source for part in recorded if part not in present)
         self._moves = {part.source: part.target for part in present if part.source}
         self.parts = [self._compare_part(part) for part in present]

@@ -4,6 +4,8 @@ import sqlite3
 
 from handrail.files.state import open_database
 
+_HOLDS = "the steps so far, which can then not be undone"
+
 MIGRATIONS = (
     """
     CREATE TABLE blobs (digest BLOB PRIMARY KEY, size INTEGER NOT NULL, data BLOB);
@@ -22,6 +24,27 @@ MIGRATIONS = (
         step INTEGER, path BLOB, before BLOB, after BLOB, PRIMARY KEY (step, path)
     ) WITHOUT ROWID
     """,
+    # Format 2 found all changes by a scan, and hid a step whose changes had joined another.
+    """
+    CREATE TABLE dropped (step INTEGER);
+    INSERT INTO dropped SELECT coalesce(min(id), 1) - 1 FROM steps;
+    DELETE FROM steps WHERE kind = 'overlap' AND id NOT IN (SELECT step FROM changes);
+    DROP INDEX steps_unclaimed;
+    ALTER TABLE steps ADD COLUMN call_order REAL;
+    UPDATE steps SET call_order = id WHERE kind IN ('call', 'interrupted');
+    UPDATE steps SET shared = 1 WHERE kind IN ('job', 'interrupted', 'overlap');
+    ALTER TABLE changes RENAME TO old_changes;
+    CREATE TABLE changes (
+        step INTEGER, part INTEGER, path BLOB, before BLOB, after BLOB, PRIMARY KEY (step, part, path)
+    ) WITHOUT ROWID;
+    INSERT INTO changes SELECT step, 0, path, before, after FROM old_changes;
+    DROP TABLE old_changes;
+    CREATE TABLE moves (
+        step INTEGER, part INTEGER, source BLOB, target BLOB, PRIMARY KEY (step, part)
+    ) WITHOUT ROWID;
+    CREATE TABLE noticed (scan TEXT, path BLOB, before BLOB, PRIMARY KEY (scan, path)) WITHOUT ROWID;
+    DELETE FROM files
+    """,
 )
 
 
@@ -29,7 +52,7 @@ class HistoryDatabase:
     """`with database:` is one transaction. It starts at the first write, so reading alone costs nothing."""
 
     def __init__(self, path: str) -> None:
-        self.connection = open_database(path, MIGRATIONS, first_version=2)
+        self.connection = open_database(path, MIGRATIONS, first_version=2, holds=_HOLDS)
         self.connection.execute("PRAGMA journal_size_limit = 4194304")
         self.read = self.connection.execute
 

@@ -8,27 +8,38 @@ from handrail.core.wording import count, encodable
 from handrail.history import git
 from handrail.history.archive import Archive
 from handrail.history.names import shown
-from handrail.history.nodes import Delta, Deltas, Node
+from handrail.history.nodes import Delta, Node, Parts
 from handrail.history.store import Store
 
 _LARGEST_FILE_SHOWN = 8 * 1024 * 1024
 _MOST_CHARACTERS = 2_000_000
+_FEW_PATHS = 10
 
 
-def describe(archive: Archive, deltas: Deltas, may_read: MayRead) -> str:
-    parts: list[str] = []
-    length = hidden = internal = left_out = 0
-    for key in sorted(deltas):
-        if git.repository_of(key):
-            internal += 1
-        elif not may_read(archive.names.target(key).path):
-            hidden += 1
-        elif length > _MOST_CHARACTERS:
-            left_out += 1
-        else:
-            parts.append(_one(archive.store, shown(key), deltas[key]))
-            length += len(parts[-1])
-    reasons = ((internal, "in git's own folder"), (hidden, "that may not be read"), (left_out, "for length"))
+def describe(archive: Archive, changes: Parts, may_read: MayRead, moves_back: bool = False) -> str:
+    ends = ((shown(part.source), shown(part.target))[:: -1 if moves_back else 1] for part in changes[1:])
+    parts = [f"{old}: moved to {new}\n" for old, new in ends]
+    length = hidden = internal = rebuildable = left_out = 0
+    for part in changes:
+        for key, delta in sorted(part.deltas.items()):
+            names = (key, part.source + key[len(part.target) :])
+            if git.repository_of(key):
+                internal += 1
+            elif not all(may_read(archive.names.target(name).path) for name in names):
+                hidden += 1
+            elif any(node and node.rebuildable for node in delta) and len(part.deltas) > _FEW_PATHS:
+                rebuildable += 1
+            elif length > _MOST_CHARACTERS:
+                left_out += 1
+            else:
+                parts.append(_one(archive.store, shown(key), delta))
+                length += len(parts[-1])
+    reasons = (
+        (internal, "in git's own folder"),
+        (hidden, "that may not be read"),
+        (rebuildable, "in folders that a tool rebuilds"),
+        (left_out, "for length"),
+    )
     parts += [f"Not shown: {count(number, 'path')} {why}.\n" for number, why in reasons if number]
     return encodable("".join(parts))
 
@@ -40,13 +51,13 @@ def _one(store: Store, name: str, delta: Delta) -> str:
     if before and after and files == [before, after]:
         heading = f"{name}: mode {_mode(before)} -> {_mode(after)}\n" * (before.mode != after.mode)
         if before.content == after.content:
-            return heading
+            return heading or f"{name}: its group or its attributes changed\n"
     elif files == [before, after] and (old or new):
         heading = ""
     else:
         heading = f"{name}: {_sort(before)} -> {_sort(after)}\n"
     if any(node and content is None for node, content in zip(files, (old, new), strict=True)):
-        return f"{heading}{name}: too large to show\n"
+        return f"{heading}{name}: too large to show, or its content was not kept\n"
     return heading + (unified_diff(name, old, new) if old or new else "")
 
 

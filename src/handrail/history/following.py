@@ -37,12 +37,17 @@ class FollowedCommand:
         self.has_ended = False
         self._cut: Callable[[str], None] | None = None
         self._cuts = 0
+        self.told: set[str] = set()
 
     def started(self, cut: Callable[[str], None]) -> None:
         self._cut = cut
 
     def ended(self) -> None:
         self.has_ended = True
+
+    def is_quick(self) -> bool:
+        """Whether `take_log` gives nothing that takes long."""
+        return not self.current or self.current.is_empty() or (self.has_ended and self.current.is_quick())
 
     def take_log(self) -> PendingLog | None:
         """That of what it has done so far. If it still runs, it goes on in a new one."""

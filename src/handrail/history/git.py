@@ -28,6 +28,10 @@ def object_store_of(key: str) -> str | None:
     return f"{top}/objects" if top and is_object and "/refs/" not in f"{top}/" else None
 
 
+def is_pack(key: str) -> bool:
+    return key.endswith(".pack") and object_store_of(key) is not None
+
+
 def is_lock(key: str) -> bool:
     return key.endswith(".lock") and repository_of(key) is not None
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from handrail.core.changes import ChangeSet
@@ -75,29 +75,34 @@ class History:
             self._storage.close()
 
     def logs(self) -> str | None:
-        return self._storage.logs if self._settings.enabled else None
+        if not self._settings.enabled:
+            return None
+        with suppress(*FAULTS):  # The first call that needs the folder reports that.
+            self._storage.recover()
+        return self._storage.logs
 
-    def follow(self, title: str, is_listened: bool, is_helper: bool, absent: Sequence[str]) -> Followed | None:
+    def follow(
+        self, title: str, is_listened: bool, is_helper: bool, absent: Sequence[str]
+    ) -> Followed | None:
         if not self._settings.enabled:
             return None
         with _before_running():
             return self._collector.follow(title, is_listened, is_helper, absent)
 
     def attend(self, command: Followed | None) -> None:
-        """What this job changes during the open call belongs to that call. None stands for the servers."""
         if checkpoint := self._collector.checkpoint:
             servers = [each for each in self._collector.commands if each.is_helper]
             chosen = [command] if isinstance(command, FollowedCommand) else servers
             checkpoint.commands += [each for each in chosen if each not in checkpoint.commands]
 
-    def job_notes(self) -> list[str]:
-        """Make steps of what jobs have changed, and give what there is to say about that."""
-        if self._collector.has_jobs():
-            with _before_running(), self._storage:
-                self._collector.catch_up()
-                self._storage.prune()
-        notes, self._collector.notes = self._collector.notes, []
-        return notes
+    def has_jobs(self) -> bool:
+        return self._collector.has_jobs()
+
+    def catch_up(self) -> None:
+        """What fails here is tried again before any undo."""
+        with suppress(*FAULTS), self._storage:
+            self._collector.catch_up()
+            self._storage.prune()
 
     def would_block(self, checkpoint: Checkpoint | None = None) -> bool:
         """Whether it would be slow now to begin a step, or to finish this one."""
@@ -107,7 +112,7 @@ class History:
         if not storage.try_lock():
             return True
         try:
-            if not storage.is_archive_open or storage.archive.may_need_pruning():
+            if not storage.is_ready():
                 return True
             if checkpoint is None:
                 return self._collector.is_behind()
@@ -139,7 +144,6 @@ class History:
                     self._collector.start_scan(checkpoint, others)
 
     def unscannable(self, others: Sequence[str]) -> tuple[str, ...]:
-        """Some of the files that a scan cannot keep a copy of."""
         if not self._settings.enabled:
             return ()
         self._storage.survey(self._progress)
@@ -152,6 +156,8 @@ class History:
         if not self._settings.enabled:
             return Step(None)
         try:
+            if checkpoint.scan:
+                self._storage.claim_workspace()
             with self._storage:
                 self._collector.finish(checkpoint)
                 self._storage.prune()
@@ -161,14 +167,18 @@ class History:
         notes, checkpoint.notes = checkpoint.notes, []
         if not checkpoint.parts:
             return Step(None, (), tuple(notes))
-        return Step(checkpoint.id, changed_names(checkpoint.parts), (*notes, *[_SHARED] * checkpoint.is_shared))
+        return Step(
+            checkpoint.id, changed_names(checkpoint.parts), (*notes, *[_SHARED] * checkpoint.is_shared)
+        )
 
     def commit(self, changes: ChangeSet, title: str, call_id: str) -> Step:
         """Make all of the changes, or raise `Failed` with none made."""
         self._storage.require_workspace()
         checkpoint = self._collector.checkpoint
         draft = checkpoint or DraftStep(StepKind.CALL, title, call_id)
-        parts, notes = commit_changes(self._storage, changes, draft, self._collector.catch_up, self._is_guarded)
+        parts, notes = commit_changes(
+            self._storage, changes, draft, self._collector.catch_up, self._is_guarded
+        )
         if checkpoint:
             checkpoint.parts = combined(checkpoint.parts, parts)
         return Step(draft.id if parts else None, changed_names(parts), tuple(notes))

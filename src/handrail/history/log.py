@@ -70,7 +70,10 @@ class Log:
             draft.id = self._add(draft, token)
         for number, (deltas, source, target) in enumerate(parts):
             if number:
-                write("INSERT INTO moves VALUES (?, ?, ?, ?)", (draft.id, number, *map(os.fsencode, (source, target))))
+                write(
+                    "INSERT INTO moves VALUES (?, ?, ?, ?)",
+                    (draft.id, number, *map(os.fsencode, (source, target))),
+                )
             for key, (before, after) in deltas.items():
                 row = (draft.id, number, os.fsencode(key), encode(before), encode(after))
                 write("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", row)
@@ -82,7 +85,9 @@ class Log:
         read = self._database.read
         moves = read("SELECT source, target FROM moves WHERE step = ? ORDER BY part", (step,))
         parts = [Part({}), *(Part({}, *map(os.fsdecode, row)) for row in moves)]
-        for part, path, *nodes in read("SELECT part, path, before, after FROM changes WHERE step = ?", (step,)):
+        for part, path, *nodes in read(
+            "SELECT part, path, before, after FROM changes WHERE step = ?", (step,)
+        ):
             parts[part].deltas[os.fsdecode(path)] = Delta(*(node and decode(node) for node in nodes))
         return parts if parts[0].deltas or parts[1:] else []
 

@@ -2,7 +2,8 @@
 
 from handrail.core.paths import Target, is_within, join
 from handrail.history import git
-from handrail.history.nodes import Deltas, is_folder
+from handrail.history.churn import rebuildable_top
+from handrail.history.nodes import Part, Parts, is_folder
 
 PRIVATE = "//"
 
@@ -31,6 +32,14 @@ class PathKeys:
     def is_reachable(self, key: str) -> bool:
         return not key.startswith(PRIVATE) or is_within(key, self._private)
 
+    def reachable(self, parts: Parts) -> Parts:
+        kept = [
+            Part({key: delta for key, delta in deltas.items() if self.is_reachable(key)}, source, target)
+            for deltas, source, target in parts
+            if self.is_reachable(source) and self.is_reachable(target)
+        ]
+        return kept if kept[1:] or (kept and kept[0].deltas) else []
+
     def real(self, key: str) -> str:
         if key.startswith(PRIVATE):
             return self._tmp + key[len(self._private) :]
@@ -45,15 +54,22 @@ def shown(key: str) -> str:
     return key[key.index("/", len(PRIVATE)) :] if key.startswith(PRIVATE) else key
 
 
-def changed_names(deltas: Deltas) -> tuple[str, ...]:
-    """For a reader: files, folders only where nothing under them is listed, and a repository as one name."""
-    parents = {key.rpartition("/")[0] for key in deltas}
-    names = set()
-    for key, (before, after) in deltas.items():
+def changed_names(parts: Parts) -> tuple[str, ...]:
+    """For a reader: files, and folders only where nothing under them is listed.
+
+    A repository is one name, and so is a folder that a tool rebuilds. What moved whole has both of its names.
+    """
+    moved = [key for part in parts[1:] for key in (part.source, part.target)]
+    deltas = [pair for part in parts for pair in part.deltas.items()]
+    parents = {key.rpartition("/")[0] for key in (*moved, *(key for key, _ in deltas))}
+    names = {f"{repository}/" if (repository := git.repository_of(key)) else key for key in moved}
+    for key, (before, after) in deltas:
         if repository := git.repository_of(key):
-            names.add(shown(repository) + "/" * (key != repository or is_folder(after or before)))
+            names.add(repository + "/" * (key != repository or is_folder(after or before)))
+        elif top := rebuildable_top(key, before) or rebuildable_top(key, after):
+            names.add(f"{top}/")
         elif not all(node is None or node.is_folder for node in (before, after)):
-            names.add(shown(key))
+            names.add(key)
         elif key not in parents:
-            names.add(f"{shown(key)}/")
-    return tuple(sorted(names))
+            names.add(f"{key}/")
+    return tuple(sorted(map(shown, names)))

@@ -17,6 +17,8 @@ from handrail.files.disk import entries, look
 from handrail.sandbox.supervisor.saved import records
 from handrail.sandbox.supervisor.saved.records import State
 
+SCAN = "scan"
+"""The name of a scan's log starts with this."""
 _QUICK_RECORDS = 12
 _MOST_SPARES = 8
 
@@ -88,7 +90,7 @@ class PendingLog:
 
     def is_quick(self) -> bool:
         """Whether it takes less time to make a step of it than to start a thread."""
-        for count, (kind, path, value) in enumerate(self.records()):
+        for count, (kind, path, _) in enumerate(self.records()):
             now = look(path)
             is_large = self.kept or (now and now.st_size > records.SMALL_BYTES)
             if count == _QUICK_RECORDS or is_large or kind == records.BEFORE_LINKED:
@@ -105,10 +107,14 @@ class PendingLog:
                 self.kept.update([value.content] if isinstance(value.content, str) else [])
             yield kind, path, value
 
+    def path_of(self, state: State) -> str:
+        """Of the file in which its content is kept. Empty if there is none."""
+        return f"{self.folder}/{state.content}" if isinstance(state.content, str) else ""
+
     def keep_spare(self, state: State) -> None:
         """The next command that opens this file for writing can then do without a copy."""
         with suppress(OSError):
-            os.link(f"{self.folder}/{state.content}", f"{self.folder}/{state.spare_name()}")
+            os.link(self.path_of(state), f"{self.folder}/{state.spare_name()}")
         room = self.heading.max_bytes
         for count, (_, size, path) in enumerate(sorted(spares(self.folder), reverse=True)):
             if count >= _MOST_SPARES or (room := room - size) < 0:
@@ -135,6 +141,12 @@ class PendingLog:
 def log_names(folder: str) -> list[str]:
     """A kept file has its log's name, a hyphen and a number."""
     return [entry.name for entry in entries(folder) if "-" not in entry.name]
+
+
+def drop_scans(folder: str) -> None:
+    for name in log_names(folder):
+        if name.startswith(SCAN):
+            os.unlink(f"{folder}/{name}")
 
 
 def spares(folder: str) -> list[tuple[int, int, str]]:

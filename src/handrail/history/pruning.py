@@ -31,7 +31,9 @@ def prune(archive: Archive, logs: str) -> str | None:
     store.added_bytes, store.measure_after = 0, max(min(most - used, most // 16) // 2, most // 256)
     if not dropped:
         return None
-    return visible(f"To keep within history.max_bytes ({size(most)}), undo has dropped {'; and '.join(dropped)}.")
+    return visible(
+        f"To keep within history.max_bytes ({size(most)}), undo has dropped {'; and '.join(dropped)}."
+    )
 
 
 def _expire(archive: Archive, logs: str) -> None:
@@ -66,7 +68,9 @@ def _drop_contents(archive: Archive, excess: int) -> list[str]:
         going.append(digest)
         excess, last = excess - sizes[digest], worth[digest]
     archive.store.drop(going)
-    missed = dict.fromkeys(f"{shown(key)} (step {step})" for _, step, key in map(worth.__getitem__, going) if key)
+    missed = dict.fromkeys(
+        f"{shown(key)} (step {step})" for _, step, key in map(worth.__getitem__, going) if key
+    )
     return [f"the old content of {listed(list(missed), 5)}"] if missed else []
 
 

@@ -74,8 +74,9 @@ class Recorder(ChangeObserver):
                 if (lost := self._archive.loss_in(delta)) and lost.is_file and not lost.rebuildable:
                     limit = size(self._archive.settings.max_bytes)
                     reason = (
-                        f"undo cannot keep a copy (it must be readable, and fit on the disk and in "
-                        f'history.max_bytes, {limit}). To do without, use bash with escalate={{"no_undo": true}}'
+                        "undo cannot keep a copy (it must be readable, and fit on the disk and in "
+                        f"history.max_bytes, {limit}). To do without, use bash with "
+                        'escalate={"no_undo": true}'
                     )
                     raise OSError(errno.EFBIG, reason, self._archive.names.real(key))
 

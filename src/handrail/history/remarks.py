@@ -12,7 +12,8 @@ from handrail.history.nodes import Parts
 
 
 def remarks_on(archive: Archive, parts: Parts, refused: Mapping[str, int]) -> list[str]:
-    lost, rebuildable = set(), set()
+    lost: set[str] = set()
+    rebuildable: set[str] = set()
     for part in parts:
         for key, delta in part.deltas.items():
             if (node := archive.loss_in(delta)) and not is_cache(key, node):

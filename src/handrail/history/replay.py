@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from handrail.core.paths import join
+from handrail.core.paths import join, lineage
 from handrail.files import nofollow
 from handrail.files.disk import look
 from handrail.files.walk import names_of_inodes
@@ -46,7 +46,11 @@ class _Seen:
 
 class Replay:
     def __init__(
-        self, archive: Archive, log: PendingLog, following: PendingLog | None = None, was_cut_short: bool = False
+        self,
+        archive: Archive,
+        log: PendingLog,
+        following: PendingLog | None = None,
+        was_cut_short: bool = False,
     ) -> None:
         """`following` is where the same command goes on."""
         self._archive, self._log = archive, log
@@ -56,6 +60,7 @@ class Replay:
         self._tally, self._found = Tally(), Found()
         self._seen: dict[TallyEntry, _Seen] = {}
         self._linked: dict[int, _Seen] = {}
+        self._devices: dict[int, int] = {}
         self._undecided: dict[str, tuple[str, int, bool]] = {}
         self._digests: dict[str, bytes | None] = {}
         self._carried: dict[str, State | None] = {}
@@ -92,6 +97,8 @@ class Replay:
         elif kind == records.BEFORE_LINKED:
             assert value
             self._linked[value.inode] = self._saved(value)
+            above = (look(path) for path in lineage(self._archive.names.real(key)))
+            self._devices[value.inode] = next((found.st_dev for found in above if found), 0)
         elif kind in (records.AFTER, records.AGAIN):
             seen = self._seen[self._tally.at(key)]
             seen.is_settled, seen.left = kind == records.AFTER, value
@@ -122,9 +129,9 @@ class Replay:
     def _find_other_names(self) -> None:
         """A write through one name has changed what is under all."""
         for inode, path in names_of_inodes(self._archive.workspace, self._linked):
-            entry = self._tally.at(self._archive.names.key(path))
-            if entry not in self._seen or self._seen[entry].only_mode:
-                linked = self._linked[inode]
+            entry, linked = self._tally.at(self._archive.names.key(path)), self._linked[inode]
+            is_twin = (now := look(path)) and now.st_dev == self._devices[inode]
+            if is_twin and (entry not in self._seen or self._seen[entry].only_mode):
                 assert linked.before
                 self._note_before(entry, _Seen(State(*linked.before.fields()), linked.digest))
 
@@ -161,9 +168,9 @@ class Replay:
         state = seen.before
         if not state or not stat.S_ISREG(state.mode) or seen.digest or seen.only_mode:
             return False
-        kept = look(f"{self._log.folder}/{state.content}") if state.content else None
+        kept = look(self._log.path_of(state))
         if carried := self._carried.get(key):
-            again = look(f"{self._log.folder}/{carried.content}")
+            again = look(self._log.path_of(carried))
             return bool(kept and again and os.path.samestat(kept, again))
         now = look(self._archive.names.real(key))
         if not now or now.st_mode != state.mode:
@@ -179,18 +186,20 @@ class Replay:
             if state.content not in self._digests:
                 self._digests[state.content] = self._store_kept(state)
             return Node.of(state, self._digests[state.content])
-        return state and Node.of(state, seen.digest)
+        return Node.of(state, seen.digest) if state else None
 
     def _store_kept(self, state: State) -> bytes | None:
         """None if it is gone or has been altered, as a kept link can be."""
         self._log.drop_spare(state)
-        kept = look(path := f"{self._log.folder}/{state.content}")
+        kept = look(path := self._log.path_of(state))
         if not kept or (kept.st_size, kept.st_mtime_ns) != (state.size, state.modified):
             return None
         return self._archive.store.adopt(path, is_alone=kept.st_nlink == 1 or kept.st_ino != state.inode)
 
     def _changed_after_its_death(self, path: str) -> bool:
-        return self._last_alive is not None and bool((now := look(path)) and now.st_ctime_ns > self._last_alive)
+        return self._last_alive is not None and bool(
+            (now := look(path)) and now.st_ctime_ns > self._last_alive
+        )
 
 
 def _stamp(state: State) -> tuple[int, ...]:

@@ -9,7 +9,14 @@ from functools import cached_property
 from handrail.core.paths import ancestors, holder_in, parent_of
 from handrail.files import nofollow
 from handrail.files.committer.content import copy_identity
-from handrail.files.committer.transaction import Stale, Transaction, new_file, new_hard_link, new_node, new_symlink
+from handrail.files.committer.transaction import (
+    Stale,
+    Transaction,
+    new_file,
+    new_hard_link,
+    new_node,
+    new_symlink,
+)
 from handrail.files.nofollow import Parent
 from handrail.files.walk import names_of_inodes
 from handrail.history.archive import Archive
@@ -37,7 +44,11 @@ def restore(archive: Archive, transaction: Transaction, recorder: Recorder, part
 
 
 def _move(transaction: Transaction, source: str, target: str) -> None:
-    closed = [(path, mode) for path in (parent_of(source), parent_of(target), source) if (mode := _closed_mode(path))]
+    closed = [
+        (path, mode)
+        for path in (parent_of(source), parent_of(target), source)
+        if (mode := _closed_mode(path))
+    ]
     for path, mode in closed:
         transaction.change_mode(path, stat.S_IMODE(mode) | stat.S_IRWXU)
     transaction.move(source, target, whole=True)
@@ -48,7 +59,7 @@ def _move(transaction: Transaction, source: str, target: str) -> None:
 def _closed_mode(folder: str) -> int:
     """The mode of a folder of the user's own that has to be made writable for a while, or 0."""
     status = None if os.access(folder, os.W_OK | os.X_OK) else nofollow.status_of(folder)
-    is_closed = status and stat.S_ISDIR(status.st_mode) and not status.st_mode & stat.S_IRWXU == stat.S_IRWXU
+    is_closed = status and stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IRWXU != stat.S_IRWXU
     return status.st_mode if status and is_closed and status.st_uid == os.geteuid() else 0
 
 
@@ -108,7 +119,9 @@ class _Restorer:
         if current and current.is_shared and wanted.is_shared and current.inode == wanted.inode:
             # It was written in place, and so under all its names, which may not all be in sight.
             with suppress(PermissionError):
-                self._transaction.overwrite(path, lambda file: self._archive.store.copy_to(wanted.content, file))
+                self._transaction.overwrite(
+                    path, lambda file: self._archive.store.copy_to(wanted.content, file)
+                )
                 return
         self._open_up(os.path.dirname(path))
         if wanted.is_folder:
@@ -177,7 +190,9 @@ class _Restorer:
         """Those that it still has, and those that a later step took and an undo may have given back."""
         archive, found = self._archive, dict[int, list[str]]()
         former = archive.log.names_of(self._shared)
-        former = [(inode, archive.names.real(key)) for inode, key in former if archive.names.is_reachable(key)]
+        former = [
+            (inode, archive.names.real(key)) for inode, key in former if archive.names.is_reachable(key)
+        ]
         for inode, path in (*names_of_inodes(archive.workspace, self._shared), *former):
             found.setdefault(inode, []).append(path)
         return found

@@ -1,8 +1,7 @@
 """An undo or a redo, from its approval to its result."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from handrail.core.context import Context
@@ -41,7 +40,9 @@ class PlannedReversal:
 
     @cached_property
     def writes(self) -> tuple[Write, ...]:
-        return tuple(dict.fromkeys(write for part in self.comparison.parts for write in self._writes_of(part)))
+        return tuple(
+            dict.fromkeys(write for part in self.comparison.parts for write in self._writes_of(part))
+        )
 
     def diff(self, may_read: MayRead) -> str:
         with self.storage:
@@ -59,7 +60,7 @@ class PlannedReversal:
             way_back = "redo" if self.draft.kind is StepKind.UNDO else f"undo with step {self.draft.id}"
             result = result.extended(f"Overwritten by force: {names(forced)}. To get that back, {way_back}.")
         if missing := self._missing():
-            return result._replace(text=f"Done only in part. {missing}\n{result.text}", status=Status.ERROR)
+            return Result(f"Done only in part. {missing}\n{result.text}", result.data, Status.FAILED)
         return result
 
     def _writes_of(self, part: Part) -> Iterator[Write]:

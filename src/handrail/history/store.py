@@ -140,7 +140,9 @@ class Store:
                 os.unlink(f"{self._folder}/{name}")
 
     def drop_unused(self) -> None:
-        used = _digests_in(("node", "files"), ("before", "noticed"), ("before", "changes"), ("after", "changes"))
+        used = _digests_in(
+            ("node", "files"), ("before", "noticed"), ("before", "changes"), ("after", "changes")
+        )
         unused = self._database.read(f"SELECT digest FROM blobs WHERE digest NOT IN ({used})").fetchall()
         self.drop(digest for (digest,) in unused)
 
@@ -195,7 +197,7 @@ def _copy_over(source: int, target: int, size: int) -> None:
 
 def _digests_in(*columns: tuple[str, str]) -> str:
     return " UNION ALL ".join(
-        f"SELECT substr({column}, {CONTENT_OFFSET + 1}, {DIGEST_BYTES}) FROM {table} WHERE {column} IS NOT NULL"
+        f"SELECT substr({column}, {CONTENT_OFFSET + 1}, {DIGEST_BYTES}) FROM {table} WHERE {column} NOT NULL"
         for column, table in columns
     )
 

@@ -21,7 +21,10 @@ from handrail.history.reversal import PlannedReversal
 from handrail.history.storage import Storage, reason
 from handrail.history.tally import Tally
 
-_SHARED = "\nA scan found these changes while others could be at work, so some of theirs may have gone too. Redo brings them back."
+_SHARED = (
+    "\nA scan found these changes while others could be at work, so some of theirs may have gone too. "
+    "Redo brings them back."
+)
 
 
 class Undoing:
@@ -67,7 +70,6 @@ class Undoing:
     @contextmanager
     def _log(self) -> Iterator[Log]:
         try:
-            self._storage.survey_if_owed()
             with self._storage:
                 self._collector.catch_up(strict=True)
                 with self._storage.archive.database:
@@ -86,8 +88,9 @@ class Undoing:
             raise Failed("There is nothing to undo.")
         if unsure := [str(each.id) for each in entries if each.is_shared and each.kind is not StepKind.CALL]:
             raise Failed(
-                f"Nothing was changed. The last call ({clipped(entries[0].title, 120)}) went on unseen, so step "
-                f"{listed(unsure)} may hold your own changes too. Look at it with `history`, and undo it by number."
+                f"Nothing was changed. The last call ({clipped(entries[0].title, 120)}) went on unseen, so "
+                f"step {listed(unsure)} may hold your own changes too. Look at it with `history`, and undo "
+                "it by number."
             )
         return entries
 
@@ -122,7 +125,8 @@ class Undoing:
         """`command` is how a person asks for the same."""
         archive = self._storage.archive
         tally = Tally.of(
-            map(self._reachable, entries), lambda key, delta: git.only_refreshed(key, *delta, archive.store.read)
+            map(self._reachable, entries),
+            lambda key, delta: git.only_refreshed(key, *delta, archive.store.read),
         )
         comparison = ReversalComparison(archive, tally.parts(), tally.gaps(), is_undo=kind is StepKind.UNDO)
         if not force:

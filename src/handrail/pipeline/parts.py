@@ -1,7 +1,6 @@
 """What the pipeline works with: the parts that a session's agents share, and those that each has."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -37,8 +36,6 @@ class SessionParts:
     approvals: Approvals
     notices: deque[str]
     """Sentences that wait for the next result."""
-    has_jobs: Callable[[], bool]
-    """Whether a job has been alive since this was last asked."""
     scheduler: Scheduler = field(default_factory=Scheduler)
     listeners: list[Listener] = field(default_factory=list)
     change_guards: list[ChangeGuard] = field(default_factory=list)

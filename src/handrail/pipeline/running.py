@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from typing import TypeVar
 
 from handrail.core.decision import Decision
-from handrail.core.effects import Connect, Execute, External, Read, Undeclared
+from handrail.core.effects import Connect, Effect, Execute, External, Read, Undeclared
 from handrail.core.errors import HandrailError
 from handrail.core.result import Result
 from handrail.core.tool import Kind
@@ -14,7 +14,7 @@ from handrail.pipeline.call import Call
 from handrail.pipeline.context import CallContext
 from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.schedule import Turn
-from handrail.pipeline.steps import checkpointed, commit, swept_afterwards
+from handrail.pipeline.steps import checkpointed, commit, scan_from_now, swept_afterwards
 
 log = logging.getLogger(__name__)
 
@@ -51,17 +51,42 @@ async def run_plan(call: Call, turn: Turn) -> Result:
     step = checkpointed(call, list_changes=direct and not call.attachment) if is_step else nullcontext()
     # What a person's undo puts back is their own.
     swept = call.writes and (changes or not call.by_person)
-    async with step, swept_afterwards(call) if swept else nullcontext():
+    async with step as checkpoint, swept_afterwards(call) if swept else nullcontext():
+        if checkpoint and direct:
+            if any(isinstance(effect, External) for effect in call.plan.effects):
+                call.session.history.attend(None)
+            if not _is_listened(call):
+                await scan_from_now(call, checkpoint)
         if changes:
             call.notes += await commit(call, changes)
         result = await _run(call, turn)
         if hooks and (result.ok or call.runs_commands):
+            if checkpoint and not (call.session.hooks.are_sandboxed(hooks) and _has_listener(call)):
+                await scan_from_now(call, checkpoint)
             call.heed(await run_after(hooks, call.hook_input("post_tool", result=result)))
             if changes:
                 call.agent.view.note_reformatted(call.writes)
     if reviewer:
         call.notes.append(await _reviewing(reviewer.after_change(changes)) or "")
     return result
+
+
+def _has_listener(call: Call) -> bool:
+    return call.session.runner.is_listened(call.confinement)
+
+
+def _is_listened(call: Call) -> bool:
+    """Whether all that it changes is changed by sandboxed processes, under a listener."""
+    servers = call.session.settings.mcp
+
+    def runs_outside(effect: Effect) -> bool:
+        if isinstance(effect, External):
+            return not (effect.server in servers and servers[effect.server].sandbox)
+        return isinstance(effect, Undeclared)
+
+    return not (call.plan.writes_directly or any(map(runs_outside, call.plan.effects))) and _has_listener(
+        call
+    )
 
 
 async def _run(call: Call, turn: Turn) -> Result:

@@ -4,23 +4,26 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from handrail.core.changes import ChangeSet, Link, MakeFolder, Put, Remove
+from handrail.core.effects import Escalate
 from handrail.core.offload import QUICK_BYTES, offload
+from handrail.core.paths import is_within, outermost
 from handrail.core.wording import count, listed, visible
+from handrail.history.following import Checkpoint
 from handrail.history.history import Step
-from handrail.history.tracker import Checkpoint
 from handrail.pipeline.call import Call
 
 QUICK_CHANGES = 8
 
 
 @asynccontextmanager
-async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[None]:
-    """Whatever changes in the workspace inside this block is one step, however the block ends."""
+async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[Checkpoint]:
+    """What the call's commands and commits change inside this block is one step, however the block ends."""
     history = call.session.history
     opened: list[Checkpoint] = []
 
     def begin() -> None:
-        opened.append(history.begin(call.plan.title, call.id, call.session.has_jobs()))
+        no_undo = any(isinstance(effect, Escalate) and effect.no_undo for effect in call.plan.effects)
+        opened.append(history.begin(call.plan.title, call.id, no_undo))
 
     def finish() -> None:
         step = history.finish(opened[0])
@@ -31,10 +34,25 @@ async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[None]
 
     try:
         await offload(begin, slow=history.would_block())
-        yield
+        yield opened[0]
     finally:
         if opened:
-            await offload(finish, slow=history.would_block())
+            await offload(finish, slow=history.would_block(opened[0]))
+
+
+async def scan_from_now(call: Call, checkpoint: Checkpoint) -> None:
+    """For what no listener sees: the workspace, and the places outside that the call is known to write."""
+    runner, workspace = call.session.runner, call.session.workspace
+
+    def start() -> None:
+        declared = call.writes if call.plan.writes_directly else []
+        named = [
+            each.path for each in declared if each.real == each.path and not is_within(each.path, workspace)
+        ]
+        opened = runner.writable_elsewhere(call.confinement) if call.runs_commands else ()
+        call.session.history.start_scan(checkpoint, outermost((*opened, *named)))
+
+    await offload(start)
 
 
 @asynccontextmanager
@@ -60,16 +78,15 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
     for guard in call.session.change_guards:
         await guard(call.id, changes)
     history = call.session.history
-    jobs_have_run = call.session.has_jobs()
 
     def write() -> list[str]:
-        step = history.commit(changes, call.plan.title, call.id, jobs_have_run)
+        step = history.commit(changes, call.plan.title, call.id)
         call.committed = True
         call.agent.view.note_committed(changes)
         _note_step(call, step)
         return list(step.notes)
 
-    slow = not _is_small(changes) or history.commit_would_block(changes, jobs_have_run)
+    slow = not _is_small(changes) or history.commit_would_block(changes)
     return await offload(write, slow=slow)
 
 

@@ -26,6 +26,7 @@ class Fact(StrEnum):
     LINKS = "links"
     BACKEND = "backend"
     UNMASKED = "unmasked files"
+    UNSAVED = "unsaved files"
 
 
 Need = tuple[Fact, str]
@@ -34,7 +35,7 @@ EntryKind = Literal["folder", "other"] | None
 
 _UNKNOWN = object()
 # With this one, a judgement asks for no search of the disk.
-_ASSUMED_BACKEND = Backend("assumed", True, True, True, True, True)
+_ASSUMED_BACKEND = Backend("assumed", True, True, True, True, True, listens=True)
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,10 @@ class Lookups:
     def unmasked(self) -> tuple[str, ...]:
         """The existing files that the backend fails to mask."""
         return () if self.backend().hides_files else self._get((Fact.UNMASKED, ""), ())
+
+    def unsaved(self) -> tuple[str, ...]:
+        """The existing files that a command could destroy with no copy for undo."""
+        return () if self.backend().listens else self._get((Fact.UNSAVED, ""), ())
 
     def _get(self, need: Need, assumed: T) -> T:
         answer = self._answers.get(need, _UNKNOWN)

@@ -42,6 +42,7 @@ class FactCollector:
         masks: Callable[[], Masks],
         unmasked: Callable[[], list[str]],
         matches_commit: Callable[[str], bool],
+        unsaved: Callable[[], tuple[str, ...]],
     ) -> None:
         self.resolve = resolve
         self._places = places
@@ -58,6 +59,7 @@ class FactCollector:
             Fact.LINKS: _links_under,
             Fact.BACKEND: lambda _: backend(),
             Fact.UNMASKED: lambda _: tuple(unmasked()),
+            Fact.UNSAVED: lambda _: unsaved(),
         }
 
     def collect(self, policy: Policy, query: Query) -> Facts:

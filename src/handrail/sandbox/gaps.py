@@ -58,7 +58,7 @@ def of_landlock(spec: SandboxSpec, abi: int, has_listener: bool) -> tuple[str, .
         ),
         (
             True,
-            "Commands can see which files exist anywhere, change the times of yours, and run a hidden program.",
+            "Commands can see which files exist anywhere, change their times, and run a hidden program.",
         ),
         (
             has_listener,

@@ -18,6 +18,7 @@ def listener_task(layout: Layout, rules: Rules, masks: Masks) -> dict[str, objec
         "logs": logs,
         "trees": layout.covered(mounts=not keeps_masks),
         "stops_reads": "reads" in rules.stops,
+        "lands_later": bool(layout.profile.temporary_folders),
         "masks": holes_of(layout, masks) if keeps_masks else {},
         "writable": [*layout.writable, "/dev/shm", "/dev/pts"] if keeps_masks else None,
         "abi": rules.abi,

@@ -25,6 +25,7 @@ from handrail.core.errors import ConfigError
 from handrail.core.events import Listener
 from handrail.core.hooks import Hook
 from handrail.core.offload import offload, outlast
+from handrail.core.paths import is_within
 from handrail.core.places import Places
 from handrail.core.ports.agents import Agents
 from handrail.core.ports.code import Code
@@ -200,8 +201,8 @@ class Session:
             await asyncio.shield(offload(self._closing.close))
 
     async def _start_parts(self) -> None:
+        await offload(self.history.recover)
         await offload(self.runner.start)
-        self.history.start()
         self.log.note(f"The session began, with the sandbox backend `{self.runner.backend.name}`.")
         await self.mcp.start()
 
@@ -235,7 +236,13 @@ class Session:
             lambda folder: self.runner.facts.hidden_under(folder),
         )
         self.history = History(
-            self.workspace, settings.history, workspace.watcher, notify, additions.progress, self._is_guarded
+            self.workspace,
+            settings.history,
+            workspace.watcher,
+            notify,
+            additions.progress,
+            self._is_guarded,
+            self._guarded_under,
         )
         self.runner = Runner(
             settings,
@@ -246,9 +253,10 @@ class Session:
             self._network,
             notify,
             self._view.resolve,
+            self.history,
         )
         self._shell = SandboxedShell(settings, self.runner, self.folders, notify, self._person_may)
-        opened.callback(lambda: self.history.close(jobs_running=self._shell.has_jobs()))
+        opened.callback(self.history.close)
         opened.callback(self.runner.close)
         self.policy = SessionPolicy(live, self.runner.facts)
 
@@ -285,10 +293,11 @@ class Session:
         settings, agents, classifier = self.settings, self._agents, additions.classifier
         if agents and not classifier and (agents.given_model or settings.agent.classifier_model):
             classifier = ModelClassifier(lambda: agents.model(settings.agent.classifier_model))
-        scripts = (
+        scripts = [
             script_hook(hook, self.programs, self.policy.may_read, lambda: self.runner.pristine)
             for hook in settings.hooks
-        )
+        ]
+        sandboxed = [script for script, hook in zip(scripts, settings.hooks, strict=True) if hook.sandbox]
         self.parts = SessionParts(
             self.folders.id,
             self.workspace,
@@ -297,10 +306,9 @@ class Session:
             self._audit,
             self.history,
             self.runner,
-            Hooks((*scripts, *additions.hooks)),
+            Hooks((*scripts, *additions.hooks), sandboxed),
             Approvals(classifier),
             self.notices,
-            self._shell.has_jobs,
         )
         self.pipeline = Pipeline(self._hosts, self._await_tool)
         self._tools = tools_of_session(additions.tools, with_agents=bool(agents and agents.given_model))
@@ -363,6 +371,14 @@ class Session:
             self.policy.facts.settle(lambda facts: mask_for(self.policy.current, facts, path, False))
             is not None
         )
+
+    def _guarded_under(self, folder: str) -> list[str]:
+        masks = self.runner.masks()
+        return [
+            path
+            for path in (*masks.hidden, *masks.read_only)
+            if is_within(path, folder) and "/.git/" not in path
+        ]
 
     def _may_read(self, path: str, is_folder: bool = False) -> bool:
         return self.policy.may_read(path, is_folder)

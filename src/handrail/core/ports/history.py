@@ -1,6 +1,6 @@
 """The steps that changed the workspace, and their reversal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Protocol
@@ -15,15 +15,13 @@ MayRead = Callable[[str], bool]
 
 
 class StepKind(StrEnum):
-    """A plain `undo` takes only calls. The other kinds are undone when named."""
-
     CALL = "call"
     JOB = "job"
-    """What changed between calls while a job ran."""
+    """What a command changed after its call had returned."""
     INTERRUPTED = "interrupted"
-    """What a command changed before Handrail was killed, and whatever followed until the next call."""
+    """What a command changed before Handrail was killed."""
     OVERLAP = "overlap"
-    """What one session saw of another's running command. It joins that command's step when it ends."""
+    """Only in steps of format 2: what one session saw of another's command."""
     UNDO = "undo"
     REDO = "redo"
 
@@ -62,6 +60,42 @@ class Reversal(Protocol):
 
     def apply(self, context: Context) -> Result:
         """All of it or none. Fails if a file has changed since it was worked out."""
+
+
+class Followed(Protocol):
+    """A command whose changes become steps."""
+
+    log: str | None
+    """The name of the log that its listener is to write."""
+
+    def started(self, cut: Callable[[str], None]) -> None:
+        """`cut` has the listener go on in another log."""
+
+    def ended(self) -> None:
+        """All of its processes are gone."""
+
+
+class Follower(Protocol):
+    """The history, as what runs commands knows it."""
+
+    def logs(self) -> str | None:
+        """The folder of the logs. None if no history is kept."""
+
+    def follow(
+        self, title: str, is_listened: bool, is_helper: bool, absent: Sequence[str]
+    ) -> Followed | None:
+        """A helper is a hook or a server. `absent` are paths that the sandbox may make for the command."""
+
+    def attend(self, command: Followed | None) -> None:
+        """What this job changes during the open call belongs to that call. None stands for the servers."""
+
+    def has_jobs(self) -> bool: ...
+
+    def catch_up(self) -> None:
+        """Make steps of what jobs have changed. It may block."""
+
+    def unscannable(self, others: Sequence[str]) -> tuple[str, ...]:
+        """The files, here and in `others`, that a scan cannot keep a copy of. It may block."""
 
 
 class Undoer(Protocol):

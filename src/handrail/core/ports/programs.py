@@ -48,7 +48,9 @@ class Programs(Protocol):
         confinement: Confinement = READ_ONLY,
         timeout: float = 30,
         max_output: int = 16 * 1024 * 1024,
-    ) -> Finished: ...
+        heeds_masks: bool = False,
+    ) -> Finished:
+        """`heeds_masks` is for a search whose results are rid of hidden files, to spare it the listener."""
 
     async def start(
         self,

@@ -4,23 +4,23 @@ import errno
 import os
 import stat
 from collections.abc import Callable
-from contextlib import suppress
+from itertools import islice
 
 from handrail.core.changes import Change, ChangeSet, Copy, Link, MakeFolder, Move, Put, PutFrom, Remove
 from handrail.core.errors import Failed, workspace_gone
-from handrail.core.paths import Target, is_within, join
+from handrail.core.paths import Target, is_within
 from handrail.files import nofollow
 from handrail.files.committer.content import Fill, chunks, copy_content, copy_identity, write_all
 from handrail.files.committer.transaction import (
     Stale,
     Transaction,
-    new_fifo,
     new_file,
     new_hard_link,
+    new_node,
     new_symlink,
 )
 from handrail.files.nofollow import Parent
-from handrail.files.walk import pass_over, walk
+from handrail.files.walk import names_of_inodes
 
 _LOOK_AGAIN = "Look at it again, then repeat the call."
 _ADVICE = {
@@ -104,8 +104,6 @@ class _Applier:
             _check_content(target.real, old, status, before)
             if not is_writable:
                 raise OSError(errno.EACCES, "it is read-only")
-            if before is not None:
-                self._transaction.observer.found(target.real, status, before)
             others = _other_names(self._workspace, target.real, status) if status.st_nlink > 1 else []
             twins = [path for path in others if not self._is_guarded(path)]
             self._transaction.announce(twins)
@@ -162,7 +160,7 @@ class _Applier:
         self._make_parents(target)
         if isinstance(change, Move):
             try:
-                self._transaction.move(source, target, contents)
+                self._transaction.move(source, target)
                 return
             except OSError as error:
                 if error.errno != errno.EXDEV:
@@ -200,7 +198,7 @@ class _Applier:
         if stat.S_ISLNK(mode):
             self._transaction.place(target, new_symlink(os.readlink(name, dir_fd=folder)))
         elif stat.S_ISFIFO(mode):
-            self._transaction.place(target, new_fifo(permissions))
+            self._transaction.place(target, new_node(stat.S_IFIFO | permissions))
         elif stat.S_ISREG(mode):
             source, _ = nofollow.open_regular(folder, name)
             try:
@@ -223,13 +221,9 @@ def _check_content(path: str, file: int, status: os.stat_result, before: bytes |
 
 def _other_names(workspace: str, path: str, status: os.stat_result) -> list[str]:
     """The file's other hard links in the workspace. The search ends once all are found."""
-    found: list[str] = []
-    for listing in walk(workspace, on_error=pass_over):
-        with suppress(OSError):
-            for entry in (entry for entry in listing.entries if entry.inode() == status.st_ino):
-                other = join(workspace, listing.prefix + entry.name)
-                if other != path and entry.stat(follow_symlinks=False).st_dev == status.st_dev:
-                    found.append(other)
-        if len(found) >= status.st_nlink - 1:
-            break
-    return found
+    names = (name for _, name in names_of_inodes(workspace, [status.st_ino]) if name != path)
+    return list(islice((name for name in names if _is_file(name, status)), status.st_nlink - 1))
+
+
+def _is_file(path: str, status: os.stat_result) -> bool:
+    return (found := nofollow.status_of(path)) is not None and os.path.samestat(found, status)

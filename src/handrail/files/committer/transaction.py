@@ -43,10 +43,12 @@ def new_symlink(points_to: str) -> Make:
     return lambda folder, name: os.symlink(points_to, name, dir_fd=folder)
 
 
-def new_fifo(permissions: int) -> Make:
+def new_node(mode: int) -> Make:
+    """A FIFO, or a socket that no one listens on."""
+
     def make(folder: int, name: str) -> None:
-        os.mkfifo(name, dir_fd=folder)
-        nofollow.change_mode(folder, name, permissions)
+        os.mknod(name, mode, dir_fd=folder) if stat.S_ISSOCK(mode) else os.mkfifo(name, dir_fd=folder)
+        nofollow.change_mode(folder, name, stat.S_IMODE(mode))
 
     return make
 
@@ -65,8 +67,12 @@ class ChangeObserver:
     def see(self, path: str) -> None:
         """The path is about to be touched."""
 
-    def found(self, path: str, status: os.stat_result, content: bytes) -> None:
-        """The file that is about to be touched holds this, so it need not be read again."""
+    def takes_whole(self, path: str) -> bool:
+        """Whether to hear of its move through `moved`, and not as of two paths that are touched."""
+        return True
+
+    def moved(self, source: str, target: str) -> None:
+        """It has been renamed, with all that is in it."""
 
     def left(self, path: str, status: os.stat_result, content: bytes) -> None:
         """The file that has just been put there holds this."""
@@ -116,7 +122,7 @@ class Transaction:
         except OSError as error:
             if error.errno not in _CANNOT_REPLACE or replacing.st_nlink > names:
                 raise
-        self._overwrite(path, fill)
+        self.overwrite(path, fill)
         return None
 
     def make_folder(self, path: str, permissions: int = 0o777) -> None:
@@ -141,17 +147,22 @@ class Transaction:
                 nofollow.change_mode(folder, name, permissions)
 
     def remove(self, path: str, contents: Iterable[str] = ()) -> None:
-        self._announce_tree(path, contents)
+        self.announce((path, *(f"{path}/{entry}" for entry in contents)))
         with Parent(path) as (folder, name):
             self._set_aside(path, folder, name)
 
-    def move(self, source: str, target: str, contents: tuple[str, ...]) -> None:
-        self._announce_tree(source, contents)
-        self._announce_tree(target, contents)
+    def move(self, source: str, target: str, whole: bool = False) -> None:
+        if not (whole := whole or self.observer.takes_whole(source)):
+            self.announce((source, target))
         with Parent(source) as (source_folder, source_name), Parent(target) as (folder, name):
             inode = os.stat(source_name, dir_fd=source_folder, follow_symlinks=False).st_ino
             self._journal.note(Record("moved", source, target, str(inode)), source_folder, folder)
             nofollow.rename_to_free(source_folder, source_name, folder, name)
+        if whole:
+            self.observer.moved(source, target)
+
+    def temporary_name(self, folder: str) -> str:
+        return self._beside(f"{folder.rstrip('/')}/")[0]
 
     def announce(self, paths: Iterable[str]) -> None:
         """These are about to change along with another path."""
@@ -162,7 +173,7 @@ class Transaction:
         """As `walk.entries_under`, less what this transaction has set aside."""
         return [entry for entry in entries_under(path) if self._prefix not in entry]
 
-    def _overwrite(self, path: str, fill: Fill) -> None:
+    def overwrite(self, path: str, fill: Fill) -> None:
         with Parent(path) as (folder, name):
             file, _ = nofollow.open_regular(folder, name, os.O_RDWR)
             try:
@@ -202,10 +213,6 @@ class Transaction:
         aside_path, aside = self._beside(path)
         self._journal.note(Record("set aside", path, aside_path), folder, folder)
         os.rename(name, aside, src_dir_fd=folder, dst_dir_fd=folder)
-
-    def _announce_tree(self, path: str, contents: Iterable[str]) -> None:
-        self.observer.see(path)
-        self.announce(f"{path}/{entry}" for entry in contents)
 
     def _beside(self, path: str) -> tuple[str, str]:
         self._names += 1

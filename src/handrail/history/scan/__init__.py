@@ -1,1 +1,1 @@
-"""Finds what changed by comparing the disk with an index of it."""
+"""Finds what changed by comparing the disk with an index of it, where no listener sees the changes."""

@@ -2,15 +2,18 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from handrail.files.disk import look
+from handrail.history import git
 from handrail.history.database import HistoryDatabase
 from handrail.history.nodes import Node, decode, encode, storable
 
 _COLUMNS = "inode, size, modified, changed, cover, node"
 _UNDER = "folder >= ? AND folder < ?"
+_FEW, _MOST_LINKED = 200, 256
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 
@@ -19,12 +22,9 @@ class Cover(IntEnum):
 
     KEPT = 0
     LINKED = 1
-    IGNORED = 2
+    REBUILDABLE = 2
     TOO_LARGE = 3
     UNREADABLE = 4
-    SPECIAL = 5
-    ARRIVED = 6
-    """Only of a change: the file is held from now on, but not where it came from."""
 
 
 class IndexRow(NamedTuple):
@@ -50,16 +50,12 @@ class IndexRow(NamedTuple):
         )
 
     @classmethod
-    def of_folder(cls, status: os.stat_result, cover: Cover) -> "IndexRow":
-        return cls(0, 0, 0, 1, cover, encode(Node.of(status)) or b"")
+    def of_folder(cls, node: Node, cover: Cover) -> "IndexRow":
+        return cls(0, 0, 0, 1, cover, encode(node) or b"")
 
     @property
     def node(self) -> Node:
         return decode(self.encoded)
-
-    @property
-    def is_uncovered(self) -> bool:
-        return self.cover > Cover.LINKED
 
     @property
     def cost(self) -> int:
@@ -74,15 +70,29 @@ class IndexRow(NamedTuple):
 
 
 class Index:
-    """Keys are relative to the workspace. All sessions on a workspace share one index."""
+    """All sessions on a workspace share one index."""
 
     def __init__(self, database: HistoryDatabase) -> None:
         self._database = database
-        self.kept_bytes = 0
-        """Exact after `count`, and then short only of what other sessions do."""
+        self.kept_bytes = database.number(f"SELECT sum(size) FROM files WHERE cover = {Cover.KEPT}")
+        """Short only of what other sessions do."""
+        self._linked: dict[str, IndexRow] = {}
 
-    def count(self) -> None:
-        self.kept_bytes = self._database.number(f"SELECT sum(size) FROM files WHERE cover = {Cover.KEPT}")
+    def is_small(self) -> bool:
+        return self._database.number(f"SELECT count(*) FROM (SELECT 1 FROM files LIMIT {_FEW})") < _FEW
+
+    def note_linked(self, key: str, row: IndexRow | None) -> None:
+        """Keep an eye on a file with several hard links, since one may be where nothing is watched."""
+        if row is None:
+            self._linked.pop(key, None)
+        elif (key in self._linked or len(self._linked) < _MOST_LINKED) and not git.object_store_of(key):
+            self._linked[key] = row
+
+    def changed_links(self, real: Callable[[str], str]) -> list[str]:
+        found = {key: look(real(key)) for key in self._linked}
+        return [
+            key for key, status in found.items() if not (status and self._linked[key].vouches_for(status))
+        ]
 
     def is_empty(self) -> bool:
         return not self._database.number("SELECT EXISTS (SELECT 1 FROM files)")
@@ -118,15 +128,12 @@ class Index:
         rows = self._database.read(f"SELECT name, {_COLUMNS} FROM files WHERE folder = ?", _range(key)[:1])
         return {os.fsdecode(row[0]): IndexRow._make(row[1:]) for row in rows}
 
-    def subject_to_ignoring(self, key: str) -> list[tuple[str, IndexRow]]:
-        """The folders and the ignored files under a folder, parents first."""
-        return sorted(self._select(f"{_UNDER} AND (inode = 0 OR cover = {Cover.IGNORED})", _range(key)))
-
     def names_of(self, inode: int) -> list[str]:
         return [key for key, _ in self._select("inode = ?", (inode,))]
 
-    def too_large(self) -> list[tuple[str, IndexRow]]:
-        return list(self._select(f"cover = {Cover.TOO_LARGE} ORDER BY size DESC LIMIT 3", ()))
+    def unsaved(self) -> list[str]:
+        """The files of which it has no copy, the largest first."""
+        return [key for key, _ in self._select(f"cover > {Cover.REBUILDABLE} ORDER BY size DESC", ())]
 
     def _select(self, condition: str, values: tuple[Any, ...]) -> Iterator[tuple[str, IndexRow]]:
         query = f"SELECT folder, name, {_COLUMNS} FROM files WHERE {condition}"

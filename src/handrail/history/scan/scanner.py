@@ -37,6 +37,9 @@ class Scanner:
         self.is_surveyed = False
         """Whether this session has looked at the whole workspace."""
 
+    def is_new(self) -> bool:
+        return self._index.is_empty()
+
     def survey(self, seconds: float) -> tuple[int, int]:
         """Go on with the first look for a while. Gives the files that were read, and the total so far."""
         if not self._first:
@@ -49,7 +52,11 @@ class Scanner:
     def update(self, others: Sequence[str]) -> None:
         keys = self._feed.drain()
         scan = Scan(self._archive, self._index)
-        scan.add(None if keys is None or self._has_lost_news else keys.union(self._index.changed_links(self._archive.names.real)))
+        scan.add(
+            None
+            if keys is None or self._has_lost_news
+            else keys.union(self._index.changed_links(self._archive.names.real))
+        )
         scan.add_outside(others)
         self._has_lost_news = True
         self._run(scan)
@@ -66,7 +73,9 @@ class Scanner:
         """Whether another session's scan has been open meanwhile."""
         session, steps = log.heading.session, self._archive.log.newest_first(log.heading.since)
         still_open = [other.heading.session for other in self._open_scans()]
-        return any(other != session for other in (*still_open, *(step.session for step in steps if step.is_shared)))
+        return any(
+            other != session for other in (*still_open, *(step.session for step in steps if step.is_shared))
+        )
 
     def take(self, log: PendingLog) -> tuple[Found, list[str]]:
         """What has changed since the log began and is in no other step, with remarks."""
@@ -78,11 +87,13 @@ class Scanner:
                 deltas[key] = delta
         database.write("DELETE FROM noticed WHERE scan = ?", (log.name,))
         found = self._less_other_steps(deltas, log.heading.since)
-        if not found.parts or not any(delta.before and delta.before.is_unread for delta in deltas.values()):
+        if not found.parts:
             return found, []
-        deltas, arrivals = without_arrivals(self._archive.names.real, found.parts[0].deltas, log.status.st_ctime_ns)
+        deltas, arrivals = without_arrivals(
+            self._archive.names.real, found.parts[0].deltas, log.status.st_ctime_ns
+        )
         found.parts = unmoved(deltas)
-        remark = visible(f"Undo will leave what was moved in from there: {listed(arrivals, 5)}.")
+        remark = visible(f"Undo will leave what was moved in from out of its sight: {listed(arrivals, 5)}.")
         return found, [remark] if arrivals else []
 
     def _less_other_steps(self, deltas: Deltas, since: int) -> Found:
@@ -94,10 +105,11 @@ class Scanner:
             if not (other := theirs and theirs[0].deltas.get(key)):
                 own |= {} if holder_in(moved, key) else {key: delta}
                 continue
-            pieces = (Delta(delta.before, other.before), Delta(other.after, delta.after))
-            *first, last = [piece for piece in pieces if not same(*piece)] or [None]
-            own |= {key: last} if last else {}
-            found.earlier |= {key: piece for piece in first if piece}
+            first, last = Delta(delta.before, other.before), Delta(other.after, delta.after)
+            if not same(*last):
+                own[key] = last
+            if not same(*first):
+                (found.earlier if key in own else own)[key] = first
         found.parts = unmoved(own)
         return found
 
@@ -117,7 +129,9 @@ class Scanner:
                 befores[key] = row.node._replace(content=_AS_IT_WAS)
         for key, before in (befores | scan.befores).items():
             row = self._index.get(key)
-            if _is_in_scope(key, log.heading.scanned or ()) and not is_cache(key, before or (row and row.node)):
+            if _is_in_scope(key, log.heading.scanned or ()) and not is_cache(
+                key, before or (row and row.node)
+            ):
                 values = (log.name, os.fsencode(key), encode(before))
                 self._archive.database.write("INSERT OR IGNORE INTO noticed VALUES (?, ?, ?)", values)
 

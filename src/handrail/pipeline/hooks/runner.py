@@ -29,12 +29,16 @@ class HookOutcome:
 
 
 class Hooks:
-    def __init__(self, hooks: Iterable[Hook]) -> None:
+    def __init__(self, hooks: Iterable[Hook], sandboxed: Iterable[Hook] = ()) -> None:
         self._hooks = tuple(hooks)
+        self._sandboxed = tuple(sandboxed)
         for hook in self._hooks:
             if hook.event not in get_args(HookEvent):
                 events = ", ".join(get_args(HookEvent))
                 raise ConfigError(f"There is no hook event {hook.event!r}. Use one of: {events}.")
+
+    def are_sandboxed(self, hooks: list[Hook]) -> bool:
+        return all(hook in self._sandboxed for hook in hooks)
 
     def matching(self, event: HookEvent, tool: str, depth: int) -> list[Hook]:
         return [

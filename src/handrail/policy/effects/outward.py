@@ -86,9 +86,11 @@ def judge_escalate(case: Case, effect: Escalate) -> None:
     all_hosts = effect.all_hosts and case.policy.mode is not Mode.BYPASS
     sweeping = Escalate(all_hosts=all_hosts, write_all=effect.write_all, unsandboxed=effect.unsandboxed)
     case.opens.rights = sweeping._replace(hosts=hosts)
-    if any(sweeping):
+    if any(sweeping := sweeping._replace(no_undo=effect.no_undo)):
         reason = f"It needs a person's approval, each time, to {sweeping}."
         way = "have a person approve the call, or add allow rules for just the paths and hosts that it needs"
+        if sweeping == Escalate(no_undo=True):
+            way = "have a person approve the call, or raise history.max_bytes"
         case.ask(Layer.BUILT_IN, str(sweeping), reason, None, way)
 
 

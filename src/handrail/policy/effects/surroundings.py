@@ -33,7 +33,7 @@ class Surroundings:
             case.allow(subject, f"The setting allow_execution allows this: {subject}.")
         elif policy.mode is Mode.BYPASS:
             case.allow(subject, f"The bypass mode allows this: {subject}.")
-        elif self._is_trusted_to_confine and self.backend.confines and not self._gaps:
+        elif self._is_trusted_to_confine and self.backend.confines and not (self._gaps or self._unsaved):
             kind = "read-only sandbox" if case.ceiling and not self.is_preview else "sandbox"
             case.allow(subject, f"The {kind} confines this, so it needs no approval: {subject}.")
         else:
@@ -50,9 +50,12 @@ class Surroundings:
         elif not self._is_trusted_to_confine:
             other_way = "use the mode accept_edits"
         else:
-            gaps = listed([shown_from(policy.places.workspace, path) for path in self._gaps], 3)
-            reason = f"{reason}, as the {self.backend.name} backend cannot mask {gaps}"
-            other_way = "set sandbox.accept_weaker = true"
+            gaps = listed(
+                [shown_from(policy.places.workspace, path) for path in self._gaps or self._unsaved], 3
+            )
+            lack = f"the {self.backend.name} backend cannot mask" if self._gaps else "undo has no copy of"
+            reason = f"{reason}, as {lack} {gaps}"
+            other_way = "set sandbox.accept_weaker = true" + ", or raise history.max_bytes" * (not self._gaps)
         self._case.ask(Layer.MODE, subject, f"{reason}.", narrow, other_way)
 
     @property
@@ -64,3 +67,9 @@ class Surroundings:
     @property
     def _gaps(self) -> tuple[str, ...]:
         return () if self._case.policy.settings.sandbox.accept_weaker else self._case.facts.unmasked()
+
+    @property
+    def _unsaved(self) -> tuple[str, ...]:
+        case = self._case
+        is_moot = case.ceiling or self.is_preview or case.policy.settings.sandbox.accept_weaker
+        return () if is_moot else case.facts.unsaved()

@@ -1,7 +1,7 @@
 """A loopback for commands that share the host's network.
 
-Landlock knows ports but not addresses, and cannot open a port later. So it closes them all, seccomp passes
-each `connect` to the listener and so to the init, and the init makes the connections that are allowed, to its own copy of the
+Landlock knows ports but not addresses, and cannot open a port later. So it closes them all, the listener
+passes each `connect` to the init, and the init makes the connections that are allowed, to its own copy of the
 address. Any other call goes on to Landlock, so a command gains nothing by changing the address meanwhile.
 """
 

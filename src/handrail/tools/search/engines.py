@@ -83,6 +83,7 @@ class Site:
             confinement=self._confinement,
             timeout=self.scope.seconds_left,
             max_output=max_output,
+            heeds_masks=True,
         )
         self.scope.timed_out |= finished.timed_out
         return finished

@@ -30,6 +30,7 @@ class EscalateInput(ToolInput):
     all_hosts: bool | None = None
     write_all: bool | None = None
     unsandboxed: bool | None = None
+    no_undo: bool | None = None
 
 
 class BashInput(ToolInput):
@@ -48,16 +49,17 @@ class BashInput(ToolInput):
 async def bash(
     args: BashInput, view: WorkspaceView, shell: Shell, settings: Settings, attachment: Attachment | None
 ) -> Plan:
+    wider = _escalation(args.escalate, view) if args.escalate else ()
     if attachment and args == BashInput.model_validate(attachment.arguments):
-        return _on_console(attachment.typed, shell, attachment.console)
+        return _on_console(attachment.typed, shell, attachment.console, wider)
     if not args.command.strip():
         raise Invalid("`command` is empty. Give the bash script to run.")
     check_script(args.command, "command", settings.limits)
     execute = Execute(args.command, working_folder(view, args.cwd), preview=args.preview)
     if attachment:  # A hook has rewritten it.
-        return _on_console(execute, shell, attachment.console)
+        typed = BashInput.model_validate(attachment.arguments).escalate
+        return _on_console(execute, shell, attachment.console, _escalation(typed, view) if typed else ())
     options = RunOptions(args.timeout, args.background, args.pty, Window(args.head_lines, args.tail_lines))
-    wider = _escalation(args.escalate, view) if args.escalate else ()
     if args.preview and (args.background or wider):
         raise Invalid("A preview can be neither in the background nor escalated. Drop one of the arguments.")
 
@@ -74,7 +76,7 @@ async def bash(
     return Plan.running(f"Run {one_line(args.command)}", run, execute, *wider)
 
 
-def _on_console(execute: Execute, shell: Shell, console: Console) -> Plan:
+def _on_console(execute: Execute, shell: Shell, console: Console, wider: tuple[Escalate, ...]) -> Plan:
     options = RunOptions(console=console)
 
     async def run(context: Context) -> Result:
@@ -88,7 +90,7 @@ def _on_console(execute: Execute, shell: Shell, console: Console) -> Plan:
             applicable=len(shell.previewed()),
         )
 
-    return Plan.running(f"exec {clipped(execute.command, LONGEST_TITLE)}", run, execute)
+    return Plan.running(f"exec {clipped(execute.command, LONGEST_TITLE)}", run, execute, *wider)
 
 
 def _escalation(asked: EscalateInput, view: WorkspaceView) -> tuple[Escalate, ...]:
@@ -99,6 +101,7 @@ def _escalation(asked: EscalateInput, view: WorkspaceView) -> tuple[Escalate, ..
         all_hosts=bool(asked.all_hosts),
         write_all=bool(asked.write_all),
         unsandboxed=bool(asked.unsandboxed),
+        no_undo=bool(asked.no_undo),
     )
     return (escalate,) if any(escalate) else ()
 

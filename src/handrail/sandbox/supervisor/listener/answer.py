@@ -40,8 +40,14 @@ class Again(Exception):
 class Setting:
     """What all calls of one spawner's commands meet."""
 
-    def __init__(self, trees: dict[str, bool], writable: list[str] | None, stops_reads: bool) -> None:
-        """With `writable`, the folders where modes may change, the listener keeps the masks."""
+    def __init__(
+        self, trees: dict[str, bool], writable: list[str] | None, stops_reads: bool, lands_later: bool
+    ) -> None:
+        """With `writable`, the folders where modes may change, the listener keeps the masks.
+
+        With `lands_later`, commands work in temporary folders, and see other files there than the host has.
+        """
+        self.lands_later = lands_later
         self.resolver = Resolver(trees, shares_view=writable is not None)
         self.writable = Resolver(dict.fromkeys(writable or (), True), shares_view=True)
         self.holes = None if writable is None else Holes()
@@ -158,7 +164,7 @@ class Answer:
         if saver := self._saver():
             if len(covered) == 2 and source.status:
                 saver.before_renaming(source, target, bool(flags & _EXCHANGE))
-            elif not self._holes and self._is_escalated_entry(source, target):
+            elif self._setting.lands_later:
                 saver.before_writing(covered[-1])
         ends = [part for at in (source, target) for part in (at.folder, at.name + at.slash)]
         return self._make(lambda: kernel.call("renameat2", *ends, flags))
@@ -219,10 +225,6 @@ class Answer:
         """As mounts do. A file that left the covered folders could be changed unseen."""
         if self._holes and self._covers(source.path) != self._covers(target.path):
             raise failure(errno.EXDEV if source.status else errno.ENOENT)
-
-    def _is_escalated_entry(self, source: Place, target: Place) -> bool:
-        """Whether it lies in a temporary folder, where the caller sees other files than the host has."""
-        return os.path.dirname(source.path or "") == os.path.dirname(target.path or "")
 
     def _prepare_entry(self, place: Place) -> bool:
         if not self._covers(place.path):

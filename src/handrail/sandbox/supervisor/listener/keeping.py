@@ -69,6 +69,16 @@ class Keeper:
                 raise failure(errno.EDQUOT) from None
         return state
 
+    def keep_again(self, state: State) -> State:
+        """What an earlier log of the same command has kept."""
+        again, kept = State(*state.fields()), self._new_path()
+        try:
+            os.link(f"{self._path.rpartition('/')[0]}/{state.content!s}", kept)
+            again.content = kept.rpartition("/")[2]
+        except OSError:
+            again.content = None
+        return again
+
     def unshare(self, place: Place) -> bool:
         """If this very file is kept by a link, make that a copy. Its removal failed, or it is still open."""
         if not place.status or place.status.st_ino not in self._linked:

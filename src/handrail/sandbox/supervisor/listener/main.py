@@ -41,7 +41,7 @@ def main(link: int, connections: int, home: int | None, start_spawner: Callable[
             kernel.call("setns", home, kernel.NEW_MOUNTS)
         os.umask(0o077)
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-        setting = Setting(task["trees"], task["writable"], task["stops_reads"])
+        setting = Setting(task["trees"], task["writable"], task["stops_reads"], task["lands_later"])
         server = Server(setting, task["logs"], _socket.socket(fileno=connections))
         server.on_remask(task["masks"])
         if _serve(server, host, ours):

@@ -25,6 +25,8 @@ class Known(Branch):
     """The fullest kind of record that the log has of it."""
     left: tuple[object, ...] | None = _OPEN
     """What the command left there, once it has finished with it."""
+    kept: tuple[State, int] | None = None
+    """A large file as it was saved, with its change time."""
 
 
 class Call:
@@ -49,7 +51,9 @@ Move = tuple[Known, Known, int, bool, Call]
 
 
 class Saver:
-    def __init__(self, log: str) -> None:
+    def __init__(self, log: str, lands_later: bool) -> None:
+        """With `lands_later`, the host changes files for the command once that has ended."""
+        self._lands_later = lands_later
         self._start(log)
         self._calls: dict[int, Call] = {}
         self.call = Call(0)
@@ -61,8 +65,12 @@ class Saver:
         self._moves: list[Move] = []
         self.unsettled: dict[Known, Call] = {}
 
+    def forget_threads(self) -> None:
+        """Those of which no call is in doubt any more."""
+        self._calls = {call.thread: call for call in self.unsettled.values() if not call.is_over}
+
     def begin_call(self, thread: int) -> None:
-        if last := self._calls.get(thread):
+        if last := self._calls.pop(thread, None):
             last.is_over = True
         self._calls[thread] = self.call = Call(thread)
 
@@ -140,7 +148,7 @@ class Saver:
     def settle(self, known: Known) -> None:
         """Note what the command has left there, if it has finished. A later change is someone else's."""
         call, path = self.unsettled.get(known), known.path()
-        if not call or self._moves or not call.has_returned():
+        if not call or self._lands_later or self._moves or not call.has_returned():
             return
         if path is not None:
             try:
@@ -154,7 +162,6 @@ class Saver:
         del self.unsettled[known]
 
     def is_busy(self) -> bool:
-        self._calls = {thread: call for thread, call in self._calls.items() if not call.is_over}
         return bool(self.unsettled or self._moves)
 
     def cut(self, log: str) -> None:
@@ -166,36 +173,48 @@ class Saver:
         unsettled, old = self.unsettled, self.keeper
         self._start(log)
         os.close(old.log)
-        for known, self.call in unsettled.items():
-            try:
-                place = Place.at(known.path() or "")
-            except OSError:
-                place = Place(known.path())
-            try:
-                self._save(place, is_going=False, is_carried=True)
-            finally:
-                place.close()
+        for known, call in unsettled.items():
+            if path := known.path():
+                self._carry(path, known.kept, call)
 
-    def _save(self, place: Place, is_going: bool, is_carried: bool = False) -> None:
+    def _carry(self, path: str, kept: tuple[State, int] | None, call: Call) -> None:
+        try:
+            place = Place.at(path)
+        except OSError:
+            place = Place(path)
+        try:
+            if not (status := place.status):
+                state = None
+            elif kept and (kept[0].inode, kept[1]) == (status.st_ino, status.st_ctime_ns):
+                state = self.keeper.keep_again(kept[0])
+            elif status.st_size > _LARGEST_SAVED_AGAIN:
+                state = self.keeper.describe(place)
+            else:
+                state = self.keeper.save(place, is_going=False, may_lose=True)
+        finally:
+            place.close()
+        self._note_before(records.CARRIED, place, state)
+        self.unsettled[self._root.at(path)] = call
+
+    def _save(self, place: Place, is_going: bool) -> None:
         assert place.path
         known = self._root.at(place.path)
         if known.noted != records.BEFORE or (known.left is not _OPEN and not _is_as_left(place, known)):
-            state = place.status and self._state_of(place, is_going, is_carried)
-            self.keeper.note(records.BEFORE, place.path, state and state.fields())
-            known.noted = records.BEFORE
+            linked = place.status and self._linked.get(place.status.st_ino)
+            self._note_before(
+                records.BEFORE, place, linked or (place.status and self.keeper.save(place, is_going))
+            )
         elif known.left is not _OPEN:
             self.keeper.note(records.AGAIN, place.path)
         known.left, self.unsettled[known] = _OPEN, self.call
 
-    def _state_of(self, place: Place, is_going: bool, is_carried: bool) -> State:
-        assert place.status
-        if linked := self._linked.get(place.status.st_ino):
-            return linked
-        if is_carried and place.status.st_size > _LARGEST_SAVED_AGAIN:
-            state = self.keeper.describe(place)
-            state.changed = place.status.st_ctime_ns
-            return state
-        return self.keeper.save(place, is_going, may_lose=is_carried)
+    def _note_before(self, kind: str, place: Place, state: State | None) -> None:
+        assert place.path
+        self.keeper.note(kind, place.path, state and state.fields())
+        known = self._root.at(place.path)
+        known.noted = records.BEFORE
+        if state and place.status and isinstance(state.content, str):
+            known.kept = (state, place.status.st_ctime_ns)
 
 
 def _inode_at(path: str | None) -> int | None:
@@ -240,7 +259,7 @@ def _glance_at(place: Place) -> State | None:
 
 
 def _essence(state: State | None) -> tuple[object, ...] | None:
-    return state and (stat.S_IFMT(state.mode), state.content)
+    return (stat.S_IFMT(state.mode), state.content) if state else None
 
 
 def _is_as_left(place: Place, known: Known) -> bool:

@@ -57,7 +57,7 @@ class Server:
             if saver := self._savers.get(mark):
                 saver.cut(f"{self._logs}/{name}")
             else:
-                self._savers[mark] = Saver(f"{self._logs}/{name}")
+                self._savers[mark] = Saver(f"{self._logs}/{name}", self._setting.lands_later)
             self._wake()
 
     def tidy(self) -> bool:
@@ -69,7 +69,7 @@ class Server:
                 continue  # The disk is full. The host will take the files as it finds them.
         self._setting.opener.interrupt_needless_waits()
         with self._state:
-            is_busy = any([saver.is_busy() for saver in self._savers.values()])
+            is_busy = any(saver.is_busy() for saver in self._savers.values())
             self.is_tidying = is_busy or bool(self._setting.opener.waiting)
             return self.is_tidying
 
@@ -79,6 +79,7 @@ class Server:
                 os.close(self._savers.pop(mark).keeper.log)
                 return
             saver.follow_moves()
+            saver.forget_threads()
             unsettled = list(saver.unsettled)
             if unsettled:
                 os.utime(saver.keeper.log)  # After a crash, this tells until when they were the command's.
@@ -148,7 +149,7 @@ class Server:
             return None
         if mark not in self._savers:
             try:
-                self._savers[mark] = Saver(f"{self._logs}/{mark:x}")
+                self._savers[mark] = Saver(f"{self._logs}/{mark:x}", self._setting.lands_later)
             except OSError:
                 raise stops.failure(errno.EROFS) from None
         saver = self._savers[mark]

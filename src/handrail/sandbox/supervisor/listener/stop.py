@@ -65,7 +65,7 @@ class Stop:
         """Copy a descriptor into the caller, and say which number it has there."""
         placing = 0 if number is None else _AT_THAT_NUMBER
         request = _NEW_FD.pack(self.id, placing, fd, number or 0, flags & os.O_CLOEXEC)
-        return ioctl(self.listener, _PUT_FD, bytearray(request))
+        return int(ioctl(self.listener, _PUT_FD, bytearray(request)))
 
     def answer(self, value: int | None, error: int = 0) -> None:
         """With neither a value nor an error, the kernel makes the call."""

@@ -25,6 +25,8 @@ BEFORE_MODE = "before mode"
 """Its mode, owner or attributes are about to change. With a `State` that has no content."""
 BEFORE_LINKED = "before linked"
 """A file is about to be written in place, and so will its other names. With its `State`."""
+CARRIED = "before, carried over"
+"""As `BEFORE`, at the start of a job's next log, for what the job was still writing."""
 AFTER = "after"
 """The command has finished with the path. With a `State` whose content is a `glance`, or None."""
 AGAIN = "again"
@@ -81,7 +83,7 @@ def new_mark() -> int:
     return 1 << 62 | int.from_bytes(os.urandom(7))
 
 
-def encode(*record: object) -> bytes:
+def encode(*record: Any) -> bytes:
     body = marshal.dumps(record, 4)
     return len(body).to_bytes(_LENGTH_BYTES) + body
 
