@@ -123,3 +123,14 @@ def test_a_temporary_name_is_news_unless_it_came_and_went(ws, feed):
     (ws / ".handrail-old").unlink()
     (ws / ".handrail-staged").rename(ws / "file")
     assert feed.drain() == {".handrail-old", ".handrail-stays", "file"}
+
+
+def test_a_move_is_told_only_if_nothing_in_the_folder_changed(ws, feed):
+    (ws / "new").mkdir()
+    (ws / "a").rename(ws / "new/a")
+    assert feed.drain_with_moves() == ({"a", "new"}, {"a": "new/a"})
+    (ws / "new/a").rename(ws / "a")
+    write_files(ws, {"a/b/made/file": ""})
+    assert feed.drain_with_moves() == ({"a", "new/a"}, {})
+    write_files(ws, {"a/b/made/file": "2"})
+    assert feed.drain() == {"a/b/made/file"}

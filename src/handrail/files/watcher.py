@@ -6,18 +6,14 @@ import sys
 import threading
 from weakref import WeakSet
 
-from handrail.core.paths import is_within, join
 from handrail.files import inotify
 from handrail.files.committer.journal import TEMPORARY_PREFIX
-from handrail.files.nofollow import ABSENT, open_folder
-from handrail.files.state import state_folder
-from handrail.files.walk import walk
+from handrail.files.watch_tree import Folder, WatchTree
 
 MOST_PATHS = 100_000
 """A subscriber that is further behind is told to look at everything."""
 
 _PATIENCE = 0.002
-_SURELY_SHORT = 1024
 
 
 class WorkspaceFeed:
@@ -29,6 +25,9 @@ class WorkspaceFeed:
         self.has_news = False
         self.in_new_folders = 0
         """A folder that moves in is one path, but all its entries will have to be looked at."""
+        self.drained_at = 0
+        self.moved: dict[Folder, str | None] = {}
+        """Each with its prefix at the last drain, if that is known."""
 
     def drain(self) -> set[str] | None:
         """Paths, relative to the workspace, that may have changed since the last call.
@@ -37,6 +36,10 @@ class WorkspaceFeed:
         listed only if it appeared, went, moved or changed its mode. None means that anything may have
         changed, so look at everything: the first call, an overflow, or no inotify.
         """
+        return self._watcher.drain(self)[0]
+
+    def drain_with_moves(self) -> tuple[set[str] | None, dict[str, str]]:
+        """The same, and the folders that moved with no change in them: each old path with the new one."""
         return self._watcher.drain(self)
 
     def pending(self) -> int | None:
@@ -53,7 +56,6 @@ class WorkspaceWatcher:
 
     def __init__(self, root: str, *, use_inotify: bool = True) -> None:
         self._root = root
-        self._own_state = state_folder()
         self._lock = threading.Lock()
         self._alarm_closed = threading.Condition(self._lock)
         self._closed = threading.Event()
@@ -61,10 +63,7 @@ class WorkspaceWatcher:
         self._unstarted = use_inotify and sys.platform == "linux"
         self._inotify: inotify.Inotify | None = None
         self._root_inode: int | None = None
-        self._folders: dict[int, str] = {}
-        """By watch. Each ends in a slash, but for the root, which is empty."""
-        self._unwatched: set[str] = set()
-        self._unreadable: set[str] = set()
+        self._tree: WatchTree | None = None
         self._alarms: list[int] = []
 
     def start(self) -> None:
@@ -77,19 +76,29 @@ class WorkspaceWatcher:
             self._feeds.add(feed)
         return feed
 
-    def drain(self, feed: WorkspaceFeed) -> set[str] | None:
+    def drain(self, feed: WorkspaceFeed) -> tuple[set[str] | None, dict[str, str]]:
         with self._lock:
             self._catch_up()
-            paths, feed.paths = feed.paths, set() if self._inotify and self._folders else None
-            feed.in_new_folders = 0
-            return paths
+            paths, moved, tree = feed.paths, feed.moved, self._tree
+            feed.paths, feed.moved, feed.in_new_folders = set() if tree and tree.root else None, {}, 0
+            if not tree:
+                return paths, {}
+            moves = {
+                old[:-1]: new[:-1]
+                for folder, old in moved.items()
+                if old and folder.stirred < feed.drained_at and (new := tree.prefix_of(folder))
+            }
+            feed.drained_at = tree.clock = tree.clock + 1
+            return paths, moves
 
     def pending(self, feed: WorkspaceFeed) -> int | None:
         if not self._lock.acquire(timeout=_PATIENCE):
             return None
         try:
             self._read_events()
-            return None if feed.paths is None or self._unwatched else len(feed.paths) + feed.in_new_folders
+            if feed.paths is None or feed.moved or (self._tree and self._tree.unwatched):
+                return None
+            return len(feed.paths) + feed.in_new_folders
         finally:
             self._lock.release()
 
@@ -129,60 +138,55 @@ class WorkspaceWatcher:
                 self._inotify = None if inotify.is_remote(self._root) else inotify.Inotify()
             except OSError:
                 return
-        if not self._inotify:
+            self._tree = WatchTree(self._inotify, self._root) if self._inotify else None
+        if not (tree := self._tree):
             return
         self._read_events()
+        try:
+            if self._grow(tree):
+                # A listing shows moves whose events still wait. Read later, they would be news twice.
+                self._read_events()
+                self._grow(tree)
+        except OSError:
+            self._give_up()
+        else:
+            tree.drop_adrift()
+
+    def _grow(self, tree: WatchTree) -> bool:
+        """Whether it found a folder that has moved."""
         try:
             inode = os.stat(self._root).st_ino
         except OSError:
             inode = None
-        if inode != self._root_inode or not self._folders:
+        if inode != self._root_inode or not tree.root:
             self._root_inode = inode
-            self._forget("")
-            self._start_over()
-        while self._unwatched and self._inotify and not self._closed.is_set():
-            self._watch(self._inotify, self._unwatched.pop())
-
-    def _watch(self, kernel: inotify.Inotify, top: str) -> None:
-        """The watch comes before the listing, so that nothing can appear unseen between the two."""
-
-        def path_of(prefix: str) -> str:
-            return join(self._root, top + prefix).rstrip("/") or "/"
-
-        def enter(prefix: str) -> bool:
-            path = path_of(prefix)
-            is_own = is_within(path, self._own_state) and not is_within(self._root, self._own_state)
-            if is_own or not self._inotify or self._closed.is_set():
-                return False
-            self._folders[_add_watch(kernel, path)] = top + prefix
-            return True
-
-        def on_error(prefix: str, error: OSError) -> None:
-            if isinstance(error, PermissionError):
-                self._unreadable.add(top + prefix)
-            elif error.errno not in ABSENT:
-                self._give_up()
-
-        for listing in walk(path_of(""), enter, on_error):
-            for feed in self._feeds:
-                feed.in_new_folders += len(listing.entries)
+            self._start_over(tree)
+            tree.plant()
+        if not tree.unwatched:
+            return False
+        entries, moved = tree.grow(self._closed.is_set)
+        for feed in self._feeds:
+            feed.in_new_folders += entries
+            for folder, origin in moved if feed.paths is not None else ():
+                feed.moved.setdefault(folder, origin.prefix if origin.since < feed.drained_at else None)
+        return bool(moved)
 
     def _read_events(self) -> None:
-        if not self._inotify:
+        if not self._inotify or not (tree := self._tree):
             return
         paths: set[str] = set()
         staged = set()
         for watch, mask, name in self._inotify.events():
-            if mask & inotify.OVERFLOW:
-                self._forget("")
-                self._start_over()
-            elif mask & inotify.IGNORED:
-                self._folders.pop(watch, None)
-            elif name and (folder := self._folders.get(watch)) is not None:
-                path = folder + name
-                if mask & inotify.IS_FOLDER:
-                    self._follow_folder(f"{path}/", mask)
-                elif mask == inotify.CREATE and name.startswith(TEMPORARY_PREFIX) and path not in paths:
+            folder = tree.folders.get(watch)
+            if mask & inotify.OVERFLOW or (mask & inotify.IGNORED and folder and folder is tree.root):
+                self._start_over(tree)
+            elif folder:
+                tree.note(folder, mask, name)
+                # A folder that has left its place will be news as a whole, where it turns up.
+                if not name or (prefix := tree.prefix_of(folder)) is None:
+                    continue
+                path = prefix + name
+                if mask == inotify.CREATE and name.startswith(TEMPORARY_PREFIX) and path not in paths:
                     staged.add(path)
                 elif mask in (inotify.DELETE, inotify.MOVED_FROM) and path in staged:
                     # The committer's names that came and went are no news.
@@ -192,30 +196,14 @@ class WorkspaceWatcher:
         if paths:
             self._publish(paths)
 
-    def _follow_folder(self, folder: str, mask: int) -> None:
-        if mask & inotify.MOVED_FROM:
-            self._forget(folder)
-        elif mask & (inotify.CREATE | inotify.MOVED_TO):
-            self._unwatched.add(folder)
-        elif mask & inotify.ATTRIB:
-            opened = {path for path in self._unreadable if path.startswith(folder)}
-            self._unreadable -= opened
-            self._unwatched |= opened
-
-    def _forget(self, top: str) -> None:
-        for watch in [watch for watch, folder in self._folders.items() if folder.startswith(top)]:
-            del self._folders[watch]
-            if self._inotify:
-                self._inotify.unwatch(watch)
-
-    def _start_over(self) -> None:
-        self._unwatched = {""}
+    def _start_over(self, tree: WatchTree) -> None:
+        tree.clear()
         self._publish(None)
 
     def _publish(self, paths: set[str] | None) -> None:
         for feed in self._feeds:
-            if paths is None or feed.paths is None or len(feed.paths) > MOST_PATHS:
-                feed.paths = None
+            if paths is None or feed.paths is None or len(feed.paths) + len(feed.moved) > MOST_PATHS:
+                feed.paths, feed.moved = None, {}
             else:
                 feed.paths |= paths
             feed.has_news = True
@@ -227,17 +215,5 @@ class WorkspaceWatcher:
         self._unstarted = False
         if self._inotify:
             self._inotify.close()
-            self._inotify = None
-        self._folders.clear()
+        self._inotify = self._tree = None
         self._publish(None)
-
-
-def _add_watch(kernel: inotify.Inotify, path: str) -> int:
-    if len(path) < _SURELY_SHORT:
-        return kernel.watch(path)
-    # The path may be longer than the kernel takes.
-    opened = open_folder(path)
-    try:
-        return kernel.watch(f"/proc/self/fd/{opened}/.")
-    finally:
-        os.close(opened)

@@ -59,7 +59,20 @@ def is_plain(policy: Policy, path: str) -> bool:
         for name in _TELLING_NAMES:
             if name in tail:
                 return False
-    return not (policy.deny.writes.find(path, True) or policy.ask.writes.find(path, True))
+    return not policy.limiting or not (
+        policy.deny.writes.find(path, True) or policy.ask.writes.find(path, True)
+    )
+
+
+def stays_plain(policy: Policy, old: str, new: str) -> bool:
+    """A proof that all that is plain in a plain folder is still so once the folder has this new path."""
+    if any("/.git/" in f"{folder.lower()}/" or not is_plain(policy, folder) for folder in (old, new)):
+        return False
+    ruled = [placed for rules in policy.limiting for placed in rules.paths]
+    if any(is_within(place, new) for place in (*policy.special, *(placed.base for placed in ruled))):
+        return False
+    over = (placed for placed in ruled if is_within(new, placed.base))
+    return all(placed.pattern.by_one_name and is_within(old, placed.base) for placed in over)
 
 
 def limit_on(policy: Policy, facts: Lookups, path: str, writes: bool, is_folder: bool | None) -> Limit | None:

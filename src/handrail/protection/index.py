@@ -2,9 +2,9 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
-from handrail.core.paths import holder_in, is_within, join, lineage, name_of, outermost, parent_of
+from handrail.core.paths import holder_in, join, lineage, name_of, outermost, parent_of
 from handrail.core.places import Places
 from handrail.files.disk import link_target, look
 from handrail.files.walk import walk
@@ -16,14 +16,16 @@ MaskFor = Callable[[str, bool], PathMask | None]
 """What the policy wants for a path, given whether it is a folder."""
 
 _GIT_BULK = frozenset({"objects", "refs", "logs", "lfs"})
+_MOST_IN_DOUBT = 10_000
 
 
 class ProtectionIndex:
     """`changed` and `touched` gather news for the user of the index, who resets them."""
 
-    def __init__(self, places: Places, mask_for: MaskFor) -> None:
+    def __init__(self, places: Places, mask_for: MaskFor, is_plain: Callable[[str], bool]) -> None:
         self._places = places
         self._mask_for = mask_for
+        self._is_plain = is_plain
         self.masked: dict[str, PathMask] = {}
         """What rules hide or make read-only."""
         self.guarded: set[str] = set()
@@ -41,14 +43,20 @@ class ProtectionIndex:
         self.changed = False
         self.touched: set[str] = set()
         """The guarded paths that may have changed."""
+        self.in_doubt: set[str] = set()
+        """Where it has looked. Its user clears this once it is sure that no folder moved meanwhile."""
+        self._telling: set[str] = set()
+        """The outermost entries that are not plain. One that has no mask may need one elsewhere."""
         self._inodes: dict[int, str] = {}
         self._holders: set[str] = set()
         self._seek_twins = False
 
     def update(self, paths: Iterable[str], visit: Callable[[str], bool] | None = None) -> None:
         """Look again at these paths and all under them. `visit` may keep the walk out of a folder."""
-        for path in outermost(filter(None, map(self._scope, outermost(paths)))):
-            self._forget(path)
+        tops = outermost(filter(None, map(self._scope, outermost(paths))))
+        self._forget(tops)
+        self._doubt(tops)
+        for path in tops:
             if (found := look(path)) is None:
                 continue
             self._note(path, stat.S_ISDIR(found.st_mode), found.st_ino)
@@ -56,7 +64,26 @@ class ProtectionIndex:
                 self._walk(path, visit)
         if self._seek_twins:
             self._seek_twins = False
+            self._doubt([self._places.workspace])
             self._walk(self._places.workspace, None)
+
+    def follow_moves(self, paths: Iterable[str], moves: Mapping[str, str]) -> None:
+        """As `update`, but in a folder that moved it looks only at what it knew there.
+
+        `moves` has old paths with their new ones. Nothing in these folders has changed, and what was plain
+        in them still is.
+        """
+        unknown, partly_unknown = self.in_doubt | self.unlistable, _folders_above(self.in_doubt)
+        sure = {
+            old: new
+            for old, new in moves.items()
+            if not (holder_in(unknown, old) or old in partly_unknown or new in self.approaches)
+        }
+        known = (*self._telling, *self.guarded, *self.git_folders, *self.twins, *self.unlistable)
+        carried = [sure[old] + path[len(old) :] for path in known if (old := holder_in(sure, path))]
+        arrived = set(sure.values())
+        self.update([*paths, *moves, *moves.values()], lambda folder: folder not in arrived)
+        self.update(carried)
 
     def guard_also(self, sources: frozenset[str]) -> frozenset[str]:
         """Make these the sources, and give those that came or went."""
@@ -83,20 +110,33 @@ class ProtectionIndex:
     def _is_inner_git_folder(self, folder: str) -> bool:
         return folder in self.git_folders and not self.is_bare(folder)
 
-    def _forget(self, top: str) -> None:
-        if top not in self._holders:
+    def _doubt(self, tops: Iterable[str]) -> None:
+        self.in_doubt.update(tops)
+        if len(self.in_doubt) > _MOST_IN_DOUBT:
+            self.in_doubt = {self._places.workspace}
+
+    def _forget(self, tops: Iterable[str]) -> None:
+        if not (held := self._holders.intersection(tops)):
             return
         self.changed = True
-        self.touched.update(path for path in self.guarded if is_within(path, top))
-        for paths in (self.guarded, self.git_folders, self.links, self.unlistable):
-            paths.difference_update([path for path in paths if is_within(path, top)])
-        self.masked = {path: mask for path, mask in self.masked.items() if not is_within(path, top)}
-        self.twins = {path: file for path, file in self.twins.items() if not is_within(path, top)}
-        self._inodes = {inode: path for inode, path in self._inodes.items() if not is_within(path, top)}
-        self._holders = {path for path in self._holders if not is_within(path, top)}
+        starts = tuple(f"{top}/" for top in held)
+        gone = held | {path for path in self._holders if path.startswith(starts)}
+        self.touched |= self.guarded & gone
+        for paths in (
+            self.guarded,
+            self.git_folders,
+            self.links,
+            self.unlistable,
+            self._telling,
+            self._holders,
+        ):
+            paths.difference_update(gone)
+        self.masked = {path: mask for path, mask in self.masked.items() if path not in gone}
+        self.twins = {path: file for path, file in self.twins.items() if path not in gone}
+        self._inodes = {inode: path for inode, path in self._inodes.items() if path not in gone}
 
     def _walk(self, top: str, visit: Callable[[str], bool] | None) -> None:
-        mask_for, sources, inodes = self._mask_for, self.sources | self.approaches, self._inodes
+        is_plain, sources, inodes = self._is_plain, self.sources | self.approaches, self._inodes
         base = join(top, "")
 
         def enter(prefix: str) -> bool:
@@ -118,12 +158,14 @@ class ProtectionIndex:
                 self.git_folders.add(self._keep(folder))
             is_git = folder in self.git_folders
             for entry in listing.entries:
-                path, is_folder = start + entry.name, entry.is_dir(follow_symlinks=False)
+                path = start + entry.name
                 notable = is_git or "/.git" in path or path in sources or entry.inode() in inodes
-                if notable or mask_for(path, is_folder):
-                    self._note(path, is_folder, entry.inode())
+                if notable or not is_plain(path):
+                    self._note(path, entry.is_dir(follow_symlinks=False), entry.inode())
 
     def _note(self, path: str, is_folder: bool, inode: int) -> None:
+        if not self._is_plain(path) and self._is_plain(parent_of(path)):
+            self._telling.add(self._keep(path))
         mask = self._mask_for(path, is_folder)
         by_name = mask is not None and (is_protected(self._places, path) or name_of(path) == ".git")
         in_git = "/.git/" in f"{path}/"

@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from handrail.core.effects import Escalate
-from handrail.core.paths import is_within, parent_of, within_any
+from handrail.core.paths import is_within, join, parent_of, within_any
 from handrail.core.ports.sandbox import Masks
 from handrail.files.disk import real_path, signature
 from handrail.files.session_folders import SessionFolders
 from handrail.files.watcher import WorkspaceFeed
 from handrail.policy.compile import PathMask, Reach, mask_for, mask_roots, reach
+from handrail.policy.limits import is_plain, stays_plain
 from handrail.policy.policy import Policy
 from handrail.policy.protected import is_protected
 from handrail.protection import mask_paths
@@ -43,7 +44,7 @@ class MaskTracker:
         self._committed = committed
         self._folders = folders
         self._feed = feed
-        self.index = ProtectionIndex(self._places, self._mask_for)
+        self.index = ProtectionIndex(self._places, self._mask_for, lambda path: is_plain(self.policy, path))
         self.guard = Guard(self._places, folders, self.index)
         self._outside = OutsidePlaces(self.index, self._places.workspace)
         self._covered: frozenset[str] = frozenset()
@@ -86,11 +87,14 @@ class MaskTracker:
 
     def catch_up(self, final: bool = False, thorough: bool = False) -> None:
         """Take in what has changed. With `final`, a command has just ended."""
-        index, news = self.index, self._feed.drain()
+        index, (news, moves) = self.index, self._feed.drain_with_moves()
         paths = absolute(self._places.workspace, news)
         for top in [parent_of(path) for path in paths if path.endswith("/.git")]:
             paths += self._committed.forget(top)
-        if paths := paths + self._committed.forget_outdated():
+        paths += self._committed.forget_outdated()
+        if moves:
+            index.follow_moves(paths, self._plain_moves(moves))
+        elif paths:
             index.update(paths)
         if not final or len(self.guard.writable) > 1:
             self._outside.poll(thorough or final)
@@ -127,6 +131,9 @@ class MaskTracker:
         if busy != self.busy:
             self.busy = busy
             self._folders.mark(busy)
+            # Only now can no command be halfway through a move, whose event the kernel has yet to send.
+            if self.index.in_doubt and self._feed.pending() == 0:
+                self.index.in_doubt.clear()
             if not busy:
                 self.guard.writable = self.reach.writable
                 self.index.changed |= bool(self._lingering)
@@ -146,6 +153,11 @@ class MaskTracker:
             if path.endswith("/.git") and (target := pointer_target(path)):
                 trees[parent_of(path)] = os.path.realpath(target)
         return trees | ({repository.top: repository.folder} if repository else {})
+
+    def _plain_moves(self, moves: dict[str, str]) -> dict[str, str]:
+        workspace = self._places.workspace
+        placed = ((join(workspace, old), join(workspace, new)) for old, new in moves.items())
+        return {old: new for old, new in placed if stays_plain(self.policy, old, new)}
 
     def _find_link_targets(self) -> dict[str, object]:
         """A link's mask lies on its target, which can be replaced with no news of the link."""

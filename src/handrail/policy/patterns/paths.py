@@ -27,6 +27,8 @@ class PathPattern:
     folders_only: bool
     floats: bool
     """It matches at any depth, and so is not tied to a place."""
+    by_one_name: bool
+    """It floats, and asks nothing of the folders between its base and the name that it matches."""
 
 
 def parse_path_pattern(pattern: str) -> PathPattern:
@@ -48,8 +50,10 @@ def parse_path_pattern(pattern: str) -> PathPattern:
     if names[-1:] == ["**"]:
         names[-1] = "*"
     clue = max((run for name in names for run in literal_runs(name)), key=len, default="")
+    floats = names[:1] == ["**"]
+    below = path_expression(names)
     return PathPattern(
-        start, "/".join(literals), path_expression(names), clue, folders_only, names[:1] == ["**"]
+        start, "/".join(literals), below, clue, folders_only, floats, floats and len(names) == 2
     )
 
 
