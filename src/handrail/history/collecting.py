@@ -38,7 +38,6 @@ class Collector:
         if self.checkpoint:
             self.checkpoint.depth += 1
             return self.checkpoint
-        self.catch_up()
         checkpoint = Checkpoint(title, call_id, no_undo)
         checkpoint.since = self._storage.archive.log.newest()
         self.checkpoint = checkpoint

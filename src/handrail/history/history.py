@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from handrail.core.changes import ChangeSet
@@ -104,28 +104,28 @@ class History:
             self._collector.catch_up()
             self._storage.prune()
 
-    def would_block(self, checkpoint: Checkpoint | None = None) -> bool:
-        """Whether it would be slow now to begin a step, or to finish this one."""
-        storage = self._storage
-        if not self._settings.enabled:
-            return False
-        if not storage.try_lock():
-            return True
-        try:
-            if not storage.is_ready():
-                return True
-            if checkpoint is None:
-                return self._collector.is_behind()
-            return bool(checkpoint.scan) or not all(command.is_quick() for command in checkpoint.commands)
-        except FAULTS:
-            return True
-        finally:
-            storage.unlock()
+    def begin_if_quick(self, title: str, call_id: str, no_undo: bool) -> Checkpoint | None:
+        """As `begin`, but None where that would have to wait, or to catch up first."""
+        with self._if_ready() as is_ready, suppress(*FAULTS):
+            if is_ready and not self._collector.is_behind():
+                self._storage.require_workspace()
+                return self._collector.begin(title, call_id, no_undo)
+        return None
+
+    def finish_if_quick(self, checkpoint: Checkpoint) -> Step | None:
+        with self._if_ready() as is_ready:
+            if is_ready and not checkpoint.scan and all(each.is_quick() for each in checkpoint.commands):
+                return self._finish(checkpoint, nullcontext())
+        return None
 
     def commit_would_block(self, changes: ChangeSet) -> bool:
         """Whether a `commit` that is small in itself would be slow now. Finding hard links takes a walk."""
         found = (look(change.target.real) for change in changes)
-        return any(status and status.st_nlink > 1 for status in found) or self.would_block()
+        if any(status and status.st_nlink > 1 for status in found):
+            return True
+        with self._if_ready() as is_ready, suppress(*FAULTS):
+            return self._settings.enabled and (not is_ready or self._collector.is_behind())
+        return True
 
     def begin(self, title: str, call_id: str, no_undo: bool = False) -> Checkpoint:
         """Raises `Failed` rather than let a command run that could not be undone."""
@@ -133,6 +133,7 @@ class History:
             return Checkpoint(title, call_id)
         self._storage.require_workspace()
         with _before_running(), self._storage:
+            self._collector.catch_up()
             return self._collector.begin(title, call_id, no_undo)
 
     def start_scan(self, checkpoint: Checkpoint, others: Sequence[str] = ()) -> None:
@@ -153,23 +154,7 @@ class History:
 
     def finish(self, checkpoint: Checkpoint) -> Step:
         """A failure is told in the notes, since the command has run."""
-        if not self._settings.enabled:
-            return Step(None)
-        try:
-            if checkpoint.scan:
-                self._storage.claim_workspace()
-            with self._storage:
-                self._collector.finish(checkpoint)
-                self._storage.prune()
-        except FAULTS as error:
-            self._collector.abandon(checkpoint)
-            return Step(None, (), (not_recorded(error),))
-        notes, checkpoint.notes = checkpoint.notes, []
-        if not checkpoint.parts:
-            return Step(None, (), tuple(notes))
-        return Step(
-            checkpoint.id, changed_names(checkpoint.parts), (*notes, *[_SHARED] * checkpoint.is_shared)
-        )
+        return self._finish(checkpoint, self._storage) if self._settings.enabled else Step(None)
 
     def commit(self, changes: ChangeSet, title: str, call_id: str) -> Step:
         """Make all of the changes, or raise `Failed` with none made."""
@@ -197,6 +182,33 @@ class History:
 
     def diff(self, step: int, may_read: MayRead) -> str:
         return self._undoing().diff(step, may_read)
+
+    def _finish(self, checkpoint: Checkpoint, lock: AbstractContextManager[None]) -> Step:
+        try:
+            if checkpoint.scan:
+                self._storage.claim_workspace()
+            with lock:
+                self._collector.finish(checkpoint)
+                self._storage.prune()
+        except FAULTS as error:
+            self._collector.abandon(checkpoint)
+            return Step(None, (), (not_recorded(error),))
+        notes, checkpoint.notes = checkpoint.notes, []
+        if not checkpoint.parts:
+            return Step(None, (), tuple(notes))
+        return Step(
+            checkpoint.id, changed_names(checkpoint.parts), (*notes, *[_SHARED] * checkpoint.is_shared)
+        )
+
+    @contextmanager
+    def _if_ready(self) -> Iterator[bool]:
+        """Holds the lock if it is free, and says whether a small step would now take only a moment."""
+        is_locked = self._settings.enabled and self._storage.try_lock()
+        try:
+            yield is_locked and self._storage.is_ready()
+        finally:
+            if is_locked:
+                self._storage.unlock()
 
     def _undoing(self) -> Undoing:
         if not self._settings.enabled:

@@ -138,6 +138,8 @@ class Replay:
     def _delta(self, key: str | None, seen: _Seen) -> Delta | None:
         if key is None:
             return Delta(self._before(seen), None)
+        if not (seen.before or seen.left or key in self._carried or look(self._archive.names.real(key))):
+            return Delta(None, None)
         if self._is_untouched(key, seen):
             return None
         if seen.only_mode:

@@ -81,7 +81,7 @@ class Storage:
 
     def is_ready(self) -> bool:
         """Whether a small step takes no more than a moment. The caller holds the lock."""
-        return self._archive is not None and not self._archive.may_need_pruning()
+        return self._archive is not None and not self._archive.may_need_pruning() and self.journal.is_empty()
 
     def __enter__(self) -> None:
         with ExitStack() as held:

@@ -19,25 +19,25 @@ QUICK_CHANGES = 8
 async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[Checkpoint]:
     """What the call's commands and commits change inside this block is one step, however the block ends."""
     history = call.session.history
-    opened: list[Checkpoint] = []
+    no_undo = any(isinstance(effect, Escalate) and effect.no_undo for effect in call.plan.effects)
+    opened = list(filter(None, [history.begin_if_quick(call.plan.title, call.id, no_undo)]))
 
-    def begin() -> None:
-        no_undo = any(isinstance(effect, Escalate) and effect.no_undo for effect in call.plan.effects)
-        opened.append(history.begin(call.plan.title, call.id, no_undo))
-
-    def finish() -> None:
-        step = history.finish(opened[0])
+    def note(step: Step) -> None:
         if list_changes and step.changed:
             call.notes.append(_changed_note(step.changed))
         call.notes += step.notes
         _note_step(call, step)
 
     try:
-        await offload(begin, slow=history.would_block())
+        if not opened:
+            slow = call.session.settings.history.enabled
+            await offload(lambda: opened.append(history.begin(call.plan.title, call.id, no_undo)), slow=slow)
         yield opened[0]
     finally:
-        if opened:
-            await offload(finish, slow=history.would_block(opened[0]))
+        if opened and (step := history.finish_if_quick(opened[0])):
+            note(step)
+        elif opened:
+            await offload(lambda: note(history.finish(opened[0])), slow=call.session.settings.history.enabled)
 
 
 async def scan_from_now(call: Call, checkpoint: Checkpoint) -> None:

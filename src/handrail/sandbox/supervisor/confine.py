@@ -12,8 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_CAPABILITIES_V3 = 0x20080522
-
 
 def confine(rules: dict[str, Any], fds: list[int], password: int, has_reserved_pid: bool) -> list[int]:
     """Apply the fields of the host's `Rules`. Returns the listener's descriptor, if it has got one."""
@@ -23,12 +21,12 @@ def confine(rules: dict[str, Any], fds: list[int], password: int, has_reserved_p
     listeners = _call_in_listener(rules["stops"]) if rules["stops"] else []
     keeps_masks = bool(listeners) and rules["listened_grants"] is not None
     if rules["abi"]:
-        grants = with_descriptors(rules["listened_grants" if keeps_masks else "grants"], fds)
+        grants = landlock.with_descriptors(rules["listened_grants" if keeps_masks else "grants"], fds)
         ports = [] if listeners and "connections" in rules["stops"] else rules["ports"]
         # Only Landlock can keep signals from other spawners whose numbers are not known in advance.
         scope_signals = not (rules["signals_all_commands"] and has_reserved_pid)
         landlock.restrict(rules["abi"], grants, ports, scope_signals)
-    drop_capabilities()
+    kernel.drop_capabilities()
     # Closes ptrace, and /proc/PID/fd and mem, to commands. They become dumpable again when they exec.
     kernel.prctl(kernel.SET_DUMPABLE, 0)
     known = [pid for pid in {os.getpid(), os.getppid(), os.getpgrp()} if pid > 0]
@@ -37,10 +35,6 @@ def confine(rules: dict[str, Any], fds: list[int], password: int, has_reserved_p
     extras += seccomp.past_the_listener(keeps_masks) if listeners else []
     seccomp.install(seccomp.escapes() + shield + seccomp.interference(password) + extras)
     return listeners
-
-
-def with_descriptors(grants: list[tuple[str | int, str]], fds: list[int]) -> list[tuple[str | int, str]]:
-    return [(fds[at] if isinstance(at, int) else at, access) for at, access in grants]
 
 
 def _call_in_listener(stops: list[str]) -> list[int]:
@@ -58,12 +52,3 @@ def _cap(limit: int, most: int | None) -> None:
     if most is not None:
         present = [value for value in resource.getrlimit(limit) if value != resource.RLIM_INFINITY]
         resource.setrlimit(limit, (min([most, *present]),) * 2)
-
-
-def drop_capabilities() -> None:
-    try:
-        for capability in range(64):
-            kernel.prctl(kernel.CAPBSET_DROP, capability)
-    except OSError:
-        pass  # Past the last one, or not ours to drop. With no_new_privs, none can be gained from that set.
-    kernel.call("capset", kernel.words(_CAPABILITIES_V3), bytes(24))

@@ -1,7 +1,13 @@
 """The Linux calls that Python does not wrap."""
 
+from __future__ import annotations
+
 import ctypes
 import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 MACHINE = os.uname().machine
 
@@ -58,6 +64,7 @@ _OLDER_CALLS = {
     "pivot_root": (155, 41),
     "prctl": (157, 167),
     "prlimit64": (302, 261),
+    "process_vm_readv": (310, 270),
     "reboot": (169, 142),
     "removexattr": (197, 14),
     "rename": (82, None),
@@ -130,6 +137,7 @@ def call_numbers(machine: str) -> dict[str, int]:
     return older | _NEWER_CALLS
 
 
+_CAPABILITIES_V3 = 0x20080522
 _ONE_PROCESS = _REAL_TIME = 1
 _NUMBERS = call_numbers(MACHINE)
 _syscall = ctypes.CDLL(None, use_errno=True).syscall
@@ -151,6 +159,18 @@ def call(name: str, *arguments: int | str | bytes | None, about: str = "") -> in
     return result
 
 
+def prepared(name: str, *types: type) -> Callable[..., int]:
+    """For a call that is made very often. It returns -1 for `last_error`."""
+    prototype = ctypes.CFUNCTYPE(ctypes.c_long, ctypes.c_long, *types, use_errno=True)
+    function, number = ctypes.cast(_syscall, prototype), _NUMBERS.get(name, -1)
+    return lambda *arguments: function(number, *arguments)
+
+
+def last_error() -> OSError:
+    code = ctypes.get_errno()
+    return OSError(code, os.strerror(code))
+
+
 def io_priority(process: int) -> int:
     try:
         return call("ioprio_get", _ONE_PROCESS, process)
@@ -166,6 +186,15 @@ def set_io_priority(priority: int) -> None:
 
 def prctl(option: int, first: int | bytes = 0) -> None:
     call("prctl", option, first, 0, 0, 0)
+
+
+def drop_capabilities() -> None:
+    try:
+        for capability in range(64):
+            prctl(CAPBSET_DROP, capability)
+    except OSError:
+        pass  # Past the last one, or not ours to drop. With no_new_privs, none can be gained from that set.
+    call("capset", words(_CAPABILITIES_V3), bytes(24))
 
 
 def words(*values: int) -> bytes:

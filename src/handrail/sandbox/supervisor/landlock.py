@@ -39,6 +39,11 @@ def handled_rights(abi: int) -> int:
     return _FIRST_RIGHTS | sum(right for right, since in _LATER_RIGHTS.items() if abi >= since)
 
 
+def with_descriptors(grants: list[tuple[str | int, str]], fds: list[int]) -> list[tuple[str | int, str]]:
+    """The host names a descriptor by its place among those that it sends."""
+    return [(fds[at] if isinstance(at, int) else at, access) for at, access in grants]
+
+
 def restrict(
     abi: int, grants: list[tuple[str | int, str]], ports: list[int] | None, scope_signals: bool
 ) -> None:

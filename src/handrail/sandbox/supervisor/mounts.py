@@ -12,9 +12,9 @@ _CWD, _EMPTY_PATH, _RECURSIVE = -100, 0x1000, 0x8000
 _NO_SYMLINKS, _CLONE, _BOTH_EMPTY_PATHS, _DETACH = 4, 1, 0x44, 2
 
 
-def open_exactly(path: str, start: int = _CWD, flags: int = 0) -> int:
-    how = kernel.words(os.O_PATH | os.O_CLOEXEC | flags, 0, _NO_SYMLINKS)
-    return kernel.call("openat2", start, path, how, len(how), about=path)
+def open_exactly(path: str) -> int:
+    how = kernel.words(os.O_PATH | os.O_CLOEXEC, 0, _NO_SYMLINKS)
+    return kernel.call("openat2", _CWD, path, how, len(how), about=path)
 
 
 class Opened:

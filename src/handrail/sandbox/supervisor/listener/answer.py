@@ -104,7 +104,10 @@ class Answer:
         return self._make(lambda: os.truncate(place.pin(), length if length < 1 << 63 else -1))
 
     def remove(self, start: int, address: int, flags: int) -> int | None:
-        place = self._find(start, address, follow=False)
+        name = self._stop.text(address)
+        if "/" not in name and self._needs_nothing(start, name):
+            return None
+        place = self._find(start, name, follow=False)
         if not self._covers(place.path):
             return None
         if self._holes:
@@ -221,6 +224,11 @@ class Answer:
             raise Again
         return saver
 
+    def _needs_nothing(self, start: int, name: str | None) -> bool:
+        """Most calls return to a file that the command has just made, and take no closer look."""
+        path = None if self._holes else self._setting.resolver.spell(self._stop, start, name)
+        return path is not None and ((saver := self._saver()) is None or saver.is_at_work_on(path))
+
     def _keep_apart(self, source: Place, target: Place) -> None:
         """As mounts do. A file that left the covered folders could be changed unseen."""
         if self._holes and self._covers(source.path) != self._covers(target.path):
@@ -245,6 +253,8 @@ class Answer:
 
     def _prepare_metadata(self, start: int, address: int | None, flags: int) -> Place:
         """Landlock does not judge these calls, so with `holes` none is left to the kernel."""
+        if address is None and self._needs_nothing(start, None):
+            return Place(None)
         if flags & ~(NO_FOLLOW | EMPTY_PATH):
             raise failure(errno.EINVAL)
         follow, may_be_empty = not flags & NO_FOLLOW, bool(flags & EMPTY_PATH)

@@ -8,7 +8,7 @@ import resource
 import select
 import time
 
-from .. import confine, kernel, landlock, wire
+from .. import kernel, landlock, wire
 from .answer import Setting
 from .serving import CRASHED, Server
 
@@ -60,8 +60,8 @@ def main(link: int, connections: int, home: int | None, start_spawner: Callable[
 def _restrict(task: dict[str, Any], fds: list[int]) -> None:
     """To act for commands it takes on their rights, and its logs. They then give up writing, and so nest."""
     kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
-    landlock.restrict(task["abi"], confine.with_descriptors(task["grants"], fds), None, False)
-    confine.drop_capabilities()
+    landlock.restrict(task["abi"], landlock.with_descriptors(task["grants"], fds), None, False)
+    kernel.drop_capabilities()
 
 
 def _serve(server: Server, host: _socket.socket, spawner: _socket.socket) -> bool:

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 
-from .. import mounts
+from .. import kernel, mounts
 
 _LONGEST_STRIDE = 1000
 """In characters, which take up to four bytes."""
+_CWD, _NO_SYMLINKS = -100, 4
+_ANY, _FOLDER = (
+    kernel.words(os.O_PATH | os.O_CLOEXEC | flag, 0, _NO_SYMLINKS) for flag in (0, os.O_DIRECTORY)
+)
+_openat2 = kernel.prepared("openat2", ctypes.c_long, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_long)
 
 
 class Place:
@@ -54,13 +60,28 @@ class Place:
                 os.close(fd)
 
 
+def has_no_link(path: str, start: int) -> bool:
+    """On its way or at its end, as far as it exists."""
+    try:
+        os.close(_open_exactly(path, start, _ANY))
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return True
+
+
+def _open_exactly(path: str, start: int, how: bytes) -> int:
+    if (fd := _openat2(start, os.fsencode(path), how, len(how))) < 0:
+        raise kernel.last_error()
+    return fd
+
+
 def _open_folder(path: str) -> int:
     if len(path) <= _LONGEST_STRIDE:
-        return mounts.open_exactly(path, flags=os.O_DIRECTORY)
+        return _open_exactly(path, _CWD, _FOLDER)
     folder = os.open("/", os.O_PATH)
     for name in filter(None, path.split("/")):
         try:
-            inner = mounts.open_exactly(name, folder, os.O_DIRECTORY)
+            inner = _open_exactly(name, folder, _FOLDER)
         finally:
             os.close(folder)
         folder = inner

@@ -7,7 +7,7 @@ import os
 import stat
 
 from .. import mounts
-from .place import Place
+from .place import Place, has_no_link
 from .stop import Stop, failure
 
 CWD = -100
@@ -21,6 +21,7 @@ class Resolver:
         """`trees` says of each folder whether it is covered. With `shares_view`, commands see our mounts."""
         self._trees = sorted(((path.rstrip("/") + "/", is_) for path, is_ in trees.items()), reverse=True)
         self._shares_view = shares_view
+        self._root = -1
 
     def covers(self, path: str | None) -> bool:
         """Whether it is the host's own file at that path, and one that a person would miss."""
@@ -36,7 +37,7 @@ class Resolver:
         if not spelled:
             raise failure(errno.ENOENT)
         link = f"/proc/{stop.thread}/root" if spelled[0] == "/" and not is_root else _link_to(stop, start)
-        place = None if is_root else self._find_plain(link, spelled.rstrip("/"), follow)
+        place = None if is_root else self._find_plain(stop, link, spelled.rstrip("/"), follow)
         if place is None:
             walk = _Walk(stop, link, is_root)
             try:
@@ -45,6 +46,15 @@ class Resolver:
                 walk.close()
         place.slash = "/" if spelled[-1] == "/" else ""
         return place
+
+    def spell(self, stop: Stop, start: int, name: str | None) -> str | None:
+        """The covered path of an open file, or of a name in an open folder. Nothing is looked at or held."""
+        try:
+            path = os.readlink(_link_to(stop, start))
+        except OSError:
+            return None
+        path = path if name is None else f"{path}/{name}"
+        return path if self.covers(path) else None
 
     def find_open(self, stop: Stop, fd: int) -> Place:
         link = _link_to(stop, fd)
@@ -62,15 +72,19 @@ class Resolver:
             pass
         return Place.nameless(pinned)
 
-    def _find_plain(self, link: str, spelled: str, follow: bool) -> Place | None:
+    def _find_plain(self, stop: Stop, link: str, spelled: str, follow: bool) -> Place | None:
         """Most paths have neither a link nor `..` in them, and take no walk."""
         spelled = spelled.removeprefix("./")
         if "/./" in (whole := f"/{spelled}/") or "/../" in whole or "//" in whole[1:] or not spelled:
             return None
         try:
             path = spelled if spelled[0] == "/" else f"{os.readlink(link).rstrip('/')}/{spelled}"
-            if not (self.covers(path) or (self._shares_view and path[0] == "/" and path[:5] != "/proc")):
+            if path[0] != "/" or path.startswith("/proc"):
                 return None
+            if not (self._shares_view or self.covers(path)):
+                return (
+                    Place(path) if spelled[0] == "/" and has_no_link(path[1:], self._root_of(stop)) else None
+                )
             place = Place.at(path)
         except OSError:
             return None
@@ -78,6 +92,12 @@ class Resolver:
             place.close()
             return None
         return place
+
+    def _root_of(self, stop: Stop) -> int:
+        """It is the same for all commands of a spawner."""
+        if self._root < 0:
+            self._root = os.open(f"/proc/{stop.thread}/root", _FOLDER)
+        return self._root
 
     def _place(self, path: str, as_itself: bool) -> Place:
         if self._shares_view or self.covers(path):

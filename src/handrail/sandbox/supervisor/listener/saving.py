@@ -74,6 +74,13 @@ class Saver:
             last.is_over = True
         self._calls[thread] = self.call = Call(thread)
 
+    def is_at_work_on(self, path: str) -> bool:
+        """Whether it is saved, and has been the command's since. It then counts as changed by this call."""
+        known = self._root.at(path)
+        if is_open := known.noted == records.BEFORE and known.left is _OPEN:
+            self.unsettled[known] = self.call
+        return is_open
+
     def before_making(self, place: Place) -> None:
         if not place.status:
             self._save(place, is_going=False)

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import ctypes
 import errno
 import os
 from _struct import Struct
 from fcntl import ioctl
+
+from .. import kernel
 
 NOTICE_BYTES = 80
 _RECEIVE, _RESPOND, _IS_WAITING = 0xC0502100, 0xC0182101, 0x40082102
 _PUT_FD, _SET_FLAGS = 0x40182103, 0x40082104
 _NOTICE, _RESPONSE, _NEW_FD = Struct("=QI4xi12x6Q"), Struct("=QqiI"), Struct("=QIIII")
 _CONTINUE = _AT_THAT_NUMBER = _WAKE_ON_THIS_CPU = 1
-_LONGEST_PATH = 4096
+_LONGEST_PATH, _USUAL_PATH = 4096, 256
+_SPAN = Struct("=QQ")
+_read_memory = kernel.prepared(
+    "process_vm_readv", *[ctypes.c_long, ctypes.c_char_p] * 2, *[ctypes.c_long] * 2
+)
+_start_of_path = ctypes.create_string_buffer(_USUAL_PATH)
+_INTO_START_OF_PATH = _SPAN.pack(ctypes.addressof(_start_of_path), _USUAL_PATH)
 
 
 def prepare(listener: int) -> None:
@@ -48,10 +57,13 @@ class Stop:
             os.close(memory)
 
     def text(self, address: int) -> str:
-        for size in (256, _LONGEST_PATH):
-            text, end, _ = self.read(address, size).partition(b"\0")
-            if end:
-                return os.fsdecode(text)
+        """For one thread at a time. The quick way is not open in every container."""
+        size = _read_memory(self.thread, _INTO_START_OF_PATH, 1, _SPAN.pack(address, _USUAL_PATH), 1, 0)
+        if len(text := _start_of_path.value) < size:
+            return os.fsdecode(text)
+        text, end, _ = self.read(address, _LONGEST_PATH).partition(b"\0")
+        if end:
+            return os.fsdecode(text)
         raise failure(errno.ENAMETOOLONG if len(text) == _LONGEST_PATH else errno.EFAULT)
 
     def field(self, name: bytes, file: str = "status") -> bytes:
