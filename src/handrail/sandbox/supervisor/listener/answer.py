@@ -15,9 +15,9 @@ from .. import kernel
 from .calls import EMPTY_PATH, FOLLOW, NO_FOLLOW, REMOVE_FOLDER
 from .holes import Holes
 from .opening import Opener, hand_over
-from .place import Place
+from .place import Place, probe
 from .resolving import CWD, Resolver
-from .saving import Saver
+from .saving import Call, Saver
 from .stop import Stop, as_int, failure
 
 TYPE_CHECKING = False
@@ -61,15 +61,19 @@ class Answer:
         self._holes = setting.holes
         self._covers = setting.resolver.covers
         self._places: list[Place] = []
+        self.call: Call | None = None
 
     def close(self) -> None:
-        for place in self._places:
-            place.close()
+        while self._places:
+            self._places.pop().close()
 
     def open(self, start: int, address: int, flags: int, mode: int, is_root: bool = False) -> int | None:
+        spelled = self._stop.text(address)
+        if flags & os.O_CREAT and not is_root and self._notes_as_new(start, spelled):
+            return None
         only_new = flags & _ONLY_NEW == _ONLY_NEW
         follow = not (flags & os.O_NOFOLLOW or only_new)
-        place = self._find(start, address, follow, is_root=is_root, slash_follows=not flags & os.O_CREAT)
+        place = self._find(start, spelled, follow, is_root=is_root, slash_follows=not flags & os.O_CREAT)
         is_file = place.status is not None and stat.S_ISREG(place.status.st_mode)
         is_ours = self._covers(place.path) or (place.path is None and is_file)
         if not is_ours and not (self._setting.stops_reads and flags & os.O_ACCMODE == os.O_RDONLY):
@@ -220,6 +224,7 @@ class Answer:
 
     def _saver(self) -> Saver | None:
         saver = self._find_saver(self._stop.thread)
+        self.call = saver.call if saver else None
         if saver and saver.follow_moves():
             raise Again
         return saver
@@ -228,6 +233,16 @@ class Answer:
         """Most calls return to a file that the command has just made, and take no closer look."""
         path = None if self._holes else self._setting.resolver.spell(self._stop, start, name)
         return path is not None and ((saver := self._saver()) is None or saver.is_at_work_on(path))
+
+    def _notes_as_new(self, start: int, spelled: str) -> bool:
+        """Most others make an entry where there is none, with no link on the way."""
+        is_quick = not (self._holes or self._setting.lands_later)
+        path = self._setting.resolver.spell(self._stop, start, spelled) if is_quick else None
+        if path is None or probe(path) != errno.ENOENT:
+            return False
+        if saver := self._saver():
+            saver.before_making(Place(path))
+        return True
 
     def _keep_apart(self, source: Place, target: Place) -> None:
         """As mounts do. A file that left the covered folders could be changed unseen."""
@@ -244,7 +259,9 @@ class Answer:
         return True
 
     def _make_entry(self, start: int, address: int, make: Callable[[int, str], int]) -> int | None:
-        place = self._find(start, address, follow=False)
+        if self._notes_as_new(start, spelled := self._stop.text(address)):
+            return None
+        place = self._find(start, spelled, follow=False)
         if not self._prepare_entry(place) or not self._holes:
             return None
         if place.status:

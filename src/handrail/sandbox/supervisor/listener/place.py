@@ -60,13 +60,12 @@ class Place:
                 os.close(fd)
 
 
-def has_no_link(path: str, start: int) -> bool:
-    """On its way or at its end, as far as it exists."""
-    try:
-        os.close(_open_exactly(path, start, _ANY))
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
-    return True
+def probe(path: str, start: int = _CWD) -> int:
+    """0 if something is there, and otherwise the error: ELOOP for any link on the way or at its end."""
+    if (fd := _openat2(start, os.fsencode(path), _ANY, len(_ANY))) < 0:
+        return ctypes.get_errno()
+    os.close(fd)
+    return 0
 
 
 def _open_exactly(path: str, start: int, how: bytes) -> int:

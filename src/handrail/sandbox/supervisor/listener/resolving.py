@@ -7,12 +7,13 @@ import os
 import stat
 
 from .. import mounts
-from .place import Place, has_no_link
+from .place import Place, probe
 from .stop import Stop, failure
 
 CWD = -100
 _MOST_LINKS = 40
 _FOLDER = os.O_PATH | os.O_DIRECTORY
+_OWN_FDS = "/proc/self/fd/"
 _DOTS = ("", ".", "..")
 
 
@@ -36,6 +37,9 @@ class Resolver:
         """`start` is the caller's descriptor, or `CWD`. With `is_root` it stands for `/` too."""
         if not spelled:
             raise failure(errno.ENOENT)
+        is_open_file = spelled.startswith(_OWN_FDS) and (fd := spelled[len(_OWN_FDS) :]).isdecimal()
+        if is_open_file and follow and not (is_root or self._shares_view):
+            return self.find_open(stop, int(fd), errno.ENOENT)
         link = f"/proc/{stop.thread}/root" if spelled[0] == "/" and not is_root else _link_to(stop, start)
         place = None if is_root else self._find_plain(stop, link, spelled.rstrip("/"), follow)
         if place is None:
@@ -48,7 +52,9 @@ class Resolver:
         return place
 
     def spell(self, stop: Stop, start: int, name: str | None) -> str | None:
-        """The covered path of an open file, or of a name in an open folder. Nothing is looked at or held."""
+        """The covered path of an open file, or of a name from an open folder, were there no link in it."""
+        if name is not None and (not _is_plain(name) or name[0] == "/"):
+            return name if _is_plain(name) and self.covers(name) else None
         try:
             path = os.readlink(_link_to(stop, start))
         except OSError:
@@ -56,14 +62,16 @@ class Resolver:
         path = path if name is None else f"{path}/{name}"
         return path if self.covers(path) else None
 
-    def find_open(self, stop: Stop, fd: int) -> Place:
+    def find_open(self, stop: Stop, fd: int, if_closed: int = errno.EBADF) -> Place:
         link = _link_to(stop, fd)
         try:
             pinned = os.open(link, os.O_PATH)
         except FileNotFoundError:
-            raise failure(errno.EBADF) from None
+            raise failure(if_closed) from None
         try:
-            place = self._place(_path_of(pinned), False)
+            if (path := _path_of(pinned))[0] != "/":
+                return Place.nameless(pinned)
+            place = self._place(path, False)
             if place.folder < 0 or (place.status and os.path.samestat(place.status, os.fstat(pinned))):
                 place.pinned = pinned
                 return place
@@ -75,16 +83,15 @@ class Resolver:
     def _find_plain(self, stop: Stop, link: str, spelled: str, follow: bool) -> Place | None:
         """Most paths have neither a link nor `..` in them, and take no walk."""
         spelled = spelled.removeprefix("./")
-        if "/./" in (whole := f"/{spelled}/") or "/../" in whole or "//" in whole[1:] or not spelled:
+        if not _is_plain(spelled):
             return None
         try:
             path = spelled if spelled[0] == "/" else f"{os.readlink(link).rstrip('/')}/{spelled}"
             if path[0] != "/" or path.startswith("/proc"):
                 return None
             if not (self._shares_view or self.covers(path)):
-                return (
-                    Place(path) if spelled[0] == "/" and has_no_link(path[1:], self._root_of(stop)) else None
-                )
+                is_plain = spelled[0] == "/" and probe(path[1:], self._root_of(stop)) in (0, errno.ENOENT)
+                return Place(path) if is_plain else None
             place = Place.at(path)
         except OSError:
             return None
@@ -210,6 +217,11 @@ class _Walk:
         if path.startswith("/proc/") and path.split("/")[2] in os.listdir("/proc/self/task"):
             raise failure(errno.EACCES)
         self.path = path
+
+
+def _is_plain(spelled: str) -> bool:
+    whole = f"/{spelled}/"
+    return bool(spelled) and "/./" not in whole and "/../" not in whole and "//" not in whole[1:]
 
 
 def _link_to(stop: Stop, fd: int) -> str:

@@ -34,10 +34,10 @@ class Call:
 
     def __init__(self, thread: int) -> None:
         self.thread, self.began = thread, time.monotonic()
-        self.is_over = False
+        self.is_answered = self.is_over = False
 
     def has_returned(self) -> bool:
-        if not self.is_over:
+        if self.is_answered and not self.is_over:
             try:
                 is_busy = statistics_of(self.thread)[0] in b"RD"
             except (OSError, IndexError):
@@ -175,6 +175,7 @@ class Saver:
         """Go on in another log. What is still being written is saved there anew."""
         while self._moves:
             self.follow_moves()
+            time.sleep(0.001)
         for known in list(self.unsettled):
             self.settle(known)
         unsettled, old = self.unsettled, self.keeper

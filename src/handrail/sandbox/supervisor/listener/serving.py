@@ -58,7 +58,9 @@ class Server:
                 saver.cut(f"{self._logs}/{name}")
             else:
                 self._savers[mark] = Saver(f"{self._logs}/{name}", self._setting.lands_later)
-            self._wake()
+            if not self.is_tidying:
+                self.is_tidying = True
+                os.write(self._ring, b"!")
 
     def tidy(self) -> bool:
         """Note what commands have finished with. True if something is left for another round."""
@@ -86,14 +88,14 @@ class Server:
         for known in unsettled:
             with self._state:
                 saver.settle(known)
+                if not os.fstat(saver.keeper.log).st_nlink:
+                    return
 
     def _serve(self) -> None:
         try:
             while self._receive():
                 while self._waiting and self._answering.acquire(False):
-                    while self._waiting:
-                        self._answer(self._waiting.pop(0))
-                    self._answering.release()
+                    self._answer_next()
         except BaseException as error:
             os.write(2, repr(error).encode())
             os._exit(CRASHED)
@@ -108,36 +110,42 @@ class Server:
             return not poller.poll(0)
         return True
 
-    def _answer(self, stop: Stop) -> None:
-        if stop.thread == self._spawner:
-            stop.answer(None)
-        elif stop.number not in self._calls:
-            wire.send(self._connections, bytes(stop.notice), [self._listener])
-        else:
-            with self._state:
-                self.answered += 1
-                try:
-                    if (result := self._work_out(stop)) != LATER:
-                        stop.answer(result)
-                    else:
-                        self._wake()
-                except OSError as error:
-                    stop.answer(None, error.errno or errno.EIO)
-                except Exception:
-                    stop.answer(None, errno.EIO)  # What is not understood is refused.
+    def _answer_next(self) -> None:
+        """The locks are free before the answer goes, since the caller may then run in this thread's place."""
+        stop = self._waiting.pop(0) if self._waiting else None
+        if not stop or stop.thread == self._spawner or stop.number not in self._calls:
+            self._answering.release()
+            if stop and stop.thread == self._spawner:
+                stop.answer(None)
+            elif stop:
+                wire.send(self._connections, bytes(stop.notice), [self._listener])
+            return
+        answer = Answer(stop, self._setting, self._saver_of)
+        with self._state:
+            self.answered += 1
+            result, error = self._work_out(stop, answer)
+            is_news = (answer.call or result == LATER) and not self.is_tidying
+            self.is_tidying |= bool(is_news)
+        self._answering.release()
+        if result != LATER:
+            stop.answer(result, error)
+        if answer.call:
+            answer.call.is_answered = True
+        if is_news:
+            os.write(self._ring, b"!")
 
-    def _work_out(self, stop: Stop) -> int | None:
+    def _work_out(self, stop: Stop, answer: Answer) -> tuple[int | None, int]:
         method, arrange = self._calls[stop.number]
         for _ in range(_MOST_TRIES):
-            answer = Answer(stop, self._setting, self._saver_of)
             try:
-                result: int | None = method(answer, *arrange(*stop.arguments))
-                return result
+                return method(answer, *arrange(*stop.arguments)), 0
             except Again:
                 continue
+            except Exception as error:
+                return None, getattr(error, "errno", None) or errno.EIO  # What is not understood is refused.
             finally:
                 answer.close()
-        raise stops.failure(errno.EAGAIN)
+        return None, errno.EAGAIN
 
     def _saver_of(self, thread: int) -> Saver | None:
         if self._logs is None:
@@ -154,10 +162,4 @@ class Server:
                 raise stops.failure(errno.EROFS) from None
         saver = self._savers[mark]
         saver.begin_call(thread)
-        self._wake()
         return saver
-
-    def _wake(self) -> None:
-        if not self.is_tidying:
-            self.is_tidying = True
-            os.write(self._ring, b"!")
