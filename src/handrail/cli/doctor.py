@@ -20,10 +20,19 @@ from handrail.session.session import Session
 _NOT_TESTED = "The sandbox was not tested, because no session opens while a database is damaged."
 
 
+_UNDO = {
+    "listener": "by the listener, which saves each file before a command changes it",
+    "scan": "by a scan before and after each command, as there is no listener here",
+    "off": "off (history.enabled)",
+}
+
+
 @dataclass
 class Diagnosis:
     backend: str | None = None
     """None if no sandbox starts."""
+    undo: str | None = None
+    """How commands' changes are found: by the `listener` or the `scan`, unless the history is `off`."""
     unenforced: list[str] = field(default_factory=list)
     self_tests: dict[str, bool] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -56,6 +65,8 @@ async def _examine(session: Session) -> Diagnosis:
     report, runner = Diagnosis(service=describe_service()), session.runner
     try:
         report.backend = runner.backend.name
+        way = "listener" if runner.backend.listens else "scan"
+        report.undo = way if session.settings.history.enabled else "off"
         report.unenforced = runner.unenforced()
         report.self_tests = run_self_tests(report.backend)
     except SandboxError as error:
@@ -73,6 +84,8 @@ async def _examine(session: Session) -> Diagnosis:
 
 def _show(report: Diagnosis) -> None:
     click.echo(f"Backend: {click.style(report.backend or 'none', bold=True)}")
+    if report.undo:
+        click.echo(f"Undo: {_UNDO[report.undo]}")
     if report.service:
         click.echo(f"Service: running as process {report.service['pid']}")
     if report.self_tests:

@@ -79,6 +79,7 @@ def _judge_line(case: Case, around: Surroundings, analysis: Analysis, script: st
             case.cite(rule, f"run {quoted(script)}", narrowly("script", script))
     if analysis.read_only:
         return
+    around.refuse_unenforced_denials(f"run {quoted(script)}")
     case.commands_only_read = False
     if not case.ceiling or around.is_preview:
         case.needs_writable_sandbox = True

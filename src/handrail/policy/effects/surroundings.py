@@ -1,11 +1,12 @@
 """The sandbox around a command, and whether it takes the place of a prompt."""
 
-from handrail.core.decision import Layer, Mode
+from handrail.core.decision import Finding, Layer, Mode, Verdict
 from handrail.core.effects import Execute
 from handrail.core.paths import shown_from
 from handrail.core.ports.sandbox import Backend
 from handrail.core.wording import listed
 from handrail.policy.effects.case import Case
+from handrail.policy.effects.files import find_limit
 from handrail.policy.rules import Rule
 
 _NO_SANDBOX = Backend("off", False, False, False, False, False)
@@ -39,6 +40,18 @@ class Surroundings:
         else:
             return case.is_vouched_for(subject)
         return True
+
+    def refuse_unenforced_denials(self, subject: str) -> None:
+        """A person is never asked, so nothing else would stand between their command and a denied file."""
+        case = self._case
+        for path in self._gaps if case.query.by_person else ():
+            limit = find_limit(case, case.facts.resolve(path), writes=True)
+            if limit and (rule := limit.rule) and limit.verdict is Verdict.DENY:
+                shown = shown_from(case.policy.places.workspace, path)
+                reason = f"The {self.backend.name} backend cannot enforce the {rule.cited} on {shown} here."
+                remedy = "See `handrail doctor`, or set sandbox.accept_weaker = true to run it all the same."
+                case.add(Finding(Verdict.DENY, Layer.RULE, subject, reason, remedy, rule.brief, rule.source))
+                return
 
     def ask(self, subject: str, narrow: Rule | None) -> None:
         policy = self._case.policy

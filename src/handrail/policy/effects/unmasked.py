@@ -43,6 +43,7 @@ class Unmasked:
             self.ask(subject, hidden)
 
     def ask(self, subject: str, covered: Sequence[str], way: str = _OTHER_WAY) -> None:
+        self._around.refuse_unenforced_denials(subject)
         backend = self._around.backend
         names = listed([shown_from(self._case.policy.places.workspace, path) for path in covered], 3)
         gap = f"the {backend.name} backend cannot mask" if backend.confines else "no sandbox masks"
