@@ -13,19 +13,16 @@ import stat
 
 from .. import kernel
 from .calls import EMPTY_PATH, FOLLOW, NO_FOLLOW, REMOVE_FOLDER
-from .holes import Holes
-from .opening import Opener, hand_over
+from .opening import with_umask
 from .place import Place, probe
-from .resolving import CWD, Resolver
+from .resolving import CWD
 from .saving import Call, Saver
-from .stop import Stop, as_int, failure
+from .setting import Setting
+from .stop import Again, Stop, as_int, failure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-LATER = -1
-"""In place of a call's result: another thread will answer. None leaves the call to the kernel."""
 
 _CHANGING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
 _ONLY_NEW = os.O_CREAT | os.O_EXCL
@@ -33,29 +30,9 @@ _NO_REPLACE, _EXCHANGE, _IN_ROOT = 1, 2, 0x10
 _PERMISSIONS, _LARGEST_ATTRIBUTE = 0o7777, 65536
 
 
-class Again(Exception):
-    """The files have changed while the call was looked at."""
-
-
-class Setting:
-    """What all calls of one spawner's commands meet."""
-
-    def __init__(
-        self, trees: dict[str, bool], writable: list[str] | None, stops_reads: bool, lands_later: bool
-    ) -> None:
-        """With `writable`, the folders where modes may change, the listener keeps the masks.
-
-        With `lands_later`, commands work in temporary folders, and see other files there than the host has.
-        """
-        self.lands_later = lands_later
-        self.resolver = Resolver(trees, shares_view=writable is not None)
-        self.writable = Resolver(dict.fromkeys(writable or (), True), shares_view=True)
-        self.holes = None if writable is None else Holes()
-        self.stops_reads = stops_reads
-        self.opener = Opener()
-
-
 class Answer:
+    """The method for a call gives its result, or `LATER`, or None to leave the call to the kernel."""
+
     def __init__(self, stop: Stop, setting: Setting, find_saver: Callable[[int], Saver | None]) -> None:
         self._stop, self._setting, self._find_saver = stop, setting, find_saver
         self._holes = setting.holes
@@ -87,7 +64,9 @@ class Answer:
         is_there = place.status or flags & os.O_CREAT or place.folder < 0
         if is_ours and flags & _CHANGING and is_there and (saver := self._saver()):
             saver.before_writing(place)
-        return self._open_for_caller(place, flags, mode & _PERMISSIONS) if self._holes else None
+        return (
+            self._setting.opener.open(self._stop, place, flags, mode & _PERMISSIONS) if self._holes else None
+        )
 
     def open_as_told(self, start: int, address: int, how: int) -> int | None:
         told = self._stop.read(how, 24)
@@ -266,7 +245,9 @@ class Answer:
             return None
         if place.status:
             raise failure(errno.EEXIST)
-        return self._make(lambda: self._with_umask(lambda: make(place.folder, place.name + place.slash)))
+        return self._make(
+            lambda: with_umask(self._stop, lambda: make(place.folder, place.name + place.slash))
+        )
 
     def _prepare_metadata(self, start: int, address: int | None, flags: int) -> Place:
         """Landlock does not judge these calls, so with `holes` none is left to the kernel."""
@@ -284,34 +265,6 @@ class Answer:
         if self._covers(place.path) and (saver := self._saver()):
             saver.before_changing_mode(place)
         return place
-
-    def _open_for_caller(self, place: Place, flags: int, mode: int) -> int:
-        stop, opener = self._stop, self._setting.opener
-        stop.check_waiting()
-        if place.slash and flags & os.O_CREAT:
-            raise failure(errno.EISDIR)
-        flags |= os.O_DIRECTORY if place.slash else 0
-        if flags & os.O_TMPFILE == os.O_TMPFILE:
-            return hand_over(
-                stop, self._with_umask(lambda: os.open(place.pin(), flags & ~os.O_NOFOLLOW, mode)), flags
-            )
-        if place.status:
-            given = opener.open_existing(stop, place, flags, mode)
-            return LATER if given is None else given
-        if not flags & os.O_CREAT:
-            raise failure(errno.ENOENT)
-        try:
-            made = self._with_umask(lambda: os.open(place.name, flags | os.O_EXCL, mode, dir_fd=place.folder))
-        except FileExistsError:
-            raise Again from None
-        return hand_over(stop, made, flags)
-
-    def _with_umask(self, create: Callable[[], int]) -> int:
-        ours = os.umask(int(self._stop.field(b"Umask:"), 8))
-        try:
-            return create()
-        finally:
-            os.umask(ours)
 
     def _make(self, call: Callable[[], object]) -> int | None:
         if not self._holes:

@@ -9,8 +9,8 @@ import select
 import time
 
 from .. import kernel, landlock, wire
-from .answer import Setting
 from .serving import CRASHED, Server
+from .setting import Setting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

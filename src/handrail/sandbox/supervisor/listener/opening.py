@@ -9,7 +9,14 @@ import stat
 
 from .. import kernel, mounts, signals
 from .place import Place
-from .stop import Stop, failure, statistics_of
+from .stop import Again, Stop, failure, statistics_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+LATER = -1
+"""In place of a call's result: another thread will answer."""
 
 _TERMINAL = os.makedev(5, 0)
 _FIRST_PTS_MAJOR = 136
@@ -26,8 +33,28 @@ class Opener:
         self._lock = _thread.allocate_lock()
         signals.allow_interruption()
 
-    def open_existing(self, stop: Stop, place: Place, flags: int, mode: int) -> int | None:
-        """Gives the caller's new descriptor, or None if it is to get its answer later."""
+    def open(self, stop: Stop, place: Place, flags: int, mode: int) -> int:
+        """Gives the caller's new descriptor, or `LATER`."""
+        stop.check_waiting()
+        if place.slash and flags & os.O_CREAT:
+            raise failure(errno.EISDIR)
+        flags |= os.O_DIRECTORY if place.slash else 0
+        if flags & os.O_TMPFILE == os.O_TMPFILE:
+            made = with_umask(stop, lambda: os.open(place.pin(), flags & ~os.O_NOFOLLOW, mode))
+        elif place.status:
+            return self._open_existing(stop, place, flags)
+        elif flags & os.O_CREAT:
+            try:
+                made = with_umask(
+                    stop, lambda: os.open(place.name, flags | os.O_EXCL, mode, dir_fd=place.folder)
+                )
+            except FileExistsError:
+                raise Again from None
+        else:
+            raise failure(errno.ENOENT)
+        return _hand_over(stop, made, flags)
+
+    def _open_existing(self, stop: Stop, place: Place, flags: int) -> int:
         pinned = place.pin()
         assert place.status
         if stat.S_ISLNK(place.status.st_mode):
@@ -39,10 +66,10 @@ class Opener:
             held = os.dup(place.pinned)
             with self._lock:
                 self.waiting[_thread.start_new_thread(self._wait, (stop, held, flags))] = stop
-            return None
+            return LATER
         if stat.S_ISCHR(place.status.st_mode) and place.status.st_rdev == _TERMINAL:
             pinned = _terminal_of(stop)
-        return hand_over(stop, os.open(pinned, flags | os.O_NOCTTY, mode), flags)
+        return _hand_over(stop, os.open(pinned, flags | os.O_NOCTTY), flags)
 
     def interrupt_needless_waits(self) -> None:
         with self._lock:
@@ -55,7 +82,7 @@ class Opener:
             signals.accept_interruption()
             # Python's own `open` would carry on after a signal.
             fd = kernel.call("openat", -100, mounts.name_of(pinned), flags, 0)
-            stop.answer(hand_over(stop, fd, flags))
+            stop.answer(_hand_over(stop, fd, flags))
         except OSError as error:
             stop.answer(None, _RESTART if error.errno == errno.EINTR else error.errno or errno.EIO)
         finally:
@@ -64,7 +91,15 @@ class Opener:
                 del self.waiting[_thread.get_ident()]
 
 
-def hand_over(stop: Stop, fd: int, flags: int) -> int:
+def with_umask(stop: Stop, create: Callable[[], int]) -> int:
+    ours = os.umask(int(stop.field(b"Umask:"), 8))
+    try:
+        return create()
+    finally:
+        os.umask(ours)
+
+
+def _hand_over(stop: Stop, fd: int, flags: int) -> int:
     """Ours is closed before the caller goes on, which may be to run the file that it writes."""
     try:
         return stop.give(fd, flags)

@@ -14,10 +14,12 @@ from ..masks import Mask
 from ..saved.records import RECORDED
 from ..trees import MARK_LIMIT
 from . import stop as stops
-from .answer import LATER, Again, Answer, Setting
+from .answer import Answer
 from .calls import CALLS
+from .opening import LATER
 from .saving import Saver
-from .stop import Stop
+from .setting import Setting
+from .stop import Again, Stop
 
 CRASHED = 255
 _MOST_TRIES = 50

@@ -37,6 +37,10 @@ def receive(listener: int) -> bytearray:
     return notice
 
 
+class Again(Exception):
+    """The files have changed while the call was looked at."""
+
+
 class Stop:
     def __init__(self, listener: int, notice: bytes | bytearray) -> None:
         self.listener, self.notice = listener, notice
