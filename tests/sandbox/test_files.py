@@ -71,7 +71,7 @@ def test_in_a_home_as_workspace_the_state_is_masked_but_for_the_private_folders(
     assert (state / "home/cache").exists()
 
 
-@with_mounts
+@confining
 def test_masks_give_errors_and_cannot_be_worked_around(open_box, backend, ws):
     write_files(ws, {".env": "S", "keys/id": "S", ".git/config": "C", ".git/hooks/h": "H"})
     masks = {"hidden": [ws / ".env", ws / "keys", ws / "gone"], "pinned": [ws / ".git"]}
@@ -86,7 +86,7 @@ def test_masks_give_errors_and_cannot_be_worked_around(open_box, backend, ws):
     assert box.run("cat .git/config && echo > .git/index") == (0, "C")
 
 
-@with_mounts
+@confining
 def test_a_mask_is_mended_when_the_host_replaces_its_file(open_box, backend, ws):
     write_files(ws, {".env": "S", "config": "C"})
     masks = {"hidden": [ws / ".env"], "read_only": [ws / "config"]}
@@ -132,7 +132,7 @@ def test_a_mask_stays_with_a_renamed_folder_but_not_with_a_file_that_the_host_re
     assert box.run("cat b/.env").code == 1 and box.run("cat notes") == (0, "T")
 
 
-@with_mounts
+@confining
 def test_a_mask_does_not_follow_a_link(open_box, backend, ws, outside):
     box = open_box(backend)
     box.run(f"ln -s {outside} hooks; ln -s /usr/bin/cat .env; ln -s /usr/bin sub")
@@ -182,10 +182,11 @@ def test_tmpdir_is_short_enough_for_sockets_and_leaves_no_trace(open_box, backen
     assert not os.path.islink(tmpdir) or tmpdir == "/tmp"
 
 
-def test_landlock_says_which_hidden_files_it_exposes(open_box, ws, outside):
+def test_landlock_hides_files_inside_and_outside_the_workspace(open_box, ws, outside):
     write_files(ws, {".env": "S"})
     write_files(outside, {"open": "O"})
     box = open_box("landlock", readable=[outside])
     box.remask(hidden=[ws / ".env", outside / "private.txt"])
-    assert box.sandbox.exposed() == [str(ws / ".env")]
-    assert box.run(f"cat .env {outside}/open {outside}/private.txt").text.startswith("SOcat: ")
+    assert box.sandbox.exposed() == []
+    text = box.run(f"cat {outside}/open .env {outside}/private.txt").text
+    assert text.startswith("Ocat: ") and text.count("Permission denied") == 2

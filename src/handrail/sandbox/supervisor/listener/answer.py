@@ -59,8 +59,10 @@ class Answer:
             raise failure(errno.EEXIST)
         if self._holes and place.status:
             place.pin()
-        if self._holes:
-            (self._holes.check_changing if flags & _CHANGING else self._holes.check_reading)(place)
+        if flags & _CHANGING:
+            self._check_changing(place)
+        elif self._holes:
+            self._holes.check_reading(place)
         is_there = place.status or flags & os.O_CREAT or place.folder < 0
         if is_ours and flags & _CHANGING and is_there and (saver := self._saver()):
             saver.before_writing(place)
@@ -81,7 +83,7 @@ class Answer:
             return None
         if self._holes:
             place.pin()
-            self._holes.check_changing(place)
+        self._check_changing(place)
         if (place.status or place.folder < 0) and (saver := self._saver()):
             saver.before_writing(place)
         return self._make(lambda: os.truncate(place.pin(), length if length < 1 << 63 else -1))
@@ -127,8 +129,8 @@ class Answer:
             return None
         if self._holes:
             source.pin()
-            self._holes.check_changing(source)
-            self._holes.check_changing(target)
+        self._check_changing(source)
+        self._check_changing(target)
         if saver := self._saver():
             saver.before_linking(source, target)
         name = target.name + target.slash
@@ -223,6 +225,16 @@ class Answer:
             saver.before_making(Place(path))
         return True
 
+    def _check_changing(self, place: Place) -> None:
+        """A file that is not found by this name may have others, where it is protected, unsaved or kept."""
+        if self._holes:
+            self._holes.check_changing(place)
+        if place.access not in (os.O_WRONLY, os.O_RDWR):
+            if saver := self._saver():
+                saver.keeper.unshare(place)
+            if place.status and place.status.st_nlink:
+                raise failure(errno.ESTALE)
+
     def _keep_apart(self, source: Place, target: Place) -> None:
         """As mounts do. A file that left the covered folders could be changed unseen."""
         if self._holes and self._covers(source.path) != self._covers(target.path):
@@ -259,9 +271,9 @@ class Answer:
         place = self._find(start, address, follow, may_be_empty=may_be_empty, slash_follows=True)
         if self._holes:
             place.pin()
-            self._holes.check_changing(place)
-            if place.path is not None and not self._setting.writable.covers(place.path):
-                raise failure(errno.EROFS)
+        self._check_changing(place)
+        if self._holes and place.path is not None and not self._setting.writable.covers(place.path):
+            raise failure(errno.EROFS)
         if self._covers(place.path) and (saver := self._saver()):
             saver.before_changing_mode(place)
         return place

@@ -22,14 +22,14 @@ class Holes:
         self._paths: dict[str, str] = {}
         self._inodes: dict[Inode, tuple[str, str, int]] = {}
         """Each with its kind, the path that it had, and a descriptor that keeps its number from reuse."""
-        self._folders: dict[Inode, str] = {}
+        self._unmasked: set[Inode] = set()
 
     def apply(self, masks: dict[str, Mask]) -> None:
         self._paths = {inner: _SPARED for _, spared in masks.values() for inner in spared}
         self._paths |= {
             path: kind for path, (kind, _) in masks.items() if kind != "pinned" or path not in self._paths
         }
-        old, self._inodes, self._folders = self._inodes, {}, {}
+        old, self._inodes, self._unmasked = self._inodes, {}, set()
         for path, kind in self._paths.items():
             try:
                 self._hold(kind, path, mounts.open_exactly(path))
@@ -65,6 +65,8 @@ class Holes:
         self._inodes[inode] = (kind, path, fd)
 
     def _kind_of(self, place: Place) -> str:
+        if place.access & os.O_PATH:
+            return "hidden"  # Anyone can hold a file that way, and there is no telling where it was.
         held = self._inodes.get(_inode(place.status)) if place.status else None
         if held and held[0] != "pinned":
             by_inode = held[0]
@@ -77,22 +79,20 @@ class Holes:
         return next((kind for kind in _STRICTEST_FIRST if kind in found), "")
 
     def _kind_of_folder(self, folder: int) -> str:
-        """No command moves a folder into a mask or out of one, so the answer keeps."""
-        passed: list[Inode] = []
+        """No command moves a folder into a mask, so it is enough to learn once that it lies in none."""
+        passed: set[Inode] = set()
         current = os.dup(folder)
         try:
-            while (inode := _inode(os.fstat(current))) not in self._folders and inode not in passed:
-                passed.append(inode)
+            while (inode := _inode(os.fstat(current))) not in self._unmasked and inode not in passed:
                 if inode in self._inodes and self._inodes[inode][0] != "pinned":
-                    self._folders[inode] = self._inodes[inode][0]
-                else:
-                    child, current = current, os.open("..", os.O_PATH, dir_fd=current)
-                    os.close(child)
+                    return self._inodes[inode][0]
+                passed.add(inode)
+                child, current = current, os.open("..", os.O_PATH, dir_fd=current)
+                os.close(child)
         finally:
             os.close(current)
-        kind = self._folders.get(inode, "")
-        self._folders.update(dict.fromkeys(passed, kind))
-        return kind
+        self._unmasked |= passed
+        return ""
 
 
 def _inode(status: os.stat_result) -> Inode:

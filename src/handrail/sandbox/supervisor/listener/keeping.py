@@ -79,10 +79,10 @@ class Keeper:
             again.content = None
         return again
 
-    def unshare(self, place: Place) -> bool:
+    def unshare(self, place: Place) -> None:
         """If this very file is kept by a link, make that a copy. Its removal failed, or it is still open."""
         if not place.status or place.status.st_ino not in self._linked:
-            return False
+            return
         kept = self._linked[place.status.st_ino]
         os.chmod(kept, stat.S_IMODE(place.status.st_mode) | stat.S_IRUSR)
         with open(kept, "rb", buffering=0) as file:
@@ -91,7 +91,6 @@ class Keeper:
         os.utime(copy, ns=(0, place.status.st_mtime_ns))
         os.rename(copy, self._linked.pop(place.status.st_ino))
         place.status = os.stat(place.pin())
-        return True
 
     def _keep(self, place: Place, state: State, is_going: bool) -> bytes | str:
         may_link = is_going and state.links == 1

@@ -6,6 +6,7 @@ import _thread
 import errno
 import os
 import stat
+import time
 
 from .. import kernel, mounts, signals
 from .place import Place
@@ -20,6 +21,7 @@ LATER = -1
 
 _TERMINAL = os.makedev(5, 0)
 _FIRST_PTS_MAJOR = 136
+_TAKING_SECONDS = 0.1
 _RESTART = 512
 """The kernel's own ERESTARTSYS: it runs the caller's signal handler, and then repeats the call or not."""
 
@@ -62,6 +64,9 @@ class Opener:
         if stat.S_ISDIR(place.status.st_mode) and flags & os.O_CREAT:
             raise failure(errno.EISDIR)
         flags &= ~(os.O_CREAT | os.O_NOFOLLOW)
+        # The end that is opened for a caller who has given up must not meet this one.
+        while stat.S_ISFIFO(place.status.st_mode) and self.interrupt_needless_waits():
+            time.sleep(0.001)
         if stat.S_ISFIFO(place.status.st_mode) and not flags & os.O_NONBLOCK:
             held = os.dup(place.pinned)
             with self._lock:
@@ -71,11 +76,13 @@ class Opener:
             pinned = _terminal_of(stop)
         return _hand_over(stop, os.open(pinned, flags | os.O_NOCTTY), flags)
 
-    def interrupt_needless_waits(self) -> None:
+    def interrupt_needless_waits(self) -> bool:
+        """True if there were any."""
         with self._lock:
-            for thread, stop in self.waiting.items():
-                if not _is_still_wanted(stop):
-                    signals.interrupt(thread)
+            needless = [thread for thread, stop in self.waiting.items() if not _is_still_wanted(stop)]
+            for thread in needless:
+                signals.interrupt(thread)
+        return bool(needless)
 
     def _wait(self, stop: Stop, pinned: int, flags: int) -> None:
         try:
@@ -117,8 +124,16 @@ def _terminal_of(stop: Stop) -> str:
 def _is_still_wanted(stop: Stop) -> bool:
     try:
         stop.check_waiting()
-        own, shared, blocked = (int(stop.field(name), 16) for name in (b"SigPnd:", b"ShdPnd:", b"SigBlk:"))
-        # In a process with more threads, a shared signal may be meant for another.
-        return not (own | shared * (stop.field(b"Threads:") == b"1")) & ~blocked
+        if _has_signal(stop, b"SigPnd:"):
+            return False
+        # A process's signal goes to its first thread, but for a few kinds, which another then soon takes.
+        if int(stop.field(b"Tgid:")) != stop.thread or not _has_signal(stop, b"ShdPnd:"):
+            return True
+        time.sleep(0 if stop.field(b"Threads:") == b"1" else _TAKING_SECONDS)
+        return not _has_signal(stop, b"ShdPnd:")
     except OSError:
         return False
+
+
+def _has_signal(stop: Stop, pending: bytes) -> bool:
+    return bool(int(stop.field(pending), 16) & ~int(stop.field(b"SigBlk:"), 16))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import stat
 
 from .. import kernel, mounts
 
@@ -25,6 +26,8 @@ class Place:
         self.status: os.stat_result | None = None
         self.slash = ""
         """The one that the caller's path ended in, if any."""
+        self.access = os.O_RDWR
+        """How the caller holds a file that has no name. That is all there is to judge it by."""
 
     @classmethod
     def at(cls, path: str, as_itself: bool = False) -> Place:
@@ -42,9 +45,12 @@ class Place:
         return place
 
     @classmethod
-    def nameless(cls, pinned: int) -> Place:
+    def nameless(cls, pinned: int, link: str) -> Place:
+        """`pinned` was opened through `link`, which is in /proc."""
         place = cls(None)
         place.pinned, place.status = pinned, os.fstat(pinned)
+        if stat.S_IFMT(place.status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+            place.access = os.O_RDONLY if link.endswith("/exe") else _access_through(link, pinned)
         return place
 
     def pin(self) -> str:
@@ -66,6 +72,22 @@ def probe(path: str, start: int = _CWD) -> int:
         return ctypes.get_errno()
     os.close(fd)
     return 0
+
+
+def _access_through(link: str, pinned: int) -> int:
+    """`O_PATH` unless it is a descriptor, and still one for that file. See proc_pid_fdinfo(5)."""
+    try:
+        theirs, ours = _facts_of(link), _facts_of(mounts.name_of(pinned))
+    except OSError:
+        return os.O_PATH
+    is_same = all(theirs.get(name) == ours.get(name) for name in (b"mnt_id", b"ino"))
+    return int(theirs[b"flags"], 8) & (os.O_ACCMODE | os.O_PATH) if is_same else os.O_PATH
+
+
+def _facts_of(link: str) -> dict[bytes, bytes]:
+    folder, _, fd = link.rpartition("/")
+    with open(f"{folder}info/{fd}", "rb", buffering=0) as file:
+        return dict(line.partition(b":")[::2] for line in file.read(4096).splitlines())
 
 
 def _open_exactly(path: str, start: int, how: bytes) -> int:

@@ -70,7 +70,7 @@ class Resolver:
             raise failure(if_closed) from None
         try:
             if (path := _path_of(pinned))[0] != "/":
-                return Place.nameless(pinned)
+                return Place.nameless(pinned, link)
             place = self._place(path, False)
             if place.folder < 0 or (place.status and os.path.samestat(place.status, os.fstat(pinned))):
                 place.pinned = pinned
@@ -78,7 +78,7 @@ class Resolver:
             place.close()
         except OSError:
             pass
-        return Place.nameless(pinned)
+        return Place.nameless(pinned, link)
 
     def _find_plain(self, stop: Stop, link: str, spelled: str, follow: bool) -> Place | None:
         """Most paths have neither a link nor `..` in them, and take no walk."""
@@ -148,7 +148,7 @@ class _Walk:
             elif names:
                 self._jump(f"{mounts.name_of(self._folder)}/{name}")
             else:
-                return self._end_at_open_file(name, aim)
+                return self._end_at_open_file(name)
         return None
 
     def close(self) -> None:
@@ -162,6 +162,8 @@ class _Walk:
         try:
             return os.readlink(name, dir_fd=self._folder)
         except OSError as error:
+            if error.errno == errno.ENAMETOOLONG and self._is_of_a_process():
+                return "?"
             if error.errno in (errno.EINVAL, errno.ENOENT):
                 return None
             raise
@@ -175,10 +177,14 @@ class _Walk:
             self._jump(self._root)
         return aim.rstrip("/").split("/")[::-1]
 
-    def _end_at_open_file(self, name: str, aim: str) -> Place | None:
+    def _end_at_open_file(self, name: str) -> Place | None:
         pinned = os.open(name, os.O_PATH, dir_fd=self._folder)
+        try:
+            aim = _path_of(pinned)
+        except OSError:
+            aim = "?"
         if not self._is_named(pinned, aim):
-            return Place.nameless(pinned)
+            return Place.nameless(pinned, f"/proc/{self._stop.thread}/root{self.path}/{name}")
         os.close(pinned)
         self._reach(aim)
         return None

@@ -12,7 +12,7 @@ from ..saved.records import State
 from ..saved.tree import Branch
 from .keeping import Keeper, is_being_written
 from .place import Place
-from .stop import failure, statistics_of
+from .stop import statistics_of
 
 _LONGEST_CALL_SECONDS = 2.0
 _LARGEST_SAVED_AGAIN = 16 * 1024 * 1024
@@ -90,14 +90,10 @@ class Saver:
             self._save(place, is_going=True)
 
     def before_writing(self, place: Place) -> None:
-        if place.status and not stat.S_ISREG(place.status.st_mode):
+        if place.path is None or (place.status and not stat.S_ISREG(place.status.st_mode)):
             return
         self.keeper.unshare(place)
         status = place.status
-        if place.path is None:
-            if status and status.st_nlink:
-                raise failure(errno.ESTALE)  # It has lost this name, and there is no telling its others.
-            return
         if status and status.st_nlink > 1 and status.st_ino not in self._linked:
             state = self.keeper.save(place, is_going=False)
             self.keeper.note(records.BEFORE_LINKED, place.path, state.fields())
@@ -115,8 +111,6 @@ class Saver:
             known.noted = records.BEFORE_MODE
 
     def before_linking(self, source: Place, target: Place) -> None:
-        if source.path is None and self.keeper.unshare(source):
-            raise failure(errno.ENOENT)
         self.before_changing_mode(source)  # Which a change through the new name would.
         self.before_making(target)
 
