@@ -1,19 +1,24 @@
 """The filter: in force on this kernel, and read by an interpreter for both machines."""
 
 import errno
+import os
+import re
 import struct
+from pathlib import Path
 
 import pytest
 
 from handrail.sandbox.supervisor import kernel, seccomp
+from handrail.sandbox.supervisor.listener.calls import CALLS
 
 ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 SPAWNER, PASSWORD, HIGH = 77, 1234, 1 << 32
+STOPPED, FEIGNED = "stopped", "said to have worked"
 NUMBERS = kernel.call_numbers(kernel.MACHINE)
 
 
-def error_for(machine, call, *arguments, architecture=None):
-    program = seccomp.assemble(
+def error_for(machine, call, *arguments, architecture=None, program=None):
+    program = program or seccomp.assemble(
         seccomp.escapes() + seccomp.aimed_at([SPAWNER]) + seccomp.interference(PASSWORD), machine
     )
     number = kernel.call_numbers(machine)[call] if isinstance(call, str) else call
@@ -24,7 +29,7 @@ def error_for(machine, call, *arguments, architecture=None):
         code, yes, no, value = struct.unpack_from("<HBBI", program, 8 * at)
         at += 1
         if code == 0x06:
-            return 0 if value == 0x7FFF0000 else value & 0xFFFF
+            return {0x7FFF0000: 0, 0x7FC00000: STOPPED, 0x50000: FEIGNED}.get(value, value & 0xFFFF)
         if code in (0x20, 0x54):
             held = struct.unpack_from("<I", data, value)[0] if code == 0x20 else held & value
         else:
@@ -62,10 +67,58 @@ def test_the_verdicts(machine):
     assert error_for(machine, 20, architecture=0x40000003) == errno.ENOSYS
 
 
+@pytest.mark.parametrize("machine", ARCHITECTURES)
+@pytest.mark.parametrize("stops_reads", [False, True])
+def test_which_calls_are_stopped(machine, stops_reads):
+    program = seccomp.stopping(["changes", *["reads"] * stops_reads], machine)
+    numbers = kernel.call_numbers(machine)
+    opens = dict.fromkeys([os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC, HIGH | os.O_RDWR], STOPPED)
+    opens |= {os.O_PATH | os.O_RDWR: 0, os.O_CLOEXEC: STOPPED if stops_reads else 0}
+    cases = {(name,): STOPPED for name in CALLS.keys() & numbers.keys() - {"open", "openat"}}
+    cases |= {("openat", 0, 0, flags): verdict for flags, verdict in opens.items()}
+    cases |= {("open", 0, flags): verdict for flags, verdict in opens.items() if "open" in numbers}
+    cases |= {("connect",): 0, ("clone",): 0, ("utimensat",): 0, (kernel.FIRST_UNKNOWN_CALL,): errno.ENOSYS}
+    assert {case: error_for(machine, *case, program=program) for case in cases} == cases
+    assert error_for(machine, 5, architecture=0x40000003, program=program) == errno.ENOSYS
+    assert error_for(machine, "connect", program=seccomp.stopping(["connections"], machine)) == STOPPED
+
+
+@pytest.mark.parametrize("machine", ARCHITECTURES)
+@pytest.mark.parametrize("keeps_masks", [False, True])
+def test_the_ways_past_the_listener_are_closed(machine, keeps_masks):
+    program = seccomp.assemble(seccomp.past_the_listener(keeps_masks), machine)
+    cases = {
+        ("setxattrat",): errno.ENOSYS,
+        ("file_setattr",): errno.ENOSYS,
+        ("ioctl", 0, HIGH | 0x40086602): errno.EOPNOTSUPP,
+        ("ioctl", 0, 0x80086601): 0,
+        ("seccomp", 1, 8 | 32): errno.EBUSY,
+        ("seccomp", 1, 1): 0,
+        ("prctl", 4, 0): FEIGNED,
+        ("prctl", 4, 1): 0,
+        ("openat2",): errno.ENOSYS * keeps_masks,
+        ("landlock_create_ruleset",): errno.ENOSYS * keeps_masks,
+    }
+    assert {case: error_for(machine, *case, program=program) for case in cases} == cases
+
+
+@pytest.mark.parametrize(
+    ("machine", "header"), [("x86_64", "*/asm/unistd_64.h"), ("aarch64", "asm-generic/unistd.h")]
+)
+def test_the_numbers_are_those_of_the_kernels_headers(machine, header):
+    if not (path := next(Path("/usr/include").glob(header), None)):
+        pytest.skip(f"needs {header}")
+    defined = dict(re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", path.read_text()))
+    newest, ours = max(map(int, defined.values())), kernel.call_numbers(machine)
+    expected = {name: int(defined[name]) for name in kernel.call_numbers("x86_64").keys() & defined.keys()}
+    assert {name: number for name, number in ours.items() if number < newest or name in defined} == expected
+
+
 def test_every_refused_call_has_a_number():
     refusals = [*seccomp.escapes(), *seccomp.aimed_at([1]), *seccomp.aimed_below(2), *seccomp.interference(0)]
     assert {name for name, _, _ in refusals} <= kernel.call_numbers("aarch64").keys()
-    extras = {name for group in seccomp.EXTRAS.values() for name, _, _ in group}
+    groups = [*seccomp.EXTRAS.values(), *seccomp.STOPS.values(), seccomp.past_the_listener(True)]
+    extras = {name for group in groups for name, _, _ in group}
     assert extras <= kernel.call_numbers("x86_64").keys()
 
 

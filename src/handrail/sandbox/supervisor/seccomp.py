@@ -199,13 +199,14 @@ def install(refusals: list[Refusal]) -> None:
     _load(assemble(refusals, kernel.MACHINE), 0)
 
 
-def listen(stops: list[str]) -> int:
-    """Make these calls wait for an answer through the descriptor that this returns.
+def stopping(stops: list[str], machine: str) -> bytes:
+    """A call that is newer than this code could change a file too, and so is said not to exist."""
+    return assemble([stop for name in stops for stop in STOPS[name]], machine, kernel.FIRST_UNKNOWN_CALL)
 
-    A call that is newer than this code could change a file too, and so is said not to exist.
-    """
-    stopped = [stop for name in stops for stop in STOPS[name]]
-    program = assemble(stopped, kernel.MACHINE, kernel.FIRST_UNKNOWN_CALL)
+
+def listen(stops: list[str]) -> int:
+    """Make these calls wait for an answer through the descriptor that this returns."""
+    program = stopping(stops, kernel.MACHINE)
     # Both flags keep signals from failing a stopped call. They came with Linux 5.19 and 7.4.
     for flags in (_ONLY_KILL_ONCE_RECEIVED | _RESTART_UNTIL_RECEIVED, _ONLY_KILL_ONCE_RECEIVED):
         try:
