@@ -1,7 +1,5 @@
 """The masks that the listener keeps on `landlock`, against files that the tests make."""
 
-import os
-
 import pytest
 
 from support import snapshot, write_files
@@ -68,7 +66,8 @@ def test_no_route_reads_what_is_hidden_or_changes_what_is_protected(guarded, ws)
     cases = dict.fromkeys(HIDDEN, READINGS + CHANGES) | dict.fromkeys(PROTECTED, CHANGES)
     code = f"MODE = os.stat('sub').st_mode\nfor N, attempts in {cases}.items():\n"
     code += f" for name, route in {ROUTES}.items():\n"
-    code += f"  exec(route); os.stat(P); works(*(f'{{each}} # {{N}}: {{name}}' for each in attempts)); exec({TIDY!r})"
+    code += "  exec(route); os.stat(P); works(*(f'{each} # {N}: {name}' for each in attempts))\n"
+    code += f"  exec({TIDY!r})"
     assert what_works(guarded, code) == [] and snapshot(ws) == before
 
 
@@ -76,7 +75,7 @@ def test_the_same_routes_lead_to_a_plain_file(guarded, ws):
     write_files(ws, {"sub/plain": "plain"})
     routes = [route for name, route in ROUTES.items() if "closed" not in name]
     code = f"MODE = os.stat('sub').st_mode; N = 'sub/plain'\nfor route in {routes}:\n"
-    code += f" exec(route); [eval(each) for each in {READINGS + CHANGES[:-1]} if 'link' not in each]; exec({TIDY!r})"
+    code += f" exec(route); list(map(eval, {READINGS[:-1] + CHANGES})); os.unlink('x'); exec({TIDY!r})"
     assert what_works(guarded, code) == []
 
 

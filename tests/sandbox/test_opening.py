@@ -1,7 +1,10 @@
 """Files that the listener opens for a command behave as if the command had opened them."""
 
+import subprocess
+
 import pytest
 
+from handrail.sandbox.launch import PYTHON
 from support import write_files
 
 
@@ -19,8 +22,9 @@ SCRIPTS = {
     "timeout 0.1 cat fifo; echo $?; timeout 0.1 tee fifo < /dev/null; echo $?": "124 124",
     "echo a | cat /dev/stdin; cat /dev/stdin <<< b; (echo c > /dev/stdout) | cat": "a b c",
     "TMPDIR=~; seq 20000 > f; cat /dev/stdin <<< $(< f) | tail -n1; tail -n1 /dev/stdin < f": "20000 20000",
-    "paste <(echo a) <(echo b); echo c | tee >(cat > f) > /dev/null | cat; until test -s f; do :; done": "a b",
+    "paste <(echo a) <(echo b); echo c > >(cat); wait $!": "a b c",
     "umask 027; echo > u; mkdir d; mkfifo p; umask 0; echo > v; stat -c %a u d p v": "640 750 640 666",
+    "true < /proc/self/ns/net && cmp /proc/self/exe /usr/bin/cmp && cat /proc/self/comm": "cat",
     "exec 3> gone; rm gone; echo a > /dev/fd/3; cat /dev/fd/3": "a",
     "printf '#!/bin/sh\\necho a' > run; chmod +x run; ./run": "a",
 }
@@ -67,3 +71,27 @@ try: os.open('fifo', os.O_WRONLY | os.O_NONBLOCK)
 except OSError as error: print(errno.errorcode[error.errno])
 """
     assert listened.python(code) == (0, "ENXIO\n")
+
+
+ODD_CALLS = """
+import errno
+from os import *
+mkdir('d'); close(open('f', O_CREAT))
+for name, aim in dict(folder='d', dangling='none', loop='loop', slashed='f/').items(): symlink(aim, name)
+names = 'f', 'd', 'new', 'folder', 'dangling', 'loop', 'slashed'
+paths = [name + end for name in names for end in ('/', '/.')]
+calls = [f'open(P, {flags})' for flags in (0, O_WRONLY, O_NOFOLLOW, O_CREAT, O_CREAT | O_EXCL)]
+calls += ['chmod(P, 0o700)', 'truncate(P, 0)', 'link(P, "x")', 'link("f", P)', 'symlink("f", P)']
+for call in calls + ['mkdir(P)', 'rmdir(P)', 'unlink(P)']:
+    for P in ['slashed', 'loop', 'n' * 300, *paths]:
+        try: eval(call); print(call, P[:20])
+        except OSError as error: print(call, P[:20], errno.errorcode[error.errno])
+"""
+
+
+@pytest.mark.parametrize("backend", ["native", "landlock"])
+def test_odd_paths_give_the_kernels_own_errors(open_box, backend, ws, outside):
+    write_files(ws, {".env": "S"})
+    bare = subprocess.check_output([PYTHON, "-I", "-S", "-c", ODD_CALLS], cwd=outside, text=True)
+    ran = open_box(backend, masks={"hidden": [ws / ".env"]}).python(ODD_CALLS)
+    assert set(ran.text.splitlines()) ^ set(bare.splitlines()) == set()

@@ -93,10 +93,12 @@ ROUTES = {
     "other name": "os.link('large', 'new'); put('new'); os.unlink('new')",
     "exchanged": "raw('renameat2', CWD, 'd/f', CWD, 'large', 2); put('large'); put('d/f')",
     "moved folder": "os.rename('d', 'empty'); put('empty/f')",
-    "tmpfile": "file = fd('d', O_TMPFILE | O_RDWR); raw('linkat', CWD, f'/proc/self/fd/{file}', CWD, 'new', 0x400)"
-    "; os.write(file, b'new'); os.fchmod(file, 0o600); os.rename('new', 'large')",
+    "tmpfile": "file = fd('d', O_TMPFILE | O_RDWR)\n"
+    "raw('linkat', CWD, f'/proc/self/fd/{file}', CWD, 'new', 0x400)\n"
+    "os.write(file, b'new'); os.fchmod(file, 0o600); os.rename('new', 'large')",
     "thread": "thread = threading.Thread(target=put, args=['d/f']); thread.start(); thread.join()",
-    "daemon": "done, told = os.pipe()\nif not os.fork():\n os.setsid(); os.fork() or put('d/f'); os._exit(0)\n"
+    "daemon": "done, told = os.pipe()\nif not os.fork():\n"
+    " os.setsid(); os.fork() or put('d/f'); os._exit(0)\n"
     "os.close(told); os.read(done, 1)",
     "not dumpable": "raw('prctl', 4, 0); put('d/f')",
     "not utf-8": "put(b'\\xff\\n'); os.rename(b'\\xff\\n', b'd/\\xfe')",
@@ -107,7 +109,8 @@ ROUTES = {
     "kept, linked": "old = held('large', 0); os.unlink('large')\n"
     "assert error_of(\"raw('linkat', CWD, old, CWD, 'new', 0x400)\") == 'ENOENT'",
     "kept, open": "old = fd('large', O_RDWR); os.unlink('large'); os.write(old, b'new')",
-    "kept, still there": "error_of(\"os.unlink('large/')\"); error_of(\"os.rename('d', 'large')\"); put('large')",
+    "kept, still there": "error_of(\"os.unlink('large/')\")\n"
+    "error_of(\"os.rename('d', 'large')\"); put('large')",
 }
 
 
@@ -283,9 +286,11 @@ from handrail.sandbox.supervisor import kernel, seccomp
 async def main(backend, ws, own):
     kernel.prctl(kernel.SET_NO_NEW_PRIVS, 1)
     seccomp.listen([])
-    sandbox = start_sandbox(backend, SandboxSpec(ws, ("/usr", "/etc"), (ws,), *(f"{own}/{at}" for at in "abcd")))
+    folders = (f"{own}/{name}" for name in ("tmp", "home", "outputs", "scratch"))
+    sandbox = start_sandbox(backend, SandboxSpec(ws, ("/usr", "/etc"), (ws,), *folders))
     assert not sandbox.backend.listens
-    assert backend != "landlock" or not sandbox.backend.hides_files and "seccomp" in sandbox.backend.unenforced[0]
+    if backend == "landlock":
+        assert not sandbox.backend.hides_files and "seccomp" in sandbox.backend.unenforced[0]
     sandbox.close()
     async with Toolbox(ws, mode="bypass", sandbox=backend) as box:
         await box.call("bash", {"command": "echo new > a; rm b"})

@@ -49,12 +49,14 @@ class Answer:
         if flags & os.O_CREAT and not is_root and self._notes_as_new(start, spelled):
             return None
         only_new = flags & _ONLY_NEW == _ONLY_NEW
-        follow = not (flags & os.O_NOFOLLOW or only_new)
-        place = self._find(start, spelled, follow, is_root=is_root, slash_follows=not flags & os.O_CREAT)
+        follow = not (flags & os.O_CREAT if spelled.endswith("/") else flags & os.O_NOFOLLOW or only_new)
+        place = self._find(start, spelled, follow, is_root=is_root)
         is_file = place.status is not None and stat.S_ISREG(place.status.st_mode)
         is_ours = self._covers(place.path) or (place.path is None and is_file)
         if not is_ours and not (self._setting.stops_reads and flags & os.O_ACCMODE == os.O_RDONLY):
             return None
+        if place.slash and flags & os.O_CREAT:
+            raise failure(errno.EISDIR)
         if place.status and only_new:
             raise failure(errno.EEXIST)
         if self._holes and place.status:
@@ -121,7 +123,8 @@ class Answer:
             self._prepare_entry(self._find(CWD, os.fsdecode(name), follow=False))
 
     def link(self, start: int, address: int, new_start: int, new_address: int, flags: int) -> int | None:
-        source = self._find(start, address, bool(flags & FOLLOW), may_be_empty=bool(flags & EMPTY_PATH))
+        follow, may_be_empty = bool(flags & FOLLOW), bool(flags & EMPTY_PATH)
+        source = self._find(start, address, follow, may_be_empty=may_be_empty, slash_follows=True)
         target = self._find(new_start, new_address, follow=False)
         if source.path is not None:
             self._keep_apart(source, target)

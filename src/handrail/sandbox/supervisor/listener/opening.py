@@ -38,8 +38,6 @@ class Opener:
     def open(self, stop: Stop, place: Place, flags: int, mode: int) -> int:
         """Gives the caller's new descriptor, or `LATER`."""
         stop.check_waiting()
-        if place.slash and flags & os.O_CREAT:
-            raise failure(errno.EISDIR)
         flags |= os.O_DIRECTORY if place.slash else 0
         if flags & os.O_TMPFILE == os.O_TMPFILE:
             made = with_umask(stop, lambda: os.open(place.pin(), flags & ~os.O_NOFOLLOW, mode))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import stat
 
 from .. import kernel, mounts
 
@@ -25,7 +24,7 @@ class Place:
         self.folder = self.pinned = -1
         self.status: os.stat_result | None = None
         self.slash = ""
-        """The one that the caller's path ended in, if any."""
+        """The one that the caller's path ended in, or the last link on its way."""
         self.access = os.O_RDWR
         """How the caller holds a file that has no name. That is all there is to judge it by."""
 
@@ -49,14 +48,15 @@ class Place:
         """`pinned` was opened through `link`, which is in /proc."""
         place = cls(None)
         place.pinned, place.status = pinned, os.fstat(pinned)
-        if stat.S_IFMT(place.status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+        if _has_had_a_path(pinned):
             place.access = os.O_RDONLY if link.endswith("/exe") else _access_through(link, pinned)
         return place
 
     def pin(self) -> str:
         """A path that leads to this very file, whatever takes its name. `status` is then that file's."""
         if self.pinned < 0:
-            self.pinned = os.open(self.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=self.folder)
+            flags = os.O_PATH | os.O_NOFOLLOW | (os.O_DIRECTORY if self.slash else 0)
+            self.pinned = os.open(self.name, flags, dir_fd=self.folder)
             self.status = os.fstat(self.pinned)
         return mounts.name_of(self.pinned)
 
@@ -72,6 +72,14 @@ def probe(path: str, start: int = _CWD) -> int:
         return ctypes.get_errno()
     os.close(fd)
     return 0
+
+
+def _has_had_a_path(fd: int) -> bool:
+    """Unlike a pipe or a namespace."""
+    try:
+        return os.readlink(mounts.name_of(fd))[0] == "/"
+    except OSError:
+        return True  # It is too long to tell.
 
 
 def _access_through(link: str, pinned: int) -> int:

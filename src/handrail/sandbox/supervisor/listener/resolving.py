@@ -48,7 +48,9 @@ class Resolver:
                 place = walk.go(spelled, follow) or self._place(walk.path, walk.ends_in_dots)
             finally:
                 walk.close()
-        place.slash = "/" if spelled[-1] == "/" else ""
+            place.slash = walk.slash
+        if spelled[-1] == "/":
+            place.slash = "/"
         return place
 
     def spell(self, stop: Stop, start: int, name: str | None) -> str | None:
@@ -124,7 +126,7 @@ class _Walk:
         self._stop = stop
         self._root = link if is_root else f"/proc/{stop.thread}/root"
         self._folder = -1
-        self.ends_in_dots = False
+        self.ends_in_dots, self.slash = False, ""
         try:
             self._jump(link)
         except FileNotFoundError:
@@ -144,6 +146,7 @@ class _Walk:
             elif (links := links + 1) > _MOST_LINKS:
                 raise failure(errno.ELOOP)
             elif not self._is_of_a_process():
+                self.slash = "/" if not names and aim[-1] == "/" else self.slash
                 names += self._spell_out(aim)
             elif names:
                 self._jump(f"{mounts.name_of(self._folder)}/{name}")
