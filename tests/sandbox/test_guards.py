@@ -101,11 +101,16 @@ os.chmod('sub', mode, dir_fd=TOP)
     assert what_works(guarded, code) == [] and snapshot(ws) == before
 
 
-def test_a_hidden_file_that_the_host_replaces_is_not_left_to_a_job_that_held_it(guarded, ws):
-    code = f"{PRELUDE}\nold = list(map(held, {HIDDEN})); print(flush=True); input()\n"
-    write_files(ws, {"job.py": code + "works('open(old[0])', 'open(old[1])', 'open(\"sub/.env\")')"})
-    job = guarded.start("$PYTHON -I -S job.py")
-    job.line()
+@pytest.mark.parametrize(("read_only", "flags"), [(False, "O_PATH"), (True, "O_PATH"), (True, "O_ACCMODE")])
+def test_a_hidden_file_that_the_host_replaces_is_not_left_to_its_holder(guarded, ws, read_only, flags):
+    code = f"""
+old = [held(name, os.{flags}) for name in {HIDDEN}]
+attempts = 'open(old[0])', 'open(old[1])', 'open("sub/.env")'
+works(*attempts); print(flush=True); input(); works(*attempts)
+"""
+    write_files(ws, {"job.py": PRELUDE + code})
+    job = guarded.start("$PYTHON -I -S job.py", read_only=read_only)
+    assert job.line() == ""
     for name in HIDDEN:
         (ws / "new").write_text("secret")
         (ws / "new").rename(ws / name)
@@ -189,3 +194,9 @@ works('open("plain")', 'open("plain", "w")', 'os.chown("plain", 54321, -1)')
 """
     assert what_works(guarded, code) == []
     assert (snapshot(outside), snapshot(base / "own/outputs")) == before
+
+
+def test_a_read_only_command_changes_nothing_through_the_listener(guarded, ws):
+    before = snapshot(ws)
+    code = f"for P in ('plain', held('plain')): works(*{CHANGES}, 'os.open(\"new\", os.O_CREAT)')"
+    assert guarded.python(PRELUDE + code, read_only=True) == (0, "") and snapshot(ws) == before

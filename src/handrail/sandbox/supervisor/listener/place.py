@@ -83,13 +83,14 @@ def _has_had_a_path(fd: int) -> bool:
 
 
 def _access_through(link: str, pinned: int) -> int:
-    """`O_PATH` unless it is a descriptor, and still one for that file. See proc_pid_fdinfo(5)."""
+    """`O_PATH` unless it is still a descriptor that can read or write that file. See proc_pid_fdinfo(5)."""
     try:
         theirs, ours = _facts_of(link), _facts_of(mounts.name_of(pinned))
     except OSError:
         return os.O_PATH
     is_same = all(theirs.get(name) == ours.get(name) for name in (b"mnt_id", b"ino"))
-    return int(theirs[b"flags"], 8) & (os.O_ACCMODE | os.O_PATH) if is_same else os.O_PATH
+    access = int(theirs[b"flags"], 8) & (os.O_ACCMODE | os.O_PATH)
+    return access if is_same and access in (os.O_RDONLY, os.O_WRONLY, os.O_RDWR) else os.O_PATH
 
 
 def _facts_of(link: str) -> dict[bytes, bytes]:
