@@ -13,19 +13,16 @@ import stat
 
 from .. import kernel
 from .calls import EMPTY_PATH, FOLLOW, NO_FOLLOW, REMOVE_FOLDER
-from .holes import Holes
-from .opening import Opener, hand_over
+from .opening import with_umask
 from .place import Place, probe
-from .resolving import CWD, Resolver
+from .resolving import CWD
 from .saving import Call, Saver
-from .stop import Stop, as_int, failure
+from .setting import Setting
+from .stop import Again, Stop, as_int, failure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-LATER = -1
-"""In place of a call's result: another thread will answer. None leaves the call to the kernel."""
 
 _CHANGING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
 _ONLY_NEW = os.O_CREAT | os.O_EXCL
@@ -33,29 +30,9 @@ _NO_REPLACE, _EXCHANGE, _IN_ROOT = 1, 2, 0x10
 _PERMISSIONS, _LARGEST_ATTRIBUTE = 0o7777, 65536
 
 
-class Again(Exception):
-    """The files have changed while the call was looked at."""
-
-
-class Setting:
-    """What all calls of one spawner's commands meet."""
-
-    def __init__(
-        self, trees: dict[str, bool], writable: list[str] | None, stops_reads: bool, lands_later: bool
-    ) -> None:
-        """With `writable`, the folders where modes may change, the listener keeps the masks.
-
-        With `lands_later`, commands work in temporary folders, and see other files there than the host has.
-        """
-        self.lands_later = lands_later
-        self.resolver = Resolver(trees, shares_view=writable is not None)
-        self.writable = Resolver(dict.fromkeys(writable or (), True), shares_view=True)
-        self.holes = None if writable is None else Holes()
-        self.stops_reads = stops_reads
-        self.opener = Opener()
-
-
 class Answer:
+    """The method for a call gives its result, or `LATER`, or None to leave the call to the kernel."""
+
     def __init__(self, stop: Stop, setting: Setting, find_saver: Callable[[int], Saver | None]) -> None:
         self._stop, self._setting, self._find_saver = stop, setting, find_saver
         self._holes = setting.holes
@@ -72,22 +49,28 @@ class Answer:
         if flags & os.O_CREAT and not is_root and self._notes_as_new(start, spelled):
             return None
         only_new = flags & _ONLY_NEW == _ONLY_NEW
-        follow = not (flags & os.O_NOFOLLOW or only_new)
-        place = self._find(start, spelled, follow, is_root=is_root, slash_follows=not flags & os.O_CREAT)
+        follow = not (flags & os.O_CREAT if spelled.endswith("/") else flags & os.O_NOFOLLOW or only_new)
+        place = self._find(start, spelled, follow, is_root=is_root)
         is_file = place.status is not None and stat.S_ISREG(place.status.st_mode)
         is_ours = self._covers(place.path) or (place.path is None and is_file)
         if not is_ours and not (self._setting.stops_reads and flags & os.O_ACCMODE == os.O_RDONLY):
             return None
+        if place.slash and flags & os.O_CREAT:
+            raise failure(errno.EISDIR)
         if place.status and only_new:
             raise failure(errno.EEXIST)
         if self._holes and place.status:
             place.pin()
-        if self._holes:
-            (self._holes.check_changing if flags & _CHANGING else self._holes.check_reading)(place)
+        if flags & _CHANGING:
+            self._check_changing(place)
+        elif self._holes:
+            self._holes.check_reading(place)
         is_there = place.status or flags & os.O_CREAT or place.folder < 0
         if is_ours and flags & _CHANGING and is_there and (saver := self._saver()):
             saver.before_writing(place)
-        return self._open_for_caller(place, flags, mode & _PERMISSIONS) if self._holes else None
+        return (
+            self._setting.opener.open(self._stop, place, flags, mode & _PERMISSIONS) if self._holes else None
+        )
 
     def open_as_told(self, start: int, address: int, how: int) -> int | None:
         told = self._stop.read(how, 24)
@@ -102,7 +85,7 @@ class Answer:
             return None
         if self._holes:
             place.pin()
-            self._holes.check_changing(place)
+        self._check_changing(place)
         if (place.status or place.folder < 0) and (saver := self._saver()):
             saver.before_writing(place)
         return self._make(lambda: os.truncate(place.pin(), length if length < 1 << 63 else -1))
@@ -140,7 +123,8 @@ class Answer:
             self._prepare_entry(self._find(CWD, os.fsdecode(name), follow=False))
 
     def link(self, start: int, address: int, new_start: int, new_address: int, flags: int) -> int | None:
-        source = self._find(start, address, bool(flags & FOLLOW), may_be_empty=bool(flags & EMPTY_PATH))
+        follow, may_be_empty = bool(flags & FOLLOW), bool(flags & EMPTY_PATH)
+        source = self._find(start, address, follow, may_be_empty=may_be_empty, slash_follows=True)
         target = self._find(new_start, new_address, follow=False)
         if source.path is not None:
             self._keep_apart(source, target)
@@ -148,8 +132,8 @@ class Answer:
             return None
         if self._holes:
             source.pin()
-            self._holes.check_changing(source)
-            self._holes.check_changing(target)
+        self._check_changing(source)
+        self._check_changing(target)
         if saver := self._saver():
             saver.before_linking(source, target)
         name = target.name + target.slash
@@ -244,6 +228,16 @@ class Answer:
             saver.before_making(Place(path))
         return True
 
+    def _check_changing(self, place: Place) -> None:
+        """A file that is not found by this name may have others, where it is protected, unsaved or kept."""
+        if self._holes:
+            self._holes.check_changing(place)
+        if place.access not in (os.O_WRONLY, os.O_RDWR):
+            if saver := self._saver():
+                saver.keeper.unshare(place)
+            if place.status and place.status.st_nlink:
+                raise failure(errno.ESTALE)
+
     def _keep_apart(self, source: Place, target: Place) -> None:
         """As mounts do. A file that left the covered folders could be changed unseen."""
         if self._holes and self._covers(source.path) != self._covers(target.path):
@@ -266,7 +260,9 @@ class Answer:
             return None
         if place.status:
             raise failure(errno.EEXIST)
-        return self._make(lambda: self._with_umask(lambda: make(place.folder, place.name + place.slash)))
+        return self._make(
+            lambda: with_umask(self._stop, lambda: make(place.folder, place.name + place.slash))
+        )
 
     def _prepare_metadata(self, start: int, address: int | None, flags: int) -> Place:
         """Landlock does not judge these calls, so with `holes` none is left to the kernel."""
@@ -278,40 +274,12 @@ class Answer:
         place = self._find(start, address, follow, may_be_empty=may_be_empty, slash_follows=True)
         if self._holes:
             place.pin()
-            self._holes.check_changing(place)
-            if place.path is not None and not self._setting.writable.covers(place.path):
-                raise failure(errno.EROFS)
+        self._check_changing(place)
+        if self._holes and place.path is not None and not self._setting.writable.covers(place.path):
+            raise failure(errno.EROFS)
         if self._covers(place.path) and (saver := self._saver()):
             saver.before_changing_mode(place)
         return place
-
-    def _open_for_caller(self, place: Place, flags: int, mode: int) -> int:
-        stop, opener = self._stop, self._setting.opener
-        stop.check_waiting()
-        if place.slash and flags & os.O_CREAT:
-            raise failure(errno.EISDIR)
-        flags |= os.O_DIRECTORY if place.slash else 0
-        if flags & os.O_TMPFILE == os.O_TMPFILE:
-            return hand_over(
-                stop, self._with_umask(lambda: os.open(place.pin(), flags & ~os.O_NOFOLLOW, mode)), flags
-            )
-        if place.status:
-            given = opener.open_existing(stop, place, flags, mode)
-            return LATER if given is None else given
-        if not flags & os.O_CREAT:
-            raise failure(errno.ENOENT)
-        try:
-            made = self._with_umask(lambda: os.open(place.name, flags | os.O_EXCL, mode, dir_fd=place.folder))
-        except FileExistsError:
-            raise Again from None
-        return hand_over(stop, made, flags)
-
-    def _with_umask(self, create: Callable[[], int]) -> int:
-        ours = os.umask(int(self._stop.field(b"Umask:"), 8))
-        try:
-            return create()
-        finally:
-            os.umask(ours)
 
     def _make(self, call: Callable[[], object]) -> int | None:
         if not self._holes:

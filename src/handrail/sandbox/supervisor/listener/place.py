@@ -24,7 +24,9 @@ class Place:
         self.folder = self.pinned = -1
         self.status: os.stat_result | None = None
         self.slash = ""
-        """The one that the caller's path ended in, if any."""
+        """The one that the caller's path ended in, or the last link on its way."""
+        self.access = os.O_RDWR
+        """How the caller holds a file that has no name. That is all there is to judge it by."""
 
     @classmethod
     def at(cls, path: str, as_itself: bool = False) -> Place:
@@ -42,15 +44,19 @@ class Place:
         return place
 
     @classmethod
-    def nameless(cls, pinned: int) -> Place:
+    def nameless(cls, pinned: int, link: str) -> Place:
+        """`pinned` was opened through `link`, which is in /proc."""
         place = cls(None)
         place.pinned, place.status = pinned, os.fstat(pinned)
+        if _has_had_a_path(pinned):
+            place.access = os.O_RDONLY if link.endswith("/exe") else _access_through(link, pinned)
         return place
 
     def pin(self) -> str:
         """A path that leads to this very file, whatever takes its name. `status` is then that file's."""
         if self.pinned < 0:
-            self.pinned = os.open(self.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=self.folder)
+            flags = os.O_PATH | os.O_NOFOLLOW | (os.O_DIRECTORY if self.slash else 0)
+            self.pinned = os.open(self.name, flags, dir_fd=self.folder)
             self.status = os.fstat(self.pinned)
         return mounts.name_of(self.pinned)
 
@@ -66,6 +72,31 @@ def probe(path: str, start: int = _CWD) -> int:
         return ctypes.get_errno()
     os.close(fd)
     return 0
+
+
+def _has_had_a_path(fd: int) -> bool:
+    """Unlike a pipe or a namespace."""
+    try:
+        return os.readlink(mounts.name_of(fd))[0] == "/"
+    except OSError:
+        return True  # It is too long to tell.
+
+
+def _access_through(link: str, pinned: int) -> int:
+    """`O_PATH` unless it is still a descriptor that can read or write that file. See proc_pid_fdinfo(5)."""
+    try:
+        theirs, ours = _facts_of(link), _facts_of(mounts.name_of(pinned))
+    except OSError:
+        return os.O_PATH
+    is_same = all(theirs.get(name) == ours.get(name) for name in (b"mnt_id", b"ino"))
+    access = int(theirs[b"flags"], 8) & (os.O_ACCMODE | os.O_PATH)
+    return access if is_same and access in (os.O_RDONLY, os.O_WRONLY, os.O_RDWR) else os.O_PATH
+
+
+def _facts_of(link: str) -> dict[bytes, bytes]:
+    folder, _, fd = link.rpartition("/")
+    with open(f"{folder}info/{fd}", "rb", buffering=0) as file:
+        return dict(line.partition(b":")[::2] for line in file.read(4096).splitlines())
 
 
 def _open_exactly(path: str, start: int, how: bytes) -> int:

@@ -48,7 +48,9 @@ class Resolver:
                 place = walk.go(spelled, follow) or self._place(walk.path, walk.ends_in_dots)
             finally:
                 walk.close()
-        place.slash = "/" if spelled[-1] == "/" else ""
+            place.slash = walk.slash
+        if spelled[-1] == "/":
+            place.slash = "/"
         return place
 
     def spell(self, stop: Stop, start: int, name: str | None) -> str | None:
@@ -70,7 +72,7 @@ class Resolver:
             raise failure(if_closed) from None
         try:
             if (path := _path_of(pinned))[0] != "/":
-                return Place.nameless(pinned)
+                return Place.nameless(pinned, link)
             place = self._place(path, False)
             if place.folder < 0 or (place.status and os.path.samestat(place.status, os.fstat(pinned))):
                 place.pinned = pinned
@@ -78,7 +80,7 @@ class Resolver:
             place.close()
         except OSError:
             pass
-        return Place.nameless(pinned)
+        return Place.nameless(pinned, link)
 
     def _find_plain(self, stop: Stop, link: str, spelled: str, follow: bool) -> Place | None:
         """Most paths have neither a link nor `..` in them, and take no walk."""
@@ -124,7 +126,7 @@ class _Walk:
         self._stop = stop
         self._root = link if is_root else f"/proc/{stop.thread}/root"
         self._folder = -1
-        self.ends_in_dots = False
+        self.ends_in_dots, self.slash = False, ""
         try:
             self._jump(link)
         except FileNotFoundError:
@@ -144,11 +146,12 @@ class _Walk:
             elif (links := links + 1) > _MOST_LINKS:
                 raise failure(errno.ELOOP)
             elif not self._is_of_a_process():
+                self.slash = "/" if not names and aim[-1] == "/" else self.slash
                 names += self._spell_out(aim)
             elif names:
                 self._jump(f"{mounts.name_of(self._folder)}/{name}")
             else:
-                return self._end_at_open_file(name, aim)
+                return self._end_at_open_file(name)
         return None
 
     def close(self) -> None:
@@ -162,6 +165,8 @@ class _Walk:
         try:
             return os.readlink(name, dir_fd=self._folder)
         except OSError as error:
+            if error.errno == errno.ENAMETOOLONG and self._is_of_a_process():
+                return "?"
             if error.errno in (errno.EINVAL, errno.ENOENT):
                 return None
             raise
@@ -175,10 +180,14 @@ class _Walk:
             self._jump(self._root)
         return aim.rstrip("/").split("/")[::-1]
 
-    def _end_at_open_file(self, name: str, aim: str) -> Place | None:
+    def _end_at_open_file(self, name: str) -> Place | None:
         pinned = os.open(name, os.O_PATH, dir_fd=self._folder)
+        try:
+            aim = _path_of(pinned)
+        except OSError:
+            aim = "?"
         if not self._is_named(pinned, aim):
-            return Place.nameless(pinned)
+            return Place.nameless(pinned, f"/proc/{self._stop.thread}/root{self.path}/{name}")
         os.close(pinned)
         self._reach(aim)
         return None
