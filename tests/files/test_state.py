@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -14,10 +15,10 @@ def layout(connection):
     return connection.execute("PRAGMA user_version").fetchone(), connection.execute(columns).fetchall()
 
 
-def test_a_new_history_has_the_layout_of_the_released_one(base):
+def test_a_released_history_is_given_the_layout_of_a_new_one(base):
     [stored] = PROJECT_ROOT.glob("tests/project/stored/2/state/**/history.db")
     with (
-        closing(sqlite3.connect(f"{stored.as_uri()}?immutable=1", uri=True)) as released,
+        closing(HistoryDatabase(str(shutil.copy(stored, base / "released.db"))).connection) as released,
         closing(HistoryDatabase(str(base / "history.db")).connection) as new,
     ):
         assert layout(new) == layout(released)
@@ -32,7 +33,7 @@ def test_only_the_missing_migrations_run(base, first):
         assert database.execute("PRAGMA user_version").fetchone() == (first + 1,)
 
 
-@pytest.mark.parametrize(("version", "said"), [(1, "Move it away"), (3, "Upgrade Handrail")])
+@pytest.mark.parametrize(("version", "said"), [(1, "Move it away"), (4, "Upgrade Handrail")])
 def test_a_history_of_another_format_is_refused(base, version, said):
     with closing(sqlite3.connect(base / "history.db")) as database:
         database.execute(f"PRAGMA user_version = {version}")

@@ -54,7 +54,7 @@ async def test_leaving_the_mode_that_allowed_a_server_stops_its_restart(ws, on_p
 
 
 @pytest.mark.parametrize("accept_weaker", [False, True])
-async def test_a_backend_that_cannot_hide_a_file_is_not_enough(ws, on_path, accept_weaker):
+async def test_a_backend_that_cannot_hide_a_file_is_not_enough(ws, on_path, accept_weaker, without_listener):
     need_landlock(6)
     write_files(ws, {"a.go": "old\n", ".env": "KEY=1\n"})
     settings = WAITING | {"sandbox": {"accept_weaker": accept_weaker}}

@@ -135,10 +135,12 @@ def test_a_commands_output(capped):
 
 
 def test_the_history(ws, capped):
-    sparse_text_file(ws / "huge", 3072 * MIB)
+    with open(ws / "huge", "wb") as file:
+        os.posix_fallocate(file.fileno(), 0, 2049 * MIB)
     with capped() as box:
-        result = box.call("bash", command="touch small")
+        result = box.call("bash", command="rm huge")
     assert_names(result, "ok", "huge", "2 GiB", "history.max_bytes")
+    assert (ws / "huge").exists()
 
 
 @pytest.mark.parametrize(

@@ -282,3 +282,13 @@ async def test_a_hidden_link_stays_closed_when_what_it_leads_to_changes(ws, sess
         await shell.run("true")
         subprocess.run(change, shell=True, cwd=ws, check=True)
         assert "Permission denied" in (await shell.run("cat .env")).text
+
+
+@pytest.mark.parametrize("bulk", ["objects", "refs"])
+async def test_a_secret_that_was_moved_among_a_repositorys_objects_stays_hidden(ws, session, bulk):
+    write_files(ws, {"a/.env": "KEY=hidden\n"})
+    async with session() as shell:
+        await shell.ok(f"mkdir -p n/.git/{bulk} && mv a n/.git/{bulk}/a")
+    async with session() as shell:
+        text = (await shell.run("grep -r KEY n")).text
+    assert "denied" in text and "KEY=hidden" not in text

@@ -59,7 +59,9 @@ def track(base, ws, watcher):
         places = Places(workspace=str(ws), home=str(base / "home"), own=own, protected=protected)
         policy = PlacedRules(overlay(Settings(), {"rules": rules}, "rules.toml"), places).policy
         # As if only the files under `b` were committed, which leaves them readable there and nowhere else.
-        facts = FactCollector(places, None, None, Masks, list, lambda path: path.startswith(f"{ws}/b/"))
+        facts = FactCollector(
+            places, None, None, Masks, list, lambda path: path.startswith(f"{ws}/b/"), tuple
+        )
         tracker = MaskTracker(policy, facts, Committed(lambda *_: None), folders, watcher.subscribe())
         tracker.open()
 
@@ -79,10 +81,8 @@ def track(base, ws, watcher):
 
 
 def contents(index):
-    """Less what is in git's objects, which is looked at only when that folder itself is news."""
     sets = (index.masked, index.guarded, index.git_folders, index.links, index.unlistable, index.twins)
-    bulk = tuple(f"{folder}/objects/" for folder in index.git_folders if not index.is_bare(folder))
-    return [{path: index.masked.get(path) for path in paths if not path.startswith(bulk)} for paths in sets]
+    return [{path: index.masked.get(path) for path in paths} for paths in sets]
 
 
 def pass_a_command(tracker):

@@ -190,7 +190,7 @@ async def test_file_tools_cannot_build_a_bare_repository_either(ws, session):
         "mv .git moved",
     ],
 )
-async def test_without_masks_protected_files_are_restored(script, ws, session):
+async def test_without_masks_protected_files_are_restored(script, ws, session, without_listener):
     write_files(ws, {".mcp.json": "mine", ".claude/deep/a.md": "mine", "a.txt": "a"})
     commit_all(ws)
     write_files(ws, {".git/hooks/pre-push": "mine"})
@@ -204,7 +204,7 @@ async def test_without_masks_protected_files_are_restored(script, ws, session):
 
 
 @pytest.mark.parametrize("backend, folder", [("auto", "made"), ("landlock", ".")])
-async def test_a_write_through_a_hard_link_is_noticed(backend, folder, ws, session):
+async def test_a_write_through_a_hard_link_is_noticed(backend, folder, ws, session, without_listener):
     commit_all(ws)
     async with session(sandbox=backend) as shell:
         await shell.ok("git init -q made")

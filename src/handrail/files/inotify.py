@@ -3,7 +3,10 @@
 import ctypes
 import os
 import struct
+import sys
+import termios
 from collections.abc import Iterator
+from fcntl import ioctl
 
 MODIFY, ATTRIB, CLOSE_WRITE = 0x2, 0x4, 0x8
 MOVED_FROM, MOVED_TO, CREATE, DELETE = 0x40, 0x80, 0x100, 0x200
@@ -13,6 +16,7 @@ _ONLY_FOLDER, _DONT_FOLLOW = 0x1000000, 0x2000000
 # A write through mmap raises no MODIFY. It shows as CLOSE_WRITE when the mapping ends.
 _WANTED = MODIFY | ATTRIB | CLOSE_WRITE | MOVED_FROM | MOVED_TO | CREATE | DELETE
 _HEADER = struct.Struct("iIII")
+_FEW_BYTES = 8192
 _BUFFER_BYTES = 64 * 1024
 _LONGEST_EVENT = _HEADER.size + 256
 
@@ -47,6 +51,9 @@ class Inotify:
                 yield watch, mask, os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
             if len(data) < _BUFFER_BYTES - _LONGEST_EVENT:
                 return
+
+    def has_many_events(self) -> bool:
+        return int.from_bytes(ioctl(self.descriptor, termios.FIONREAD, bytes(4)), sys.byteorder) > _FEW_BYTES
 
     def close(self) -> None:
         os.close(self.descriptor)

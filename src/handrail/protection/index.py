@@ -53,7 +53,7 @@ class ProtectionIndex:
 
     def update(self, paths: Iterable[str], visit: Callable[[str], bool] | None = None) -> None:
         """Look again at these paths and all under them. `visit` may keep the walk out of a folder."""
-        tops = outermost(filter(None, map(self._scope, outermost(paths))))
+        tops = outermost(map(self._scope, outermost(paths)))
         self._forget(tops)
         self._doubt(tops)
         for path in tops:
@@ -95,20 +95,18 @@ class ProtectionIndex:
     def is_bare(self, git_folder: str) -> bool:
         return "/.git/" not in f"{git_folder}/" and git_folder not in self._places.git_folders
 
-    def _scope(self, path: str) -> str | None:
+    def _scope(self, path: str) -> str:
         """How much must be looked at when this path changes."""
         parent = parent_of(path)
-        if name_of(path) in SHAPE_NAMES and _is_git_folder(parent) != (parent in self.git_folders):
+        may_reshape = name_of(path) in SHAPE_NAMES and not self._is_in_bulk(parent)
+        if may_reshape and _is_git_folder(parent) != (parent in self.git_folders):
             path = parent
-        for above in lineage(parent):
-            if above in self.guarded:
-                return above
-            if name_of(above) in _GIT_BULK and self._is_inner_git_folder(parent_of(above)):
-                return None
-        return path
+        return holder_in(self.guarded, parent) or path
 
-    def _is_inner_git_folder(self, folder: str) -> bool:
-        return folder in self.git_folders and not self.is_bare(folder)
+    def _is_in_bulk(self, folder: str) -> bool:
+        """Whether it is among git's objects or refs. Nothing there runs, but a secret can be moved there."""
+        tops = (above for above in lineage(folder) if name_of(above) in _GIT_BULK)
+        return any(git in self.git_folders and not self.is_bare(git) for git in map(parent_of, tops))
 
     def _doubt(self, tops: Iterable[str]) -> None:
         self.in_doubt.update(tops)
@@ -141,8 +139,6 @@ class ProtectionIndex:
 
         def enter(prefix: str) -> bool:
             folder = (base + prefix)[:-1] or "/"
-            if prefix and name_of(folder) in _GIT_BULK and self._is_inner_git_folder(parent_of(folder)):
-                return False
             return folder not in self._places.own and (visit is None or visit(folder))
 
         def on_error(prefix: str, error: OSError) -> None:
@@ -154,12 +150,15 @@ class ProtectionIndex:
             start = base + listing.prefix
             folder = start[:-1] or "/"
             may_be_git = folder.endswith("/.git") or "HEAD" in [entry.name for entry in listing.entries]
-            if may_be_git and _is_git_folder(folder):
+            is_bulk = self._is_in_bulk(folder)
+            if may_be_git and not is_bulk and _is_git_folder(folder):
                 self.git_folders.add(self._keep(folder))
             is_git = folder in self.git_folders
             for entry in listing.entries:
                 path = start + entry.name
-                notable = is_git or "/.git" in path or path in sources or entry.inode() in inodes
+                notable = (
+                    is_git or (not is_bulk and "/.git" in path) or path in sources or entry.inode() in inodes
+                )
                 if notable or not is_plain(path):
                     self._note(path, entry.is_dir(follow_symlinks=False), entry.inode())
 
@@ -172,6 +171,8 @@ class ProtectionIndex:
         # Inside .git a name does not tell: a submodule may be called `hooks`.
         guarded = path in self.sources or (by_name and not in_git) or self._controls_git(path, is_folder)
         guarded = guarded or (path in self.approaches and link_target(path) is not None)
+        if (guarded or mask) and self._is_in_bulk(parent_of(path)):
+            guarded, mask = False, mask if mask and mask.hidden else None
         if guarded and holder_in(self.guarded, parent_of(path)) is None:
             self.guarded.add(path)
             self.touched.add(path)

@@ -10,6 +10,8 @@ from . import signals
 _TAKE_TERMINAL = 0x540E if sys.platform == "linux" else 0x20007461
 _IGNORED = signals.ignored()
 _NULL = os.stat(os.devnull)
+_null: list[int] = []
+"""Opened once, since each `open` for writing would wait for the listener."""
 
 
 class NotStarted(Exception):
@@ -46,9 +48,9 @@ def _replace_null(stdio: list[int]) -> None:
     """Root could change the mode of the host's /dev/null through its descriptor. Ours is read-only."""
     for fd in stdio:
         if os.path.samestat(os.fstat(fd), _NULL):
-            ours = os.open(os.devnull, os.O_RDWR)
-            os.dup2(ours, fd, inheritable=False)
-            os.close(ours)
+            _null.extend([] if _null else [os.open(os.devnull, os.O_RDWR)])
+            os.set_blocking(_null[0], True)  # The last command may have changed that.
+            os.dup2(_null[0], fd, inheritable=False)
 
 
 def _cause(error: Exception) -> str:
