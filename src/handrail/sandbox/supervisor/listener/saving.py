@@ -62,6 +62,7 @@ class Saver:
         self.keeper = Keeper(log)
         self._root = Known()
         self._linked: dict[int, State] = {}
+        self._linked_modes: set[int] = set()
         self._moves: list[Move] = []
         self.unsettled: dict[Known, Call] = {}
 
@@ -105,6 +106,14 @@ class Saver:
         self._save(place, is_going=False)
 
     def before_changing_mode(self, place: Place) -> None:
+        status = place.status
+        is_linked = status and status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
+        if status and is_linked and place.path and status.st_ino not in self._linked_modes:
+            self.keeper.note(records.BEFORE_LINKED_MODE, place.path, self.keeper.describe(place).fields())
+            self._linked_modes.add(status.st_ino)
+        self._save_mode(place)
+
+    def _save_mode(self, place: Place) -> None:
         if not (place.status and place.path):
             return
         known = self._root.at(place.path)
@@ -117,7 +126,7 @@ class Saver:
     def before_linking(self, source: Place, target: Place) -> None:
         if source.path is None and self.keeper.unshare(source):
             raise failure(errno.ENOENT)
-        self.before_changing_mode(source)  # Which a change through the new name would.
+        self._save_mode(source)  # A change through the new name would change this one.
         self.before_making(target)
 
     def before_renaming(self, source: Place, target: Place, exchange: bool) -> None:
