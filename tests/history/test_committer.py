@@ -196,8 +196,7 @@ def test_a_step_in_the_private_tmp_ends_with_its_session(ws, outside, open_sessi
 
 
 def test_a_file_that_history_cannot_hold_is_not_deleted(ws, open_session):
-    with open(ws / "huge", "wb") as file:
-        file.truncate(100 << 20)
+    write_files(ws, {"huge": b"x" * (65 << 20)})
     session = open_session(max_bytes=1 << 20)
     with pytest.raises(Failed, match=r"huge.*history\.max_bytes"):
         session.commit(Remove(session.target("huge")))

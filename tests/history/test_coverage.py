@@ -1,129 +1,79 @@
-"""Ignored files, and the repository's own state."""
+"""Ignored files, rebuildable folders, and the repository's own state."""
 
 import os
 import shutil
 import subprocess
 
 import pytest
-from handrail.history.scan.ignoring import IgnoreRules
 
 from handrail.core.errors import Failed
+from handrail.history.ignoring import IgnoreRules
 from support import commit_all, git, snapshot, wait_for_file_clock, write_files
 
 AS_SOMEONE = "git -c user.name=T -c user.email=t@example.invalid"
 
 
-def test_small_ignored_files_are_covered_and_the_rest_is_named(ws, open_session):
-    write_files(ws, {".gitignore": "build/\n*.local\n", "build/x": "1", "s.local": "1", "l.local": "1" * 99})
-    session = open_session(max_ignored_file_bytes=50)
-    step = session.sh("rm build/x s.local l.local")
-    assert step.changed == ("s.local",)
-    assert step.notes == ("Changed, but not covered by undo: build/ and l.local (git-ignored).",)
-    session.undo()
-    assert (ws / "s.local").read_text() == "1"
-
-
-def test_only_the_ignored_folder_that_was_touched_is_named(ws, either):
-    write_files(ws, {".gitignore": "one/\ntwo/\n", "one/deep/x": "1", "two/x": "1"})
-    wait_for_file_clock()
-    assert either.sh("echo 2 > one/deep/x").notes == (
-        "Changed, but not covered by undo: one/ (git-ignored).",
-    )
-
-
-@pytest.mark.parametrize(
-    "commands",
-    [
-        ["echo src > .gitignore && rm src/a"],
-        ["echo src > .gitignore", "rm src/a"],
-        ["echo '*' > src/.gitignore", "echo 2 > src/a"],
-        ["echo new > .gitignore && mkdir new && mv src/a new"],
-    ],
-)
-def test_a_command_cannot_ignore_its_way_out(ws, either, commands):
-    write_files(ws, {"src/a": "1", ".gitignore": "other\n"})
+def test_ignored_files_are_covered(ws, each):
+    write_files(ws, {".gitignore": "build/\n*.db\n", "build/deep/x": "1", "dev.db": os.urandom(2_000_000)})
     before = snapshot(ws)
-    for command in commands:
-        assert either.sh(command).notes == ()
-    either.undo(back_to=0)
-    assert snapshot(ws) == before
+    step = each.sh("rm -r build; echo > dev.db")
+    assert (step.changed, step.notes) == (("build/deep/x", "dev.db"), ())
+    assert each.undo().ok and snapshot(ws) == before
 
 
-def test_nor_can_a_file_tool(ws, session):
-    session.sh("mkdir src; echo 1 > src/a")
-    session.commit(session.put(".gitignore", b"src\n"))
-    assert session.sh("rm src/a").changed == ("src/a",)
-
-
-def test_a_folder_that_is_no_longer_ignored_is_covered_but_not_new(ws, either):
-    write_files(ws, {".gitignore": "build\n", "build/deep/x": "1"})
-    assert either.sh("rm .gitignore").changed == (".gitignore",)
-    assert either.sh("rm build/deep/x").changed == ("build/deep/x",)
-    either.undo(back_to=0)
-    assert (ws / "build/deep/x").read_text() == "1"
-
-
-def test_a_person_can_take_a_folder_out_of_the_history(ws, either):
-    either.sh("mkdir data; echo 1 > data/x")
-    write_files(ws, {".gitignore": "data\n"})
-    step = either.sh("rm data/x")
-    assert step.changed == () and "data/" in step.notes[0]
-
-
-def test_a_new_folder_stays_for_the_ignored_folder_in_it(ws, session):
-    write_files(ws, {".gitignore": "cache/\n"})
-    session.sh("mkdir -p pkg/cache; echo 1 | tee pkg/a > pkg/cache/x")
-    assert "Left in place, for holding what undo does not cover: pkg/." in session.undo().text
-    assert os.listdir(ws / "pkg") == ["cache"]
-
-
-@pytest.mark.parametrize(
-    "move", ["mv data kept", "mkdir kept; mv data/rows kept", "mkdir kept; mv big.log kept/rows"]
-)
-def test_undo_leaves_the_only_copy_of_what_was_moved_out_of_an_ignored_place(ws, either, move):
-    rows = "row\n" * 300_000
-    write_files(ws, {".gitignore": "data/\n*.log", "data/rows": rows, "big.log": rows, "old": "1"})
-    wait_for_file_clock()
-    step = either.sh(f"{move}; mv old renamed; cp -p kept/rows copy")
-    assert step.changed == ("copy", "old", "renamed") and "kept/rows (moved in from there" in step.notes[0]
+def test_a_builds_outputs_get_their_old_time_back_and_sources_a_new_one(ws, either):
+    write_files(ws, {".gitignore": "build/\n*.o\n", "build/app": "1", "a.o": "1", "a.c": "1"})
+    for name in ("build/app", "a.o", "a.c"):
+        os.utime(ws / name, (1e9, 1e9))
+    either.sh("echo 2 | tee a.c > a.o; rm -r build")
     either.undo()
-    assert (ws / "kept/rows").read_text() == rows
+    assert [(ws / name).stat().st_mtime == 1e9 for name in ("build/app", "a.o", "a.c")] == [True, True, False]
+
+
+@pytest.mark.parametrize("marker", ["pyvenv.cfg", "CACHEDIR.TAG"])
+def test_a_folder_stays_covered_when_a_command_marks_it_as_rebuildable(ws, either, marker):
+    write_files(ws, {"c/work": "1"})
+    either.sh(f"touch c/{marker}")
+    either.sh("rm c/work")
+    assert either.undo().ok and (ws / "c/work").read_text() == "1"
+
+
+@pytest.mark.parametrize("move", ["mv node_modules/rows kept", "mv ../outside/rows kept"])
+def test_undo_leaves_the_only_copy_of_what_was_moved_in_from_where_no_scan_looks(ws, outside, session, move):
+    write_files(ws, {"node_modules/rows": "rows", outside / "rows": "rows", "old": "1"})
+    wait_for_file_clock()
+    step = session.sh(f"mkdir kept; {move}; mv old renamed; cp -p kept/rows copy")
+    assert "moved in from out of its sight: kept/rows" in step.notes[0]
+    session.undo()
+    assert (ws / "kept/rows").read_text() == "rows"
     assert {"old", "renamed", "copy"} & set(os.listdir(ws)) == {"old"}
 
 
+def test_only_the_rebuildable_folder_that_was_touched_is_named(ws, open_session):
+    write_files(ws, {"one/node_modules/deep/x": "1", "two/node_modules/x": "1"})
+    for inotify in (True, False):
+        wait_for_file_clock()
+        (note,) = open_session(inotify=inotify).sh("echo 2 >> one/node_modules/deep/x").notes
+        assert note == "Not saved for undo, since a tool can rebuild it: one/node_modules/."
+
+
 @pytest.mark.parametrize("ending", ["rm link", "sed -i s/2/3/ link", "mv other link"])
-def test_a_write_through_a_link_that_is_gone_again_is_undone(ws, session, ending):
+def test_a_write_through_a_link_that_is_gone_again_is_undone(ws, either, ending):
     write_files(ws, {"file": "1", "other": "1"})
-    session.sh(f"ln file link; echo 2 >> link; {ending}")
-    session.undo()
+    either.sh(f"ln file link; echo 2 >> link; {ending}")
+    either.undo()
     assert (ws / "file").read_text() == "1"
 
 
-def test_a_new_file_costs_no_walk_of_an_ignored_folder(ws, session, monkeypatch):
-    write_files(ws, {".gitignore": "deps/", "deps/lib": "1"})
-    session.sh("true")
-    walked = []
-    monkeypatch.setattr("handrail.history.tracker.was_touched", lambda *asked: walked.append(asked))
-    assert session.sh("touch new").changed == ("new",) and not walked
-
-
-CACHE = "mkdir -p c/v; printf '# Made by a tool.\\n*\\n' > c/.gitignore; touch c/CACHEDIR.TAG c/v/x"
-
-
-def test_a_cache_that_ignores_itself_is_no_step(ws, either):
-    either.commit(either.put("edited", b"1"))
-    step = either.sh(CACHE)
-    assert step.id is None and step.notes == ("Changed, but not covered by undo: c/ (git-ignored).",)
-    either.undo()
-    assert os.listdir(ws) == ["c"] and (ws / "c/.gitignore").exists()
-
-
-def test_a_folder_stays_covered_when_a_command_marks_it_as_a_cache(ws, either):
-    write_files(ws, {"c/work": "1"})
-    either.sh(CACHE)
-    either.sh("rm c/work")
-    either.undo()
-    assert (ws / "c/work").read_text() == "1"
+@pytest.mark.parametrize(
+    "command",
+    ["mkdir __pycache__; echo 1 > __pycache__/a.pyc", "mkdir .x_cache; touch .x_cache/{CACHEDIR.TAG,entry}"],
+)
+def test_filling_a_cache_is_no_step(ws, either, command):
+    either.sh("echo 1 > edited")
+    step = either.sh(command)
+    assert (step.id, step.notes) == (None, ())
+    assert either.undo().ok and not (ws / "edited").exists()
 
 
 RULES = [
@@ -137,29 +87,19 @@ PATHS = ["build/", "a/", "a/b/", "a/build", "a/b/x.log", "a/x.log", "x.log", "ke
 def test_ignore_rules_agree_with_git(ws):
     write_files(ws, {f"{path}.keep" if path.endswith("/") else path: "" for path in PATHS})
     git(ws, "init", "--quiet")
-    keys = [path.rstrip("/") for path in PATHS]
+    keys = [f"{path}.keep" if path.endswith("/") else path for path in PATHS]
     for text in RULES:
         write_files(ws, {".gitignore": text})
         command = ["git", "-c", "core.excludesFile=", "check-ignore", *keys]
         expected = subprocess.run(command, cwd=ws, text=True, capture_output=True).stdout.split()
-        rules, ignored = IgnoreRules(str(ws)), []
-        for key in keys:
-            if os.path.dirname(key) in ignored or rules.ignores(key, (ws / key).is_dir()):
-                ignored.append(key)
-        assert ignored == expected, text
+        rules = IgnoreRules(str(ws))
+        assert [key for key in keys if rules.ignores(f"{ws}/{key}")] == expected, text
 
 
 def test_a_pattern_full_of_stars_is_quick(ws):
     write_files(ws, {".gitignore": "*a" * 30 + "b\n" + "**/a/" * 30 + "b\n"})
     rules = IgnoreRules(str(ws))
-    assert not rules.ignores("a" * 200, True) and not rules.ignores("a/" * 60 + "c", True)
-
-
-def test_the_repository_around_the_workspace_has_its_say(base, ws):
-    write_files(base, {".git/HEAD": "", ".gitignore": "cache/\n"})
-    assert IgnoreRules(str(ws)).ignores("cache", True)
-    write_files(base, {".gitignore": "*\n"})
-    assert not IgnoreRules(str(ws)).ignores("cache", True)
+    assert not rules.ignores(f"{ws}/{'a' * 200}") and not rules.ignores(f"{ws}/{'a/' * 60}c")
 
 
 @pytest.fixture
@@ -187,51 +127,53 @@ def git_state(ws):
         "git reset -q HEAD~1 && git reflog expire --expire=now --all && git gc -q --prune=now",
     ],
 )
-def test_the_repository_comes_back(ws, repository, session, command):
+def test_the_repository_comes_back(ws, repository, either, command):
+    if either.listens and command == "rm -rf .git":
+        command = "rm -rf .git/{objects,refs,index,logs}"  # The sandbox protects the config and the hooks.
     before = git_state(ws)
-    assert ".git/" in session.sh(command).changed
-    session.undo()
+    assert ".git/" in either.sh(command).changed
+    either.undo()
     assert git_state(ws) == before
-    session.redo()
-    session.undo()
+    either.redo()
+    either.undo()
     assert git_state(ws) == before
 
 
 @pytest.mark.parametrize("version", [2, 4])
-def test_a_refreshed_index_is_neither_a_step_nor_a_conflict(ws, repository, session, version):
+def test_a_refreshed_index_is_neither_a_step_nor_a_conflict(ws, repository, either, version):
     git(ws, "update-index", f"--index-version={version}")
     index = (ws / ".git/index").read_bytes()
-    assert session.sh("touch -d 2001-01-01 d/b && git status --short > /dev/null").id is None
+    assert either.sh("touch -d 2001-01-01 d/b && git status --short > /dev/null").id is None
     assert (ws / ".git/index").read_bytes() != index
     before = git_state(ws)
-    session.sh("git commit -qam Third")
+    either.sh("git commit -qam Third")
     os.utime(ws / "d/b", (1e8, 1e8))
     git(ws, "status")
-    session.undo()
+    either.undo()
     assert git_state(ws) == before
 
 
-def test_what_a_person_staged_is_a_conflict(ws, repository, session):
-    session.sh("git add a")
+def test_what_a_person_staged_is_a_conflict(ws, repository, either):
+    either.sh("git add a")
     git(ws, "add", "untracked")
     with pytest.raises(Failed, match=r"\.git/index"):
-        session.undo()
+        either.undo()
 
 
-def test_undoing_a_commit_keeps_the_objects_that_a_later_one_needs(ws, repository, session):
-    session.sh("git commit -qam Third")
+def test_undoing_a_commit_keeps_the_objects_that_a_later_one_needs(ws, repository, either):
+    either.sh("git commit -qam Third")
     git(ws, "branch", "mine")
-    session.undo()
+    either.undo()
     git(ws, "fsck", "--strict")
     assert git(ws, "show", "mine:a") == "uncommitted\n" and git(ws, "show", "main:a") == "2\n"
 
 
-def test_a_new_repository_goes_whole(ws, session):
+def test_a_new_repository_goes_whole(ws, either):
     write_files(ws, {"a": "1"})
-    session.sh("git init -q")
-    session.sh(f"git add a && {AS_SOMEONE} commit -qm First")
-    session.undo()
-    session.undo()
+    either.sh("git init -q")
+    either.sh(f"git add a && {AS_SOMEONE} commit -qm First")
+    either.undo()
+    either.undo()
     assert os.listdir(ws) == ["a"]
 
 

@@ -33,7 +33,7 @@ WRITING_CALLS = {
 
 def prepare(root, open_session, kind):
     """Gives the act to interrupt."""
-    write_files(root, {"edit": "old", "gone/deep/f": "gone", "from/f": "moved"})
+    write_files(root, {"edit": "old", "gone/deep/f": "gone", "from/f": "moved", "from/in/f": "inner"})
     os.link(root / "edit", root / "twin")
 
     def commit(session):
@@ -42,7 +42,9 @@ def prepare(root, open_session, kind):
             Put(at("edit"), b"new", b"old", 0o700),
             Put(at("made/deep/f"), b"made", None),
             Remove(at("gone"), ("deep", "deep/f")),
-            Move(at("from"), at("to"), ("f",)),
+            Move(at("from"), at("to"), ("f", "in", "in/f")),
+            Put(at("to/f"), b"changed", b"moved"),
+            Move(at("to/in"), at("gone"), ("f",)),
             Link(at("from"), "to"),
         )
 
@@ -104,8 +106,9 @@ class Trial:
 
     def open(self):
         session = self.open_session(enabled=self.enabled, inotify=False)
-        # With the first copy out of the way, the calls come in the same order every time.
-        session.act(lambda: None)
+        session.history.recover()
+        if self.enabled:
+            session.kinds()  # With the database open, the calls come in the same order every time.
         return session
 
     def crash_at_the_last_moment(self):
@@ -214,10 +217,11 @@ def test_a_rollback_that_fails_too_is_finished_later(ws, open_session, monkeypat
         patch.setattr(os, "rename", failing)
         session.commit(session.put("a", b"2"), session.put("b", b"2"))
     session.close()
-    assert "taken back" in open_session().notices[0] and snapshot(ws) == before
+    (session := open_session()).history.recover()
+    assert "taken back" in session.notices[0] and snapshot(ws) == before
 
 
-def test_a_command_that_was_cut_short_is_a_step_to_undo_by_name(ws, open_session):
+def test_a_scanned_command_that_was_cut_short_is_a_step_to_undo_by_name(ws, open_session):
     def command(session):
         session.act(lambda: ((ws / "f").unlink(), os.kill(os.getpid(), signal.SIGKILL)), "rm f")
 
@@ -225,6 +229,8 @@ def test_a_command_that_was_cut_short_is_a_step_to_undo_by_name(ws, open_session
     assert killed_at(0, open_session, command)
     session = open_session()
     assert [(step.kind, step.title) for step in session.history.steps(9)] == [("interrupted", "rm f")]
+    with pytest.raises(Failed, match="undo it by number"):
+        session.undo()
     session.undo(1)
     assert (ws / "f").read_text() == "1"
 
@@ -245,7 +251,7 @@ def with_ever_more_room(act):
     before = snapshot(root)
     for pages in range(200):
         session = Session(root)
-        session.sh("true")
+        session.kinds()
         free = os.statvfs(disk)
         (disk / "filler").write_bytes(bytes((free.f_bavail - pages) * free.f_frsize))
         try:
@@ -301,7 +307,6 @@ def test_a_folder_that_is_renamed_at_each_step(ws, outside, open_session, enable
         root = ws / str(number)
         write_files(root, {"d/edit": "old", "d/gone/deep/f": "gone", "d/from": "moved"})
         none, session = snapshot(root / "d"), open_session(root, enabled=enabled, inotify=False)
-        session.act(lambda: None)
         calls, landed = fault_at(number, rename), False
         with suppress(Failed):
             commit()

@@ -1,4 +1,4 @@
-"""The first copy, the limits, and several sessions on one workspace."""
+"""The scan's copy, the limits, and several sessions on one workspace."""
 
 import os
 import sqlite3
@@ -10,7 +10,8 @@ import pytest
 
 from handrail.core.errors import Failed, HandrailError
 from handrail.files.state import workspace_state
-from handrail.history import history, index, log, store
+from handrail.history import log, storage, store
+from handrail.history.scan import index
 from support import snapshot, wait_for_file_clock, write_files
 
 MIB = 1 << 20
@@ -46,7 +47,7 @@ def test_only_what_changed_is_read_again_even_by_the_next_session(ws, open_sessi
     many_files(ws)
     first = open_session()
     first.sh("true")
-    assert len(reads) == 200 and not first.history.would_block()
+    assert len(reads) == 200
     first.close()
     write_files(ws, {"d1/f1": "mine"})
     wait_for_file_clock(index._FINE_TICK_NS)
@@ -59,23 +60,21 @@ def test_only_what_changed_is_read_again_even_by_the_next_session(ws, open_sessi
 
 
 def test_the_first_copy_shows_progress_lets_edits_pass_and_resumes(ws, open_session, reads, monkeypatch):
-    monkeypatch.setattr(history, "_SLICE_SECONDS", 1e-9)
+    monkeypatch.setattr(storage, "_SLICE_SECONDS", 1e-9)
     many_files(ws)
-    halfway, go_on, seen = threading.Event(), threading.Event(), []
+    seen = []
 
     def progress(done, total):
         seen.append((done, total))
         if done == 50:
-            halfway.set()
-            go_on.wait(60)
+            other.commit(other.put("edit", b""))
+            raise InterruptedError
 
-    first = open_session(progress=progress)
-    assert halfway.wait(60) and seen[-1] == (50, 200) and first.history.would_block()
-    first.commit(first.put("edit", b""))
-    threading.Timer(0.05, go_on.set).start()
-    first.close()
-    assert seen[-1][0] < 200
-    assert open_session().sh("true").id is None and len(list(filter(None, reads))) == 200
+    first, other = open_session(progress=progress), open_session()
+    with pytest.raises(Failed, match="Not run"):
+        first.sh("true")
+    assert seen[-1] == (50, 200) and (ws / "edit").exists()
+    assert other.sh("true").id is None and len(list(filter(None, reads))) == 200
 
 
 def test_the_store_is_private(ws, session):
@@ -84,14 +83,14 @@ def test_the_store_is_private(ws, session):
     assert {path.stat().st_mode & 0o777 for path in (folder, folder.parent, folder / "blobs")} == {0o700}
 
 
-@pytest.mark.parametrize("size", [100_000, 400_000])
-def test_the_oldest_steps_go_when_the_store_is_full(ws, open_session, size):
+def test_the_oldest_steps_go_when_small_contents_fill_the_store(ws, open_session):
     session = open_session(max_bytes=2 * MIB)
-    for _ in range(5 * MIB // size):
+    for _ in range(40):
         previous = snapshot(ws)
-        session.act(lambda: write_files(ws, {"f": os.urandom(size)}))
+        session.act(lambda: write_files(ws, {"f": os.urandom(100_000)}))
     with pytest.raises(Failed, match="pruned"):
         session.undo(1)
+    assert "undo has dropped the steps before" in session.notices[-1]
     session.undo()
     assert snapshot(ws) == previous
     session.close()
@@ -111,13 +110,14 @@ def test_old_steps_expire(ws, open_session):
     assert [step.id for step in second.history.steps(9)] == [3, 2]
 
 
-def test_a_workspace_that_is_too_large_says_so_and_loses_nothing(ws, open_session):
+def test_a_file_that_is_too_large_for_the_scan_blocks_nothing_else_and_is_not_lost(ws, open_session):
     write_files(ws, {"huge": b"x" * 2 * MIB, "small": "1"})
     session = open_session(max_bytes=MIB)
-    step = session.sh("mv huge moved; rm small")
-    assert "too large" in session.notices[0] and "huge (2 MiB)" in session.notices[0]
-    assert "huge and moved (too large for history.max_bytes)" in step.notes[0]
-    session.undo()
+    assert session.sh("echo 2 > small").notes == () and session.undo().ok
+    session.sh("mv huge moved; rm small")
+    with pytest.raises(Failed, match="no way to bring back: huge"):
+        session.undo()
+    assert not session.undo(force=True).ok
     assert sorted(os.listdir(ws)) == ["moved", "small"]
 
 
@@ -134,7 +134,7 @@ def test_a_failed_checkpoint_stops_the_command(ws, open_session, monkeypatch):
             session.sh("rm mine")
     with monkeypatch.context() as patch:
         patch.setattr(log.Log, "record", full)
-        assert "could not be recorded" in session.sh("rm mine").notes[0]
+        assert "could not be made a step yet" in session.sh("rm mine").notes[0]
     assert session.kinds() == ["interrupted"] and "step 1" in session.notices[0]
     session.undo(1)
     assert (ws / "mine").read_text() == "1"
@@ -155,8 +155,8 @@ def test_handrails_own_state_is_left_out(base, open_session):
     assert session.sh("true").id is None
 
 
-def test_each_session_undoes_its_own_steps_first(ws, open_session):
-    one, other = open_session(), open_session()
+def test_each_session_undoes_its_own_steps_first(ws, open_session, listens):
+    one, other = open_session(listens=listens), open_session(listens=listens)
     one.sh("echo 1 > a")
     other.sh("echo 1 > b")
     one.undo()

@@ -1,13 +1,12 @@
-import mmap
 import os
 import shutil
-import socket
+import stat
 
 import pytest
 
 from handrail.core.errors import Failed
 from handrail.history.history import Step
-from support import snapshot, write_files
+from support import snapshot, unavailable, write_files
 
 TREE = {"src/a.py": "a\n", "src/deep/b.bin": bytes(range(256)), "big": b"x" * 300_000, "top": "top\n"}
 COMMANDS = [
@@ -24,27 +23,28 @@ COMMANDS = [
     r"""echo 1 > $'new\nline' && mkdir $'\xff\xfe' && echo 2 > $'\xff\xfe/-\x80 *'""",
     "cp -p top t && echo TOP > top && touch -r t top && rm t",
     "echo more >> big && : > top",
+    "mv src lib && echo 2 >> lib/a.py && mv lib/deep out && rm out/b.bin && mkdir src && mv big src",
     "ln top twin && echo through >> twin && rm twin",
 ]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_is_undone_and_redone_exactly(ws, either, command):
+def test_a_command_is_undone_and_redone_exactly(ws, each, command):
     write_files(ws, TREE)
     before = snapshot(ws)
-    assert either.sh(command).notes == ()
+    assert each.sh(command).notes == ()
     after = snapshot(ws)
     assert after != before
     for _ in range(2):
-        either.undo()
+        each.undo()
         assert snapshot(ws) == before
-        either.redo()
+        each.redo()
         assert snapshot(ws) == after
 
 
-def test_a_step_lists_what_changed(ws, either):
+def test_a_step_lists_what_changed(ws, each):
     write_files(ws, TREE)
-    step = either.sh("rm -r src/deep; mkdir -p new/empty; echo 1 >> top; touch big")
+    step = each.sh("rm -r src/deep; mkdir -p new/empty; echo 1 >> top; touch big")
     assert step.changed == ("new/empty/", "src/deep/b.bin", "top")
 
 
@@ -56,18 +56,17 @@ def test_a_command_that_leaves_all_as_it_was_is_no_step(ws, either, command):
         either.undo()
 
 
-def test_a_write_through_a_mapping_is_undone(ws, either):
-    def scribble():
-        with open(ws / "big", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
-            mapped[:3] = b"new"
-
+def test_a_write_through_a_mapping_is_undone(ws, each):
     write_files(ws, TREE)
-    assert either.act(scribble).changed == ("big",)
-    either.undo()
+    scribble = "f = open('big', 'r+b'); m = mmap.mmap(f.fileno(), 0); f.close(); m[:3] = b'new'"
+    assert each.sh(f'python -c "import mmap; {scribble}"').changed == ("big",)
+    each.undo()
     assert (ws / "big").read_bytes() == TREE["big"]
 
 
-@pytest.mark.parametrize("command", ["echo 2 >> a", "rm b", "rm a b", "sed -i s/1/2/ b", "chmod 600 a"])
+@pytest.mark.parametrize(
+    "command", ["echo 2 >> a", "rm b", "rm a b", "sed -i s/1/2/ b", "chmod 600 a", "chmod 600 a; rm b"]
+)
 def test_hard_links_come_back_as_links(ws, either, command):
     write_files(ws, {"a": "1\n"})
     os.link(ws / "a", ws / "b")
@@ -77,12 +76,12 @@ def test_hard_links_come_back_as_links(ws, either, command):
     assert snapshot(ws) == before and (ws / "a").samefile(ws / "b")
 
 
-def test_a_persons_write_through_a_link_outside_is_kept(ws, outside, session):
+def test_a_persons_write_through_a_link_outside_is_kept(ws, outside, either):
     os.link(outside / "private.txt", ws / "f")
-    session.sh("true")
+    either.sh("true")
     (outside / "private.txt").write_text("mine\n")
-    session.sh("rm f")
-    session.undo()
+    either.sh("rm f")
+    either.undo()
     assert (ws / "f").read_text() == "mine\n"
 
 
@@ -96,12 +95,12 @@ def test_a_persons_write_through_a_link_that_is_gone_again_is_kept(ws, session):
     assert (ws / "f").read_text() == "mine"
 
 
-def test_a_folder_swapped_for_a_link_brings_nothing_in(ws, outside, session):
+def test_a_folder_swapped_for_a_link_brings_nothing_in(ws, outside, either):
     write_files(ws, {"d/private.txt": "own\n"})
     before = snapshot(ws), snapshot(outside)
-    step = session.sh(f"echo 1 > d/private.txt; rm -r d; ln -s {outside} d")
-    assert "not for the agent" not in session.history.diff(step.id, lambda path: True)
-    session.undo()
+    step = either.sh(f"echo 1 > d/private.txt; rm -r d; ln -s {outside} d")
+    assert "not for the agent" not in either.history.diff(step.id, lambda path: True)
+    either.undo()
     assert (snapshot(ws), snapshot(outside)) == before
 
 
@@ -115,13 +114,13 @@ def test_the_owner_comes_back(ws, session):
     assert {(status.st_uid, status.st_gid) for status in map(os.stat, (ws / "d", ws / "d/f"))} == {owner}
 
 
-def test_a_persons_work_between_calls_stays(ws, either):
+def test_a_persons_work_between_calls_stays(ws, each):
     write_files(ws, {"a": "1", "b": "1"})
-    either.sh("echo 2 > a")
+    each.sh("echo 2 > a")
     write_files(ws, {"a": "mine", "b": "mine", "c": "mine"})
     mine = snapshot(ws)
-    either.sh("rm a b c")
-    either.undo()
+    each.sh("rm a b c")
+    each.undo()
     assert snapshot(ws) == mine
 
 
@@ -137,18 +136,18 @@ CONFLICTS = {
 
 
 @pytest.mark.parametrize("case", CONFLICTS)
-def test_a_conflict_changes_nothing_unless_forced_and_then_loses_nothing(ws, session, case):
+def test_a_conflict_changes_nothing_unless_forced_and_then_loses_nothing(ws, either, case):
     command, meddle, name = CONFLICTS[case]
     write_files(ws, {"a": "1", "d/b": "1"})
     before = snapshot(ws)
-    session.sh(command)
+    either.sh(command)
     meddle(ws)
     mine = snapshot(ws)
     with pytest.raises(Failed, match=f"would be lost: {name}\\."):
-        session.undo()
+        either.undo()
     assert snapshot(ws) == mine
-    assert "Overwritten by force" in session.undo(force=True).text and snapshot(ws) == before
-    session.redo()
+    assert "Overwritten by force" in either.undo(force=True).text and snapshot(ws) == before
+    either.redo()
     assert snapshot(ws) == mine
 
 
@@ -173,77 +172,62 @@ def test_a_change_between_approval_and_undo_stops_it(ws, session, name):
     assert snapshot(ws) == mine
 
 
-def test_undo_and_redo_walk_the_steps_and_a_new_call_ends_redo(ws, session):
+def test_undo_and_redo_walk_the_steps_and_a_new_call_ends_redo(ws, either):
     for number in "123":
-        session.sh(f"printf {number} > f")
+        either.sh(f"printf {number} > f")
     seen = []
-    for move in (session.undo, session.undo, session.redo, session.undo, session.redo, session.redo):
+    for move in (either.undo, either.undo, either.redo, either.undo, either.redo, either.redo):
         move()
         seen.append((ws / "f").read_text())
     assert "".join(seen) == "212123"
-    session.undo()
-    session.sh("echo > other")
+    either.undo()
+    either.sh("echo > other")
     with pytest.raises(Failed, match="nothing to redo"):
-        session.redo()
+        either.redo()
 
 
-def test_a_step_is_undone_by_its_number(ws, session):
-    first = session.sh("echo 1 > a")
-    session.sh("echo 1 > b")
-    session.undo(first.id)
+def test_a_step_is_undone_by_its_number(ws, either):
+    first = either.sh("echo 1 > a")
+    either.sh("echo 1 > b")
+    either.undo(first.id)
     assert os.listdir(ws) == ["b"]
     with pytest.raises(Failed, match="undone already"):
-        session.undo(first.id)
+        either.undo(first.id)
     with pytest.raises(Failed, match="no step"):
-        session.undo(10**30)
+        either.undo(10**30)
 
 
-def test_going_back_to_a_step_and_forth_again(ws, session):
-    first = session.sh("echo 1 > a")
+def test_going_back_to_a_step_and_forth_again(ws, either):
+    first = either.sh("echo 1 > a")
     then = snapshot(ws)
-    session.sh("echo 2 > a; mkdir d")
-    session.sh("rm a")
-    session.undo()
-    session.sh("mv a d")
+    either.sh("echo 2 > a; mkdir d")
+    either.sh("rm a")
+    either.undo()
+    either.sh("mv a d")
     last = snapshot(ws)
-    session.undo(back_to=first.id)
+    either.undo(back_to=first.id)
     assert snapshot(ws) == then
-    session.redo()
+    either.redo()
     assert snapshot(ws) == last
-    session.undo(back_to=0)
+    either.undo(back_to=0)
     assert snapshot(ws) == {}
     with pytest.raises(Failed, match="nothing to undo"):
-        session.undo()
+        either.undo()
 
 
-def test_going_back_does_not_pass_over_a_persons_edit(ws, session):
-    session.sh("echo 1 > a")
-    write_files(ws, {"a": "mine\n"})
-    session.sh("echo 2 >> a")
-    with pytest.raises(Failed, match="would be lost: a"):
-        session.undo(back_to=0)
-
-
-def test_what_changes_while_a_job_runs_is_undone_only_when_named(ws, either):
+def test_going_back_does_not_pass_over_a_persons_edit(ws, either):
     either.sh("echo 1 > a")
-    write_files(ws, {"log": "by the job"})
-    either.commit(either.put("b", b"1"), jobs_running=True)
-    either.sh("true", jobs_running=True)
-    assert either.kinds() == ["call", "job", "call"]
-    either.undo()
-    either.undo()
-    either.sh("true", jobs_running=True)
-    assert os.listdir(ws) == ["log"] and either.kinds().count("job") == 1
-    either.undo(2)
+    write_files(ws, {"a": "mine\n"})
+    either.sh("echo 2 >> a")
+    with pytest.raises(Failed, match="would be lost: a"):
+        either.undo(back_to=0)
+
+
+def test_a_mode_that_was_changed_through_another_name_is_no_conflict(ws, either):
+    either.sh("echo 1 > a; ln a b")
+    assert either.sh("chmod 600 b").changed == ("a", "b")
+    either.undo(back_to=0)
     assert os.listdir(ws) == []
-
-
-def test_a_jobs_last_changes_are_recorded_on_closing(ws, open_session):
-    session = open_session()
-    session.sh("true")
-    write_files(ws, {"log": "by the job"})
-    session.close(jobs_running=True)
-    assert open_session().kinds() == ["job"]
 
 
 def test_an_edit_inside_a_checkpoint_joins_its_step(ws, session):
@@ -257,13 +241,13 @@ def test_an_edit_inside_a_checkpoint_joins_its_step(ws, session):
     assert os.listdir(ws) == []
 
 
-def test_a_workspace_that_a_command_removed_comes_back(ws, either):
+def test_a_workspace_that_a_command_removed_comes_back(ws, session):
     write_files(ws, TREE)
     before = snapshot(ws)
-    either.act(lambda: shutil.rmtree(ws))
-    either.undo()
+    session.act(lambda: shutil.rmtree(ws))
+    session.undo()
     assert snapshot(ws) == before
-    assert either.sh("rm top").changed == ("top",)
+    assert session.sh("rm top").changed == ("top",)
 
 
 def test_a_path_longer_than_the_kernel_takes_is_watched_and_undone(ws, session):
@@ -278,12 +262,10 @@ def test_a_path_longer_than_the_kernel_takes_is_watched_and_undone(ws, session):
     assert os.listdir(ws) == []
 
 
-def test_a_socket_is_named_as_not_covered(ws, session, monkeypatch):
-    monkeypatch.chdir(ws)
-    with socket.socket(socket.AF_UNIX) as server:
-        step = session.act(lambda: (write_files(ws, {"d/f": ""}), server.bind("d/socket")))
-    assert "d/socket (socket or device)" in step.notes[0]
-    assert "Left in place" in session.undo().text and os.listdir(ws / "d") == ["socket"]
+def test_a_socket_goes_and_comes_back(ws, either):
+    either.sh("""mkdir d; python -c 'import socket; socket.socket(socket.AF_UNIX).bind("d/socket")'""")
+    assert either.undo().ok and os.listdir(ws) == []
+    assert either.redo().ok and stat.S_ISSOCK((ws / "d/socket").lstat().st_mode)
 
 
 @pytest.mark.parametrize(
@@ -292,6 +274,7 @@ def test_a_socket_is_named_as_not_covered(ws, session, monkeypatch):
         "chmod -R u+w locked && rm -r locked",
         "chmod u+w locked && echo 1 > locked/new && rm -f locked/f && chmod u-w locked",
         "mkdir -p m/n && echo 1 > m/n/f && chmod -R a-w m",
+        "chmod u+w locked && mv locked/sub locked/moved 2> /dev/null; chmod u-w locked; mv locked other",
         "chmod u+w locked/f && echo 2 > locked/f && chmod u-w locked/f",
     ],
 )
@@ -350,3 +333,46 @@ def test_a_command_does_not_take_over_a_change_that_another_session_has_built_on
     first.act(command)
     first.undo()
     assert (ws / "f").read_text() == "3"
+
+
+def test_attributes_come_back(ws, either):
+    def attributes():
+        paths = (ws / name for name in snapshot(ws))
+        return {path: {name: os.getxattr(path, name) for name in os.listxattr(path)} for path in paths}
+
+    write_files(ws, {"changed": "1", "removed": "1", "d/f": "1", "plain": "1"})
+    for name in ("changed", "removed", "d"):
+        try:
+            os.setxattr(ws / name, "user.origin", name.encode())
+        except OSError:
+            unavailable("extended attributes")
+    before = attributes()
+    script = "os.setxattr('changed', 'user.origin', b'new'); os.setxattr('plain', 'user.added', b'1')"
+    step = either.sh(f'rm -r removed d; python -c "import os; {script}"')
+    assert step.changed == ("changed", "d/f", "plain", "removed")
+    after = attributes()
+    assert either.undo().ok and attributes() == before
+    assert either.redo().ok and attributes() == after
+
+
+@pytest.mark.parametrize("size", [30 << 20, 1 << 40])
+@pytest.mark.parametrize("command", ["rm disk", "printf new | dd of=disk conv=notrunc status=none"])
+def test_a_sparse_file_stays_sparse(base, ws, either, size, command):
+    with open(ws / "disk", "wb") as disk:
+        for offset in (0, size // 2):
+            os.pwrite(disk.fileno(), b"old", offset)
+        disk.truncate(size)
+    assert either.sh(command).notes == ()
+    assert either.undo().ok
+    with open(ws / "disk", "rb") as disk:
+        assert [os.pread(disk.fileno(), 4, offset) for offset in (0, size // 2)] == [b"old\0"] * 2
+    assert (ws / "disk").stat().st_size == size
+    assert sum(path.lstat().st_blocks for path in base.rglob("*")) * 512 < 15 << 20
+
+
+def test_links_that_several_steps_took_apart_come_back_as_links(ws, either):
+    write_files(ws, {"a": "1"})
+    os.link(ws / "a", ws / "b")
+    either.sh("rm a")
+    either.sh("rm b")
+    assert either.undo().ok and either.undo().ok and (ws / "a").samefile(ws / "b")

@@ -91,6 +91,8 @@ class ReversalComparison:
         if current and recorded and recorded.is_unread:
             status = nofollow.status_of(self._real(key))
             return current.is_folder if recorded.is_folder else same(status and Node.unread(status), recorded)
+        if current and recorded and current.is_file and current.is_unread:
+            return current.seems_like(recorded)
         return same(current, recorded) or git.only_refreshed(key, current, recorded, self._archive.store.read)
 
     def _leave_what_is_lost(self) -> None:

@@ -59,6 +59,10 @@ class Node(NamedTuple):
     def is_unread(self) -> bool:
         return len(self.content) != DIGEST_BYTES if self.is_file else self.is_folder and bool(self.content)
 
+    def seems_like(self, other: "Node") -> bool:
+        """For files of which only one could be read."""
+        return (self.mode, self.inode, self.modified) == (other.mode, other.inode, other.modified)
+
 
 class Delta(NamedTuple):
     """None stands for nothing at that path."""

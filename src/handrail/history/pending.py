@@ -93,7 +93,7 @@ class PendingLog:
         for count, (kind, path, _) in enumerate(self.records()):
             now = look(path)
             is_large = self.kept or (now and now.st_size > records.SMALL_BYTES)
-            if count == _QUICK_RECORDS or is_large or kind == records.BEFORE_LINKED:
+            if count == _QUICK_RECORDS or is_large or kind.startswith(records.BEFORE_LINKED):
                 return False
         return True
 

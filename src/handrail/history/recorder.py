@@ -48,7 +48,7 @@ class Recorder(ChangeObserver):
         self.see(path)
         seen = self._before[self._entry(path)]
         if node and seen and node.is_file and node.is_unread != seen.is_unread:
-            return (node.mode, node.inode, node.modified) == (seen.mode, seen.inode, seen.modified)
+            return node.seems_like(seen)
         return same(seen, node)
 
     def look_last_under(self, folder: str) -> None:

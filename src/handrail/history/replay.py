@@ -3,7 +3,7 @@
 import os
 import stat
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from handrail.core.paths import join, lineage
 from handrail.files import nofollow
@@ -94,16 +94,25 @@ class Replay:
                 del self._undecided[key]
             if kind == records.MOVED:
                 self._tally.move(key, self._key(value[0]), value[2])
-        elif kind == records.BEFORE_LINKED:
+        elif kind in (records.BEFORE_LINKED, records.BEFORE_LINKED_MODE):
             assert value
-            self._linked[value.inode] = self._saved(value)
+            seen = self._saved(self._with_first_mode(value), kind == records.BEFORE_LINKED_MODE)
+            if not (seen.only_mode and value.inode in self._linked):
+                self._linked[value.inode] = seen
             above = (look(path) for path in lineage(self._archive.names.real(key)))
             self._devices[value.inode] = next((found.st_dev for found in above if found), 0)
         elif kind in (records.AFTER, records.AGAIN):
             seen = self._seen[self._tally.at(key)]
             seen.is_settled, seen.left = kind == records.AFTER, value
         else:
-            self._note_before(self._tally.at(key), self._saved(value, kind == records.BEFORE_MODE))
+            state = value and self._with_first_mode(value)
+            self._note_before(self._tally.at(key), self._saved(state, kind == records.BEFORE_MODE))
+
+    def _with_first_mode(self, state: State) -> State:
+        """It may have been changed through another name."""
+        if (linked := self._linked.get(state.inode)) and linked.before:
+            _copy_mode(linked.before, state)
+        return state
 
     def _saved(self, state: State | None, only_mode: bool = False) -> _Seen:
         seen = _Seen(state, only_mode=only_mode)
@@ -122,18 +131,17 @@ class Replay:
                 self._found.earlier[entry.origin] = Delta(first.before, delta.after)
             self._seen[entry] = new
         elif old.only_mode and old.before and new.before and old is not new:
-            for name in ("mode", "gid", "attributes"):
-                setattr(new.before, name, getattr(old.before, name))
+            _copy_mode(old.before, new.before)
             self._seen[entry] = new
 
     def _find_other_names(self) -> None:
-        """A write through one name has changed what is under all."""
+        """A change through one name has changed what is under all."""
         for inode, path in names_of_inodes(self._archive.workspace, self._linked):
             entry, linked = self._tally.at(self._archive.names.key(path)), self._linked[inode]
             is_twin = (now := look(path)) and now.st_dev == self._devices[inode]
             if is_twin and (entry not in self._seen or self._seen[entry].only_mode):
                 assert linked.before
-                self._note_before(entry, _Seen(State(*linked.before.fields()), linked.digest))
+                self._note_before(entry, replace(linked, before=State(*linked.before.fields())))
 
     def _delta(self, key: str | None, seen: _Seen) -> Delta | None:
         if key is None:
@@ -202,6 +210,11 @@ class Replay:
         return self._last_alive is not None and bool(
             (now := look(path)) and now.st_ctime_ns > self._last_alive
         )
+
+
+def _copy_mode(source: State, target: State) -> None:
+    if stat.S_IFMT(source.mode) == stat.S_IFMT(target.mode):
+        target.mode, target.gid, target.attributes = source.mode, source.gid, source.attributes
 
 
 def _stamp(state: State) -> tuple[int, ...]:

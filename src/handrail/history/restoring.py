@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from handrail.core.paths import ancestors, holder_in, parent_of
 from handrail.files import nofollow
@@ -73,12 +73,13 @@ class _Restorer:
         self._shared = {edit.after.inode for edit in edits.values() if edit.after and edit.after.is_shared}
         self._written: dict[tuple[int, int, bytes], str] = {}
         self._gone: set[str] = set()
+        self._reused: set[str] = set()
         rules = IgnoreRules(archive.workspace)
         self._outputs = {path for path, edit in self._edits.items() if _is_output(path, edit.after, rules)}
 
     def run(self) -> None:
         """Parents come first in every pass but the last, in which folders may become read-only."""
-        for act in (self._recheck, self._clear, self._make, self._dress):
+        for act in (self._recheck, self._clear, self._reuse, self._make, self._dress):
             for path, (current, wanted) in self._edits.items():
                 try:
                     act(path, current, wanted)
@@ -108,21 +109,27 @@ class _Restorer:
             self._transaction.remove(path)
             self._gone.add(path)
 
+    def _reuse(self, path: str, current: Node | None, wanted: Node | None) -> None:
+        """Before anything is made, since a name that comes back may be a link to this."""
+        if not (current and wanted) or path in self._gone:
+            return
+        if not _is_the_same_file(current, wanted):
+            if not (current.is_shared and wanted.is_shared and current.inode == wanted.inode):
+                return
+            # It was written in place, and so under all its names, which may not all be in sight.
+            try:
+                self._transaction.overwrite(path, partial(self._archive.store.copy_to, wanted.content))
+            except PermissionError:
+                return
+        self._reused.add(path)
+        self._written[wanted.inode, wanted.mode, wanted.content] = path
+
     def _make(self, path: str, current: Node | None, wanted: Node | None) -> None:
-        if not wanted:
+        if wanted and not stat.S_ISLNK(wanted.mode):
+            self._final_modes[path] = _permissions(wanted)
+        if not wanted or path in self._reused:
             return
         current = None if path in self._gone else current
-        if not stat.S_ISLNK(wanted.mode):
-            self._final_modes[path] = _permissions(wanted)
-        if current and _is_the_same_file(current, wanted):
-            return
-        if current and current.is_shared and wanted.is_shared and current.inode == wanted.inode:
-            # It was written in place, and so under all its names, which may not all be in sight.
-            with suppress(PermissionError):
-                self._transaction.overwrite(
-                    path, lambda file: self._archive.store.copy_to(wanted.content, file)
-                )
-                return
         self._open_up(os.path.dirname(path))
         if wanted.is_folder:
             self._transaction.make_folder(path, 0o700)

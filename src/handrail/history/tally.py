@@ -84,12 +84,23 @@ class Tally:
             for key, delta in part.deltas.items():
                 entry = self.at(aside.get(part.source, "") + key[len(part.target) :])
                 if entry.delta and entry.delta.is_change:
-                    between = Delta(entry.delta.after, delta.before)
+                    first, last = (
+                        (delta, entry.delta) if _came_first(delta, entry.delta) else (entry.delta, delta)
+                    )
+                    between = Delta(first.after, last.before)
                     self._gaps += [] if same(*between) or is_same(key, between) else [entry]
-                    delta = Delta(entry.delta.before, delta.after)
+                    delta = Delta(first.before, last.after)
                 self.put(entry, delta)
         for part in sorted(parts[1:], key=lambda part: part.target):
             self.move(aside[part.source], part.target)
+
+
+def _came_first(delta: Delta, recorded: Delta) -> bool:
+    """A command becomes a step when it ends, and by then an earlier step may have built on its work."""
+    made, used = delta.after, recorded.before
+    if same(recorded.after, delta.before) or not (made and used and made.is_file and same(made, used)):
+        return False
+    return (delta.before.modified if delta.before else 0) <= made.modified == used.modified
 
 
 def combined(*steps: Parts) -> Parts:

@@ -16,6 +16,7 @@ from handrail.history.archive import Archive
 from handrail.history.nodes import Delta, Node
 from handrail.history.scan.index import Cover, Index, IndexRow
 from handrail.history.store import INLINE_BYTES
+from handrail.sandbox.supervisor.saved.contents import attributes_of
 
 UNLISTED = b"unlisted"
 """The content of a rebuildable folder, which the scan does not enter."""
@@ -170,7 +171,7 @@ class Scan:
             self.saw_names_change |= not git.repository_of(key)
             self._replace(key, old, None)
         elif (path := self._real(key)) != self._own_state:
-            node = Node.unread(status)._replace(inode=0, modified=0)
+            node = Node.unread(status)._replace(inode=0, modified=0, attributes=attributes_of(path))
             if old and old.node.is_folder:
                 # A command cannot put a folder out of undo's reach by planting a marker in it.
                 is_rebuildable = old.cover == Cover.REBUILDABLE
