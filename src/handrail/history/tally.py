@@ -1,6 +1,7 @@
 """Adds up changes and renames that followed each other, to what they come to in the end."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Self
 
 from handrail.core.paths import holder_in
@@ -30,7 +31,7 @@ class Tally:
         self.at = TallyEntry().at
         self._changed: dict[TallyEntry, None] = {}
         self._moved: dict[TallyEntry, None] = {}
-        self._gaps: list[TallyEntry] = []
+        self._gaps: dict[TallyEntry, list[Delta]] = {}
 
     @classmethod
     def of(cls, steps: Iterable[Parts], is_same: Callable[[str, Delta], bool] | None = None) -> "Tally":
@@ -53,7 +54,7 @@ class Tally:
 
     def gaps(self) -> set[str]:
         """The paths that someone else changed between two of the steps."""
-        return {path for entry in self._gaps if (path := entry.path())}
+        return {path for entry, gaps in self._gaps.items() if gaps and (path := entry.path())}
 
     def parts(self) -> Parts:
         whole = (entry for entry in self._moved if entry.has_moved_whole())
@@ -83,24 +84,33 @@ class Tally:
         for part in parts:
             for key, delta in part.deltas.items():
                 entry = self.at(aside.get(part.source, "") + key[len(part.target) :])
-                if entry.delta and entry.delta.is_change:
-                    first, last = (
-                        (delta, entry.delta) if _came_first(delta, entry.delta) else (entry.delta, delta)
-                    )
-                    between = Delta(first.after, last.before)
-                    self._gaps += [] if same(*between) or is_same(key, between) else [entry]
-                    delta = Delta(first.before, last.after)
-                self.put(entry, delta)
+                self.put(entry, self._joined(entry, delta, partial(is_same, key)))
         for part in sorted(parts[1:], key=lambda part: part.target):
             self.move(aside[part.source], part.target)
 
+    def _joined(self, entry: TallyEntry, delta: Delta, is_same: Callable[[Delta], bool]) -> Delta:
+        """A command becomes a step when it ends, so an earlier step may have built on its work."""
+        so_far = entry.delta
+        if not (so_far and so_far.is_change):
+            return delta
+        if not same(so_far.after, delta.before) and not is_same(between := Delta(so_far.after, delta.before)):
+            gaps = self._gaps.setdefault(entry, [])
+            for gap in gaps:
+                if same(gap.before, delta.before) and _made(delta, gap.after):
+                    gaps.remove(gap)
+                    return so_far
+            if _made(delta, so_far.before):
+                return Delta(delta.before, so_far.after)
+            gaps.append(between)
+        return Delta(so_far.before, delta.after)
 
-def _came_first(delta: Delta, recorded: Delta) -> bool:
-    """A command becomes a step when it ends, and by then an earlier step may have built on its work."""
-    made, used = delta.after, recorded.before
-    if same(recorded.after, delta.before) or not (made and used and made.is_file and same(made, used)):
+
+def _made(delta: Delta, file: Node | None) -> bool:
+    """Whether it wrote that very version, and not one like it."""
+    before, after = delta
+    if not (after and file and file.is_file and same(after, file)):
         return False
-    return (delta.before.modified if delta.before else 0) <= made.modified == used.modified
+    return (before.modified if before else 0) <= after.modified == file.modified
 
 
 def combined(*steps: Parts) -> Parts:

@@ -12,13 +12,13 @@ from handrail.files.watcher import WorkspaceFeed
 from handrail.history import pending
 from handrail.history.archive import Archive
 from handrail.history.churn import is_cache
-from handrail.history.nodes import Delta, Deltas, Node, decode, encode, same, unmoved
+from handrail.history.nodes import Delta, Deltas, Node, Part, decode, encode, same, unmoved
 from handrail.history.pending import PendingLog
 from handrail.history.replay import Found
 from handrail.history.scan.index import Index
 from handrail.history.scan.moved_in import without_arrivals
 from handrail.history.scan.scan import UNLISTED, Scan
-from handrail.history.tally import combined
+from handrail.history.tally import Tally, combined
 
 _MOST_ENTRIES_TRIED = 20_000
 _AS_IT_WAS = b"as it was"
@@ -98,11 +98,16 @@ class Scanner:
 
     def _less_other_steps(self, deltas: Deltas, since: int) -> Found:
         log, found = self._archive.log, Found()
-        theirs = combined(*(log.parts(step.id) for step in reversed(list(log.newest_first(since)))))
+        steps = [(step.is_shared, log.parts(step.id)) for step in log.newest_first(since)][::-1]
+        tally = Tally.of(parts for _, parts in steps)
+        theirs, gaps = tally.parts() or [Part({})], tally.gaps()
+        # Other scans may be out of order. Where that shows, only the steps that are exact count.
+        for part in combined(*(parts for is_shared, parts in steps if not is_shared))[:1]:
+            theirs[0].deltas.update({key: part.deltas[key] for key in gaps & part.deltas.keys()})
         moved = {key for part in theirs[1:] for key in (part.source, part.target)}
         own: Deltas = {}
         for key, delta in deltas.items():
-            if not (other := theirs and theirs[0].deltas.get(key)):
+            if not (other := theirs[0].deltas.get(key)):
                 own |= {} if holder_in(moved, key) else {key: delta}
                 continue
             first, last = Delta(delta.before, other.before), Delta(other.after, delta.after)

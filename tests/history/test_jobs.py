@@ -1,0 +1,169 @@
+"""What happens while a command runs: jobs, a person's edits, other sessions, and Handrail's death."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+from handrail import Toolbox
+from handrail.history import pending
+from handrail.history.project import history_folder
+from handrail.sandbox.supervisor.saved import records
+from support import bash, need_backend, processes_with, snapshot, until, write_files
+
+WAIT = "until [ -e go ]; do sleep 0.01; done"
+
+
+@pytest.fixture(params=["native", "landlock"])
+def backend(request):
+    need_backend(request.param)
+    return request.param
+
+
+@pytest.fixture
+async def box(ws, backend):
+    async with Toolbox(ws, mode="bypass", sandbox=backend) as box:
+        yield box
+
+
+def texts(ws):
+    return {name: held.decode() for name, (_, held) in snapshot(ws).items() if name != "go"}
+
+
+def has_finished_with(path):
+    """Whether a listener has noted what a command left there, as it does in a lull."""
+    folder = f"{history_folder(str(path.parent))}/pending"
+    for name in pending.log_names(folder) if os.path.isdir(folder) else ():
+        if records.AFTER.encode() in (data := Path(folder, name).read_bytes()):
+            return bytes(path) in data.rpartition(records.AFTER.encode())[2]
+    return False
+
+
+@asynccontextmanager
+async def in_mid_command(box, first, then="true"):
+    """`first` writes the file f."""
+    call = asyncio.ensure_future(bash(box, f"{first}; {WAIT}; {then}"))
+    await until(lambda: has_finished_with(box.workspace / "f"))
+    yield
+    (box.workspace / "go").touch()
+    assert (await call).ok
+
+
+async def start(box, command):
+    return (await bash(box, command, background=True)).data["job"]
+
+
+async def let_end(box, job):
+    (box.workspace / "go").touch()
+    await box.call("job_output", {"job": job, "wait": 30})
+
+
+async def steps(box):
+    return [(step["kind"], step["changed"]) for step in (await box.call("history", {})).data["steps"]][::-1]
+
+
+async def test_a_jobs_steps_go_with_its_call_and_leave_the_persons_edits(ws, box):
+    await bash(box, "echo 1 > earlier")
+    job = await start(box, f"echo 1 > first; {WAIT}; echo 1 > second")
+    await until((ws / "first").exists)
+    assert (await steps(box))[-1][1] == ["first"]
+    write_files(ws, {"mine": "1"})
+    await let_end(box, job)
+    assert (await steps(box))[-1][1] == ["second"]
+    assert (await box.undo()).ok and texts(ws).keys() == {"earlier", "mine"}
+    assert (await box.redo()).ok and texts(ws).keys() == {"earlier", "mine", "first", "second"}
+
+
+async def test_going_back_covers_what_a_job_did_after_that_step(ws, box):
+    job = await start(box, f"{WAIT}; echo job >> f; echo 1 > late")
+    step = (await bash(box, "echo call > f")).data["step"]
+    (ws / "go").touch()
+    await until((ws / "late").exists)
+    await let_end(box, job)
+    assert (await box.undo(back_to=step)).ok and texts(ws) == {"f": "call\n"}
+
+
+async def test_a_file_that_a_job_holds_open_is_a_conflict(ws, box):
+    job = await start(box, f"exec 3> log; echo 1 >&3; touch begun; {WAIT}; echo 2 >&3")
+    await until((ws / "begun").exists)
+    refused = await box.undo()
+    assert not refused.ok and "still running is at work on: " in refused.text and "log" in refused.text
+    await let_end(box, job)
+    assert texts(ws) == {"begun": "", "log": "1\n2\n"}
+    assert (await box.undo()).ok and texts(ws) == {}
+
+
+async def test_a_jobs_last_changes_are_recorded_on_closing(ws, listens, nap):
+    options = {"mode": "bypass", "sandbox": "native" if listens else "off"}
+    async with Toolbox(ws, **options) as box:
+        await start(box, f"{WAIT}; echo 1 > log; {nap}")
+        (ws / "go").touch()
+        await until((ws / "log").exists)
+    async with Toolbox(ws, **options) as box:
+        assert await steps(box) == [("job", ["log"] if listens else ["go", "log"])]
+
+
+async def test_what_a_scan_found_while_a_job_ran_is_undone_only_when_named(ws):
+    async with Toolbox(ws, mode="bypass", sandbox="off") as box:
+        await bash(box, "echo 1 > earlier")
+        await let_end(box, await start(box, f"{WAIT}; echo 1 > log"))
+        assert "undo it by number" in (await box.undo()).text and texts(ws).keys() == {"earlier", "log"}
+        assert (await box.undo(back_to=1)).ok and texts(ws).keys() == {"earlier"}
+
+
+async def test_a_persons_edit_of_what_the_command_wrote_is_a_conflict(ws, box):
+    write_files(ws, {"f": "old"})
+    async with in_mid_command(box, "echo command > f"):
+        write_files(ws, {"f": "mine"})
+    assert "would be lost: f" in (await box.undo()).text and texts(ws) == {"f": "mine"}
+    assert (await box.undo(force=True)).ok and texts(ws) == {"f": "old"}
+    assert (await box.redo()).ok and texts(ws) == {"f": "mine"}
+
+
+@pytest.mark.parametrize("then", ["echo again > f", "rm f"])
+async def test_a_persons_edit_that_the_command_then_overwrote_comes_back(ws, box, then):
+    write_files(ws, {"f": "old"})
+    async with in_mid_command(box, "echo command > f", then):
+        write_files(ws, {"f": "mine"})
+    assert (await box.undo()).ok and texts(ws) == {"f": "mine"}
+    assert "would be lost: f" in (await box.undo()).text and texts(ws) == {"f": "mine"}
+    assert (await box.undo(force=True)).ok and texts(ws) == {"f": "old"}
+
+
+async def test_going_back_over_another_sessions_edit_in_mid_command(ws, box):
+    write_files(ws, {"f": "old\n"})
+    async with Toolbox(ws, mode="bypass") as other, in_mid_command(box, "echo one >> f", "echo three >> f"):
+        await bash(other, "echo two >> f")
+    assert (await box.undo()).ok and texts(ws) == {"f": "old\none\ntwo\n"}
+    assert (await box.undo(back_to=0)).ok and texts(ws) == {"f": "old\n"}
+
+
+DOOMED = """
+import sys
+from handrail import BlockingToolbox
+with BlockingToolbox(".", mode="bypass", sandbox=sys.argv[1]) as box:
+    box.call("bash", {"command": sys.stdin.read()})
+"""
+
+
+async def test_after_kill_9_in_mid_command_a_plain_undo_takes_back_that_command(ws, backend, nap):
+    write_files(ws, {"big": b"x" * 300_000, "d/a": "1", "f": "old"})
+    before = snapshot(ws)
+    with subprocess.Popen([sys.executable, "-c", DOOMED, backend], cwd=ws, stdin=subprocess.PIPE) as doomed:
+        doomed.stdin.write(f"rm big; mv d e; echo 2 > e/a; echo new > f; touch begun; {nap}".encode())
+        doomed.stdin.close()
+        try:
+            await until((ws / "begun").exists)
+        finally:
+            doomed.kill()
+    await until(lambda: not processes_with(nap))
+    write_files(ws, {"mine": "1"})
+    async with Toolbox(ws, mode="bypass", sandbox=backend) as box:
+        result = await box.undo()
+        assert result.ok and (await steps(box))[0][0] == "interrupted", result.text
+    (ws / "mine").unlink()
+    assert snapshot(ws) == before
