@@ -134,12 +134,13 @@ async def test_a_persons_edit_that_the_command_then_overwrote_comes_back(ws, box
     assert (await box.undo(force=True)).ok and texts(ws) == {"f": "old"}
 
 
-async def test_going_back_over_another_sessions_edit_in_mid_command(ws, box):
-    write_files(ws, {"f": "old\n"})
+@pytest.mark.parametrize("step", [0, 1])
+async def test_going_back_over_another_sessions_edit_in_mid_command(ws, box, step):
+    await bash(box, "echo old > f")
     async with Toolbox(ws, mode="bypass") as other, in_mid_command(box, "echo one >> f", "echo three >> f"):
         await bash(other, "echo two >> f")
     assert (await box.undo()).ok and texts(ws) == {"f": "old\none\ntwo\n"}
-    assert (await box.undo(back_to=0)).ok and texts(ws) == {"f": "old\n"}
+    assert (await box.undo(back_to=step)).ok and texts(ws) == ({"f": "old\n"} if step else {})
 
 
 DOOMED = """

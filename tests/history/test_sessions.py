@@ -1,7 +1,6 @@
 """Scanned commands that run while other sessions change the same files. The order of events is scripted."""
 
 import random
-from contextlib import suppress
 
 import pytest
 
@@ -45,11 +44,11 @@ def test_undo_spares_an_edit_that_another_session_made_in_mid_step(ws, sessions)
     assert (ws / "f").read_text() == ""
 
 
-def test_a_command_whose_only_change_was_built_on_is_gone_back_over(ws, sessions):
+def test_a_command_whose_only_change_was_built_on_keeps_its_place(ws, sessions):
     one, other, _ = sessions
-    step = one.act(lambda: (append(ws / "f", "a"), edit(other, "f", "B")))
-    assert step.changed == ("f",)
-    one.undo(back_to=0)
+    one.act(lambda: (append(ws / "f", "a"), edit(other, "f", "B")))
+    other.undo()
+    one.undo()
     assert (ws / "f").read_text() == ""
 
 
@@ -65,22 +64,20 @@ def test_undo_says_when_a_step_may_hold_another_commands_changes(ws, sessions):
     assert "some of theirs" not in later.undo().text
 
 
-def test_going_back_over_a_command_that_still_runs_is_refused(ws, sessions):
+def test_going_back_over_a_command_that_still_runs_loses_nothing(ws, sessions):
     one, other, _ = sessions
     edit(other, "f", "A")
     running = begin(one)
     append(ws / "f", "b")
     edit(other, "f", "C")
-    with pytest.raises(Failed, match="would be lost: f"):
-        other.undo(back_to=0)
-    assert (ws / "f").read_text() == "AbC"
-    one.history.finish(running)
     other.undo(back_to=0)
-    assert (ws / "f").read_text() == ""
+    assert one.history.finish(running).id is None and (ws / "f").read_text() == ""
+    other.redo()
+    assert (ws / "f").read_text() == "AbC"
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_in_any_order_no_undo_takes_another_sessions_edit(ws, sessions, seed):
+@pytest.mark.parametrize("seed", range(20))
+def test_in_any_order_no_undo_takes_another_sessions_edit_and_going_back_works(ws, sessions, seed):
     chance, start, running, edits = random.Random(seed), snapshot(ws), {}, {}
     for number in range(40):
         session, name, move = chance.choice(sessions), chance.choice("fg"), chance.random()
@@ -100,13 +97,12 @@ def test_in_any_order_no_undo_takes_another_sessions_edit(ws, sessions, seed):
         return {word for name in "fg" for word in (ws / name).read_text().split()}
 
     last = snapshot(ws)
-    with suppress(Failed):
-        sessions[0].undo(back_to=0)
-        assert snapshot(ws) == start
-        sessions[0].redo()
+    sessions[0].undo(back_to=0)
+    assert snapshot(ws) == start
+    sessions[0].redo()
     assert snapshot(ws) == last
-    for step in sessions[0].history.steps(100):
+    for step in sessions[0].history.steps(100)[2:]:
         before = words()
-        with suppress(Failed):
-            sessions[0].undo(step.id)
+        sessions[0].undo(step.id)
         assert len({edits[word] for word in before - words() if word in edits}) <= 1
+    assert snapshot(ws) == start

@@ -1,6 +1,6 @@
 """Makes steps of what this session's commands have changed, and of what a killed session left behind."""
 
-import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -184,15 +184,15 @@ class Collector:
         storage = self._storage
         storage.scanner.update(others)
         heading = replace(self._heading(draft, storage.archive.log.newest()), scanned=tuple(others))
-        return PendingLog.create(storage.logs, pending.SCAN + os.urandom(8).hex(), heading)
+        return PendingLog.create(storage.logs, f"{pending.SCAN}{time.time_ns():016x}", heading)
 
     def _collect_scan(self, log: PendingLog, draft: DraftStep) -> list[str]:
         scanner = self._storage.scanner
         scanner.update(log.heading.scanned or ())
         with self._storage.archive.database:
-            found, notes = scanner.take(log)
+            parts, notes = scanner.take(log)
             draft.is_shared |= scanner.overlaps(log)
-            notes += self._record(draft, found, log.name)
+            notes += self._record(draft, Found(parts), log.name)
         log.discard()
         return notes
 
@@ -237,9 +237,9 @@ class Collector:
         if found.earlier:
             order = draft.order and draft.order - _TIE
             before = DraftStep(draft.kind, draft.title, draft.call_id, order=order, session=draft.session)
-            archive.log.record(before, unmoved(found.earlier))
+            self._storage.record(before, unmoved(found.earlier))
         parts = without_churn(found.parts, archive.store)
-        archive.log.record(draft, parts, token, may_grow=isinstance(draft, Checkpoint))
+        parts = self._storage.record(draft, parts, token, may_grow=isinstance(draft, Checkpoint))
         if isinstance(draft, Checkpoint):
             draft.parts = combined(draft.parts, parts)
         return remarks_on(archive, parts, found.refused)

@@ -60,7 +60,7 @@ def transact(
             if draft.kind is StepKind.CALL:
                 recorder.refuse_loss(parts)
                 notes += remarks_on(archive, parts, {})
-            archive.log.record(draft, parts, transaction.token, may_grow=True)
+            parts = storage.record(draft, parts, transaction.token, may_grow=True)
         storage.prune()
     return parts, notes
 

@@ -18,7 +18,7 @@ from handrail.sandbox.supervisor.saved import records
 from handrail.sandbox.supervisor.saved.records import State
 
 SCAN = "scan"
-"""The name of a scan's log starts with this."""
+"""The name of a scan's log is this, and the time at which it began."""
 _QUICK_RECORDS = 12
 _MOST_SPARES = 8
 

@@ -8,20 +8,27 @@ import time
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.events import Notify
+from handrail.core.ports.history import StepKind
 from handrail.core.settings import HistorySettings
 from handrail.files.committer.journal import Journal
 from handrail.files.state import private_folder
 from handrail.files.watcher import WorkspaceWatcher
 from handrail.history.archive import DATABASE_NAME, Archive
+from handrail.history.following import Checkpoint
 from handrail.history.lock import WorkspaceLock
+from handrail.history.log import DraftStep
 from handrail.history.names import PathKeys
+from handrail.history.nodes import Deltas, Parts, unmoved
 from handrail.history.pending import drop_scans
 from handrail.history.project import JOURNAL_NAME, LOCK_NAME, ProjectHistory, history_folder
 from handrail.history.pruning import prune
+from handrail.history.scan.noticed import Noticed, open_scans
 from handrail.history.scan.scanner import Scanner
+from handrail.history.tally import combined
 
 FAULTS = (OSError, sqlite3.Error, HandrailError)
 _SLICE_SECONDS = 0.1
@@ -146,6 +153,28 @@ class Storage:
         """For an undo that brings back what was in it."""
         os.makedirs(self.names.workspace, exist_ok=True)
         self.claim_workspace()
+
+    def record(self, draft: DraftStep, parts: Parts, token: str = "", may_grow: bool = False) -> Parts:
+        """As `Log.record`. What scanned commands did before to the same paths is recorded first.
+
+        Gives the parts, with what was found of the draft's own call.
+        """
+        archive, own = self.archive, Deltas()
+        for place, log in enumerate(open_scans(self.logs) if parts else ()):
+            if log.name == token:
+                continue
+            earlier, heading = Noticed(archive.database, log).give_way(parts[0].deltas), log.heading
+            if place:
+                continue  # The oldest scan has seen all that the others have.
+            if isinstance(draft, Checkpoint) and draft.scan and draft.scan.name == log.name:
+                own = earlier
+            else:
+                kind = StepKind.JOB if heading.order else StepKind.CALL
+                theirs = DraftStep(kind, heading.title, heading.call_id, order=heading.order, is_shared=True)
+                archive.log.record(replace(theirs, session=heading.session), unmoved(earlier))
+        parts = combined(unmoved(own), parts)
+        archive.log.record(draft, parts, token, may_grow)
+        return parts
 
     def prune(self) -> None:
         """What was recorded is safe already, so a failure here is only reported."""

@@ -141,6 +141,11 @@ class Index:
             yield os.fsdecode(row[0] + row[1]), IndexRow._make(row[2:])
 
 
+def node_at(database: HistoryDatabase, key: str) -> Node | None:
+    found = database.read("SELECT node FROM files WHERE folder = ? AND name = ?", _split(key)).fetchone()
+    return decode(found[0]) if found else None
+
+
 def _split(key: str) -> tuple[bytes, bytes]:
     folder, slash, name = os.fsencode(key).rpartition(b"/")
     return folder + slash, name
