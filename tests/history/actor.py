@@ -9,7 +9,7 @@ import random
 import stat
 import sys
 
-NAMES = ("a", "b", "c", "out", "x.log", "odd\n\udcff")
+NAMES = ("a", "b", "e", "out", "x.log", "odd\n\udcff")
 SIZES = (1, 1, 1, 1, 9_000, 40_000)
 """In words of 8 bytes. The log and the database each hold contents up to some size themselves."""
 CWD, EXCHANGE = -100, 2

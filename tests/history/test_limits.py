@@ -57,7 +57,9 @@ REBUILDABLE = {"node_modules": "index.js", "env": "pyvenv.cfg", "target": "CACHE
 
 
 @pytest.mark.parametrize("folder", REBUILDABLE)
-def test_a_rebuildable_folder_that_does_not_fit_is_let_go_and_the_undo_says_so(ws, open_session, listens, folder):
+def test_a_rebuildable_folder_that_does_not_fit_is_let_go_and_the_undo_says_so(
+    ws, open_session, listens, folder
+):
     write_files(ws, {f"{folder}/{REBUILDABLE[folder]}": "", f"{folder}/lib/big": TOO_LARGE, "source": "1"})
     session = open_session(listens=listens, max_bytes=MIB)
     step = session.sh(f"rm -r {folder} source")

@@ -35,12 +35,7 @@ class Model:
         self.after_step = {0: self.tree()}
 
     def tree(self):
-        work, names = self.ws / "work", {}
-        tree = snapshot(work)
-        for name in sorted(tree):
-            first = names.setdefault((work / name).lstat().st_ino, name)
-            tree[name] = (tree[name][0], hash(tree[name][1]), first if os.environ.get("LINKS") else "")
-        return tree
+        return {name: (mode, hash(held)) for name, (mode, held) in snapshot(self.ws / "work").items()}
 
     async def newest(self):
         steps = (await self.box.call("history", {"limit": 1})).data["steps"]
@@ -175,7 +170,7 @@ class Model:
 async def test_undo_and_redo_pass_through_the_trees_that_were_seen(ws, backend, seed):
     if backend != "off":
         need_backend(backend)
-    start = {"a/a/a": "1", "a/b": b"2" * 300_000, "b/c": "3", "c": b"4" * 70_000, "out/x.log": "5"}
+    start = {"a/a/a": "1", "a/b": b"2" * 300_000, "b/e": "3", "e": b"4" * 70_000, "out/x.log": "5"}
     write_files(ws / "work", start)
     write_files(ws, {".gitignore": "out/\n*.log\n", "mine/a": "mine"})
     shutil.copy(ACTOR, ws)

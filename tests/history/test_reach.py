@@ -37,7 +37,9 @@ async def test_paths_that_an_escalation_opens_are_covered(ws, outside, backend):
     async with Toolbox(ws, mode="accept_edits", sandbox=backend, approver=Answers("once")) as box:
         for command, opened in commands.items():
             before = snapshot(outside)
-            result = await bash(box, f"cd {outside} && {command}", escalate={"write": [str(outside / opened)]})
+            result = await bash(
+                box, f"cd {outside} && {command}", escalate={"write": [str(outside / opened)]}
+            )
             assert result.ok and not result.data["exit_code"], (command, result.text)
             await assert_undone_and_redone(box, outside, before)
 

@@ -376,3 +376,23 @@ def test_links_that_several_steps_took_apart_come_back_as_links(ws, either):
     either.sh("rm a")
     either.sh("rm b")
     assert either.undo().ok and either.undo().ok and (ws / "a").samefile(ws / "b")
+
+
+@pytest.mark.parametrize("command", ["echo 2 >> a; mv d e", "chmod 600 a; mv d e", "mv d e; rm a e/twin"])
+def test_a_file_with_a_name_in_a_folder_that_moved_comes_back_as_one(ws, either, command):
+    write_files(ws, {"d/twin": "1"})
+    os.link(ws / "d/twin", ws / "a")
+    before = snapshot(ws)
+    either.sh(command)
+    assert either.undo().ok and snapshot(ws) == before and (ws / "a").samefile(ws / "d/twin")
+
+
+@pytest.mark.parametrize("start", [{}, {"d": "a file"}])
+def test_going_back_over_a_persons_file_that_a_later_step_removed(ws, session, start):
+    write_files(ws, start)
+    session.sh("rm -f d; mkdir d")
+    write_files(ws, {"d/mine": "1"})
+    session.sh("rm d/mine")
+    with pytest.raises(Failed, match="would be lost: d"):
+        session.undo(back_to=0)
+    assert session.undo(back_to=0, force=True).ok and (ws / ("d" if start else "d/mine")).is_file()

@@ -57,6 +57,7 @@ class ReversalComparison:
             if not (self._is_undo and delta.before is None and git.object_store_of(key)):
                 self._compare(key, delta)
         self._leave_what_is_lost()
+        self._leave_out_what_has_no_folder()
         for key, (current, wanted) in sorted(self._edits.items(), reverse=True):
             if is_folder(current) and not is_folder(wanted):
                 self._remove_strangers(key)
@@ -108,6 +109,14 @@ class ReversalComparison:
             del self._edits[key]
             self.conflicts.discard(key)
 
+    def _leave_out_what_has_no_folder(self) -> None:
+        """Someone put it, between two of the steps, into a folder that is to become a file again."""
+        files = {key for key, (_, wanted) in self._edits.items() if wanted and not wanted.is_folder}
+        for key, (current, wanted) in list(self._edits.items()):
+            if wanted and holder_in(files, key.rpartition("/")[0]):
+                self.conflicts.add(key)
+                self._edits[key] = Delta(current, None)
+
     def _remove_strangers(self, folder: str) -> None:
         """What is in a folder that is to go, but was not put there by the step."""
         waiting = [folder]
@@ -127,10 +136,11 @@ class ReversalComparison:
         return is_of_git or is_cache(key, node) or key.rpartition("/")[0] in self._unlisted
 
     def _provide_parents(self, key: str) -> None:
-        """A folder that someone has removed or replaced since is a conflict, as a file is."""
+        """A folder that someone has removed or replaced since, or that is to go, is a conflict, as a file is."""
         while (key := key.rpartition("/")[0]) and not (key in self._edits and self._edits[key].after):
             status = nofollow.status_of(self._real(key))
-            if status and stat.S_ISDIR(status.st_mode) and not holder_in(self._lifted, key):
+            is_staying = key not in self._edits and not holder_in(self._lifted, key)
+            if status and stat.S_ISDIR(status.st_mode) and is_staying:
                 return
             self.conflicts.add(key)
             self._edits[key] = Delta(self._node(key), Node(0o40755, os.getuid(), os.getgid(), 0, b""))

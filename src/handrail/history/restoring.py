@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import partial
 
 from handrail.core.paths import ancestors, holder_in, parent_of
 from handrail.files import nofollow
@@ -18,11 +18,11 @@ from handrail.files.committer.transaction import (
     new_symlink,
 )
 from handrail.files.nofollow import Parent
-from handrail.files.walk import names_of_inodes
 from handrail.history.archive import Archive
 from handrail.history.ignoring import IgnoreRules
-from handrail.history.nodes import Delta, Deltas, Node, Parts, is_folder, same
+from handrail.history.nodes import Delta, Deltas, Node, Parts, is_folder
 from handrail.history.recorder import Recorder
+from handrail.history.twins import Twins
 from handrail.sandbox.supervisor.saved.contents import set_attributes
 
 
@@ -31,14 +31,18 @@ def restore(archive: Archive, transaction: Transaction, recorder: Recorder, part
     real, moves = archive.names.real, sorted(parts[1:], key=lambda part: part.target, reverse=True)
     unsteady = {real(key) for part in parts for key in (part.target, *part.deltas) if key}
     lifted = {}
+    twins = Twins(archive, recorder, parts)
+    # A file that is put right in place changes under its names in the other parts too.
+    transaction.announce(real(key) for part in parts for key, edit in part.deltas.items() if edit.before)
     for part in moves:
-        _Restorer(archive, transaction, recorder, part.deltas).run()
+        _Restorer(archive, transaction, recorder, part.deltas, twins).run()
         path = real(part.target)
         shelf = next(at for at in ancestors(path) if at == archive.workspace or not holder_in(unsteady, at))
         lifted[real(part.source)] = aside = transaction.temporary_name(shelf)
         _move(transaction, path, aside)
+        twins.moved(path, aside)
     if parts:
-        _Restorer(archive, transaction, recorder, parts[0].deltas).run()
+        _Restorer(archive, transaction, recorder, parts[0].deltas, twins).run()
     for path, aside in sorted(lifted.items()):
         _move(transaction, aside, path)
 
@@ -64,14 +68,15 @@ def _closed_mode(folder: str) -> int:
 
 
 class _Restorer:
-    def __init__(self, archive: Archive, transaction: Transaction, recorder: Recorder, edits: Deltas) -> None:
+    def __init__(
+        self, archive: Archive, transaction: Transaction, recorder: Recorder, edits: Deltas, twins: Twins
+    ) -> None:
         self._archive = archive
         self._transaction = transaction
         self._recorder = recorder
         self._edits = {archive.names.real(key): edits[key] for key in sorted(edits)}
         self._final_modes: dict[str, int] = {}
-        self._shared = {edit.after.inode for edit in edits.values() if edit.after and edit.after.is_shared}
-        self._written: dict[tuple[int, int, bytes], str] = {}
+        self._twins = twins
         self._gone: set[str] = set()
         self._reused: set[str] = set()
         rules = IgnoreRules(archive.workspace)
@@ -122,7 +127,7 @@ class _Restorer:
             except PermissionError:
                 return
         self._reused.add(path)
-        self._written[wanted.inode, wanted.mode, wanted.content] = path
+        self._twins.note(path, wanted)
 
     def _make(self, path: str, current: Node | None, wanted: Node | None) -> None:
         if wanted and not stat.S_ISLNK(wanted.mode):
@@ -157,11 +162,11 @@ class _Restorer:
             self._transaction.place(path, new_symlink(os.fsdecode(wanted.content)), replacing)
         elif not wanted.is_file:
             self._transaction.place(path, new_node(wanted.mode), replacing)
-        elif twin := self._twin(wanted):
+        elif twin := self._twins.find(wanted, self._edits):
             self._transaction.place(path, new_hard_link(twin), replacing)
         else:
             self._write(path, wanted, replacing)
-            self._written[wanted.inode, wanted.mode, wanted.content] = path
+            self._twins.note(path, wanted)
 
     def _write(self, path: str, wanted: Node, replacing: os.stat_result | None) -> None:
         def fill(file: int) -> None:
@@ -182,27 +187,6 @@ class _Restorer:
             self._transaction.write(path, fill, dress, replacing)
         finally:
             os.close(old[0])
-
-    def _twin(self, wanted: Node) -> str | None:
-        """Another name of the file that `wanted` was a hard link to."""
-        if wanted.inode not in self._shared:
-            return None
-        if written := self._written.get((wanted.inode, wanted.mode, wanted.content)):
-            return written
-        others = (path for path in self._other_names.get(wanted.inode, ()) if path not in self._edits)
-        return next((path for path in others if same(self._recorder.node(path, keep=0), wanted)), None)
-
-    @cached_property
-    def _other_names(self) -> dict[int, list[str]]:
-        """Those that it still has, and those that a later step took and an undo may have given back."""
-        archive, found = self._archive, dict[int, list[str]]()
-        former = archive.log.names_of(self._shared)
-        former = [
-            (inode, archive.names.real(key)) for inode, key in former if archive.names.is_reachable(key)
-        ]
-        for inode, path in (*names_of_inodes(archive.workspace, self._shared), *former):
-            found.setdefault(inode, []).append(path)
-        return found
 
     def _open_up(self, folder: str) -> None:
         """Make a read-only folder of the user's own writable until the end."""
