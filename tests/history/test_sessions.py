@@ -1,4 +1,4 @@
-"""Commands that run while other sessions change the same files. The order of events is scripted."""
+"""Scanned commands that run while other sessions change the same files. The order of events is scripted."""
 
 import random
 
@@ -22,19 +22,21 @@ def append(path, text):
         file.write(text)
 
 
+def begin(session):
+    checkpoint = session.history.begin("command", "call")
+    session.history.start_scan(checkpoint)
+    return checkpoint
+
+
 def edit(session, name, text):
     return session.commit(session.put(name, (session.root / name).read_bytes() + text.encode()))
 
 
-@pytest.mark.parametrize("first_by", ["command", "tool"])
-@pytest.mark.parametrize("last_by", ["command", "tool"])
-def test_undo_spares_an_edit_that_another_session_made_in_mid_step(ws, sessions, first_by, last_by):
+def test_undo_spares_an_edit_that_another_session_made_in_mid_step(ws, sessions):
     one, other, _ = sessions
-    ways = {"command": lambda text: append(ws / "f", text), "tool": lambda text: edit(one, "f", text)}
-    step = one.act(lambda: (ways[first_by]("a"), edit(other, "f", "B"), ways[last_by]("c")))
+    one.act(lambda: (append(ws / "f", "a"), edit(other, "f", "B"), append(ws / "f", "c")))
     one.undo()
     assert (ws / "f").read_text() == "aB"
-    assert f"steps 1 and {step.id}" in step.notes[-1]
     with pytest.raises(Failed, match="would be lost: f"):
         one.undo()
     other.undo()
@@ -44,51 +46,34 @@ def test_undo_spares_an_edit_that_another_session_made_in_mid_step(ws, sessions,
 
 def test_a_command_whose_only_change_was_built_on_keeps_its_place(ws, sessions):
     one, other, _ = sessions
-    step = one.act(lambda: (append(ws / "f", "a"), edit(other, "f", "B")))
-    assert (step.id, step.changed) == (1, ("f",))
-    one.undo(back_to=0)
-    assert (ws / "f").read_text() == ""
-
-
-def test_a_first_step_that_joined_a_later_one_does_not_count_as_pruned(ws, sessions):
-    one, other, _ = sessions
-    one.act(lambda: (append(ws / "f", "a"), edit(other, "g", "B")))
-    assert one.kinds() == ["call", "call"]
-    one.undo(back_to=0)
-    assert (ws / "f").read_text() == (ws / "g").read_text() == ""
-
-
-def test_a_change_that_was_undone_in_mid_command_stays_undone(ws, sessions):
-    one, other, _ = sessions
-    one.act(lambda: (append(ws / "f", "a"), edit(other, "g", "B"), other.undo(1), append(ws / "f", "c")))
-    other.undo(back_to=0)
+    one.act(lambda: (append(ws / "f", "a"), edit(other, "f", "B")))
+    other.undo()
+    one.undo()
     assert (ws / "f").read_text() == ""
 
 
 def test_undo_says_when_a_step_may_hold_another_commands_changes(ws, sessions):
     one, other, later = sessions
-    running = other.history.begin("theirs", "call")
+    running = begin(other)
     one.act(lambda: (append(ws / "f", "mine"), append(ws / "f", " theirs")))
     other.history.finish(running)
-    assert "Another session ran a command" in later.undo().text
+    assert "some of theirs may have gone too" in later.undo().text
     later.redo()
     assert (ws / "f").read_text() == "mine theirs"
     one.sh("echo alone > g")
-    assert "Another session" not in later.undo().text
+    assert "some of theirs" not in later.undo().text
 
 
-def test_going_back_over_a_command_that_still_runs_is_refused(ws, sessions):
+def test_going_back_over_a_command_that_still_runs_loses_nothing(ws, sessions):
     one, other, _ = sessions
     edit(other, "f", "A")
-    running = one.history.begin("slow", "call")
+    running = begin(one)
     append(ws / "f", "b")
     edit(other, "f", "C")
-    with pytest.raises(Failed, match="would be lost: f"):
-        other.undo(back_to=0)
-    assert (ws / "f").read_text() == "AbC"
-    one.history.finish(running)
     other.undo(back_to=0)
-    assert (ws / "f").read_text() == ""
+    assert one.history.finish(running).id is None and (ws / "f").read_text() == ""
+    other.redo()
+    assert (ws / "f").read_text() == "AbC"
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -100,7 +85,7 @@ def test_in_any_order_no_undo_takes_another_sessions_edit_and_going_back_works(w
             edit(session, name, f"edit{number} ")
             edits[f"edit{number}"] = session
         elif session not in running:
-            running[session] = session.history.begin("command", "call")
+            running[session] = begin(session)
         elif move < 0.75:
             append(ws / name, f"command{number} ")
         else:

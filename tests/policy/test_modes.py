@@ -239,3 +239,24 @@ def test_only_an_undo_of_a_whole_repository_may_write_its_hooks_and_config(bench
     assert judge.decide(folder, head, *controls).verdict == "deny"
     assert judge.decide(head, *controls, Restore()).verdict == "deny"
     assert judge.decide(folder, judge.writing(f"{top}/HEAD"), *controls, Restore()).verdict == "deny"
+
+
+def test_without_a_listener_the_sandbox_lifts_no_prompt_while_a_file_has_no_copy(bench, ws):
+    judge = bench("accept_edits", "landlock")
+    judge.unsaved = (f"{ws}/huge.img",)
+    asked = judge.run("make")
+    assert asked.verdict == "ask" and "huge.img" in asked.reasons[0] and "max_bytes" in asked.remedies[0]
+
+
+@pytest.mark.parametrize("backend", ["landlock", "off"])
+def test_a_persons_command_is_refused_where_a_deny_rule_cannot_be_enforced(bench, ws, backend):
+    write_files(ws, {"secrets/key": "k", ".env": "K=1", "open.txt": "o"})
+    wanted = {"bash job.sh": "deny", "grep -r k .": "deny", "cat open.txt": "allow"}
+    judge = bench(backend=backend, deny=["read(secrets/**)"])
+    assert {line: judge.run(line, by_person=True).verdict for line in wanted} == wanted
+    for lenient in (
+        bench(backend=backend),
+        bench(backend="native", deny=["read(secrets/**)"]),
+        bench(backend=backend, deny=["read(secrets/**)"], sandbox={"accept_weaker": True}),
+    ):
+        assert lenient.run("bash job.sh", by_person=True).verdict == "allow"

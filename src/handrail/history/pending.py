@@ -18,7 +18,7 @@ from handrail.sandbox.supervisor.saved import records
 from handrail.sandbox.supervisor.saved.records import State
 
 SCAN = "scan"
-"""The name of a scan's log starts with this."""
+"""The name of a scan's log is this, and the time at which it began."""
 _QUICK_RECORDS = 12
 _MOST_SPARES = 8
 
@@ -93,7 +93,7 @@ class PendingLog:
         for count, (kind, path, _) in enumerate(self.records()):
             now = look(path)
             is_large = self.kept or (now and now.st_size > records.SMALL_BYTES)
-            if count == _QUICK_RECORDS or is_large or kind == records.BEFORE_LINKED:
+            if count == _QUICK_RECORDS or is_large or kind.startswith(records.BEFORE_LINKED):
                 return False
         return True
 
