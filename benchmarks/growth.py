@@ -173,7 +173,7 @@ async def idle(workspace: Path, size: int) -> Cost:
 
 
 LINEAR: dict[str, tuple[Case, int]] = {
-    "files: open, checkpoint, search": (files, 5000),
+    "files: open, change, search": (files, 5000),
     "files: change all, undo": (files_changed, 2000),
     "rules": (rules, 100),
     "calls": (calls, 1000),

@@ -73,7 +73,7 @@ async def run(trial: Trial) -> None:
 
 
 async def on_a_tree(heart: Heartbeat, box: Toolbox) -> None:
-    await heart.call("first checkpoint", box, "bash", command="touch first")
+    await heart.call("first change", box, "bash", command="touch first")
     await heart.call("grep", box, "grep", pattern="word", limit=2000)
     await heart.call("glob", box, "glob", pattern="**/*.txt", limit=2000)
     await heart.call("a shell glob", box, "bash", command="wc -l tree/*/*7.txt")

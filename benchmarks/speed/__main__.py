@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import cases, service
+from benchmarks.speed import cases, listener, service
 
 
 async def report(title, rows):
@@ -29,6 +29,8 @@ async def main(sizes):
         cases.make_tree(tiny := scratch / "tiny", 1)
         missed = await report("A fresh process", cases.in_a_fresh_process(tiny, scratch))
         missed |= await report("Over MCP", cases.over_mcp(tiny))
+        for backend in ("native", "landlock"):
+            missed |= await report(f"The listener on {backend}", listener.stopped_calls(scratch, backend))
         for files in sizes:
             cases.make_tree(root := scratch / str(files), files)
             os.sync()

@@ -41,7 +41,7 @@ def calling(box, tool, arguments):
 
 
 async def on_a_tree(root):
-    for name in ("first checkpoint", "reopening"):
+    for name in ("first session", "reopening"):
         started = time.perf_counter()
         async with Toolbox(root, mode="accept_edits") as box:
             await calling(box, "read", {"path": "small.txt"})()

@@ -24,11 +24,9 @@ OPENING = [
 
 
 async def through_the_service(root):
-    """`root` has no history yet."""
     reading = process(HANDRAIL, "exec", "--", "true", cwd=root)
     changing = process(HANDRAIL, "exec", "-c", "echo $RANDOM > out.txt", cwd=root)
     stop_services()
-    yield Row("exec that starts it, and the first checkpoint", await seconds_of(changing))
     for name, step in {"reads": reading, "changes a file": changing}.items():
         times = [await seconds_of(step) for _ in range(5) if stop_services()]
         yield Row(f"exec that starts it, and {name}", median(times))

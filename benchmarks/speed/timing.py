@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 class Row(NamedTuple):
     name: str
-    seconds: float
+    seconds: float | None
     baseline: float | None = None
     most: float | None = None
     """The ratio past which the run fails."""
@@ -19,6 +19,8 @@ class Row(NamedTuple):
         return bool(self.most and self.seconds / self.baseline > self.most)
 
     def __str__(self):
+        if self.seconds is None:
+            return f"  {self.name}"
         ratio = (
             f"{self.seconds / self.baseline:.2f}x of {self.baseline * 1000:.2f} ms" if self.baseline else ""
         )
