@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from handrail.core.effects import Escalate
-from handrail.core.paths import is_within, within_any
+from handrail.core.paths import is_within, outermost, within_any
 from handrail.core.ports.sandbox import Launch, Masks
 from handrail.sandbox.backends.base import Driver
 from handrail.sandbox.layout import Layout, Profile
@@ -34,7 +34,7 @@ def short_lived_layout(
     if not missing and not files:
         return layout, None
     if not driver.mounts:
-        placeholders = Placeholders(missing)
+        placeholders = Placeholders(outermost(missing))
         return Layout(driver.spec, profile), placeholders.land
     folders = TemporaryFolders(missing, files, driver.spec.scratch)
     profile = replace(profile, temporary_folders=folders.describe(masks.hidden))
