@@ -1,6 +1,8 @@
 """What does not fit in the history: it is not destroyed, or the result says that it was."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -116,3 +118,28 @@ def test_a_large_file_that_is_opened_for_writing_again_and_again_is_copied_once(
 def test_a_config_with_the_former_limit_for_ignored_files_opens(base, ws):
     write_files(base, {"config/handrail/config.toml": "[history]\nmax_ignored_file_bytes = 5\nkeep_days = 7"})
     assert Toolbox(ws).settings.history.keep_days == 7
+
+
+UNDER_ANOTHER_LISTENER = """
+import ctypes, os, struct, sys
+from handrail import BlockingToolbox
+
+libc, allow_all = ctypes.CDLL(None), ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+seccomp, no_new_privileges, set_filter, new_listener = {"x86_64": 317}.get(os.uname().machine, 277), 38, 1, 8
+libc.prctl(no_new_privileges, 1, 0, 0, 0)
+assert libc.syscall(seccomp, set_filter, new_listener, struct.pack("HP", 1, ctypes.addressof(allow_all))) > 0
+
+for most in sys.argv[1:]:
+    with BlockingToolbox(".", mode="accept_edits", settings={"history": {"max_bytes": int(most)}}) as box:
+        print(repr(box.call("bash", {"command": "python -c \\"open('big', 'w')\\""}).text))
+        print(os.path.getsize("big"), box.run(box.toolbox.undo()).ok, os.path.getsize("big"))
+"""
+
+
+def test_with_no_listener_the_sandbox_lifts_the_prompt_only_if_the_scan_has_a_copy_of_all(ws):
+    need_backend()
+    write_files(ws, {"big": TOO_LARGE})
+    command = [sys.executable, "-c", UNDER_ANOTHER_LISTENER, str(MIB), str(8 * MIB)]
+    asked, untouched, _, undone = subprocess.check_output(command, cwd=ws, text=True).splitlines()
+    assert "undo has no copy of big" in asked
+    assert (untouched, undone) == (f"{2 * MIB} False {2 * MIB}", f"0 True {2 * MIB}")

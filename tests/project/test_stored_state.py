@@ -2,6 +2,7 @@
 
 Each folder holds a project, its config and its state, as Handrail left them in /srv. The number
 is that of the history's schema; all other formats are at version 1. `N-steps` has steps of every kind.
+`3-moves` has a moved folder, a job's step, and the log of a command that was cut short.
 """
 
 import json
@@ -125,3 +126,28 @@ def test_steps_of_every_kind_are_undone_by_number(base, handrail):
         assert snapshot(project) == tree, step
         assert "left" not in tree or (project / "left").samefile(project / "right")
     assert tree == {"notes.txt": file(b"one\n"), **folders("src")}
+
+
+@pytest.mark.parametrize("handrail", [STORED / "3-moves"], ids=["3-moves"], indirect=True)
+def test_a_moved_folder_a_job_and_a_commands_log_are_listed_and_undone(base, handrail):
+    steps = json.loads(handrail("history", "--json"))[::-1]
+    assert [(step["kind"], step["undone"], step["changed"]) for step in steps] == [
+        ("call", False, ["lib", "lib/inner/a.txt", "src"]),
+        ("job", False, ["job.txt"]),
+        ("call", False, ["large.txt", "left", "right"]),
+        ("call", True, ["dropped.txt"]),
+        ("undo", False, ["dropped.txt"]),
+        ("interrupted", False, ["notes.txt"]),
+    ]
+    assert json.loads(handrail("doctor", "--json"))["databases"] == []
+    for _ in range(4):
+        handrail("undo")
+    project = base / "srv/project"
+    assert {name: held for name, (_, held) in snapshot(project).items() if held} == {
+        "src/inner/a.txt": b"a\n",
+        "notes.txt": b"one\n",
+        "large.txt": b"y\n" * 135_000,
+        "left": b"both\n",
+        "right": b"both\n",
+    }
+    assert (project / "left").samefile(project / "right")

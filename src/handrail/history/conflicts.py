@@ -136,7 +136,7 @@ class ReversalComparison:
         return is_of_git or is_cache(key, node) or key.rpartition("/")[0] in self._unlisted
 
     def _provide_parents(self, key: str) -> None:
-        """A folder that someone has removed or replaced since, or that is to go, is a conflict, as a file is."""
+        """A folder that someone has removed or replaced since is a conflict. So is one that was to go."""
         while (key := key.rpartition("/")[0]) and not (key in self._edits and self._edits[key].after):
             status = nofollow.status_of(self._real(key))
             is_staying = key not in self._edits and not holder_in(self._lifted, key)
