@@ -6,7 +6,7 @@ import pytest
 
 from handrail.core.errors import Failed
 from handrail.history.history import Step
-from support import snapshot, unavailable, write_files
+from support import snapshot, unavailable, wait_for_file_clock, write_files
 
 TREE = {"src/a.py": "a\n", "src/deep/b.bin": bytes(range(256)), "big": b"x" * 300_000, "top": "top\n"}
 COMMANDS = [
@@ -24,6 +24,7 @@ COMMANDS = [
     "cp -p top t && echo TOP > top && touch -r t top && rm t",
     "echo more >> big && : > top",
     "mv src lib && echo 2 >> lib/a.py && mv lib/deep out && rm out/b.bin && mkdir src && mv big src",
+    "mv top backup && cp backup top",
     "ln top twin && echo through >> twin && rm twin",
 ]
 
@@ -31,6 +32,7 @@ COMMANDS = [
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_is_undone_and_redone_exactly(ws, each, command):
     write_files(ws, TREE)
+    wait_for_file_clock()
     before = snapshot(ws)
     assert each.sh(command).notes == ()
     after = snapshot(ws)

@@ -24,4 +24,4 @@ def without_arrivals(real: Callable[[str], str], deltas: Deltas, since_ns: int) 
         while key in deltas and key not in staying and not deltas[key].before:
             staying.add(key)
             key = key.rpartition("/")[0]
-    return {key: delta for key, delta in deltas.items() if key not in staying}, arrivals
+    return {key: delta for key, delta in deltas.items() if delta.is_change and key not in staying}, arrivals

@@ -33,12 +33,13 @@ class Noticed:
         self._database.write(f"INSERT OR {on_conflict} INTO noticed VALUES (?, ?, ?)", values)
 
     def take(self) -> Deltas:
+        """Some may have come to nothing."""
         database, deltas = self._database, Deltas()
         for path, before in database.read(
             "SELECT path, before FROM noticed WHERE scan = ?", (self._log.name,)
         ):
             delta = Delta(before and decode(before), node_at(database, key := os.fsdecode(path)))
-            if delta.is_change and not _is_one_file(*delta):
+            if not _is_one_file(*delta):
                 deltas[key] = delta
         database.write("DELETE FROM noticed WHERE scan = ?", (self._log.name,))
         return deltas

@@ -75,7 +75,7 @@ class Scan:
 
     def _start_slice(self) -> None:
         self.befores: dict[str, Node | None] = {}
-        """Each path that has changed, as it was."""
+        """Each path that has changed or has another file, as it was."""
         self.touched: set[str] = set()
         """The rebuildable folders in which the watcher saw a change."""
         self.passed_over: list[str] = []
@@ -235,7 +235,9 @@ class Scan:
             self._index.drop(key, old)
         is_only_kept_now = old and new and old.cover == Cover.TOO_LARGE and old[:3] == new[:3]
         is_only_seen_now = not old and within_any(key, self._newly_listed)
-        if Delta(before, after).is_change and not (is_only_kept_now or is_only_seen_now):
+        # Of a file that gave way to its like, it matters that it was here: it may turn up under a new name.
+        is_news = Delta(before, after).is_change or (old and new and old.inode != new.inode)
+        if is_news and not (is_only_kept_now or is_only_seen_now):
             self.befores.setdefault(key, before)
         # A write through one hard link raises no event for the others.
         for inode in {node.inode for node in (before, after) if node and node.is_shared}:
