@@ -1,5 +1,8 @@
 """The masks that the listener keeps on `landlock`, against files that the tests make."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from support import snapshot, write_files
@@ -157,6 +160,18 @@ def test_swapping_during_a_call_gains_nothing(guarded, ws, swapped):
     before = snapshot(ws / "sub")
     assert what_works(guarded, SWAPS[swapped] + RACE) == ["opened refused"]
     assert snapshot(ws / "sub") == before
+
+
+class TestInSharedMemory:
+    """Commands may write all over /dev/shm, which Landlock cannot take back for one folder."""
+
+    @pytest.fixture
+    def ws(self):
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+            yield Path(folder)
+
+    def test_swapping_gains_nothing_there_either(self, guarded, ws):
+        test_swapping_during_a_call_gains_nothing(guarded, ws, "path")
 
 
 def test_the_listener_and_its_logs_are_out_of_reach(guarded, base):

@@ -2,7 +2,6 @@
 
 import os
 
-from handrail.core.paths import is_within
 from handrail.core.ports.sandbox import SandboxSpec
 
 _OLD_MASKS = "A job that is already running keeps the masks that it started with."
@@ -70,11 +69,6 @@ def of_landlock(spec: SandboxSpec, abi: int, has_listener: bool) -> tuple[str, .
             "Commands cannot use openat2, make a Landlock sandbox of their own, or work below a folder that "
             "they may not enter. A program that they may run but not read cannot change files, nor read any "
             "while the workspace has a hidden one.",
-        ),
-        (
-            any(is_within(tree, "/dev/shm") for tree in (spec.workspace, *spec.writable, *spec.own)),
-            "Commands can write anywhere in /dev/shm, so masks and undo do not hold there. Keep the "
-            "workspace and Handrail's state elsewhere.",
         ),
         (True, "The process list, /dev/shm, System V IPC and your terminals are shared with the host."),
         (True, "There is no private /tmp: only programs that heed TMPDIR can make temporary files."),

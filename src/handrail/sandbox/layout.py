@@ -109,7 +109,12 @@ class Layout:
         """Of each tree, whether changes to it are saved. The innermost one decides."""
         own_tmp = ["/tmp"] if mounts and self.has_private_tmp else []
         trees = dict.fromkeys(() if self.profile.offline else (*self.writable, *self.profile.write), True)
-        return trees | dict.fromkeys((*self.private, *own_tmp, "/dev", "/proc", "/sys"), False)
+        # Without mounts all of /dev/shm is open, so what guards a folder there has to take in the rest.
+        shared = {
+            "/dev/shm": not mounts
+            and any(is_within(tree, "/dev/shm") for tree in trees if tree not in self.private)
+        }
+        return shared | trees | dict.fromkeys((*self.private, *own_tmp, "/dev", "/proc", "/sys"), False)
 
     def socket_folders(self) -> list[str]:
         """Where any Unix socket may be connected to. A workspace that is a whole home holds the user's."""

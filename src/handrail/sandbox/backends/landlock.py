@@ -79,7 +79,7 @@ class Landlock(Driver):
 
 
 def _without_writing(grants: list[Grant], layout: Layout) -> list[Grant]:
-    free = (*layout.private, "/dev/shm")
+    free = [tree for tree, is_covered in layout.covered(mounts=False).items() if not is_covered]
     return [
         (at, "write through the listener" if access == "write" and at not in free else access)
         for at, access in grants
