@@ -20,7 +20,7 @@ from handrail.sandbox.supervisor.saved.records import State
 _LARGEST_DIFFED = 8 * 1024 * 1024
 _UNSEEN_NS = 1_000_000_000
 """How long a command may have lived after the last sign of it in its log."""
-_SOMEONE_ELSES = b"changed since"
+_SOMEONE_ELSES, _NOT_SAVED = b"changed since", b"not saved"
 
 
 @dataclass
@@ -124,14 +124,14 @@ class Replay:
 
     def _note_before(self, entry: TallyEntry, new: _Seen) -> None:
         old = self._seen.setdefault(entry, new)
-        if old.is_settled:
+        if old.only_mode and old.before and new.before and old is not new:
+            _copy_mode(old.before, new.before)
+            self._seen[entry] = new
+        elif old.is_settled:
             delta = Delta(self._before(old), _as_left(old.left))
             if entry.origin and delta.is_change:
                 first = self._found.earlier.get(entry.origin, delta)
                 self._found.earlier[entry.origin] = Delta(first.before, delta.after)
-            self._seen[entry] = new
-        elif old.only_mode and old.before and new.before and old is not new:
-            _copy_mode(old.before, new.before)
             self._seen[entry] = new
 
     def _find_other_names(self) -> None:
@@ -164,6 +164,8 @@ class Replay:
             return None if is_unchanged else Delta(before, _as_left(seen.left))
         if after and after.is_file and not seen.is_settled and self._changed_after_its_death(real):
             after = after if same(before, after) else after._replace(content=_SOMEONE_ELSES)
+        if before and before.is_unread and same(before, after):
+            before = before._replace(content=_NOT_SAVED)  # It was written, and then given its old time.
         return Delta(before, after)
 
     def _mode_delta(self, key: str, seen: _Seen) -> Delta | None:
@@ -171,6 +173,8 @@ class Replay:
         after = self._reader.node(self._archive.names.real(key), keep=0)
         if not after or stat.S_IFMT(after.mode) != stat.S_IFMT(seen.before.mode):
             return None
+        if seen.is_settled and seen.left and not after.is_shared:
+            after = after._replace(mode=seen.left.mode)
         return Delta(Node.of(seen.before, after.content), after)
 
     def _is_untouched(self, key: str, seen: _Seen) -> bool:
@@ -188,7 +192,9 @@ class Replay:
         if kept and now.st_ctime_ns == state.changed:
             self._log.keep_spare(state)
             return True
-        return os.path.samestat(kept, now) if kept else _stamp(State.of(now)) == _stamp(state)
+        if kept:
+            return os.path.samestat(kept, now)
+        return _stamp(State.of(now)) == _stamp(state) and state.changed in (0, now.st_ctime_ns)
 
     def _before(self, seen: _Seen) -> Node | None:
         state = seen.before
@@ -236,7 +242,7 @@ def _is_as_left(path: str, now: Node | None, left: State | None) -> bool:
     if same(now, _as_left(left)):
         return True
     with suppress(OSError), nofollow.Parent(path) as (folder, name):
-        file, status = nofollow.open_regular(folder, name)
+        file, _ = nofollow.open_regular(folder, name)
         with open(file, "rb", buffering=0):
-            return now.mode == left.mode and contents.glance(file, status.st_size) == left.content
+            return now.mode == left.mode and contents.glance(file) == left.content
     return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 import os
 import stat
 import time
@@ -26,9 +25,12 @@ class Keeper:
         self.log = os.open(path, os.O_RDWR | os.O_APPEND)
         heading = next(records.read(self.log))[1][0]
         self._may_lose: bool = heading["no_undo"]
-        self._room: list[int] = [heading["max_bytes"], heading["max_bytes"] // 2]
+        self._room: list[int] = [heading["max_bytes"]] * 2
+        self._half_room = self._room[0] // 2
         """For a person's files, and for what is rebuildable. So the second never crowds out the first."""
-        self._rebuildables = Rebuildables(heading["workspace"])
+        self._in_place: list[tuple[str, int, int]] = []
+        """The files that were copied to be written, each with its change time and the room that it took."""
+        self.rebuildables = Rebuildables(heading["workspace"])
         self._kept = 0
         self._linked: dict[int, str] = {}
         """By inode, the files that are kept by a hard link."""
@@ -44,26 +46,36 @@ class Keeper:
         pinned = place.pin()
         assert place.status and place.path
         state = State.of(place.status)
-        state.rebuildable = self._rebuildables.depth(place.path, stat.S_ISDIR(state.mode))
+        state.rebuildable = self.rebuildables.depth(place.path, stat.S_ISDIR(state.mode))
         if stat.S_ISLNK(state.mode):
             state.content = os.fsencode(os.readlink("", dir_fd=place.pinned))
         else:
             state.attributes = contents.attributes_of(pinned)
         return state
 
-    def save(self, place: Place, is_going: bool, may_lose: bool = False) -> State:
-        """Raises if its content can neither be kept nor let go. With `is_going` the file loses its name."""
+    def has_room_to_spare(self) -> bool:
+        return self._room[0] > self._half_room + records.SMALL_BYTES
+
+    def save(self, place: Place, is_going: bool, may_lose: bool = False, is_own: bool = False) -> State:
+        """Raises if its content can neither be kept nor let go.
+
+        With `is_going` the file loses its name. With `is_own` it is a person's, wherever it lies now.
+        """
         state = self.describe(place)
+        state.rebuildable *= not is_own
         assert place.status and place.path
         if not stat.S_ISREG(state.mode):
             return state
         cost, share = contents.used_bytes(place.status), bool(state.rebuildable)
         try:
-            if cost > self._room[share]:
+            if cost > self._room[share] and (share or cost > self._room_less_untouched()):
                 raise failure(errno.EFBIG)
             state.content = self._keep(place, state, is_going)
             self._room[share] -= cost
+            if not (is_going or share) and isinstance(state.content, str):
+                self._in_place.append((place.path, place.status.st_ctime_ns, cost))
         except OSError as error:
+            state.changed = place.status.st_ctime_ns
             if not (may_lose or self._may_lose or state.rebuildable):
                 self.note(records.REFUSED, place.path, error.errno)
                 raise failure(errno.EDQUOT) from None
@@ -92,6 +104,16 @@ class Keeper:
         os.rename(copy, self._linked.pop(place.status.st_ino))
         place.status = os.stat(place.pin())
 
+    def _room_less_untouched(self) -> int:
+        """A file that was opened for writing and is as it was will not be in the step."""
+        while self._in_place:
+            path, changed, cost = self._in_place.pop()
+            try:
+                self._room[0] += cost * (os.lstat(path).st_ctime_ns == changed)
+            except OSError:
+                continue
+        return self._room[0]
+
     def _keep(self, place: Place, state: State, is_going: bool) -> bytes | str:
         may_link = is_going and state.links == 1
         try:
@@ -103,7 +125,7 @@ class Keeper:
         try:
             if state.size <= records.SMALL_BYTES:
                 return os.pread(file, state.size, 0)
-            is_quiet = not is_being_written(file)
+            is_quiet = contents.has_writer(file) is False
             if may_link and is_quiet and (name := self._link(place)):
                 return name
             return self._copy_or_reuse(file, state, is_quiet).rpartition("/")[2]
@@ -149,13 +171,3 @@ class Keeper:
     def _new_path(self) -> str:
         self._kept += 1
         return f"{self._path}-{self._kept}"
-
-
-def is_being_written(file: int) -> bool:
-    """Whether anyone has it open or mapped for writing, as the kernel then gives no lease. Yes, in doubt."""
-    try:
-        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except OSError:
-        return True
-    fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-    return False

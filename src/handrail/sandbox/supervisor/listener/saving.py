@@ -10,7 +10,7 @@ import time
 from ..saved import contents, records
 from ..saved.records import State
 from ..saved.tree import Branch
-from .keeping import Keeper, is_being_written
+from .keeping import Keeper
 from .place import Place
 from .stop import statistics_of
 
@@ -27,6 +27,14 @@ class Known(Branch):
     """What the command left there, once it has finished with it."""
     kept: tuple[State, int] | None = None
     """A large file as it was saved, with its change time."""
+    was_own = False
+    """It has been moved whole from where nothing is rebuildable."""
+
+    def is_own(self) -> bool:
+        known: Known | None = self
+        while known and not known.was_own:
+            known = known.parent
+        return known is not None
 
 
 class Call:
@@ -96,7 +104,7 @@ class Saver:
         self.keeper.unshare(place)
         status = place.status
         if status and status.st_nlink > 1 and status.st_ino not in self._linked:
-            state = self.keeper.save(place, is_going=False)
+            state = self.keeper.save(place, is_going=False, is_own=self._root.at(place.path).is_own())
             self.keeper.note(records.BEFORE_LINKED, place.path, state.fields())
             self._linked[status.st_ino] = state
         self._save(place, is_going=False)
@@ -115,9 +123,12 @@ class Saver:
         known = self._root.at(place.path)
         if known.noted == records.BEFORE:
             self._save(place, is_going=False)
-        elif not known.noted:
+            return
+        if not known.noted:
             self.keeper.note(records.BEFORE_MODE, place.path, self.keeper.describe(place).fields())
-            known.noted = records.BEFORE_MODE
+        elif known.left is not _OPEN:
+            self.keeper.note(records.AGAIN, place.path)
+        known.noted, known.left, self.unsettled[known] = records.BEFORE_MODE, _OPEN, self.call
 
     def before_linking(self, source: Place, target: Place) -> None:
         self._save_mode(source)  # A change through the new name would change this one.
@@ -128,17 +139,18 @@ class Saver:
         assert source.path and target.path
         if not source.status or (target.status and os.path.samestat(source.status, target.status)):
             return
-        is_small = source.status.st_size <= records.SMALL_BYTES
-        is_saved = self._root.at(source.path).noted == records.BEFORE
-        if not exchange and not stat.S_ISDIR(source.status.st_mode) and (is_small or is_saved):
+        status, known = source.status, self._root.at(source.path)
+        is_small = status.st_size <= records.SMALL_BYTES and status.st_mode & stat.S_IRUSR
+        is_cheap = known.noted == records.BEFORE or (is_small and self.keeper.has_room_to_spare())
+        if not exchange and not stat.S_ISDIR(status.st_mode) and is_cheap:
             self._save(source, is_going=False)
             self._save(target, is_going=True)
             return
         if not exchange:
             self.before_removing(target)
-        self.keeper.note(records.MOVING, source.path, (target.path, source.status.st_ino, exchange))
-        ends = self._root.at(source.path), self._root.at(target.path)
-        self._moves.append((*ends, source.status.st_ino, exchange, self.call))
+        known.was_own |= not self.keeper.rebuildables.depth(source.path, stat.S_ISDIR(status.st_mode))
+        self.keeper.note(records.MOVING, source.path, (target.path, status.st_ino, exchange))
+        self._moves.append((known, self._root.at(target.path), status.st_ino, exchange, self.call))
 
     def follow_moves(self) -> bool:
         """Note the outcome of the renames that were let through. True if one has just been made."""
@@ -162,7 +174,7 @@ class Saver:
             return
         if path is not None:
             try:
-                state = _look(path)
+                state = _look(path, with_content=known.noted == records.BEFORE)
             except OSError:
                 return
             if state and state.changed:
@@ -185,7 +197,7 @@ class Saver:
         self._start(log)
         os.close(old.log)
         for known, call in unsettled.items():
-            if path := known.path():
+            if known.noted == records.BEFORE and (path := known.path()):
                 self._carry(path, known.kept, call)
 
     def _carry(self, path: str, kept: tuple[State, int] | None, call: Call) -> None:
@@ -211,10 +223,11 @@ class Saver:
         assert place.path
         known = self._root.at(place.path)
         if known.noted != records.BEFORE or (known.left is not _OPEN and not _is_as_left(place, known)):
-            linked = place.status and self._linked.get(place.status.st_ino)
-            self._note_before(
-                records.BEFORE, place, linked or (place.status and self.keeper.save(place, is_going))
-            )
+            self.keeper.rebuildables.expect(place.path)
+            state = self._linked.get(place.status.st_ino) if place.status else None
+            if place.status and not state:
+                state = self.keeper.save(place, is_going, is_own=known.is_own())
+            self._note_before(records.BEFORE, place, state)
         elif known.left is not _OPEN:
             self.keeper.note(records.AGAIN, place.path)
         known.left, self.unsettled[known] = _OPEN, self.call
@@ -237,7 +250,7 @@ def _inode_at(path: str | None) -> int | None:
     return place.status and place.status.st_ino
 
 
-def _look(path: str) -> State | None:
+def _look(path: str, with_content: bool) -> State | None:
     """With `changed` set if the file may still change with no further stop."""
     try:
         place = Place.at(path)
@@ -248,7 +261,7 @@ def _look(path: str) -> State | None:
             return None
         raise
     try:
-        return _glance_at(place)
+        return _glance_at(place) if with_content or not place.status else State.of(place.status)
     finally:
         place.close()
 
@@ -262,8 +275,8 @@ def _glance_at(place: Place) -> State | None:
     elif stat.S_ISREG(state.mode):
         file = os.open(pinned, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            state.changed = is_being_written(file)
-            state.content = None if state.changed else contents.glance(file, os.fstat(file).st_size)
+            state.changed = contents.has_writer(file) is not False
+            state.content = None if state.changed else contents.glance(file)
         finally:
             os.close(file)
     return state

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import marshal
 import os
 import sys
-from fcntl import ioctl
 from hashlib import sha256
 
 TYPE_CHECKING = False
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _CHUNK_BYTES = 1024 * 1024
-_GLANCE_BYTES = 128 * 1024
-_CLONE = 0x40049409
+_LARGEST_GLANCED_THROUGH = 4 * 1024 * 1024
+_CLONE, _SIGURG = 0x40049409, 23
 _USERS_ATTRIBUTES = ("user.", "system.posix_acl_")
 
 
@@ -44,7 +44,7 @@ def copy(source: int, target: int, size: int) -> None:
     """Into an empty file. The two share their blocks where the file system can do that."""
     try:
         if sys.platform == "linux":
-            ioctl(target, _CLONE, source)
+            fcntl.ioctl(target, _CLONE, source)
             return
     except OSError:
         pass
@@ -55,12 +55,26 @@ def copy(source: int, target: int, size: int) -> None:
     os.ftruncate(target, size)
 
 
-def glance(file: int, size: int) -> bytes:
-    """The SHA-256 of a small file. Of a large one only the size and both ends count."""
-    if size <= 2 * _GLANCE_BYTES:
-        return sha256(os.pread(file, size, 0)).digest()
-    ends = os.pread(file, _GLANCE_BYTES, 0) + os.pread(file, _GLANCE_BYTES, size - _GLANCE_BYTES)
-    return sha256(size.to_bytes(8) + ends).digest()
+def glance(file: int) -> bytes:
+    """The SHA-256 of a small file. Of a large one only the inode, the size and the time count."""
+    status = os.fstat(file)
+    if status.st_size <= _LARGEST_GLANCED_THROUGH:
+        return sha256(os.pread(file, status.st_size, 0)).digest()
+    return sha256(b"%d %d %d" % (status.st_ino, status.st_size, status.st_mtime_ns)).digest()
+
+
+def has_writer(file: int) -> bool | None:
+    """Whether anyone has it open or mapped for writing, as the kernel then gives no lease. None in doubt."""
+    if sys.platform != "linux":
+        return None
+    try:
+        # A writer that comes just now makes the kernel send us a signal. This one does nothing.
+        fcntl.fcntl(file, fcntl.F_SETSIG, _SIGURG)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return error.errno == errno.EAGAIN or None
+    fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    return False
 
 
 def attributes_of(file: int | str) -> bytes:

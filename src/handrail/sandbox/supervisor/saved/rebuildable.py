@@ -7,7 +7,7 @@ _MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
 
 
 class Rebuildables:
-    """Each folder is judged once, so removing or planting a marker later makes no difference."""
+    """Each folder is judged once, so removing a marker later makes no difference."""
 
     def __init__(self, workspace: str) -> None:
         self._workspace = workspace.rstrip("/") + "/"
@@ -24,6 +24,11 @@ class Rebuildables:
         for folder in reversed(unknown):
             self._depths[folder] = depth = depth + 1 if depth else int(self._is_one(folder))
         return depth + 1 if depth and not is_folder else depth
+
+    def expect(self, path: str) -> None:
+        """It is about to be made. A marker does not count for what was in its folder before."""
+        if path.endswith(_MARKERS):
+            self.depth(path, False)
 
     def _is_one(self, folder: str) -> bool:
         if self._workspace.startswith(folder + "/"):
