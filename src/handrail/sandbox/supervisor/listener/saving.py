@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
 import stat
 import time
@@ -15,6 +16,7 @@ from .place import Place
 from .stop import failure, statistics_of
 
 _LONGEST_CALL_SECONDS = 2.0
+_LONGEST_MODE_SECONDS = 0.2
 _LARGEST_SAVED_AGAIN = 16 * 1024 * 1024
 """Of a file that stays open across a cut and keeps changing, such as a log."""
 _OPEN = ("open",)
@@ -57,6 +59,8 @@ class Saver:
         self._start(log)
         self._calls: dict[int, Call] = {}
         self.call = Call(0)
+        self._former_log = -1
+        self._mode_call: Call | None = None
 
     def _start(self, log: str) -> None:
         self.keeper = Keeper(log)
@@ -106,7 +110,7 @@ class Saver:
         self._save(place, is_going=False)
 
     def before_changing_mode(self, place: Place) -> None:
-        status = place.status
+        status, self._mode_call = place.status, self.call
         is_linked = status and status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
         if status and is_linked and place.path and status.st_ino not in self._linked_modes:
             self.keeper.note(records.BEFORE_LINKED_MODE, place.path, self.keeper.describe(place).fields())
@@ -182,17 +186,43 @@ class Saver:
 
     def cut(self, log: str) -> None:
         """Go on in another log. What is still being written is saved there anew."""
-        while self._moves:
+        while self._moves or self._is_changing_mode():
             self.follow_moves()
             time.sleep(0.001)
         for known in list(self.unsettled):
             self.settle(known)
         unsettled, old = self.unsettled, self.keeper
         self._start(log)
-        os.close(old.log)
+        self._close_former_log()
+        self._former_log = old.log
         for known, call in unsettled.items():
             if path := known.path():
                 self._carry(path, known.kept, call)
+
+    def _is_changing_mode(self) -> bool:
+        call = self._mode_call
+        return bool(
+            call and time.monotonic() - call.began < _LONGEST_MODE_SECONDS and not call.has_returned()
+        )
+
+    def must_wait(self) -> bool:
+        """After a cut the host looks at what the command has left. It keeps the old log locked until then."""
+        if self._former_log >= 0:
+            try:
+                fcntl.flock(self._former_log, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+            self._close_former_log()
+        return False
+
+    def close(self) -> None:
+        self._close_former_log()
+        os.close(self.keeper.log)
+
+    def _close_former_log(self) -> None:
+        if self._former_log >= 0:
+            os.close(self._former_log)
+            self._former_log = -1
 
     def _carry(self, path: str, kept: tuple[State, int] | None, call: Call) -> None:
         try:
@@ -211,6 +241,8 @@ class Saver:
         finally:
             place.close()
         self._note_before(records.CARRIED, place, state)
+        if state and state.links > 1 and stat.S_ISREG(state.mode):
+            self._linked.setdefault(state.inode, state)
         self.unsettled[self._root.at(path)] = call
 
     def _save(self, place: Place, is_going: bool) -> None:

@@ -8,6 +8,7 @@ import errno
 import os
 import resource
 import select
+import time
 
 from .. import kernel, wire
 from ..masks import Mask
@@ -21,6 +22,11 @@ from .stop import Stop
 
 CRASHED = 255
 _MOST_TRIES = 50
+_PAUSE_SECONDS = 0.002
+
+
+class _NotYet(Exception):
+    """The call has to wait, and others must not."""
 
 
 class Server:
@@ -78,7 +84,7 @@ class Server:
     def _tidy(self, mark: int, saver: Saver) -> None:
         with self._state:
             if not os.fstat(saver.keeper.log).st_nlink:
-                os.close(self._savers.pop(mark).keeper.log)
+                self._savers.pop(mark).close()
                 return
             saver.follow_moves()
             saver.forget_threads()
@@ -134,6 +140,12 @@ class Server:
         if is_news:
             os.write(self._ring, b"!")
 
+    def _answer_later(self, stop: Stop) -> None:
+        time.sleep(_PAUSE_SECONDS)
+        self._waiting.append(stop)
+        while self._waiting and self._answering.acquire(False):
+            self._answer_next()
+
     def _work_out(self, stop: Stop, answer: Answer) -> tuple[int | None, int]:
         method, arrange = self._calls[stop.number]
         for _ in range(_MOST_TRIES):
@@ -141,6 +153,9 @@ class Server:
                 return method(answer, *arrange(*stop.arguments)), 0
             except Again:
                 continue
+            except _NotYet:
+                _thread.start_new_thread(self._answer_later, (stop,))
+                return LATER, 0
             except Exception as error:
                 return None, getattr(error, "errno", None) or errno.EIO  # What is not understood is refused.
             finally:
@@ -161,5 +176,7 @@ class Server:
             except OSError:
                 raise stops.failure(errno.EROFS) from None
         saver = self._savers[mark]
+        if saver.must_wait():
+            raise _NotYet
         saver.begin_call(thread)
         return saver
