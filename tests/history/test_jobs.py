@@ -168,3 +168,24 @@ async def test_after_kill_9_in_mid_command_a_plain_undo_takes_back_that_command(
         assert result.ok and (await steps(box))[0][0] == "interrupted", result.text
     (ws / "mine").unlink()
     assert snapshot(ws) == before
+
+
+async def test_a_job_that_is_busy_while_its_steps_are_made_is_undone_exactly(ws, box):
+    write_files(ws, {"d0/f": "old\n"})
+    before = snapshot(ws)
+    job = await start(box, "for n in {1..60}; do echo $n >> d*/f; chmod 7$((n % 8))0 d*; mv d* d$n; done")
+    while "exit_code" not in (await box.call("job_output", {"job": job})).data:
+        await steps(box)
+    result = await box.undo()
+    assert result.ok and snapshot(ws) == before, result.text
+
+
+async def test_a_job_that_goes_on_writing_a_linked_file_changes_both_names(ws, box):
+    write_files(ws, {"log": "0\n"})
+    os.link(ws / "log", ws / "twin")
+    job = await start(box, f"exec 3>> log; echo 1 >&3; touch begun; {WAIT}; echo 2 >&3")
+    await until((ws / "begun").exists)
+    await steps(box)
+    await let_end(box, job)
+    assert (await steps(box))[-1] == ("job", ["log", "twin"])
+    assert (await box.undo()).ok and texts(ws) == {"log": "0\n", "twin": "0\n"}

@@ -113,12 +113,15 @@ class Model:
     async def job(self):
         beside = self.chance.choice((self.own_edit, self.note, self.command, self.tool))
         async with self.one_call():
-            job = (await self.run("", "wait", "", background=True)).data["job"]
+            job = (await self.run("", "wait", *[""] * 6, background=True)).data["job"]
             async with self.held_at_gate():
                 await self.note()
                 if self.listens or beside != self.own_edit:
                     await beside()
-            print((await self.box.call("job_output", {"job": job, "wait": 30})).text)
+            asked = {"job": job, "wait": 0 if self.listens else 30}
+            while "exit_code" not in (output := await self.box.call("job_output", asked)).data:
+                print(output.text, "up to step", await self.newest())  # Which cuts its log, at any moment.
+            print(output.text)
         self.redoable = []
         if not self.listens or beside in (self.command, self.tool):
             self.forget_order()

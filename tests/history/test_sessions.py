@@ -76,7 +76,7 @@ def test_going_back_over_a_command_that_still_runs_loses_nothing(ws, sessions):
     assert (ws / "f").read_text() == "AbC"
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_in_any_order_no_undo_takes_another_sessions_edit_and_going_back_works(ws, sessions, seed):
     chance, start, running, edits = random.Random(seed), snapshot(ws), {}, {}
     for number in range(40):

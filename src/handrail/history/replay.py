@@ -76,6 +76,7 @@ class Replay:
             if (now := look(self._archive.names.real(self._key(target)))) and now.st_ino == inode:
                 self._tally.move(source, self._key(target), exchange)
         self._find_other_names()
+        self._carry_other_names()
         for entry, seen in self._seen.items():
             if delta := self._delta(entry.path(), seen):
                 self._tally.put(entry, delta)
@@ -96,17 +97,27 @@ class Replay:
                 self._tally.move(key, self._key(value[0]), value[2])
         elif kind in (records.BEFORE_LINKED, records.BEFORE_LINKED_MODE):
             assert value
-            seen = self._saved(self._with_first_mode(value), kind == records.BEFORE_LINKED_MODE)
-            if not (seen.only_mode and value.inode in self._linked):
-                self._linked[value.inode] = seen
-            above = (look(path) for path in lineage(self._archive.names.real(key)))
-            self._devices[value.inode] = next((found.st_dev for found in above if found), 0)
+            self._note_linked(key, value, kind == records.BEFORE_LINKED_MODE)
         elif kind in (records.AFTER, records.AGAIN):
             seen = self._seen[self._tally.at(key)]
             seen.is_settled, seen.left = kind == records.AFTER, value
         else:
+            if kind == records.CARRIED and value and _has_other_names(value):
+                self._note_linked(key, State(*value.fields()), False)
             state = value and self._with_first_mode(value)
             self._note_before(self._tally.at(key), self._saved(state, kind == records.BEFORE_MODE))
+
+    def _note_linked(self, key: str, state: State, only_mode: bool) -> None:
+        if state.inode not in self._linked or self._linked[state.inode].only_mode:
+            self._linked[state.inode] = self._saved(self._with_first_mode(state), only_mode)
+            above = (look(path) for path in lineage(self._archive.names.real(key)))
+            self._devices[state.inode] = next((found.st_dev for found in above if found), 0)
+
+    def _carry_other_names(self) -> None:
+        linked = {state.inode: state for state in self._carried.values() if state and _has_other_names(state)}
+        for key in filter(None, map(TallyEntry.path, self._seen)) if linked else ():
+            if (now := look(self._archive.names.real(key))) and now.st_ino in linked:
+                self._carried.setdefault(key, State(*linked[now.st_ino].fields()))
 
     def _with_first_mode(self, state: State) -> State:
         """It may have been changed through another name."""
@@ -212,6 +223,10 @@ class Replay:
         )
 
 
+def _has_other_names(state: State) -> bool:
+    return state.links > 1 and stat.S_ISREG(state.mode)
+
+
 def _copy_mode(source: State, target: State) -> None:
     if stat.S_IFMT(source.mode) == stat.S_IFMT(target.mode):
         target.mode, target.gid, target.attributes = source.mode, source.gid, source.attributes
@@ -231,7 +246,7 @@ def _as_left(state: State | None) -> Node | None:
 def _is_as_left(path: str, now: Node | None, left: State | None) -> bool:
     if not now or not left:
         return not now and not left
-    if now.is_file and left.links > 1 and stat.S_ISREG(left.mode):
+    if now.is_file and _has_other_names(left):
         return True  # The command may have gone on with it under another name.
     if same(now, _as_left(left)):
         return True
