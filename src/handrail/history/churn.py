@@ -17,6 +17,11 @@ def is_cache(key: str, node: Node | None) -> bool:
     return is_hidden_cache or (bool(name) and "/__pycache__/" in f"/{key}/")
 
 
+def is_shared_memory(key: str) -> bool:
+    """SQLite's, which every reader of a database writes to, and which it builds again from the log."""
+    return key.endswith("-shm")
+
+
 def without_churn(parts: Parts, store: Store) -> Parts:
     """A step that only fills caches, or only adds objects that git has no name for, is no step."""
     if not parts:
@@ -31,4 +36,6 @@ def without_churn(parts: Parts, store: Store) -> Parts:
 
 
 def _is_churn(key: str, delta: Delta) -> bool:
+    if is_shared_memory(key) and delta.before and delta.after:
+        return True
     return is_cache(key, delta.after) or (not delta.before and git.object_store_of(key) is not None)

@@ -33,13 +33,15 @@ class Collector:
         self.commands: list[FollowedCommand] = []
         self._job_scans: list[tuple[PendingLog, list[FollowedCommand]]] = []
         self._serial = count(1)
+        self._newest = 0
+        """The newest step when a call last began."""
 
     def begin(self, title: str, call_id: str, no_undo: bool) -> Checkpoint:
         if self.checkpoint:
             self.checkpoint.depth += 1
             return self.checkpoint
         checkpoint = Checkpoint(title, call_id, no_undo)
-        checkpoint.since = self._storage.archive.log.newest()
+        self._newest = self._storage.archive.log.newest()
         self.checkpoint = checkpoint
         return checkpoint
 
@@ -49,12 +51,11 @@ class Collector:
         checkpoint = self.checkpoint
         draft = DraftStep(StepKind.JOB, title, is_shared=not is_listened)
         if checkpoint and not is_helper:
-            draft.title, draft.call_id = checkpoint.title, checkpoint.call_id
-            draft.order = checkpoint.since + _JUST_AFTER + next(self._serial) * 2 * _TIE
+            self._assign(draft, checkpoint)
         log = None
         if is_listened:
             name = f"{records.new_mark() | records.RECORDED:x}"
-            heading = self._heading(checkpoint or draft, checkpoint.since if checkpoint else 0)
+            heading = self._heading(checkpoint or draft, self._newest)
             log = PendingLog.create(self._storage.logs, name, replace(heading, order=draft.order))
             for path in absent:
                 log.note_absent(path)
@@ -64,6 +65,14 @@ class Collector:
         if checkpoint:
             checkpoint.commands.append(command)
         return command
+
+    def attend(self, job: FollowedCommand | None) -> None:
+        """What a job does from now on answers the open call. With None, what the servers do during it."""
+        if checkpoint := self.checkpoint:
+            chosen = [job] if job else [each for each in self.commands if each.is_helper]
+            checkpoint.commands += [each for each in chosen if each not in checkpoint.commands]
+            if job:
+                self._assign(job.draft, checkpoint)
 
     def start_scan(self, checkpoint: Checkpoint, others: Sequence[str]) -> None:
         if not checkpoint.scan:
@@ -133,6 +142,10 @@ class Collector:
             if log:
                 log.close()
 
+    def _assign(self, draft: DraftStep, checkpoint: Checkpoint) -> None:
+        draft.title, draft.call_id = checkpoint.title, checkpoint.call_id
+        draft.order = self._newest + _JUST_AFTER + next(self._serial) * 2 * _TIE
+
     def _tell(self, job: FollowedCommand, remarks: list[str]) -> None:
         for remark in remarks:
             if remark not in job.told:
@@ -165,7 +178,7 @@ class Collector:
             checkpoint.notes += self._collect(command, checkpoint)
 
     def _collect(self, command: FollowedCommand, draft: DraftStep) -> list[str]:
-        log = command.take_log()
+        log = command.take_log(self._storage.archive.log.newest)
         if command.has_ended and not command.current and command in self.commands:
             self.commands.remove(command)
         if not log:
@@ -176,7 +189,7 @@ class Collector:
                 return []
             with self._storage.archive.database:
                 found = Replay(self._storage.archive, log, command.current).run()
-                notes = self._record(draft, found, log.name)
+                notes = self._record(draft, found, log)
             log.discard()
         return notes
 
@@ -192,7 +205,7 @@ class Collector:
         with self._storage.archive.database:
             parts, notes = scanner.take(log)
             draft.is_shared |= scanner.overlaps(log)
-            notes += self._record(draft, Found(parts), log.name)
+            notes += self._record(draft, Found(parts), log)
         log.discard()
         return notes
 
@@ -224,7 +237,7 @@ class Collector:
             self._collect_scan(log, draft)
         elif not archive.log.has_landed(log.name):
             with archive.database:
-                self._record(draft, Replay(archive, log, was_cut_short=True).run(), log.name)
+                self._record(draft, Replay(archive, log, was_cut_short=True).run(), log)
         log.discard()
         pending.drop_leftovers(log.folder)
         if (step := archive.log.newest()) != newest:
@@ -232,17 +245,17 @@ class Collector:
                 f"An earlier command ({heading.title}) was cut short. What it changed is step {step}."
             )
 
-    def _record(self, draft: DraftStep, found: Found, token: str) -> list[str]:
-        archive = self._storage.archive
+    def _record(self, draft: DraftStep, found: Found, log: PendingLog) -> list[str]:
+        archive, draft.since = self._storage.archive, log.heading.since
         if found.earlier:
             order = draft.order and draft.order - _TIE
             before = DraftStep(draft.kind, draft.title, draft.call_id, order=order, session=draft.session)
             self._storage.record(before, unmoved(found.earlier))
         parts = without_churn(found.parts, archive.store)
-        parts = self._storage.record(draft, parts, token, may_grow=isinstance(draft, Checkpoint))
+        parts = self._storage.record(draft, parts, log.name, may_grow=isinstance(draft, Checkpoint))
         if isinstance(draft, Checkpoint):
             draft.parts = combined(draft.parts, parts)
-        return remarks_on(archive, parts, found.refused)
+        return remarks_on(archive, parts, found.refused, found.carried)
 
 
 def not_recorded(error: BaseException) -> str:

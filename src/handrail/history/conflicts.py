@@ -3,15 +3,20 @@
 import os
 import stat
 from collections.abc import Collection
+from contextlib import suppress
 
 from handrail.core.paths import holder_in, is_within
 from handrail.files import nofollow
+from handrail.files.disk import look
 from handrail.files.walk import list_folder
 from handrail.history import git
 from handrail.history.archive import Archive
-from handrail.history.churn import is_cache, rebuildable_top
-from handrail.history.nodes import Delta, Deltas, Node, Part, Parts, is_folder, same
+from handrail.history.churn import is_cache, is_shared_memory, rebuildable_top
+from handrail.history.nodes import Delta, Deltas, Node, Part, Parts, is_folder, same, size_of
 from handrail.history.recorder import Recorder
+from handrail.sandbox.supervisor.saved.contents import has_writer
+
+_SQLITE_LOGS = ("-wal", "-journal")
 
 
 class ReversalComparison:
@@ -34,16 +39,23 @@ class ReversalComparison:
         """The same, for folders that a tool makes."""
         self.unsaved: set[str] = set()
         """What would be destroyed with no copy for a redo."""
-        present = [
-            part for part in recorded if not part.target or nofollow.status_of(self._real(part.target))
-        ]
-        self.lost.update(part.source for part in recorded if part not in present)
+        self.in_use: set[str] = set()
+        """What a program has open for writing, and would go on writing unseen."""
+        present = [part for part in recorded if not part.target or self._is_there(part)]
         self._moves = {part.source: part.target for part in present if part.source}
         self.parts = [self._compare_part(part) for part in present]
+
+    def _is_there(self, moved: Part) -> bool:
+        if not (status := nofollow.status_of(self._real(moved.target))):
+            self.lost.add(moved.source)
+        elif moved.size not in (None, size_of(status)):
+            self.conflicts.add(moved.target)
+        return status is not None
 
     def _compare_part(self, part: Part) -> Part:
         inner = (target for target in self._moves.values() if target != part.target)
         self._lifted = {target for target in inner if not part.target or is_within(target, part.target)}
+        self._recorded = part.deltas
         self._edits: Deltas = {}
         self._unlisted = {key for key, (_, after) in part.deltas.items() if after and after.is_unread}
         # What moves back needs its old place, which lies in the part that held it.
@@ -58,6 +70,7 @@ class ReversalComparison:
                 self._compare(key, delta)
         self._leave_what_is_lost()
         self._leave_out_what_has_no_folder()
+        self._mind_other_programs()
         for key, (current, wanted) in sorted(self._edits.items(), reverse=True):
             if is_folder(current) and not is_folder(wanted):
                 self._remove_strangers(key)
@@ -82,7 +95,7 @@ class ReversalComparison:
         if not Delta(current, wanted).is_change:
             return
         if key in self._gaps or not self._is_like(key, current, left):
-            if git.is_scratch_note(key) or self._is_like(key, current, wanted):
+            if git.is_scratch_note(key) or is_shared_memory(key) or self._is_like(key, current, wanted):
                 return
             if not is_cache(key, current or wanted):
                 self.conflicts.add(key)
@@ -117,6 +130,17 @@ class ReversalComparison:
                 self.conflicts.add(key)
                 self._edits[key] = Delta(current, None)
 
+    def _mind_other_programs(self) -> None:
+        for key, edit in list(self._edits.items()):
+            if edit.before and edit.before.is_file and not (edit.before.rebuildable or edit.keeps_content):
+                self.in_use.update([key] if _has_writer(self._real(key)) else [])
+                # SQLite would play a later log into the old database, and so ruin it.
+                for log in (f"{key}{suffix}" for suffix in _SQLITE_LOGS):
+                    status = log not in self._recorded and look(self._real(log))
+                    if status and status.st_size and stat.S_ISREG(status.st_mode):
+                        self.conflicts.add(log)
+                        self._edits[log] = Delta(self._node(log), None)
+
     def _remove_strangers(self, folder: str) -> None:
         """What is in a folder that is to go, but was not put there by the step."""
         waiting = [folder]
@@ -132,7 +156,9 @@ class ReversalComparison:
 
     def _goes_with_its_folder(self, key: str, node: Node) -> bool:
         is_leftover = git.object_store_of(key) or git.is_scratch_note(key) or git.is_lock(key)
-        is_of_git = bool(is_leftover) and git.repository_of(key) in self._edits
+        is_of_git = bool(is_leftover) and not self._edits.keys().isdisjoint(
+            (git.repository_of(key), git.object_store_of(key))
+        )
         return is_of_git or is_cache(key, node) or key.rpartition("/")[0] in self._unlisted
 
     def _provide_parents(self, key: str) -> None:
@@ -144,3 +170,13 @@ class ReversalComparison:
                 return
             self.conflicts.add(key)
             self._edits[key] = Delta(self._node(key), Node(0o40755, os.getuid(), os.getgid(), 0, b""))
+
+
+def _has_writer(path: str) -> bool:
+    with (
+        suppress(OSError),
+        nofollow.Parent(path) as (folder, name),
+        open(nofollow.open_regular(folder, name)[0], "rb", buffering=0) as file,
+    ):
+        return bool(has_writer(file.fileno()))
+    return False

@@ -31,6 +31,7 @@ MIGRATIONS = (
     DELETE FROM steps WHERE kind = 'overlap' AND id NOT IN (SELECT step FROM changes);
     DROP INDEX steps_unclaimed;
     ALTER TABLE steps ADD COLUMN call_order REAL;
+    ALTER TABLE steps ADD COLUMN since INTEGER;
     UPDATE steps SET call_order = id WHERE kind IN ('call', 'interrupted');
     UPDATE steps SET shared = 1 WHERE kind IN ('job', 'interrupted', 'overlap');
     ALTER TABLE changes RENAME TO old_changes;
@@ -40,7 +41,7 @@ MIGRATIONS = (
     INSERT INTO changes SELECT step, 0, path, before, after FROM old_changes;
     DROP TABLE old_changes;
     CREATE TABLE moves (
-        step INTEGER, part INTEGER, source BLOB, target BLOB, PRIMARY KEY (step, part)
+        step INTEGER, part INTEGER, source BLOB, target BLOB, size INTEGER, PRIMARY KEY (step, part)
     ) WITHOUT ROWID;
     CREATE TABLE noticed (scan TEXT, path BLOB, before BLOB, PRIMARY KEY (scan, path)) WITHOUT ROWID;
     DELETE FROM files

@@ -17,8 +17,6 @@ class Checkpoint(DraftStep):
         super().__init__(StepKind.CALL, title, call_id)
         self.no_undo = no_undo
         self.depth = 1
-        self.since = 0
-        """The newest step when it began."""
         self.commands: list[FollowedCommand] = []
         self.scan: PendingLog | None = None
         self.parts: Parts = []
@@ -49,7 +47,7 @@ class FollowedCommand:
         """Whether `take_log` gives nothing that takes long."""
         return not self.current or self.current.is_empty() or (self.has_ended and self.current.is_quick())
 
-    def take_log(self) -> PendingLog | None:
+    def take_log(self, newest_step: Callable[[], int]) -> PendingLog | None:
         """That of what it has done so far. If it still runs, it goes on in a new one."""
         old = self.current
         if self.has_ended or not old:
@@ -58,14 +56,14 @@ class FollowedCommand:
         if not self._cut or old.is_empty():
             return None
         self._cuts += 1
-        heading = replace(old.heading, order=self.draft.order)
+        heading = replace(old.heading, order=self.draft.order, since=newest_step())
         new = PendingLog.create(old.folder, f"{self.log}.{self._cuts}", heading)
         try:
             self._cut(new.name)
         except SandboxError:
             new.discard()
             self.has_ended = True
-            return self.take_log()
+            return self.take_log(newest_step)
         except BaseException:
             new.close()
             raise

@@ -90,10 +90,8 @@ class History:
             return self._collector.follow(title, is_listened, is_helper, absent)
 
     def attend(self, command: Followed | None) -> None:
-        if checkpoint := self._collector.checkpoint:
-            servers = [each for each in self._collector.commands if each.is_helper]
-            chosen = [command] if isinstance(command, FollowedCommand) else servers
-            checkpoint.commands += [each for each in chosen if each not in checkpoint.commands]
+        """None stands for the servers."""
+        self._collector.attend(command if isinstance(command, FollowedCommand) else None)
 
     def has_jobs(self) -> bool:
         return self._collector.has_jobs()

@@ -27,6 +27,7 @@ class StoredStep(NamedTuple):
     is_shared: bool
     order: float | None
     session: str
+    since: int | None
 
 
 @dataclass(eq=False)
@@ -47,6 +48,8 @@ class DraftStep:
     """Whether a scan found it while others may have been at work, whose changes it may therefore hold."""
     session: str = ""
     """Where it is not this one."""
+    since: int | None = None
+    """The newest step when its command began. Those after that one were made while it ran."""
 
 
 class Log:
@@ -68,12 +71,10 @@ class Log:
             self._forget_changes(draft.id, draft.id)
         else:
             draft.id = self._add(draft, token)
-        for number, (deltas, source, target) in enumerate(parts):
+        for number, (deltas, source, target, size) in enumerate(parts):
             if number:
-                write(
-                    "INSERT INTO moves VALUES (?, ?, ?, ?)",
-                    (draft.id, number, *map(os.fsencode, (source, target))),
-                )
+                move = (draft.id, number, os.fsencode(source), os.fsencode(target), size)
+                write("INSERT INTO moves VALUES (?, ?, ?, ?, ?)", move)
             for key, (before, after) in deltas.items():
                 row = (draft.id, number, os.fsencode(key), encode(before), encode(after))
                 write("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", row)
@@ -83,8 +84,8 @@ class Log:
 
     def parts(self, step: int) -> Parts:
         read = self._database.read
-        moves = read("SELECT source, target FROM moves WHERE step = ? ORDER BY part", (step,))
-        parts = [Part({}), *(Part({}, *map(os.fsdecode, row)) for row in moves)]
+        moves = read("SELECT source, target, size FROM moves WHERE step = ? ORDER BY part", (step,))
+        parts = [Part({}), *(Part({}, os.fsdecode(old), os.fsdecode(new), size) for old, new, size in moves)]
         for part, path, *nodes in read(
             "SELECT part, path, before, after FROM changes WHERE step = ?", (step,)
         ):
@@ -159,12 +160,12 @@ class Log:
             self._database.write("UPDATE steps SET undone = NOT undone WHERE id = ?", (flipped,))
         title, flips = encodable(clipped(draft.title, _LONGEST_TITLE)), " ".join(map(str, draft.flips))
         heading = (draft.kind.value, title, encodable(draft.call_id), draft.session or self._session)
-        values = (step, time.time(), *heading, token, flips, draft.is_shared, draft.order)
-        self._database.write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)", values)
+        values = (step, time.time(), *heading, token, flips, draft.is_shared, draft.order, draft.since)
+        self._database.write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)", values)
         return step
 
     def _select(self, condition: str, values: tuple[object, ...]) -> Iterator[StoredStep]:
-        columns = "id, time, kind, title, undone, flips, shared, call_order, session"
+        columns = "id, time, kind, title, undone, flips, shared, call_order, session, since"
         rows = self._database.read(f"SELECT {columns} FROM steps WHERE {condition} ORDER BY id DESC", values)
         for step, moment, kind, title, undone, flips, shared, *call in rows.fetchall():
             flipped = frozenset(map(int, flips.split()))

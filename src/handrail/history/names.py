@@ -3,7 +3,7 @@
 from handrail.core.paths import Target, is_within, join
 from handrail.history import git
 from handrail.history.churn import rebuildable_top
-from handrail.history.nodes import Part, Parts, is_folder
+from handrail.history.nodes import Parts, is_folder
 
 PRIVATE = "//"
 
@@ -34,9 +34,9 @@ class PathKeys:
 
     def reachable(self, parts: Parts) -> Parts:
         kept = [
-            Part({key: delta for key, delta in deltas.items() if self.is_reachable(key)}, source, target)
-            for deltas, source, target in parts
-            if self.is_reachable(source) and self.is_reachable(target)
+            part._replace(deltas={key: delta for key, delta in part.deltas.items() if self.is_reachable(key)})
+            for part in parts
+            if self.is_reachable(part.source) and self.is_reachable(part.target)
         ]
         return kept if kept[1:] or (kept and kept[0].deltas) else []
 

@@ -95,10 +95,16 @@ class Part(NamedTuple):
     deltas: Deltas
     source: str = ""
     target: str = ""
+    size: int | None = None
+    """Of what moved, by `size_of`, to tell it from what may take its place. None if that is not known."""
 
 
 Parts = list[Part]
 """All that a step changed. The part that did not move comes first. Empty if nothing changed."""
+
+
+def size_of(status: os.stat_result) -> int:
+    return -1 if stat.S_ISDIR(status.st_mode) else status.st_size
 
 
 def unmoved(deltas: Deltas) -> Parts:

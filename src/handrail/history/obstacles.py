@@ -47,8 +47,8 @@ def refuse_obstacles(comparison: ReversalComparison, running: RunningCommands, c
     obstacles = (
         (comparison.lost, "Undo has no way to bring back: {}.", f"To undo the rest, use {force}."),
         (
-            running.among(comparison),
-            "A command that is still running is at work on: {}.",
+            {*running.among(comparison), *comparison.in_use},
+            "A program that is still running is at work on: {}.",
             f"End it first, or overwrite them with {force}.",
         ),
         (

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from handrail.core.wording import listed, size, visible
 from handrail.history.archive import Archive
@@ -11,12 +11,15 @@ from handrail.history.names import shown
 from handrail.history.nodes import Parts
 
 
-def remarks_on(archive: Archive, parts: Parts, refused: Mapping[str, int]) -> list[str]:
+def remarks_on(
+    archive: Archive, parts: Parts, refused: Mapping[str, int], carried: Container[str] = ()
+) -> list[str]:
+    """What a job has `carried` from an earlier step was saved there, or was remarked on."""
     lost: set[str] = set()
     rebuildable: set[str] = set()
     for part in parts:
         for key, delta in part.deltas.items():
-            if (node := archive.loss_in(delta)) and not is_cache(key, node):
+            if (node := archive.loss_in(delta)) and not is_cache(key, node) and key not in carried:
                 top = rebuildable_top(key, node)
                 (rebuildable if top else lost).add(f"{shown(top)}/" if top else shown(key))
     remarks = [_refusal(archive, refused, number) for number in sorted(set(refused.values()))]

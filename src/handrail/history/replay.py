@@ -13,7 +13,7 @@ from handrail.history.archive import Archive
 from handrail.history.nodes import Delta, Deltas, Node, Parts, same
 from handrail.history.pending import PendingLog
 from handrail.history.store import INLINE_BYTES
-from handrail.history.tally import Tally, TallyEntry
+from handrail.history.tally import Tally, TallyEntry, combined
 from handrail.sandbox.supervisor.saved import contents, records
 from handrail.sandbox.supervisor.saved.records import State
 
@@ -30,6 +30,8 @@ class Found:
     parts: Parts = field(default_factory=list)
     earlier: Deltas = field(default_factory=dict)
     """Its changes to files that someone else changed next, and that it then changed once more."""
+    carried: set[str] = field(default_factory=set)
+    """What it had open for writing when this log began."""
     refused: dict[str, int] = field(default_factory=dict)
     """What it was kept from changing, each with the error that saving met."""
 
@@ -80,8 +82,19 @@ class Replay:
         for entry, seen in self._seen.items():
             if delta := self._delta(entry.path(), seen):
                 self._tally.put(entry, delta)
+        self._leave_out_others_writes()
         self._found.parts = self._tally.parts()
         return self._found
+
+    def _leave_out_others_writes(self) -> None:
+        """A file that a job holds open shows also what calls have written to it, which is in their steps."""
+        log, since = self._archive.log, self._log.heading.since
+        steps = reversed(list(log.newest_first(since))) if self._found.carried else ()
+        for part in combined(*(log.parts(step.id) for step in steps))[:1]:
+            for key in self._found.carried & part.deltas.keys():
+                entry, theirs = self._tally.at(key), part.deltas[key]
+                if entry.delta and same(entry.delta.before, theirs.before):
+                    self._tally.put(entry, Delta(theirs.after, entry.delta.after))
 
     def _key(self, path: str) -> str:
         return path.removeprefix(self._prefix)
@@ -102,6 +115,7 @@ class Replay:
             seen = self._seen[self._tally.at(key)]
             seen.is_settled, seen.left = kind == records.AFTER, value
         else:
+            self._found.carried.update([key] if kind == records.CARRIED else [])
             if kind == records.CARRIED and value and _has_other_names(value):
                 self._note_linked(key, State(*value.fields()), False)
             state = value and self._with_first_mode(value)

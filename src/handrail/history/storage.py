@@ -15,6 +15,7 @@ from handrail.core.events import Notify
 from handrail.core.ports.history import StepKind
 from handrail.core.settings import HistorySettings
 from handrail.files.committer.journal import Journal
+from handrail.files.disk import look
 from handrail.files.state import private_folder
 from handrail.files.watcher import WorkspaceWatcher
 from handrail.history.archive import DATABASE_NAME, Archive
@@ -22,7 +23,7 @@ from handrail.history.following import Checkpoint
 from handrail.history.lock import WorkspaceLock
 from handrail.history.log import DraftStep
 from handrail.history.names import PathKeys
-from handrail.history.nodes import Deltas, Parts, unmoved
+from handrail.history.nodes import Deltas, Part, Parts, size_of, unmoved
 from handrail.history.pending import drop_scans
 from handrail.history.project import JOURNAL_NAME, LOCK_NAME, ProjectHistory, history_folder
 from handrail.history.pruning import prune
@@ -172,7 +173,7 @@ class Storage:
                 kind = StepKind.JOB if heading.order else StepKind.CALL
                 theirs = DraftStep(kind, heading.title, heading.call_id, order=heading.order, is_shared=True)
                 archive.log.record(replace(theirs, session=heading.session), unmoved(earlier))
-        parts = combined(unmoved(own), parts)
+        parts = list(map(self._measured, combined(unmoved(own), parts)))
         archive.log.record(draft, parts, token, may_grow)
         return parts
 
@@ -203,6 +204,10 @@ class Storage:
         with self._turn:
             if self._is_open:
                 self._close_files()
+
+    def _measured(self, part: Part) -> Part:
+        status = look(self.names.real(part.target)) if part.target else None
+        return part._replace(size=size_of(status)) if status else part
 
     def _close_files(self) -> None:
         archive, self._archive, self._scanner, self._is_open = self._archive, None, None, False

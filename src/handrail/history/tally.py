@@ -1,7 +1,6 @@
 """Adds up changes and renames that followed each other, to what they come to in the end."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable
 from typing import Self
 
 from handrail.core.paths import holder_in
@@ -18,6 +17,9 @@ class TallyEntry(Branch):
             self.origin = None if parent.origin is None else f"{parent.origin}/{name}"
         self.home = (parent, name)
         self.delta: Delta | None = None
+        self.size: int | None = None
+        self.step = 0
+        """The last that changed it."""
 
     def has_moved_whole(self) -> bool:
         """Otherwise what it held is known, path by path."""
@@ -27,19 +29,13 @@ class TallyEntry(Branch):
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, is_same: Callable[[str, Delta], bool] = lambda key, delta: False) -> None:
+        """`is_same` may excuse a difference between what one step left and what the next found."""
+        self._is_same = is_same
         self.at = TallyEntry().at
         self._changed: dict[TallyEntry, None] = {}
         self._moved: dict[TallyEntry, None] = {}
         self._gaps: dict[TallyEntry, list[Delta]] = {}
-
-    @classmethod
-    def of(cls, steps: Iterable[Parts], is_same: Callable[[str, Delta], bool] | None = None) -> "Tally":
-        """The oldest step comes first. `is_same` may excuse a difference between two of them."""
-        tally = cls()
-        for parts in steps:
-            tally._add(parts, is_same or (lambda key, delta: False))
-        return tally
 
     def put(self, entry: TallyEntry, delta: Delta) -> None:
         entry.delta, self._changed[entry] = delta, None
@@ -57,7 +53,7 @@ class Tally:
         return {path for entry, gaps in self._gaps.items() if gaps and (path := entry.path())}
 
     def parts(self) -> Parts:
-        whole = (entry for entry in self._moved if entry.has_moved_whole())
+        whole = [entry for entry in self._moved if entry.has_moved_whole()]
         targets = {entry.origin or "": path for entry in whole if (path := entry.path())}
         sources = {target: source for source, target in targets.items()}
         befores: dict[tuple[str, str], Node] = {}
@@ -73,36 +69,61 @@ class Tally:
         for place in befores | afters:
             if (delta := Delta(befores.get(place), afters.get(place))).is_change:
                 deltas[place[0]][place[1]] = delta
-        parts = [Part(inside, source, targets.get(source, "")) for source, inside in deltas.items()]
+        sizes = {entry.origin: entry.size for entry in whole}
+        parts = [Part(inside, at, targets.get(at, ""), sizes.get(at)) for at, inside in deltas.items()]
         return parts if targets or deltas[""] else []
 
-    def _add(self, parts: Parts, is_same: Callable[[str, Delta], bool]) -> None:
-        """What moves is lifted out, so that no order of the moves can put one in another's way."""
+    def add(self, parts: Parts, step: int = 0, since: int | None = None) -> None:
+        """The next step. With `since`, it ran beside the steps after that one."""
+        # What moves is lifted out, so that no order of the moves can put one in another's way.
         aside = {part.source: f"\0{at}" for at, part in enumerate(parts) if part.source}
         for source in sorted(aside, reverse=True):
             self.move(source, aside[source])
         for part in parts:
             for key, delta in part.deltas.items():
                 entry = self.at(aside.get(part.source, "") + key[len(part.target) :])
-                self.put(entry, self._joined(entry, delta, partial(is_same, key)))
+                ran_beside = since is not None and since < entry.step
+                self.put(entry, self._joined(entry, key, delta, ran_beside))
+                entry.step, entry.size = step, None
         for part in sorted(parts[1:], key=lambda part: part.target):
+            self.at(aside[part.source]).size = part.size
             self.move(aside[part.source], part.target)
 
-    def _joined(self, entry: TallyEntry, delta: Delta, is_same: Callable[[Delta], bool]) -> Delta:
+    def _joined(self, entry: TallyEntry, key: str, delta: Delta, ran_beside: bool) -> Delta:
         """A command becomes a step when it ends, so an earlier step may have built on its work."""
         so_far = entry.delta
         if not (so_far and so_far.is_change):
             return delta
-        if not same(so_far.after, delta.before) and not is_same(between := Delta(so_far.after, delta.before)):
-            gaps = self._gaps.setdefault(entry, [])
-            for gap in gaps:
-                if same(gap.before, delta.before) and _made(delta, gap.after):
-                    gaps.remove(gap)
-                    return so_far
-            if _made(delta, so_far.before):
-                return Delta(delta.before, so_far.after)
-            gaps.append(between)
+        if same(*(between := Delta(so_far.after, delta.before))) or self._is_same(key, between):
+            return Delta(so_far.before, delta.after)
+        gaps = self._gaps.setdefault(entry, [])
+        for gap in gaps:
+            if same(gap.before, delta.before) and _made(delta, gap.after):
+                gaps.remove(gap)
+                return so_far
+        if _made(delta, so_far.before):
+            return Delta(delta.before, so_far.after)
+        if ran_beside and so_far.after and delta.after and _time(delta.before) <= _time(so_far.after):
+            # The two wrote the file in turns, so the order of their steps is not that of its versions.
+            gaps[:] = [gap for gap in gaps if _time(gap.before) < _time(delta.before)]
+            before, after = zip(so_far, delta, strict=True)
+            return Delta(min(before, key=_time), max(reversed(after), key=_time))
+        gaps.append(between)
         return Delta(so_far.before, delta.after)
+
+
+def combined(*steps: Parts) -> Parts:
+    changing = [parts for parts in steps if parts]
+    if len(changing) == 1:
+        return changing[0]
+    tally = Tally()
+    for parts in changing:
+        tally.add(parts)
+    return tally.parts()
+
+
+def _time(node: Node | None) -> int:
+    return node.modified if node else 0
 
 
 def _made(delta: Delta, file: Node | None) -> bool:
@@ -110,9 +131,4 @@ def _made(delta: Delta, file: Node | None) -> bool:
     before, after = delta
     if not (after and file and file.is_file and same(after, file)):
         return False
-    return (before.modified if before else 0) <= after.modified == file.modified
-
-
-def combined(*steps: Parts) -> Parts:
-    changing = [parts for parts in steps if parts]
-    return changing[0] if len(changing) == 1 else Tally.of(changing).parts()
+    return _time(before) <= after.modified == file.modified

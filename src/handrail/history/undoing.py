@@ -1,7 +1,7 @@
 """Chooses the steps to reverse, and lists them."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
@@ -9,13 +9,14 @@ from handrail.core.errors import Failed, Invalid
 from handrail.core.paths import shown_from
 from handrail.core.ports.history import MayRead, StepKind, StepSummary
 from handrail.core.wording import clipped, listed
+from handrail.files.disk import look
 from handrail.history import git
 from handrail.history.collecting import Collector
 from handrail.history.conflicts import ReversalComparison
 from handrail.history.diffs import describe
 from handrail.history.log import DraftStep, Log, StoredStep
 from handrail.history.names import changed_names
-from handrail.history.nodes import Parts
+from handrail.history.nodes import Delta, Deltas, Parts
 from handrail.history.obstacles import RunningCommands, refuse_obstacles
 from handrail.history.reversal import PlannedReversal
 from handrail.history.storage import Storage, reason
@@ -124,11 +125,13 @@ class Undoing:
     ) -> PlannedReversal:
         """`command` is how a person asks for the same."""
         archive = self._storage.archive
-        tally = Tally.of(
-            map(self._reachable, entries),
-            lambda key, delta: git.only_refreshed(key, *delta, archive.store.read),
-        )
-        comparison = ReversalComparison(archive, tally.parts(), tally.gaps(), is_undo=kind is StepKind.UNDO)
+        tally = Tally(lambda key, delta: git.only_refreshed(key, *delta, archive.store.read))
+        for entry in entries:
+            tally.add(self._reachable(entry), entry.id, entry.since)
+        recorded = tally.parts()
+        if kind is StepKind.REDO and recorded:
+            recorded[0].deltas.update(self._pruned_objects(entries[0].flips))
+        comparison = ReversalComparison(archive, recorded, tally.gaps(), is_undo=kind is StepKind.UNDO)
         if not force:
             refuse_obstacles(comparison, self._running(), command)
         flips: frozenset[int] = frozenset()
@@ -142,6 +145,17 @@ class Undoing:
         summary += _SHARED * any(entry.is_shared for entry in entries)
         draft = DraftStep(kind, title, flips=flips)
         return PlannedReversal(self._storage, draft, summary, comparison, check, self._guarded_under)
+
+    def _pruned_objects(self, steps: Iterable[int]) -> Deltas:
+        """Their undo left git's objects in place, but nothing has kept git from removing those since."""
+        archive = self._storage.archive
+        return {
+            key: Delta(after, None)
+            for part in (part for step in steps for part in archive.log.parts(step)[:1])
+            for key, (before, after) in part.deltas.items()
+            if after and not before and git.object_store_of(key) and archive.store.holds(after)
+            if not look(archive.names.real(key))
+        }
 
     def _running(self) -> RunningCommands:
         return RunningCommands(self._collector.running_logs(), self._storage.session)

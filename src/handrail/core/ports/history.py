@@ -86,8 +86,8 @@ class Follower(Protocol):
     ) -> Followed | None:
         """A helper is a hook or a server. `absent` are paths that the sandbox may make for the command."""
 
-    def attend(self, command: Followed | None) -> None:
-        """What this job changes during the open call belongs to that call. None stands for the servers."""
+    def attend(self, command: Followed) -> None:
+        """What this job changes from now on belongs to the open call."""
 
     def has_jobs(self) -> bool: ...
 
