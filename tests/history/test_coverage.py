@@ -168,6 +168,21 @@ def test_undoing_a_commit_keeps_the_objects_that_a_later_one_needs(ws, repositor
     assert git(ws, "show", "mine:a") == "uncommitted\n" and git(ws, "show", "main:a") == "2\n"
 
 
+def test_redo_brings_back_objects_that_git_has_pruned_since(ws, repository, either):
+    either.sh("echo new > new && git add new && git commit -qm new")
+    made = git(ws, "rev-parse", "HEAD")
+    assert either.undo().ok
+    git(ws, "prune")
+    assert either.redo().ok and git(ws, "rev-parse", "HEAD^{commit}") == made
+    git(ws, "fsck")
+
+
+def test_a_submodules_repository_goes_with_its_objects(ws, repository, either):
+    before = snapshot(ws)
+    either.sh("mkdir -p .git/modules && git clone -q --no-hardlinks --bare . .git/modules/sub")
+    assert either.undo().ok and snapshot(ws) == before
+
+
 def test_a_new_repository_goes_whole(ws, either):
     write_files(ws, {"a": "1"})
     either.sh("git init -q")

@@ -189,3 +189,55 @@ async def test_a_job_that_goes_on_writing_a_linked_file_changes_both_names(ws, b
     await let_end(box, job)
     assert (await steps(box))[-1] == ("job", ["log", "twin"])
     assert (await box.undo()).ok and texts(ws) == {"log": "0\n", "twin": "0\n"}
+
+
+async def test_what_a_job_does_after_input_belongs_to_that_input(ws, box):
+    job = await start(box, f"read; {WAIT}; echo 1 > late")
+    await bash(box, "echo 1 > between")
+    await box.call("job_input", {"job": job, "text": "\n"})
+    await let_end(box, job)
+    assert (await box.undo()).ok and texts(ws).keys() == {"between"}
+
+
+async def test_a_calls_write_to_a_file_that_a_job_holds_is_in_one_step_only(ws, box):
+    job = await start(box, f"exec 3>> log; echo job >&3; touch begun; {WAIT}")
+    await until((ws / "begun").exists)
+    await bash(box, "echo call >> log")
+    await let_end(box, job)
+    assert (await box.undo()).ok and texts(ws) == {"begun": "", "log": "job\n"}
+
+
+async def test_a_large_file_that_a_job_keeps_writing_comes_back_with_no_alarm(ws, box):
+    write_files(ws, {"log": (old := b"x" * 17_000_000)})
+    job = await start(box, f"exec 3>> log; echo 1 >&3; touch begun; {WAIT}; echo 2 >&3")
+    await until((ws / "begun").exists)
+    told = [(await bash(box, "touch other")).text]
+    (ws / "go").touch()
+    told.append((await box.call("job_output", {"job": job, "wait": 30})).text)
+    assert "cannot bring back" not in str(told)
+    assert (await box.undo(back_to=0)).ok and (ws / "log").read_bytes() == old
+
+
+async def test_a_persons_edit_in_the_middle_of_a_large_file_is_a_conflict(ws, box):
+    write_files(ws, {"f": "a" * 500_000})
+    async with in_mid_command(box, "echo >> f"):
+        with (ws / "f").open("r+") as file:
+            file.seek(250_000)
+            file.write("mine")
+    assert "would be lost: f" in (await box.undo()).text and "mine" in texts(ws)["f"]
+
+
+async def test_a_persons_change_of_mode_in_mid_command_is_a_conflict(ws, box):
+    write_files(ws, {"f": "old"})
+    async with in_mid_command(box, "chmod +x f"):
+        (ws / "f").chmod(0o600)
+    assert "would be lost: f" in (await box.undo()).text
+
+
+async def test_going_back_over_sessions_that_appended_in_turns(ws, backend, box):
+    write_files(ws, {"f": "old\n"})
+    async with Toolbox(ws, mode="bypass", sandbox=backend) as other:
+        appending = "for n in {1..20}; do echo $n >> f; sleep 0.005; done"
+        await asyncio.gather(bash(box, appending), bash(other, appending))
+    result = await box.undo(back_to=0)
+    assert result.ok and texts(ws) == {"f": "old\n"}, result.text

@@ -70,6 +70,42 @@ def test_a_rebuildable_folder_that_does_not_fit_is_let_go_and_the_undo_says_so(
     assert not result.ok and f"to be rebuilt: {folder}/" in result.text and os.listdir(ws) == ["source"]
 
 
+@pytest.mark.parametrize(
+    "command", ["touch data/CACHEDIR.TAG; rm data/big", "mv data node_modules; rm -rf node_modules"]
+)
+async def test_a_command_cannot_make_files_count_as_rebuildable(ws, command):
+    need_backend()
+    write_files(ws, {"data/big": TOO_LARGE, "node_modules/index.js": ""})
+    before = snapshot(ws)
+    async with Toolbox(ws, mode="bypass", settings=SMALL_STORE) as box:
+        assert "refused to change" in (await bash(box, command)).text
+        assert (await box.undo()).ok and snapshot(ws) == before
+
+
+def test_moving_files_needs_no_room(ws, open_session):
+    write_files(ws, {f"from/{number}": os.urandom(60_000) for number in range(40)})
+    before, session = snapshot(ws), open_session(listens=True, max_bytes=MIB)
+    assert session.sh("mkdir to && mv from/* to").notes == ()
+    assert session.undo().ok and snapshot(ws) == before
+
+
+def test_a_file_that_was_only_opened_gives_its_room_back(ws, open_session):
+    write_files(ws, {"opened": os.urandom(MIB // 3), "removed": os.urandom(MIB * 2 // 3)})
+    before, session = snapshot(ws), open_session(listens=True, max_bytes=MIB)
+    assert session.sh(": >> opened; rm removed").changed == ("removed",)
+    assert session.undo().ok and snapshot(ws) == before
+
+
+async def test_an_unsaved_change_that_keeps_size_and_time_is_still_a_step(ws):
+    need_backend()
+    write_files(ws, {"big": TOO_LARGE})
+    command = 'touch -r big "$HOME/t"; printf XX | dd of=big conv=notrunc; touch -r "$HOME/t" big'
+    async with Toolbox(ws, mode="bypass", approver=Answers("once"), settings=SMALL_STORE) as box:
+        await bash(box, "touch earlier")
+        await bash(box, command, escalate={"no_undo": True})
+        assert "no way to bring back: big" in (await box.undo()).text
+
+
 def test_a_rebuildable_folder_that_fits_comes_back(ws, open_session):
     write_files(ws, {"node_modules/lib/index.js": "1"})
     before, session = snapshot(ws), open_session(listens=True)

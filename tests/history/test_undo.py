@@ -153,6 +153,17 @@ def test_a_conflict_changes_nothing_unless_forced_and_then_loses_nothing(ws, eit
     assert snapshot(ws) == mine
 
 
+@pytest.mark.parametrize("name", ["big", "src"])
+def test_what_has_taken_the_place_of_something_moved_is_not_moved_back(ws, open_session, name):
+    write_files(ws, TREE)
+    session = open_session(listens=True)
+    session.sh(f"mv {name} moved")
+    (ws / "moved").rename(ws / "elsewhere")
+    write_files(ws, {"moved": "mine"})
+    with pytest.raises(Failed, match="would be lost: moved"):
+        session.undo()
+
+
 def test_what_a_forced_redo_overwrote_can_be_had_back(ws, session):
     session.sh("echo 1 > a")
     session.undo()

@@ -105,7 +105,7 @@ class Tally:
             return Delta(delta.before, so_far.after)
         if ran_beside and so_far.after and delta.after and _time(delta.before) <= _time(so_far.after):
             # The two wrote the file in turns, so the order of their steps is not that of its versions.
-            gaps[:] = [gap for gap in gaps if _time(gap.before) < _time(delta.before)]
+            gaps[:] = [gap for gap in gaps if not _spans(delta, gap)]
             before, after = zip(so_far, delta, strict=True)
             return Delta(min(before, key=_time), max(reversed(after), key=_time))
         gaps.append(between)
@@ -124,6 +124,10 @@ def combined(*steps: Parts) -> Parts:
 
 def _time(node: Node | None) -> int:
     return node.modified if node else 0
+
+
+def _spans(outer: Delta, inner: Delta) -> bool:
+    return _time(outer.before) <= _time(inner.before) <= _time(inner.after) <= _time(outer.after)
 
 
 def _made(delta: Delta, file: Node | None) -> bool:
