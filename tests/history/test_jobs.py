@@ -205,6 +205,7 @@ async def test_a_calls_write_to_a_file_that_a_job_holds_is_in_one_step_only(ws, 
     await bash(box, "echo call >> log")
     await let_end(box, job)
     assert (await box.undo()).ok and texts(ws) == {"begun": "", "log": "job\n"}
+    assert (await box.undo()).ok and texts(ws) == {}
 
 
 async def test_a_large_file_that_a_job_keeps_writing_comes_back_with_no_alarm(ws, box):

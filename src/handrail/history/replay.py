@@ -13,7 +13,7 @@ from handrail.history.archive import Archive
 from handrail.history.nodes import Delta, Deltas, Node, Parts, same
 from handrail.history.pending import PendingLog
 from handrail.history.store import INLINE_BYTES
-from handrail.history.tally import Tally, TallyEntry, combined
+from handrail.history.tally import Tally, TallyEntry
 from handrail.sandbox.supervisor.saved import contents, records
 from handrail.sandbox.supervisor.saved.records import State
 
@@ -89,12 +89,12 @@ class Replay:
     def _leave_out_others_writes(self) -> None:
         """A file that a job holds open shows also what calls have written to it, which is in their steps."""
         log, since = self._archive.log, self._log.heading.since
-        steps = reversed(list(log.newest_first(since))) if self._found.carried else ()
-        for part in combined(*(log.parts(step.id) for step in steps))[:1]:
-            for key in self._found.carried & part.deltas.keys():
-                entry, theirs = self._tally.at(key), part.deltas[key]
-                if entry.delta and same(entry.delta.before, theirs.before):
-                    self._tally.put(entry, Delta(theirs.after, entry.delta.after))
+        for step in reversed(list(log.newest_first(since))) if self._found.carried else ():
+            for part in log.parts(step.id)[:1]:
+                for key in self._found.carried & part.deltas.keys():
+                    entry, theirs = self._tally.at(key), part.deltas[key]
+                    if entry.delta and same(entry.delta.before, theirs.before):
+                        self._tally.put(entry, Delta(theirs.after, entry.delta.after))
 
     def _key(self, path: str) -> str:
         return path.removeprefix(self._prefix)
