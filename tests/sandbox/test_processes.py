@@ -237,7 +237,7 @@ def test_a_terminal_becomes_the_controlling_one(open_box, backend, named, read_o
     master, slave = box.sandbox.open_terminal() if named else os.openpty()
     script = f"{'tty > /dev/null &&' * named} echo one > /dev/tty && echo two > /dev/stdout"
     launch = box.launch("bash", "-c", f"{script} && exec sleep 600", stdio=(slave,) * 3)
-    process = box.sandbox.spawn(replace(launch, terminal=True, confinement=Confinement(read_only)))
+    process = box.sandbox.spawn(launch._replace(terminal=True, confinement=Confinement(read_only)))
     os.close(slave)
     with open(master, "r+b", buffering=0) as screen:
         assert screen.readline() + screen.readline() == b"one\r\ntwo\r\n"

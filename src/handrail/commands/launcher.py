@@ -1,7 +1,6 @@
 """Keeps a sandbox running: starts it, replaces it when it has died or no longer fits, and ends it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
@@ -91,7 +90,7 @@ class SandboxLauncher:
             read, write = (read + write, ()) if read_only else (read, write)
             widen = widen._replace(read=widen.read + read, write=widen.write + write)
         try:
-            launch = replace(launch, env=env, confinement=Confinement(read_only, widen))
+            launch = launch._replace(env=env, confinement=Confinement(read_only, widen))
             return self.sandbox.spawn(launch), admitted
         except BaseException:
             if admitted:
@@ -103,7 +102,7 @@ class SandboxLauncher:
             if self._unconfined:
                 self._unconfined.close()
             self._unconfined = start_sandbox("off", self._spec(reach, Masks()))
-        return self._unconfined.spawn(replace(launch, confinement=Confinement()))
+        return self._unconfined.spawn(launch._replace(confinement=Confinement()))
 
     def stop(self) -> None:
         network, self._network = self._network, None

@@ -4,7 +4,6 @@ import os
 import shlex
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 
 from handrail.commands.environment import Environments
@@ -176,7 +175,7 @@ class Runner:
             launch = Launch(tuple(argv), cwd, stdio, base, confinement, terminal, overlay, None, heeds_masks)
             followed = self._follow(launch, is_helper)
             try:
-                return self._launch(replace(launch, log=followed.log if followed else None), env, followed)
+                return self._launch(launch._replace(log=followed.log if followed else None), env, followed)
             except BaseException:
                 if followed:
                     followed.ended()
@@ -315,7 +314,7 @@ class Runner:
     ) -> SandboxedProcess:
         masking, confinement = self._masking, launch.confinement
         if confinement.widen and confinement.widen.unsandboxed:
-            launch = replace(launch, env={**self._environments.unconfined, **(env or {})})
+            launch = launch._replace(env={**self._environments.unconfined, **(env or {})})
             process = self._launcher.spawn_unconfined(launch, masking.reach)
             return SandboxedProcess(
                 process, None, lambda output, for_model: [], lambda sandboxed: None, followed

@@ -11,6 +11,7 @@ _statx = getattr(ctypes.CDLL(None), "statx", None)
 _HERE, _NO_FOLLOW, _BIRTH = -100, 0x100, 0x800
 _ANSWER = struct.Struct("=I76xqI164x")
 """Of statx(2)'s answer: which fields are filled, and the time of birth."""
+_AnswerBuffer = ctypes.c_char * _ANSWER.size
 _GET_GENERATION = 0x80087601
 
 
@@ -35,7 +36,7 @@ def born_ns(path: str, status: os.stat_result) -> int:
     """0 where the file system does not say."""
     if sys.platform != "linux":
         return int(getattr(status, "st_birthtime", 0) * 1e9)
-    answer = ctypes.create_string_buffer(_ANSWER.size)
+    answer = _AnswerBuffer()
     if not _statx or _statx(_HERE, os.fsencode(path), _NO_FOLLOW, _BIRTH, answer):
         return 0
     filled, seconds, nanoseconds = _ANSWER.unpack(answer)

@@ -4,7 +4,6 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from copy import copy
 from typing import BinaryIO
 
 from handrail.core.changes import ChangeSet, Copy, Move, Put
@@ -66,8 +65,8 @@ class FileView:
         return self._but(_may_read=may_read, _is_hidden=is_hidden, _reads=ReadRecord())
 
     def _but(self, **replaced: object) -> "FileView":
-        view = copy(self)
-        vars(view).update(replaced)
+        view = object.__new__(FileView)
+        vars(view).update(vars(self), **replaced)
         return view
 
     def resolve(self, path: str, *, follow: bool = True) -> Target:

@@ -56,7 +56,7 @@ class Collector:
         if is_listened:
             name = f"{records.new_mark() | records.RECORDED:x}"
             heading = self._heading(checkpoint or draft, self._newest)
-            log = PendingLog.create(self._storage.logs, name, replace(heading, order=draft.order))
+            log = PendingLog.create(self._storage.logs, name, heading._replace(order=draft.order))
             for path in absent:
                 log.note_absent(path)
         command = FollowedCommand(log, draft, is_helper)
@@ -196,7 +196,7 @@ class Collector:
     def _open_scan(self, draft: DraftStep, others: Sequence[str]) -> PendingLog:
         storage = self._storage
         storage.scanner.update(others)
-        heading = replace(self._heading(draft, storage.archive.log.newest()), scanned=tuple(others))
+        heading = self._heading(draft, storage.archive.log.newest())._replace(scanned=tuple(others))
         return PendingLog.create(storage.logs, f"{pending.SCAN}{time.time_ns():016x}", heading)
 
     def _collect_scan(self, log: PendingLog, draft: DraftStep) -> list[str]:

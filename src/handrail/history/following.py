@@ -1,7 +1,6 @@
 """A call that is under way, and the commands that can change files."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from handrail.core.errors import SandboxError
 from handrail.core.ports.history import StepKind
@@ -56,7 +55,7 @@ class FollowedCommand:
         if not self._cut or old.is_empty():
             return None
         self._cuts += 1
-        heading = replace(old.heading, order=self.draft.order, since=newest_step())
+        heading = old.heading._replace(order=self.draft.order, since=newest_step())
         new = PendingLog.create(old.folder, f"{self.log}.{self._cuts}", heading)
         try:
             self._cut(new.name)

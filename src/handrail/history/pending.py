@@ -8,8 +8,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from handrail.core.errors import ConfigError
 from handrail.files.committer.content import write_all
@@ -23,8 +22,7 @@ _QUICK_RECORDS = 12
 _MOST_SPARES = 8
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     workspace: str
     session: str
     title: str
@@ -165,4 +163,4 @@ def drop_leftovers(folder: str) -> None:
 
 
 def _encoded(heading: Heading) -> bytes:
-    return records.encode(vars(heading), records.FORMAT)
+    return records.encode(heading._asdict(), records.FORMAT)

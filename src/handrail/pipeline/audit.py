@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
@@ -62,7 +62,7 @@ class AuditLog:
     def record_decision(self, caller: Caller, tool: str, arguments: Any, decision: Decision | None) -> None:
         """Raises `Failed` if it cannot be stored, so that nothing runs unrecorded."""
         call = {"tool": masked_text(tool), "input": masked(arguments)}
-        entry = {"time": time.time(), **asdict(caller), **call}
+        entry = {"time": time.time(), **vars(caller), **call}
         if decision:
             entry["verdict"] = decision.verdict
             findings = decision.findings

@@ -22,7 +22,6 @@ from handrail.pipeline.steps import commit
 
 class CallContext:
     def __init__(self, call: Call, turn: Turn) -> None:
-        self.workspace = Path(call.session.workspace)
         self.cancelled = call.cancelled
         self.session_id = call.session.id
         self.turn_id = call.agent.turn_id
@@ -34,6 +33,10 @@ class CallContext:
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
         self._open = True
+
+    @cached_property
+    def workspace(self) -> Path:
+        return Path(self._call.session.workspace)
 
     @cached_property
     def files(self) -> WorkspaceView:

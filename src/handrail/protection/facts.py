@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+from handrail.core.effects import Execute
 from handrail.core.paths import Target, holder_in, is_within, lineage, parent_of
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend, Masks
@@ -64,7 +65,9 @@ class FactCollector:
 
     def collect(self, policy: Policy, query: Query) -> Facts:
         """All that `decide` needs for this call."""
-        facts = _NO_FACTS
+        # No assumption about the backend is ever right, so finding it first saves a pass.
+        runs_commands = any(isinstance(effect, Execute) for effect in query.effects)
+        facts = Facts(_find(self._finders, [(Fact.BACKEND, "")] * runs_commands))
         while wanted := needs(policy, query, facts):
             found = _find(self._finders, wanted)
             facts = Facts({**facts.answers, **found})

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from socket import socket
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from handrail.core.decision import Confinement
 from handrail.core.environment import ProcessLimits
@@ -72,8 +72,7 @@ class Backend:
     """It sees each change before it is made, and can save what that would destroy."""
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     argv: tuple[str, ...]
     """The program is looked up on the PATH of `env`, inside the sandbox."""
     cwd: str
