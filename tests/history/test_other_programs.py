@@ -47,3 +47,9 @@ def test_a_file_is_not_replaced_under_a_program_that_writes_it(ws, either):
         with pytest.raises(Failed, match="still running is at work on: log"):
             either.undo()
     assert either.undo().ok and (ws / "log").read_text() == "old\n"
+
+
+def test_a_file_that_is_only_named_like_sqlites_is_covered(ws, either):
+    write_files(ws, {"notes-shm": "old"})
+    either.sh("echo new > notes-shm")
+    assert either.undo().ok and (ws / "notes-shm").read_text() == "old"

@@ -16,7 +16,7 @@ _ONLY_FOLDER, _DONT_FOLLOW = 0x1000000, 0x2000000
 # A write through mmap raises no MODIFY. It shows as CLOSE_WRITE when the mapping ends.
 _WANTED = MODIFY | ATTRIB | CLOSE_WRITE | MOVED_FROM | MOVED_TO | CREATE | DELETE
 _HEADER = struct.Struct("iIII")
-_FEW_BYTES = 8192
+FEW_BYTES = 8192
 _BUFFER_BYTES = 64 * 1024
 _LONGEST_EVENT = _HEADER.size + 256
 
@@ -52,8 +52,8 @@ class Inotify:
             if len(data) < _BUFFER_BYTES - _LONGEST_EVENT:
                 return
 
-    def has_many_events(self) -> bool:
-        return int.from_bytes(ioctl(self.descriptor, termios.FIONREAD, bytes(4)), sys.byteorder) > _FEW_BYTES
+    def waiting_bytes(self) -> int:
+        return int.from_bytes(ioctl(self.descriptor, termios.FIONREAD, bytes(4)), sys.byteorder)
 
     def close(self) -> None:
         os.close(self.descriptor)

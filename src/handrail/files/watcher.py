@@ -95,9 +95,10 @@ class WorkspaceWatcher:
         if not self._lock.acquire(timeout=_PATIENCE):
             return None
         try:
-            if self._inotify and self._inotify.has_many_events():
-                return None
-            self._read_events()
+            if self._inotify and (waiting := self._inotify.waiting_bytes()):
+                if waiting > inotify.FEW_BYTES:
+                    return None
+                self._read_events()
             if feed.paths is None or feed.moved or (self._tree and self._tree.unwatched):
                 return None
             return len(feed.paths) + feed.in_new_folders

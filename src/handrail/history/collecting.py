@@ -251,7 +251,7 @@ class Collector:
             order = draft.order and draft.order - _TIE
             before = DraftStep(draft.kind, draft.title, draft.call_id, order=order, session=draft.session)
             self._storage.record(replace(before, since=draft.since), unmoved(found.earlier))
-        parts = without_churn(found.parts, archive.store)
+        parts = without_churn(found.parts, archive.store, archive.names.real)
         parts = self._storage.record(draft, parts, log.name, may_grow=isinstance(draft, Checkpoint))
         if isinstance(draft, Checkpoint):
             draft.parts = combined(draft.parts, parts)

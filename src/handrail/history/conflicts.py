@@ -95,7 +95,8 @@ class ReversalComparison:
         if not Delta(current, wanted).is_change:
             return
         if key in self._gaps or not self._is_like(key, current, left):
-            if git.is_scratch_note(key) or is_shared_memory(key) or self._is_like(key, current, wanted):
+            is_scratch = git.is_scratch_note(key) or is_shared_memory(self._real(key))
+            if is_scratch or self._is_like(key, current, wanted):
                 return
             if not is_cache(key, current or wanted):
                 self.conflicts.add(key)

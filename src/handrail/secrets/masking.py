@@ -36,8 +36,8 @@ _LABELLED = (
     re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
 )
 _BARE_TOKEN = re.compile(rf"()\b(?:{'|'.join(_TOKEN_PREFIXES)})[\w.-]{{16,}}")
-_SIGN = re.compile("|".join((_WORD, *_TOKEN_PREFIXES, "bearer", "://", " -u", "--user")), re.IGNORECASE)
-"""No shape matches a text that has none of these, and they are quicker to look for."""
+_SIGN = re.compile("|".join((_WORD, *_TOKEN_PREFIXES, "bearer", "://", " -u", "--user")).lower())
+"""No shape matches a text that has none of these. In lower case they are far quicker to look for."""
 _ASSIGNMENT = re.compile(r"([\w-]{1,64})(?:=|: )([^&]+)")
 _SCHEME = re.compile(r"(?i)^(?:bearer|basic|token)(?: +|$)")
 
@@ -123,7 +123,7 @@ def masked(value: Any, depth: int = 0) -> Any:
 def masked_text(text: str) -> str:
     # Masking looks past the cut, so that the cut cannot leave half a secret that no pattern knows.
     head = text[: LONGEST_TEXT + 500]
-    if _SIGN.search(head):
+    if _SIGN.search(head.casefold()):
         for shape in (*_LABELLED, _BARE_TOKEN):
             head = shape.sub(rf"\1{MASK}", head)
     return head if len(text) <= LONGEST_TEXT else f"{head[:LONGEST_TEXT]}… ({len(text):,} characters)"

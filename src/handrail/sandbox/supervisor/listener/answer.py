@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _CHANGING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
 _ONLY_NEW = os.O_CREAT | os.O_EXCL
 _NO_REPLACE, _EXCHANGE, _IN_ROOT = 1, 2, 0x10
+_USUAL_DEVICES = ("/dev/null", "/dev/tty")
+"""Scripts open the first all the time, and every bash opens the second."""
 _PERMISSIONS, _LARGEST_ATTRIBUTE = 0o7777, 65536
 
 
@@ -46,6 +48,8 @@ class Answer:
 
     def open(self, start: int, address: int, flags: int, mode: int, is_root: bool = False) -> int | None:
         spelled = self._stop.text(address)
+        if spelled in _USUAL_DEVICES and flags & os.O_ACCMODE and not is_root:
+            return None
         if flags & os.O_CREAT and not is_root and self._notes_as_new(start, spelled):
             return None
         only_new = flags & _ONLY_NEW == _ONLY_NEW
