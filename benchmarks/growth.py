@@ -21,7 +21,7 @@ MOST_GROWTH = 15
 NOISE_SECONDS = 0.02
 NOISE_MEGABYTES = 4
 FLAT_MEGABYTES = 16
-IDLE_MEGABYTES = 80
+IDLE_MEGABYTES = 75
 LINE = "    line {:09} of a rather big file\n"
 
 
@@ -168,7 +168,7 @@ async def idle(workspace: Path, size: int) -> Cost:
         await call(box, "bash", command="cat first")
         started = time.process_time()
         await asyncio.sleep(1)
-        supervisor = sum(processes.megabytes("RssAnon", pid) for pid in processes.descendants())
+        supervisor = sum(map(processes.own_megabytes, processes.descendants()))
         return Cost(time.process_time() - started, processes.megabytes("VmRSS") + supervisor)
 
 

@@ -45,12 +45,17 @@ def kill(pid: int) -> None:
             os.close(process)
 
 
-def megabytes(field: str, pid: int | None = None) -> float:
+def megabytes(field: str, pid: int | None = None, file: str = "status") -> float:
     """A figure of /proc/PID/status, such as `VmRSS`, or `VmHWM` for its peak."""
-    for line in _read(pid or os.getpid(), "status").splitlines():
+    for line in _read(pid or os.getpid(), file).splitlines():
         if line.startswith(f"{field}:"):
             return int(line.split()[1]) * 1024 / 1e6
     return 0
+
+
+def own_megabytes(pid: int) -> float:
+    """Its anonymous memory. What it shares with its forks is divided among them."""
+    return megabytes("Pss_Anon", pid, "smaps_rollup")
 
 
 def reset_peak_memory() -> None:

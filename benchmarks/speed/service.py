@@ -5,7 +5,7 @@ import subprocess
 import time
 from statistics import median
 
-from benchmarks.processes import descendants, megabytes
+from benchmarks.processes import descendants, megabytes, own_megabytes
 from benchmarks.speed import peers
 from benchmarks.speed.cases import HANDRAIL
 from benchmarks.speed.timing import Row, compare, process, seconds_of
@@ -26,7 +26,7 @@ OPENING = [
 async def through_the_service(root):
     reading = process(HANDRAIL, "exec", "--", "true", cwd=root)
     changing = process(HANDRAIL, "exec", "-c", "echo $RANDOM > out.txt", cwd=root)
-    stop_services()
+    await reading()
     for name, step in {"reads": reading, "changes a file": changing}.items():
         times = [await seconds_of(step) for _ in range(5) if stop_services()]
         yield Row(f"exec that starts it, and {name}", median(times))
@@ -34,7 +34,7 @@ async def through_the_service(root):
     yield await compare("exec", reading, true, 50, most=20)
     yield await compare("exec that changes a file", changing, true, 50, most=20)
     pid = describe_service()["pid"]
-    sandbox = sum(megabytes("VmRSS", each) for each in descendants(pid))
+    sandbox = sum(own_megabytes(each) for each in descendants(pid))
     print(f"  idle, it holds {megabytes('VmRSS', pid):.0f} MB, and its sandbox {sandbox:.0f} MB")
     yield Row("mcp, until its tool list", median(until_the_tool_list(root) for _ in range(5)))
     yield Row("the same, starting it", median(until_the_tool_list(root) for _ in range(5) if stop_services()))

@@ -113,11 +113,15 @@ class Log:
 
     def calls_in_force(self) -> Iterator[list[StoredStep]]:
         """The steps of each, the oldest first. Own calls lead, so as not to undo a session beside this."""
-        calls: dict[tuple[bool, float, str], list[StoredStep]] = {}
-        for entry in self._select("call_order IS NOT NULL AND NOT undone", ()):
-            place = (entry.session == self._session, entry.order or 0, entry.session)
-            calls.setdefault(place, []).insert(0, entry)
-        return (calls[place] for place in sorted(calls, reverse=True))
+        query = (
+            "SELECT call_order, session FROM steps WHERE call_order IS NOT NULL AND NOT undone "
+            "ORDER BY session = ? DESC, call_order DESC, session DESC LIMIT 1 OFFSET ?"
+        )
+        passed = 0
+        while calls := self._database.read(query, (self._session, passed)).fetchall():
+            steps = list(self._select("call_order = ? AND session = ? AND NOT undone", calls[0]))
+            passed += len(steps)
+            yield steps[::-1]
 
     def undos_in_force(self) -> Iterator[StoredStep]:
         """A new call ends what can be redone, as in an editor. Another session's call does not."""
