@@ -26,7 +26,7 @@ OPENING = [
 async def through_the_service(root):
     reading = process(HANDRAIL, "exec", "--", "true", cwd=root)
     changing = process(HANDRAIL, "exec", "-c", "echo $RANDOM > out.txt", cwd=root)
-    await reading()
+    reading()
     for name, step in {"reads": reading, "changes a file": changing}.items():
         times = [await seconds_of(step) for _ in range(5) if stop_services()]
         yield Row(f"exec that starts it, and {name}", median(times))
