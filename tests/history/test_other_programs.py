@@ -49,7 +49,8 @@ def test_a_file_is_not_replaced_under_a_program_that_writes_it(ws, either):
     assert either.undo().ok and (ws / "log").read_text() == "old\n"
 
 
-def test_a_file_that_is_only_named_like_sqlites_is_covered(ws, either):
-    write_files(ws, {"notes-shm": "old"})
-    either.sh("echo new > notes-shm")
-    assert either.undo().ok and (ws / "notes-shm").read_text() == "old"
+@pytest.mark.parametrize("name", ["notes", "notes-shm"])
+def test_files_that_are_only_named_like_sqlites_are_ordinary(ws, either, name):
+    write_files(ws, {name: "old", "notes-journal": "mine"})
+    either.sh(f"echo new > {name}")
+    assert either.undo().ok and (ws / name).read_text() == "old"

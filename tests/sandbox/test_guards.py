@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support import snapshot, write_files
+from handrail import Toolbox
+from support import bash, commit_all, need_backend, snapshot, write_files
 
 # `works` names the expressions that raise no error.
 PRELUDE = """
@@ -29,7 +30,7 @@ HIDDEN, PROTECTED = ["sub/.env", "sub/keys/id"], ["sub/config", "sub/hooks/deep/
 
 @pytest.fixture
 def guarded(open_box, base, ws):
-    write_files(ws, dict.fromkeys(HIDDEN, "secret") | dict.fromkeys([*PROTECTED, "plain"], "plain"))
+    write_files(ws, dict.fromkeys(HIDDEN, "secret") | dict.fromkeys(PROTECTED, "plain") | {"plain": "free"})
     write_files(base, {"own/logs/log": "secret"})
     masks = {"hidden": [ws / "sub/.env", ws / "sub/keys"], "read_only": [ws / "sub/config", ws / "sub/hooks"]}
     box = open_box("landlock", masks=masks, logs=str(base / "own/logs"))
@@ -120,6 +121,31 @@ works(*attempts); print(flush=True); input(); works(*attempts)
     guarded.remask(**guarded.masks)
     job.talk.send(b"\n")
     assert job.finish() == (0, "")
+
+
+def test_a_protected_file_may_be_replaced_by_its_like_and_then_stays(guarded, ws):
+    code = """
+def replace(name, text):
+    with open('new', 'w') as file: file.write(text)
+    os.rename('new', name)
+works("replace('sub/config', 'other')", "replace('sub/.env', 'secret')", "replace('sub/config', 'plain')")
+"""
+    inode = (ws / "sub/config").stat().st_ino
+    assert what_works(guarded, code) == ["replace('sub/config', 'plain')"]
+    assert (ws / "sub/config").stat().st_ino == inode and not (ws / "new").exists()
+
+
+async def test_git_works_where_it_leaves_its_config_as_it_was(ws):
+    need_backend("landlock")
+    write_files(ws, {"a": "1"})
+    commit_all(ws)
+    before = snapshot(ws / ".git")["config"]
+    async with Toolbox(ws, mode="bypass", sandbox="landlock") as box:
+        result = await bash(box, "git init -q && git branch -m renamed")
+        assert result.data["exit_code"] == 0 and (await box.undo()).ok, result.text
+        for command in ("git config alias.a b", "sh -c 'chmod o+w .git/con''fig'"):
+            assert "config" in (await bash(box, command)).text
+    assert snapshot(ws / ".git")["config"] == before
 
 
 SWAPS = {

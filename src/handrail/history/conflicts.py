@@ -16,6 +16,7 @@ from handrail.history.nodes import Delta, Deltas, Node, Part, Parts, is_folder, 
 from handrail.history.recorder import Recorder
 from handrail.sandbox.supervisor.saved.contents import has_writer
 
+_SQLITE_START = b"SQLite format 3\0"
 _SQLITE_LOGS = ("-wal", "-journal")
 
 
@@ -134,13 +135,19 @@ class ReversalComparison:
     def _mind_other_programs(self) -> None:
         for key, edit in list(self._edits.items()):
             if edit.before and edit.before.is_file and not (edit.before.rebuildable or edit.keeps_content):
-                self.in_use.update([key] if _has_writer(self._real(key)) else [])
-                # SQLite would play a later log into the old database, and so ruin it.
-                for log in (f"{key}{suffix}" for suffix in _SQLITE_LOGS):
-                    status = log not in self._recorded and look(self._real(log))
-                    if status and status.st_size and stat.S_ISREG(status.st_mode):
-                        self.conflicts.add(log)
-                        self._edits[log] = Delta(self._node(log), None)
+                is_in_use, is_database = _inspect(self._real(key))
+                if is_in_use:
+                    self.in_use.add(key)
+                if is_database:
+                    self._remove_later_logs(key)
+
+    def _remove_later_logs(self, database: str) -> None:
+        """SQLite would play them into the old database, and so ruin it."""
+        for log in (f"{database}{suffix}" for suffix in _SQLITE_LOGS):
+            status = log not in self._recorded and look(self._real(log))
+            if status and status.st_size and stat.S_ISREG(status.st_mode):
+                self.conflicts.add(log)
+                self._edits[log] = Delta(self._node(log), None)
 
     def _remove_strangers(self, folder: str) -> None:
         """What is in a folder that is to go, but was not put there by the step."""
@@ -173,11 +180,12 @@ class ReversalComparison:
             self._edits[key] = Delta(self._node(key), Node(0o40755, os.getuid(), os.getgid(), 0, b""))
 
 
-def _has_writer(path: str) -> bool:
+def _inspect(path: str) -> tuple[bool, bool]:
+    """Whether a program has it open for writing, and whether it is an SQLite database."""
     with (
         suppress(OSError),
         nofollow.Parent(path) as (folder, name),
         open(nofollow.open_regular(folder, name)[0], "rb", buffering=0) as file,
     ):
-        return bool(has_writer(file.fileno()))
-    return False
+        return bool(has_writer(file.fileno())), file.read(len(_SQLITE_START)) == _SQLITE_START
+    return False, False

@@ -99,15 +99,7 @@ class Answer:
         if "/" not in name and self._needs_nothing(start, name):
             return None
         place = self._find(start, name, follow=False)
-        if not self._covers(place.path):
-            return None
-        if self._holes:
-            self._holes.check_removing(place)
-        # Programs try the one call to learn that they need the other.
-        is_right_call = not place.status or stat.S_ISDIR(place.status.st_mode) == bool(flags & REMOVE_FOLDER)
-        if is_right_call and (saver := self._saver()):
-            saver.before_removing(place)
-        return self._make(lambda: kernel.call("unlinkat", place.folder, place.name + place.slash, flags))
+        return self._remove(place, flags) if self._covers(place.path) else None
 
     def make_folder(self, start: int, address: int, mode: int) -> int | None:
         return self._make_entry(start, address, lambda *at: kernel.call("mkdirat", *at, mode & _PERMISSIONS))
@@ -153,6 +145,8 @@ class Answer:
             raise failure(errno.EINVAL)
         if flags & _NO_REPLACE and target.status and source.status:
             raise failure(errno.EEXIST)
+        if self._holes and not flags and self._holes.would_stay_the_same(target, source):
+            return self._remove(source, 0)
         for place in covered if self._holes else ():
             assert self._holes
             self._holes.check_removing(place)
@@ -165,7 +159,7 @@ class Answer:
         return self._make(lambda: kernel.call("renameat2", *ends, flags))
 
     def change_mode(self, start: int, address: int | None, flags: int, mode: int) -> int | None:
-        place = self._prepare_metadata(start, address, flags)
+        place = self._prepare_metadata(start, address, flags, mode & _PERMISSIONS)
         return self._make(lambda: os.chmod(place.pin(), mode & _PERMISSIONS))
 
     def change_owner(self, start: int, address: int | None, flags: int, user: int, group: int) -> int | None:
@@ -242,6 +236,15 @@ class Answer:
             if place.status and place.status.st_nlink:
                 raise failure(errno.ESTALE)
 
+    def _remove(self, place: Place, flags: int) -> int | None:
+        if self._holes:
+            self._holes.check_removing(place)
+        # Programs try the one call to learn that they need the other.
+        is_right_call = not place.status or stat.S_ISDIR(place.status.st_mode) == bool(flags & REMOVE_FOLDER)
+        if is_right_call and (saver := self._saver()):
+            saver.before_removing(place)
+        return self._make(lambda: kernel.call("unlinkat", place.folder, place.name + place.slash, flags))
+
     def _keep_apart(self, source: Place, target: Place) -> None:
         """As mounts do. A file that left the covered folders could be changed unseen."""
         if self._holes and self._covers(source.path) != self._covers(target.path):
@@ -268,7 +271,9 @@ class Answer:
             lambda: with_umask(self._stop, lambda: make(place.folder, place.name + place.slash))
         )
 
-    def _prepare_metadata(self, start: int, address: int | None, flags: int) -> Place:
+    def _prepare_metadata(
+        self, start: int, address: int | None, flags: int, mode: int | None = None
+    ) -> Place:
         """Landlock does not judge these calls, so with `holes` none is left to the kernel."""
         if address is None and self._needs_nothing(start, None):
             return Place(None)
@@ -278,7 +283,8 @@ class Answer:
         place = self._find(start, address, follow, may_be_empty=may_be_empty, slash_follows=True)
         if self._holes:
             place.pin()
-        self._check_changing(place)
+        if not (self._holes and mode is not None and self._holes.is_gits_probe(place, mode)):
+            self._check_changing(place)
         if self._holes and place.path is not None and not self._setting.writable.covers(place.path):
             raise failure(errno.EROFS)
         if self._covers(place.path) and (saver := self._saver()):
