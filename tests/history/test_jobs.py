@@ -242,3 +242,22 @@ async def test_going_back_over_sessions_that_appended_in_turns(ws, backend, box)
         await asyncio.gather(bash(box, appending), bash(other, appending))
     result = await box.undo(back_to=0)
     assert result.ok and texts(ws) == {"f": "old\n"}, result.text
+
+
+@pytest.mark.parametrize("persons", ["rm f", "mv old f", "cp -p old f"])
+async def test_going_back_does_not_take_a_persons_older_file_for_the_first_version(ws, box, persons):
+    write_files(ws, {"f": "first\n", "old": "mine\n"})
+    os.utime(ws / "old", (1e9, 1e9))
+    job = await start(box, f"{WAIT}; echo job >> f")
+    await bash(box, "echo call >> f")
+    subprocess.run(persons, shell=True, cwd=ws, check=True)
+    await let_end(box, job)
+    assert "would be lost: f" in (await box.undo(back_to=0)).text
+    assert (await box.undo(back_to=0, force=True)).ok and texts(ws)["f"] == "first\n"
+
+
+@pytest.mark.parametrize("then", ["touch -c f", "touch -c f; chmod +x f", "touch -h -d @0 f"])
+async def test_a_command_may_set_the_time_of_a_large_file_that_it_has_finished(ws, box, then):
+    async with in_mid_command(box, "head -c 5000000 /dev/zero > f", then):
+        pass
+    assert (await box.undo()).ok and not (ws / "f").exists()

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from handrail.core.errors import Failed
-from support import write_files
+from support import wait_for_file_clock, write_files
 
 
 def sql(statement, ending="c.close()"):
@@ -54,3 +54,23 @@ def test_files_that_are_only_named_like_sqlites_are_ordinary(ws, either, name):
     write_files(ws, {name: "old", "notes-journal": "mine"})
     either.sh(f"echo new > {name}")
     assert either.undo().ok and (ws / name).read_text() == "old"
+
+
+def test_a_log_that_is_older_than_the_step_stays(ws, session):
+    subprocess.run(sql("insert into t values(1)", "os._exit(0)"), shell=True, cwd=ws, check=True)
+    wait_for_file_clock()
+    session.sh("echo spoilt >> db")
+    assert session.undo().ok
+    with closing(sqlite3.connect(ws / "db")) as database:
+        assert database.execute("select * from t").fetchall() == [(1,)]
+
+
+def test_a_command_that_also_reads_a_database_is_undone_while_its_server_runs(ws, session):
+    with closing(sqlite3.connect(ws / "db", isolation_level=None)) as server:
+        server.execute("insert into t values(1)")
+        assert session.sh(f"{sql('select * from t')} > report").changed == ("report",)
+        assert session.undo().ok
+
+
+def test_the_files_that_a_reader_leaves_beside_a_database_are_no_step(ws, session):
+    assert session.sh(sql("select * from t", "os._exit(0)")).id is None and (ws / "db-shm").exists()

@@ -160,7 +160,7 @@ def test_what_has_taken_the_place_of_something_moved_is_not_moved_back(ws, open_
     session.sh(f"mv {name} moved")
     (ws / "moved").rename(ws / "elsewhere")
     write_files(ws, {"moved": "mine"})
-    with pytest.raises(Failed, match="would be lost: moved"):
+    with pytest.raises(Failed, match="replaced since: moved"):
         session.undo()
 
 

@@ -75,6 +75,7 @@ def test_which_calls_are_stopped(machine, stops_reads):
     opens = dict.fromkeys([os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC, HIGH | os.O_RDWR], STOPPED)
     opens |= {os.O_PATH | os.O_RDWR: 0, os.O_CLOEXEC: STOPPED if stops_reads else 0}
     cases = {(name,): STOPPED for name in CALLS.keys() & numbers.keys() - {"open", "openat"}}
+    cases |= {("utimensat", 3, path): STOPPED for path in (8, HIGH)}
     cases |= {("openat", 0, 0, flags): verdict for flags, verdict in opens.items()}
     cases |= {("open", 0, flags): verdict for flags, verdict in opens.items() if "open" in numbers}
     cases |= {("connect",): 0, ("clone",): 0, ("utimensat",): 0, (kernel.FIRST_UNKNOWN_CALL,): errno.ENOSYS}

@@ -26,19 +26,25 @@ def is_shared_memory(path: str) -> bool:
 
 
 def without_churn(parts: Parts, store: Store, real: Callable[[str], str]) -> Parts:
-    """A step that only fills caches, or only adds objects that git has no name for, is no step."""
+    """It is no step to fill caches, to add objects that git has no name for, or to read a database."""
     if not parts:
         return parts
     deltas = {
         key: delta
         for key, delta in parts[0].deltas.items()
-        if not git.only_refreshed(key, *delta, store.read)
+        if not (git.only_refreshed(key, *delta, store.read) or (all(delta) and is_shared_memory(real(key))))
     }
     is_all_churn = len(parts) == 1 and all(_is_churn(key, real(key), delta) for key, delta in deltas.items())
     return [] if is_all_churn else [Part(deltas), *parts[1:]]
 
 
 def _is_churn(key: str, path: str, delta: Delta) -> bool:
-    if delta.before and delta.after and is_shared_memory(path):
-        return True
-    return is_cache(key, delta.after) or (not delta.before and git.object_store_of(key) is not None)
+    if delta.before:
+        return is_cache(key, delta.after)
+    is_of_a_reader = is_shared_memory(path) or _is_empty_log(path)
+    return is_of_a_reader or is_cache(key, delta.after) or git.object_store_of(key) is not None
+
+
+def _is_empty_log(path: str) -> bool:
+    status = path.endswith("-wal") and look(f"{path.removesuffix('-wal')}-shm") and look(path)
+    return bool(status and not status.st_size)

@@ -66,13 +66,16 @@ class Collector:
             checkpoint.commands.append(command)
         return command
 
-    def attend(self, job: FollowedCommand | None) -> None:
-        """What a job does from now on answers the open call. With None, what the servers do during it."""
+    def attend(self, job: FollowedCommand) -> None:
+        """What it does from now on answers the open call."""
         if checkpoint := self.checkpoint:
-            chosen = [job] if job else [each for each in self.commands if each.is_helper]
-            checkpoint.commands += [each for each in chosen if each not in checkpoint.commands]
-            if job:
-                self._assign(job.draft, checkpoint)
+            checkpoint.include([job])
+            self._assign(job.draft, checkpoint)
+
+    def attend_servers(self) -> None:
+        """What they do during the open call belongs to it."""
+        if self.checkpoint:
+            self.checkpoint.include([each for each in self.commands if each.is_helper])
 
     def start_scan(self, checkpoint: Checkpoint, others: Sequence[str]) -> None:
         if not checkpoint.scan:

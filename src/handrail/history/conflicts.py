@@ -40,6 +40,8 @@ class ReversalComparison:
         """The same, for folders that a tool makes."""
         self.unsaved: set[str] = set()
         """What would be destroyed with no copy for a redo."""
+        self.replaced: set[str] = set()
+        """What was moved, where something else may stand now."""
         self.in_use: set[str] = set()
         """What a program has open for writing, and would go on writing unseen."""
         present = [part for part in recorded if not part.target or self._is_there(part)]
@@ -50,7 +52,7 @@ class ReversalComparison:
         if not (status := nofollow.status_of(self._real(moved.target))):
             self.lost.add(moved.source)
         elif moved.size not in (None, size_of(status)):
-            self.conflicts.add(moved.target)
+            self.replaced.add(moved.target)
         return status is not None
 
     def _compare_part(self, part: Part) -> Part:
@@ -143,9 +145,11 @@ class ReversalComparison:
 
     def _remove_later_logs(self, database: str) -> None:
         """SQLite would play them into the old database, and so ruin it."""
+        left = self._recorded[database].after if database in self._recorded else None
         for log in (f"{database}{suffix}" for suffix in _SQLITE_LOGS):
             status = log not in self._recorded and look(self._real(log))
-            if status and status.st_size and stat.S_ISREG(status.st_mode):
+            is_later = status and status.st_ctime_ns >= (left.version if left else 0)
+            if status and is_later and status.st_size and stat.S_ISREG(status.st_mode):
                 self.conflicts.add(log)
                 self._edits[log] = Delta(self._node(log), None)
 

@@ -21,6 +21,9 @@ class Checkpoint(DraftStep):
         self.parts: Parts = []
         self.notes: list[str] = []
 
+    def include(self, commands: list["FollowedCommand"]) -> None:
+        self.commands += [each for each in commands if each not in self.commands]
+
 
 class FollowedCommand:
     """Implements `Followed`. Without a log, only a scan sees what it changes."""

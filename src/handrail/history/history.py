@@ -89,9 +89,12 @@ class History:
         with _before_running():
             return self._collector.follow(title, is_listened, is_helper, absent)
 
-    def attend(self, command: Followed | None) -> None:
-        """None stands for the servers."""
-        self._collector.attend(command if isinstance(command, FollowedCommand) else None)
+    def attend(self, command: Followed) -> None:
+        assert isinstance(command, FollowedCommand)
+        self._collector.attend(command)
+
+    def attend_servers(self) -> None:
+        self._collector.attend_servers()
 
     def has_jobs(self) -> bool:
         return self._collector.has_jobs()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from handrail.sandbox.supervisor.saved.records import State
 
 _HEADER = struct.Struct("<IIIQ")
-_TRAILER = struct.Struct("<q?Hi")
+_TRAILER = struct.Struct("<qq?Hi")
 _HAS_TRAILER = 1 << 31
 """In the stored mode. Format 2 has none, and gives an inode only for a file with several names."""
 CONTENT_OFFSET = _HEADER.size
@@ -27,6 +27,8 @@ class Node(NamedTuple):
     A folder has none, unless its entries are not known.
     """
     modified: int = 0
+    version: int = 0
+    """As in `State`. It puts the versions of a file in order."""
     is_shared: bool = False
     """It is a file with several hard links."""
     rebuildable: int = 0
@@ -41,7 +43,9 @@ class Node(NamedTuple):
         if content is None:
             content = struct.pack("<QQ", state.size, storable(state.modified)) if is_file else b""
         identity = state.mode, state.uid, state.gid, storable(state.inode), content
-        return cls(*identity, modified, is_file and state.links > 1, state.rebuildable, state.attributes)
+        return cls(
+            *identity, modified, state.version, state.has_other_names, state.rebuildable, state.attributes
+        )
 
     @classmethod
     def unread(cls, status: os.stat_result) -> "Node":
@@ -130,7 +134,9 @@ def encode(node: Node | None) -> bytes | None:
     if node is None:
         return None
     length = -1 if node.attributes is None else len(node.attributes)
-    trailer = _TRAILER.pack(node.modified, node.is_shared, min(node.rebuildable, 0xFFFF), length)
+    trailer = _TRAILER.pack(
+        node.modified, node.version, node.is_shared, min(node.rebuildable, 0xFFFF), length
+    )
     header = _HEADER.pack(node.mode | _HAS_TRAILER, node.uid, node.gid, node.inode)
     return header + node.content + (node.attributes or b"") + trailer
 
@@ -139,8 +145,8 @@ def decode(data: bytes) -> Node:
     mode, uid, gid, inode = _HEADER.unpack_from(data)
     if not mode & _HAS_TRAILER:
         return Node(mode, uid, gid, inode, data[CONTENT_OFFSET:], is_shared=bool(inode))
-    modified, is_shared, rebuildable, length = _TRAILER.unpack(data[-_TRAILER.size :])
+    modified, version, is_shared, rebuildable, length = _TRAILER.unpack(data[-_TRAILER.size :])
     end = len(data) - _TRAILER.size - max(length, 0)
     attributes = None if length < 0 else data[end : end + length]
     identity = mode ^ _HAS_TRAILER, uid, gid, inode, data[CONTENT_OFFSET:end]
-    return Node(*identity, modified, is_shared, rebuildable, attributes)
+    return Node(*identity, modified, version, is_shared, rebuildable, attributes)

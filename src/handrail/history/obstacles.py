@@ -57,6 +57,11 @@ def refuse_obstacles(comparison: ReversalComparison, running: RunningCommands, c
             f"Undo the later steps first, or overwrite them with {force}.",
         ),
         (
+            comparison.replaced,
+            "These were moved, and have been changed or replaced since: {}.",
+            f"To move them back as they are now, use {force}.",
+        ),
+        (
             comparison.unsaved,
             "These would be destroyed, and no copy can be kept for a redo: {}.",
             f"To do without one, use {force}.",

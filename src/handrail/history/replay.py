@@ -116,7 +116,7 @@ class Replay:
             seen.is_settled, seen.left = kind == records.AFTER, value
         else:
             self._found.carried.update([key] if kind == records.CARRIED else [])
-            if kind == records.CARRIED and value and _has_other_names(value):
+            if kind == records.CARRIED and value and value.has_other_names:
                 self._note_linked(key, State(*value.fields()), False)
             state = value and self._with_first_mode(value)
             self._note_before(self._tally.at(key), self._saved(state, kind == records.BEFORE_MODE))
@@ -128,7 +128,7 @@ class Replay:
             self._devices[state.inode] = next((found.st_dev for found in above if found), 0)
 
     def _carry_other_names(self) -> None:
-        linked = {state.inode: state for state in self._carried.values() if state and _has_other_names(state)}
+        linked = {state.inode: state for state in self._carried.values() if state and state.has_other_names}
         for key in filter(None, map(TallyEntry.path, self._seen)) if linked else ():
             if (now := look(self._archive.names.real(key))) and now.st_ino in linked:
                 self._carried.setdefault(key, State(*linked[now.st_ino].fields()))
@@ -243,10 +243,6 @@ class Replay:
         )
 
 
-def _has_other_names(state: State) -> bool:
-    return state.links > 1 and stat.S_ISREG(state.mode)
-
-
 def _copy_mode(source: State, target: State) -> None:
     if stat.S_IFMT(source.mode) == stat.S_IFMT(target.mode):
         target.mode, target.gid, target.attributes = source.mode, source.gid, source.attributes
@@ -266,7 +262,7 @@ def _as_left(state: State | None) -> Node | None:
 def _is_as_left(path: str, now: Node | None, left: State | None) -> bool:
     if not now or not left:
         return not now and not left
-    if now.is_file and _has_other_names(left):
+    if now.is_file and left.has_other_names:
         return True  # The command may have gone on with it under another name.
     if same(now, _as_left(left)):
         return True

@@ -103,8 +103,7 @@ class Tally:
                 return so_far
         if _made(delta, so_far.before):
             return Delta(delta.before, so_far.after)
-        if ran_beside and so_far.after and delta.after and _time(delta.before) <= _time(so_far.after):
-            # The two wrote the file in turns, so the order of their steps is not that of its versions.
+        if ran_beside and _wrote_in_turns(so_far, delta):
             gaps[:] = [gap for gap in gaps if not _spans(delta, gap)]
             before, after = zip(so_far, delta, strict=True)
             return Delta(min(before, key=_time), max(reversed(after), key=_time))
@@ -123,7 +122,7 @@ def combined(*steps: Parts) -> Parts:
 
 
 def _time(node: Node | None) -> int:
-    return node.modified if node else 0
+    return node.version if node else 0
 
 
 def _spans(outer: Delta, inner: Delta) -> bool:
@@ -131,8 +130,12 @@ def _spans(outer: Delta, inner: Delta) -> bool:
 
 
 def _made(delta: Delta, file: Node | None) -> bool:
-    """Whether it wrote that very version, and not one like it."""
-    before, after = delta
-    if not (after and file and file.is_file and same(after, file)):
+    """Whether it wrote that very version, and not a later one like it."""
+    return bool(file and file.is_file) and same(delta.after, file) and _time(delta.after) <= _time(file)
+
+
+def _wrote_in_turns(first: Delta, second: Delta) -> bool:
+    """Then the order of their steps is not that of the file's versions."""
+    if not (first.before and first.after and second.before and second.after):
         return False
-    return _time(before) <= after.modified == file.modified
+    return first.before.inode == second.before.inode and _time(second.before) < _time(first.after)

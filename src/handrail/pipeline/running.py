@@ -54,7 +54,7 @@ async def run_plan(call: Call, turn: Turn) -> Result:
     async with step as checkpoint, swept_afterwards(call) if swept else nullcontext():
         if checkpoint and direct:
             if any(isinstance(effect, External) for effect in call.plan.effects):
-                call.session.history.attend(None)
+                call.session.history.attend_servers()
             if not _is_listened(call):
                 await scan_from_now(call, checkpoint)
         if changes:

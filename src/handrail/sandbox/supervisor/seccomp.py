@@ -143,7 +143,9 @@ def _opens(test: Callable[[int], list[Test]]) -> list[Refusal]:
 STOPS: dict[str, list[Refusal]] = {
     "changes": [
         *_opens(lambda at: [_is_not(at, 0, os.O_ACCMODE | os.O_CREAT | os.O_TRUNC)]),
-        *((name, _NOTIFY, []) for name in CALLS if name not in ("open", "openat")),
+        # Without a path it is for a file that is open, nearly always for writing, and so is known already.
+        *(("utimensat", _NOTIFY, [test]) for test in (_is_not(1, 0), _has_high_word(1))),
+        *((name, _NOTIFY, []) for name in CALLS if name not in ("open", "openat", "utimensat")),
     ],
     "reads": _opens(lambda at: []),
     "connections": [("connect", _NOTIFY, [])],

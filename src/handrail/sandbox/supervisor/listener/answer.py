@@ -168,6 +168,11 @@ class Answer:
             lambda: kernel.call("fchownat", place.pinned, "", as_int(user), as_int(group), EMPTY_PATH)
         )
 
+    def set_times(self, start: int, address: int | None, flags: int) -> None:
+        place = self._find(start, address, not flags & NO_FOLLOW, may_be_empty=bool(flags & EMPTY_PATH))
+        if self._covers(place.path) and (saver := self._saver()):
+            saver.before_setting_times(place)
+
     def set_attribute(
         self, start: int, address: int | None, flags: int, name: int, value: int, size: int, how: int
     ) -> int | None:

@@ -26,8 +26,8 @@ class Keeper:
         heading = next(records.read(self.log))[1][0]
         self._may_lose: bool = heading["no_undo"]
         self._room: list[int] = [heading["max_bytes"]] * 2
-        self._half_room = self._room[0] // 2
         """For a person's files, and for what is rebuildable. So the second never crowds out the first."""
+        self._half_room = self._room[0] // 2
         self._in_place: list[tuple[str, int, int]] = []
         """The files that were copied to be written, each with its change time and the room that it took."""
         self.rebuildables = Rebuildables(heading["workspace"])
@@ -68,7 +68,7 @@ class Keeper:
             return state
         cost, share = contents.used_bytes(place.status), bool(state.rebuildable)
         try:
-            if cost > self._room[share] and (share or cost > self._room_less_untouched()):
+            if cost > self._room[share] and (share or cost > self._reclaim_room()):
                 raise failure(errno.EFBIG)
             state.content = self._keep(place, state, is_going)
             self._room[share] -= cost
@@ -104,8 +104,8 @@ class Keeper:
         os.rename(copy, self._linked.pop(place.status.st_ino))
         place.status = os.stat(place.pin())
 
-    def _room_less_untouched(self) -> int:
-        """A file that was opened for writing and is as it was will not be in the step."""
+    def _reclaim_room(self) -> int:
+        """A file that was opened for writing and is as it was will not be in the step. Gives the room."""
         while self._in_place:
             path, changed, cost = self._in_place.pop()
             try:

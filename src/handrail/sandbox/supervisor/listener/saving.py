@@ -121,6 +121,11 @@ class Saver:
             self._linked_modes.add(status.st_ino)
         self._save_mode(place)
 
+    def before_setting_times(self, place: Place) -> None:
+        """Times are not undone, but that of a large file tells whether it is as the command left it."""
+        if place.status and place.path and self._root.at(place.path).noted == records.BEFORE:
+            self._save(place, is_going=False)
+
     def _save_mode(self, place: Place) -> None:
         if not (place.status and place.path):
             return
@@ -247,7 +252,7 @@ class Saver:
         finally:
             place.close()
         self._note_before(records.CARRIED, place, state)
-        if state and state.links > 1 and stat.S_ISREG(state.mode):
+        if state and state.has_other_names:
             self._linked.setdefault(state.inode, state)
         self.unsettled[self._root.at(path)] = call
 
@@ -323,4 +328,4 @@ def _is_as_left(place: Place, known: Known) -> bool:
         state = _glance_at(place)
     except OSError:
         return True
-    return bool(state and state.links > 1 and stat.S_ISREG(state.mode)) or _essence(state) == known.left
+    return bool(state and state.has_other_names) or _essence(state) == known.left

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import marshal
 import os
+import stat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class State:
         attributes: bytes = b"",
         rebuildable: int = 0,
         content: bytes | str | None = None,
+        version: int = 0,
     ) -> None:
         self.mode, self.uid, self.gid, self.inode, self.links = mode, uid, gid, inode, links
         self.size, self.modified = size, modified
@@ -66,11 +68,17 @@ class State:
         self.rebuildable = rebuildable
         self.content = content
         """The bytes, a link's target, or the name of the kept file. None if it was not saved."""
+        self.version = version
+        """The change time in any case. Unlike `modified`, no program can set it back."""
 
     @classmethod
     def of(cls, status: os.stat_result) -> State:
-        owned = status.st_mode, status.st_uid, status.st_gid
-        return cls(*owned, status.st_ino, status.st_nlink, status.st_size, status.st_mtime_ns, 0)
+        identity = status.st_mode, status.st_uid, status.st_gid, status.st_ino, status.st_nlink
+        return cls(*identity, status.st_size, status.st_mtime_ns, 0, version=status.st_ctime_ns)
+
+    @property
+    def has_other_names(self) -> bool:
+        return self.links > 1 and stat.S_ISREG(self.mode)
 
     def fields(self) -> tuple[Any, ...]:
         return tuple(vars(self).values())
