@@ -93,7 +93,7 @@ class Replay:
             for part in log.parts(step.id)[:1]:
                 for key in self._found.carried & part.deltas.keys():
                     entry, theirs = self._tally.at(key), part.deltas[key]
-                    if entry.delta and same(entry.delta.before, theirs.before):
+                    if entry.delta and _is_one_version(entry.delta.before, theirs.before):
                         self._tally.put(entry, Delta(theirs.after, entry.delta.after))
 
     def _key(self, path: str) -> str:
@@ -241,6 +241,10 @@ class Replay:
         return self._last_alive is not None and bool(
             (now := look(path)) and now.st_ctime_ns > self._last_alive
         )
+
+
+def _is_one_version(one: Node | None, other: Node | None) -> bool:
+    return bool(one and other and one.is_file and same(one, other) and one.version == other.version)
 
 
 def _copy_mode(source: State, target: State) -> None:
