@@ -261,3 +261,13 @@ async def test_a_command_may_set_the_time_of_a_large_file_that_it_has_finished(w
     async with in_mid_command(box, "head -c 5000000 /dev/zero > f", then):
         pass
     assert (await box.undo()).ok and not (ws / "f").exists()
+
+
+async def test_a_jobs_change_of_mode_counts_though_it_then_only_holds_the_large_file_open(ws, box):
+    write_files(ws, {"f": b"x" * 300_000})
+    before = snapshot(ws)["f"]
+    job = await start(box, f"chmod 600 f; exec 3>> f; touch begun; {WAIT}")
+    await until((ws / "begun").exists)
+    await steps(box)
+    await let_end(box, job)
+    assert (await box.undo()).ok and snapshot(ws)["f"] == before

@@ -38,8 +38,9 @@ class Model:
         return {name: (mode, hash(held)) for name, (mode, held) in snapshot(self.ws / "work").items()}
 
     async def newest(self):
-        steps = (await self.box.call("history", {"limit": 1})).data["steps"]
-        return steps[0]["id"] if steps else 0
+        result = await self.box.call("history", {"limit": 1})
+        assert result.ok, result.text
+        return steps[0]["id"] if (steps := result.data["steps"]) else 0
 
     async def note(self):
         assert snapshot(self.ws / "mine") == self.mine

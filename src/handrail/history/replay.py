@@ -210,9 +210,10 @@ class Replay:
         kept = look(self._log.path_of(state))
         if carried := self._carried.get(key):
             again = look(self._log.path_of(carried))
-            return bool(kept and again and os.path.samestat(kept, again))
-        now = look(self._archive.names.real(key))
-        if not now or now.st_mode != state.mode:
+            is_same_copy = kept and again and os.path.samestat(kept, again)
+            return bool(is_same_copy) and _mode_of(carried) == _mode_of(state)
+        now = look(real := self._archive.names.real(key))
+        if not now or (now.st_mode, now.st_gid, contents.attributes_of(real)) != _mode_of(state):
             return False
         if kept and now.st_ctime_ns == state.changed:
             self._log.keep_spare(state)
@@ -247,9 +248,13 @@ def _is_one_version(one: Node | None, other: Node | None) -> bool:
     return bool(one and other and one.is_file and same(one, other) and one.version == other.version)
 
 
+def _mode_of(state: State) -> tuple[int, int, bytes]:
+    return state.mode, state.gid, state.attributes
+
+
 def _copy_mode(source: State, target: State) -> None:
     if stat.S_IFMT(source.mode) == stat.S_IFMT(target.mode):
-        target.mode, target.gid, target.attributes = source.mode, source.gid, source.attributes
+        target.mode, target.gid, target.attributes = _mode_of(source)
 
 
 def _stamp(state: State) -> tuple[int, ...]:
