@@ -170,10 +170,17 @@ async def test_after_kill_9_in_mid_command_a_plain_undo_takes_back_that_command(
     assert snapshot(ws) == before
 
 
-async def test_a_job_that_is_busy_while_its_steps_are_made_is_undone_exactly(ws, box):
+BUSY = {
+    "moving": "for n in {1..60}; do echo $n >> d*/f; chmod 7$((n % 8))0 d*; mv d* d$n; done",
+    "removing": "for n in {1..30}; do touch {1..20}; rm {1..20}; done; rm -r d0",
+}
+
+
+@pytest.mark.parametrize("work", BUSY)
+async def test_a_job_that_is_busy_while_its_steps_are_made_is_undone_exactly(ws, box, work):
     write_files(ws, {"d0/f": "old\n"})
     before = snapshot(ws)
-    job = await start(box, "for n in {1..60}; do echo $n >> d*/f; chmod 7$((n % 8))0 d*; mv d* d$n; done")
+    job = await start(box, BUSY[work])
     while "exit_code" not in (await box.call("job_output", {"job": job})).data:
         await steps(box)
     result = await box.undo()

@@ -66,6 +66,9 @@ class FollowedCommand:
             new.discard()
             self.has_ended = True
             return self.take_log(newest_step)
+        except OSError:
+            new.discard()
+            raise
         except BaseException:
             new.close()
             raise

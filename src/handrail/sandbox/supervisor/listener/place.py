@@ -6,6 +6,7 @@ import ctypes
 import os
 
 from .. import kernel, mounts
+from .stop import Again
 
 _LONGEST_STRIDE = 1000
 """In characters, which take up to four bytes."""
@@ -56,7 +57,12 @@ class Place:
         """A path that leads to this very file, whatever takes its name. `status` is then that file's."""
         if self.pinned < 0:
             flags = os.O_PATH | os.O_NOFOLLOW | (os.O_DIRECTORY if self.slash else 0)
-            self.pinned = os.open(self.name, flags, dir_fd=self.folder)
+            try:
+                self.pinned = os.open(self.name, flags, dir_fd=self.folder)
+            except FileNotFoundError:
+                if self.status:
+                    raise Again from None
+                raise
             self.status = os.fstat(self.pinned)
         return mounts.name_of(self.pinned)
 

@@ -13,7 +13,7 @@ from ..saved.records import State
 from ..saved.tree import Branch
 from .keeping import Keeper
 from .place import Place
-from .stop import statistics_of
+from .stop import Again, statistics_of
 
 _LONGEST_CALL_SECONDS = 2.0
 _LONGEST_MODE_SECONDS = 0.2
@@ -64,19 +64,16 @@ class Saver:
     def __init__(self, log: str, lands_later: bool) -> None:
         """With `lands_later`, the host changes files for the command once that has ended."""
         self._lands_later = lands_later
-        self._start(log)
-        self._calls: dict[int, Call] = {}
-        self.call = Call(0)
-        self._former_log = -1
-        self._mode_call: Call | None = None
-
-    def _start(self, log: str) -> None:
         self.keeper = Keeper(log)
         self._root = Known()
         self._linked: dict[int, State] = {}
         self._linked_modes: set[int] = set()
         self._moves: list[Move] = []
         self.unsettled: dict[Known, Call] = {}
+        self._calls: dict[int, Call] = {}
+        self.call = Call(0)
+        self._former_log = -1
+        self._mode_call: Call | None = None
 
     def forget_threads(self) -> None:
         """Those of which no call is in doubt any more."""
@@ -195,20 +192,24 @@ class Saver:
     def is_busy(self) -> bool:
         return bool(self.unsettled or self._moves)
 
-    def cut(self, log: str) -> None:
-        """Go on in another log. What is still being written is saved there anew."""
+    def cut(self, log: str) -> Saver:
+        """Its successor, which has saved anew what is still being written. On failure, this one stays."""
         while self._moves or self._is_changing_mode():
             self.follow_moves()
             time.sleep(0.001)
         for known in list(self.unsettled):
             self.settle(known)
-        unsettled, old = self.unsettled, self.keeper
-        self._start(log)
+        successor = Saver(log, self._lands_later)
+        try:
+            for known, call in self.unsettled.items():
+                if known.noted == records.BEFORE and (path := known.path()):
+                    successor._carry(path, known.kept, call)
+        except OSError:
+            successor.close()
+            raise
         self._close_former_log()
-        self._former_log = old.log
-        for known, call in unsettled.items():
-            if known.noted == records.BEFORE and (path := known.path()):
-                self._carry(path, known.kept, call)
+        successor._calls, successor._former_log = self._calls, self.keeper.log
+        return successor
 
     def _is_changing_mode(self) -> bool:
         call = self._mode_call
@@ -249,6 +250,8 @@ class Saver:
                 state = self.keeper.describe(place)
             else:
                 state = self.keeper.save(place, is_going=False, may_lose=True)
+        except Again:
+            state = None  # The call that removes it had been let through.
         finally:
             place.close()
         self._note_before(records.CARRIED, place, state)

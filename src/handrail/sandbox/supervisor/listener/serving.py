@@ -63,7 +63,7 @@ class Server:
     def on_cut(self, mark: int, name: str) -> None:
         with self._state:
             if saver := self._savers.get(mark):
-                saver.cut(f"{self._logs}/{name}")
+                self._savers[mark] = saver.cut(f"{self._logs}/{name}")
             else:
                 self._savers[mark] = Saver(f"{self._logs}/{name}", self._setting.lands_later)
             if not self.is_tidying:

@@ -37,7 +37,7 @@ def receive(listener: int) -> bytearray:
     return notice
 
 
-class Again(Exception):
+class Again(OSError):
     """The files have changed while the call was looked at."""
 
 
