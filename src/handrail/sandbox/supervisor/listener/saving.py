@@ -27,8 +27,8 @@ class Known(Branch):
     """The fullest kind of record that the log has of it."""
     left: tuple[object, ...] | None = _OPEN
     """What the command left there, once it has finished with it."""
-    kept: tuple[State, int] | None = None
-    """A large file as it was saved, with its change time."""
+    kept: State | None = None
+    """A large file as it was saved."""
     was_own = False
     """It has been moved whole from where nothing is rebuildable."""
 
@@ -236,7 +236,7 @@ class Saver:
             os.close(self._former_log)
             self._former_log = -1
 
-    def _carry(self, path: str, kept: tuple[State, int] | None, call: Call) -> None:
+    def _carry(self, path: str, kept: State | None, call: Call) -> None:
         try:
             place = Place.at(path)
         except OSError:
@@ -244,8 +244,8 @@ class Saver:
         try:
             if not (status := place.status):
                 state = None
-            elif kept and (kept[0].inode, kept[1]) == (status.st_ino, status.st_ctime_ns):
-                state = self.keeper.keep_again(kept[0])
+            elif kept and _is_still(kept, status):
+                state = self.keeper.keep_again(kept)
             elif status.st_size > _LARGEST_SAVED_AGAIN:
                 state = self.keeper.describe(place)
             else:
@@ -277,8 +277,13 @@ class Saver:
         self.keeper.note(kind, place.path, state and state.fields())
         known = self._root.at(place.path)
         known.noted = records.BEFORE
-        if state and place.status and isinstance(state.content, str):
-            known.kept = (state, place.status.st_ctime_ns)
+        if state and isinstance(state.content, str):
+            known.kept = state
+
+
+def _is_still(saved: State, status: os.stat_result) -> bool:
+    """A truncation that is under way shows in the size before it shows in the time."""
+    return (saved.inode, saved.size, saved.version) == (status.st_ino, status.st_size, status.st_ctime_ns)
 
 
 def _inode_at(path: str | None) -> int | None:
