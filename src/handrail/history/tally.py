@@ -104,7 +104,8 @@ class Tally:
         if _made(delta, so_far.before):
             return Delta(delta.before, so_far.after)
         if ran_beside and _wrote_in_turns(so_far, delta):
-            gaps[:] = [gap for gap in gaps if not _spans(delta, gap)]
+            gaps[:] = [rest for gap in gaps for rest in _not_covered(gap, delta)]
+            gaps += _gaps_among(Delta(delta.after, so_far.before))
             before, after = zip(so_far, delta, strict=True)
             return Delta(min(before, key=_time), max(reversed(after), key=_time))
         gaps.append(between)
@@ -125,8 +126,14 @@ def _time(node: Node | None) -> int:
     return node.version if node else 0
 
 
-def _spans(outer: Delta, inner: Delta) -> bool:
-    return _time(outer.before) <= _time(inner.before) <= _time(inner.after) <= _time(outer.after)
+def _not_covered(gap: Delta, delta: Delta) -> list[Delta]:
+    if _time(delta.after) < _time(gap.before) or _time(gap.after) < _time(delta.before):
+        return [gap]
+    return _gaps_among(Delta(gap.before, delta.before), Delta(delta.after, gap.after))
+
+
+def _gaps_among(*spans: Delta) -> list[Delta]:
+    return [span for span in spans if _time(span.before) < _time(span.after) and not same(*span)]
 
 
 def _made(delta: Delta, file: Node | None) -> bool:
@@ -135,7 +142,7 @@ def _made(delta: Delta, file: Node | None) -> bool:
 
 
 def _wrote_in_turns(first: Delta, second: Delta) -> bool:
-    """Then the order of their steps is not that of the file's versions."""
+    """Then the order of their steps is not that of the file's versions, of which two can have one time."""
     if not (first.before and first.after and second.before and second.after):
         return False
-    return first.before.inode == second.before.inode and _time(second.before) < _time(first.after)
+    return first.before.inode == second.before.inode and _time(second.before) <= _time(first.after)
