@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
@@ -24,7 +23,7 @@ confining = pytest.mark.parametrize("backend", CONFINING)
 
 def run_argv(box, *argv, **changes):
     output, theirs = os.pipe()
-    process = box.sandbox.spawn(replace(box.launch(*argv, stdio=(theirs,) * 3), **changes))
+    process = box.sandbox.spawn(box.launch(*argv, stdio=(theirs,) * 3)._replace(**changes))
     os.close(theirs)
     with open(output) as lines:
         text = lines.read()

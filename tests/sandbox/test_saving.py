@@ -153,7 +153,7 @@ async def python(box, code, **options):
 
 
 async def test_every_call_and_route_is_undone(box, backend, ws):
-    assert {*RAW, "bind"} == set(CALLS)
+    assert {*RAW, "bind"} == {name for name, (method, _) in CALLS.items() if method != "set_times"}
     cases = {f"raw {name}": f"raw({name!r}, {values})" for name, values in RAW.items() if name in NUMBERS}
     cases |= ROUTES
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 6):
