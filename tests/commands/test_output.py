@@ -10,6 +10,7 @@ from handrail.commands.readable import ReadableText
 from handrail.commands.transcript import Transcript
 from handrail.core.ports.shell import Window
 from handrail.core.settings import Limits
+from handrail.secrets.masking import Masker
 
 PRINTED = {
     "colours": (b"\x1b[1;31mred\x1b[0m plain\x1b(B\n", "red plain\n"),
@@ -101,7 +102,7 @@ def test_a_disk_that_takes_nothing_does_not_cost_the_ends(base):
 
 
 def test_a_growing_line_streams_as_it_grows_and_a_redrawn_one_when_done(base):
-    transcript, pieces = Transcript(Limits(), str(base), None), []
+    transcript, pieces = Transcript(Limits(), str(base), Masker(), None), []
     transcript.listener = pieces.append
     for chunk in (b"tests ", b"..", b".\n1%", b"\r2%", b"\r3%", b"\n"):
         transcript.feed(chunk)

@@ -10,8 +10,10 @@ import pytest
 from handrail import Result, Toolbox
 from handrail.core.settings import AuditSettings
 from handrail.pipeline.audit import AuditLog, Caller
-from handrail.secrets.masking import masked
+from handrail.secrets.masking import Masker
 from support import Answers, bash, run_cli, snapshot
+
+masked = Masker().record_of
 
 
 def open_log(ws, **settings):

@@ -24,6 +24,8 @@ from handrail.protection.facts import FactCollector, PlacedRules
 from handrail.protection.index import ProtectionIndex
 from handrail.protection.masks import MaskTracker
 from handrail.protection.vouching import Vouching
+from handrail.protection.workspace_secrets import WorkspaceSecrets
+from handrail.secrets.known import SessionSecrets
 from support import write_files
 
 FOLDERS = ["a", "b", "c", "d"] * 3 + [
@@ -60,12 +62,21 @@ def track(base, ws, watcher):
         places = Places(workspace=str(ws), home=str(base / "home"), own=own, protected=protected)
         policy = PlacedRules(overlay(Settings(), {"rules": rules}, "rules.toml"), places).policy
         # As if only the files under `b` were committed, which leaves them readable there and nowhere else.
-        facts = FactCollector(
-            places, None, None, Masks, list, lambda path: path.startswith(f"{ws}/b/"), tuple
-        )
         committed, vouching = Committed(lambda *_: None), Vouching(places, folders, lambda *_: None)
+        secrets = WorkspaceSecrets(SessionSecrets({}, {}), places, folders, committed, lambda path: False)
+        facts = FactCollector(
+            places,
+            None,
+            None,
+            Masks,
+            list,
+            lambda path: path.startswith(f"{ws}/b/"),
+            tuple,
+            secrets.files.holds_secret,
+            None,
+        )
         tracker = MaskTracker(
-            policy, facts, committed, folders, watcher.subscribe(), vouching, lambda *_: False
+            policy, facts, committed, folders, watcher.subscribe(), vouching, secrets, lambda *_: False
         )
         tracker.open()
 

@@ -1,6 +1,7 @@
 import pytest
 
-from handrail.secrets.masking import KnownSecrets, masked_text, secrets_among
+from handrail.secrets.labels import secrets_among
+from handrail.secrets.masking import Masker
 
 
 @pytest.mark.parametrize(
@@ -17,8 +18,8 @@ from handrail.secrets.masking import KnownSecrets, masked_text, secrets_among
     ],
 )
 def test_a_secret_that_is_masked_in_a_record_is_also_learned_from_settings(text):
-    assert "hunter22" not in masked_text(text)
-    assert KnownSecrets(secrets_among([], [text])).hide("Bearer hunter22!") == "Bearer [masked]!"
+    assert "hunter22" not in Masker().hide_in_record(text)
+    assert Masker(secrets_among([], [text])).hide("Bearer hunter22!") == "Bearer [masked]!"
 
 
 @pytest.mark.parametrize("name", ["SSH_PASSPHRASE", "DB_PASS", "X-Api-Key", "Authorization", "--auth"])
@@ -33,6 +34,6 @@ def test_ordinary_settings_are_no_secrets():
 
 
 def test_known_secrets_are_masked_in_each_spelling_and_nothing_else_is():
-    secrets = KnownSecrets(['a "b"/c', "ab"])
+    secrets = Masker(['a "b"/c', "ab"])
     text = r'a "b"/c, a \"b\"/c, a%20%22b%22%2Fc, ab, token=other'
     assert secrets.hide(text) == "[masked], [masked], [masked], ab, token=other"

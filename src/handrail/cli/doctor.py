@@ -9,12 +9,13 @@ import click
 from handrail.cli.options import Options, json_option, session_options
 from handrail.cli.person import in_session
 from handrail.core.errors import SandboxError
-from handrail.core.wording import visible
+from handrail.core.wording import listed, visible
 from handrail.files.database import DamagedDatabase
 from handrail.sandbox import remedies
 from handrail.sandbox.selftest import run_self_tests
 from handrail.service.control import describe_service
 from handrail.session.databases import database_faults
+from handrail.session.found_secrets import list_secrets
 from handrail.session.session import Session
 
 _NOT_TESTED = "The sandbox was not tested, because no session opens while a database is damaged."
@@ -34,6 +35,8 @@ class Diagnosis:
     undo: str | None = None
     """How commands' changes are found: by the `listener` or the `scan`, unless the history is `off`."""
     unenforced: list[str] = field(default_factory=list)
+    secrets: list[dict[str, str]] = field(default_factory=list)
+    """Each with its `name`, its `source`, and what `commands_get`. Never a value."""
     self_tests: dict[str, bool] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
@@ -68,12 +71,17 @@ async def _examine(session: Session) -> Diagnosis:
         way = "listener" if runner.backend.listens else "scan"
         report.undo = way if session.settings.history.enabled else "off"
         report.unenforced = runner.unenforced()
+        report.secrets = [found._asdict() for found in list_secrets(session)]
         report.self_tests = run_self_tests(report.backend)
     except SandboxError as error:
         report.error = str(error)
         report.unenforced = report.unenforced or ["No sandbox works here, so no command will run."]
     writable = (session.workspace, *session.policy.reach().writable)
-    report.warnings = [*session.notices, *remedies.for_installation(writable)]
+    report.warnings = [
+        *session.notices,
+        *session.secrets.problems().values(),
+        *remedies.for_installation(writable),
+    ]
     if report.backend != "off":
         report.warnings += remedies.for_workspace(session.workspace)
     wanted_native = session.settings.sandbox.backend in ("auto", "native") and sys.platform == "linux"
@@ -92,6 +100,7 @@ def _show(report: Diagnosis) -> None:
         click.secho("\nSelf-tests", bold=True)
     for claim, holds in report.self_tests.items():
         click.echo(f"  {click.style('yes', fg='green') if holds else click.style('no ', fg='red')}  {claim}")
+    _show_secrets(report.secrets)
     sections = {
         "Error": report.error.splitlines() if report.error else [],
         "Not enforced": report.unenforced,
@@ -106,3 +115,15 @@ def _show(report: Diagnosis) -> None:
         click.secho("\nDatabases", bold=True)
     for fault in report.databases:
         click.echo(f"  - {visible(fault)}")  # Wrapping would break the path.
+
+
+def _show_secrets(secrets: list[dict[str, str]]) -> None:
+    """Those of one source that fare alike share a line."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for each in secrets:
+        groups.setdefault((each["source"], each["commands_get"]), []).append(each["name"])
+    if groups:
+        click.secho("\nSecrets", bold=True)
+    for (source, given), names in groups.items():
+        line = f"{listed(names, 50)} in {source}: commands get {given}."
+        click.echo(click.wrap_text(visible(line), 100, "  - ", "    "))

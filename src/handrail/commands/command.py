@@ -88,6 +88,7 @@ class RunningCommand:
 
     def _release(self) -> None:
         self.channel.drain()
+        self.transcript.end_stream()
         self.channel.close()
         self._invocation.close()
         self._wake()

@@ -5,15 +5,15 @@ import shutil
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
+from handrail.core.environment import CERTIFICATE_VARIABLES
 from handrail.core.paths import is_within, within_any
 from handrail.core.places import Places
 from handrail.core.ports.sandbox import Backend
-from handrail.core.settings import SandboxSettings
+from handrail.core.settings import SandboxSettings, Settings
 from handrail.files.disk import entries
 from handrail.files.trusted import find_trusted, trusted_path
 from handrail.protection.downloads import DOWNLOADERS, kept_in_project
 from handrail.protection.toolchains import (
-    CERTIFICATE_VARIABLES,
     MANAGERS,
     manager_folders,
     search_path,
@@ -68,7 +68,7 @@ _READ = {
 Variables = Mapping[str, str]
 
 
-def bearing_on_commands(variables: Variables, settings: SandboxSettings) -> dict[str, str]:
+def bearing_on_commands(variables: Variables, settings: Settings) -> dict[str, str]:
     """What commands get, and what decides what they see. Callers that agree in it can share a sandbox."""
     return {
         name: value
@@ -76,7 +76,8 @@ def bearing_on_commands(variables: Variables, settings: SandboxSettings) -> dict
         if name in _READ
         or name.startswith(("LC_", "XDG_"))
         or name.lower() in _PROXIES
-        or any(fnmatchcase(name, glob) for glob in settings.pass_env)
+        or name in settings.secrets
+        or any(fnmatchcase(name, glob) for glob in settings.sandbox.pass_env)
     }
 
 

@@ -19,7 +19,7 @@ def gaps(
         )
     if committed:
         found.append(
-            f"Git holds a copy of {shown(committed)}, which commands can read though the file is hidden. "
+            f"Git holds a copy of {shown(committed)}, which git does not print but a program can dig out. "
             "Remove it from the repository and its history."
         )
     if too_large:

@@ -2,9 +2,10 @@
 # deleted, and fail or commit their loss. So it works on a copy of the index that tells it to skip them.
 # The real index never carries that mark, which would hide the user's own changes from them.
 #
-# Above these lines Handrail puts `git`, the real program, `has_masks`, and the function `masks_in TREE`. That
-# sets `unseen`, the pathspecs to skip; `kept`, those of protected files that a checkout was not allowed to
-# change; and `fixed`, an ignore file of the paths that cannot be removed.
+# Above these lines Handrail puts `git`, the real program, `has_masks`, `has_logins`, and the function
+# `masks_in TREE`. That sets `unseen`, the pathspecs to skip; `kept`, those of protected files that a checkout was
+# not allowed to change; `fixed`, an ignore file of the paths that cannot be removed; and `common`, a view of the
+# repository in which no `.gitattributes` can make git print a hidden file.
 
 arguments=("$@")
 options=()
@@ -15,18 +16,35 @@ while [[ $1 == -* ]]; do
 done
 pass_on() { exec "$git" "${arguments[@]}"; }
 
+without_logins() {
+    "$git" "${arguments[@]}" |
+        sed -E 's#(://[^/:@ ]*:)[^/ ]+@#\1[masked]@#g; s#://[^/:@ ]{20,}(:[^/ ]*)?@#://[masked]@#g'
+    exit "${PIPESTATUS[0]}"
+}
+
+# Only with this option does `grep` heed the attributes on hidden files.
+[[ $1 == grep ]] && arguments=("${options[@]}" grep --textconv "${@:2}")
+
+writes= prints= indexed=1
 case $1 in
-    status | diff | describe | clean) writes= ;;
+    remote | config | ls-remote) [[ -n $has_logins ]] && without_logins || pass_on ;;
+    log | show | grep | whatchanged | reflog | range-diff | diff-tree | diff-index) prints=1 indexed= ;;
+    diff) prints=1 ;;
+    status | describe | clean) ;;
     add | am | checkout | cherry-pick | commit | merge | pull | rebase | reset | restore | revert | stash | switch) writes=1 ;;
     *) pass_on ;;
 esac
-[[ -n $has_masks && -z $GIT_INDEX_FILE ]] || pass_on
+[[ $1 == stash && ($2 == show || $2 == list) ]] && prints=1 indexed=
+[[ -n $GIT_INDEX_FILE ]] && indexed=
+[[ -n $has_masks && -n $prints$indexed ]] || pass_on
 
 located=$("$git" "${options[@]}" rev-parse --path-format=absolute --show-toplevel --git-path index 2> /dev/null) || pass_on
 top=${located%%$'\n'*}
 index=${located#*$'\n'}
-unseen=() kept=() fixed=
+unseen=() kept=() fixed= common=
 masks_in "$top"
+[[ -n $prints && -n $common ]] && export GIT_COMMON_DIR=$common
+[[ -n $indexed ]] || pass_on
 [[ $1 == add || $1 == commit ]] && unseen+=("${kept[@]}")
 [[ -n $fixed && ($1 == stash || $1 == clean) ]] && arguments=(-c "core.excludesFile=$fixed" "${arguments[@]}")
 ((${#unseen[@]})) || pass_on

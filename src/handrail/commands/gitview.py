@@ -1,27 +1,41 @@
-"""The settings that git gets in the sandbox: the user's harmless ones, and hidden files to ignore."""
+"""The settings that git gets in the sandbox: the user's harmless ones, and those for hidden files."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from hashlib import blake2b
 from shlex import quote
 
+from handrail.commands.git_attributes import DRIVERS, TreeFiles, attributes, literal, ruled_patterns
 from handrail.commands.keys.stand_ins import carried_for_signing, signers
 from handrail.core.paths import holder_in, is_within, lineage, parent_of, shown_from, within_any
 from handrail.core.places import Places
-from handrail.core.ports.sandbox import Masks
+from handrail.core.settings import SecretSettings
 from handrail.files.disk import entries, read_text, write_own
+from handrail.policy.secret_files import secret_kind
 from handrail.protection import gitconfig
 from handrail.protection.git_settings import is_preference
 from handrail.protection.gitconfig import Setting
+from handrail.protection.masks import MaskTracker
 
 _OF_THIS_MACHINE = ("safe.directory", "http.sslcainfo")
 _SYSTEM_CONFIG = "/etc/gitconfig"
+_SHARED_ENTRIES = (
+    "config", "objects", "refs", "reftable", "packed-refs", "logs", "shallow", "hooks", "modules",
+    "worktrees", "lfs", "info/exclude", "info/grafts",
+)  # fmt: skip
 
 
 class GitView:
     """Its files stand in for git's system config, in a folder that commands can only read."""
 
     def __init__(
-        self, places: Places, folder: str, readable: tuple[str, ...], find: Callable[[str], str | None]
+        self,
+        places: Places,
+        folder: str,
+        readable: tuple[str, ...],
+        find: Callable[[str], str | None],
+        secrets: Mapping[str, SecretSettings],
     ) -> None:
         """`find` looks a program up where no command can have put it."""
         self._places = places
@@ -33,12 +47,15 @@ class GitView:
         self._copies = 0
         self._ignore_file = f"{gitconfig.user_folder(places.home)}/ignore"
         self._carried = [s for path in places.git_configs for s in self._carry(path)]
+        self._carried += [*DRIVERS, *_credential_helpers(secrets)]
         self._ignored = read_text(os.path.realpath(self._ignore_file))
 
-    def update(self, masks: Masks, trees: dict[str, str], held_back: list[str]) -> None:
+    def update(self, masking: MaskTracker, trees: dict[str, str], held_back: list[str]) -> None:
         """`trees` has the top of each working tree, with its git folder."""
-        kept = self._by_tree(frozenset(held_back), trees)
+        masks = masking.masks
+        kept, stand_ins = self._by_tree(held_back, trees), self._by_tree(masks.stand_ins, trees)
         hidden, frozen = self._by_tree(masks.hidden, trees), self._by_tree(masks.read_only, trees)
+        harmless = self._by_tree(filter(secret_kind, masking.index.telling - masks.hidden), trees)
         settings = [Setting("include", None, "path", _SYSTEM_CONFIG)] * os.access(_SYSTEM_CONFIG, os.R_OK)
         settings += [*self._carried, Setting("core", None, "excludesfile", self._ignoring("ignore", []))]
         settings += signers(self._folder)
@@ -46,23 +63,40 @@ class GitView:
         for number, top in enumerate(sorted(trees)):
             names = hidden.get(top, [])
             beside = _beside(top, self._places.workspace) if self._sees_only_the_workspace_in(top) else []
+            ruled = list(ruled_patterns(masking.policy, top))
+            lines = attributes(TreeFiles(names, stand_ins.get(top, ()), harmless.get(top, ())), ruled)
+            own = [Setting("core", None, "attributesfile", self._write(f"attributes-{number}", lines))]
             if unseen := names + beside:
-                ignoring = Setting("core", None, "excludesfile", self._ignoring(f"hidden-{number}", unseen))
-                config = self._write(f"tree-{number}", gitconfig.render([ignoring]))
-                settings.append(Setting("includeif", f"gitdir:{_literal(trees[top])}", "path", config))
-            if unseen or top in frozen or top in kept:
+                own.append(Setting("core", None, "excludesfile", self._ignoring(f"hidden-{number}", unseen)))
+            config = self._write(f"tree-{number}", gitconfig.render(own))
+            settings.append(Setting("includeif", f"gitdir:{literal(trees[top])}", "path", config))
+            if unseen or ruled or top in frozen or top in kept:
                 lists = f"unseen=({_pathspecs(unseen)}) kept=({_pathspecs(kept.get(top, []))})"
                 fixed = self._ignoring(f"fixed-{number}", names + frozen[top]) if top in frozen else ""
-                cases.append(f"        {quote(top)}) {lists} fixed={quote(fixed)} ;;\n")
+                common = self._with_attributes(trees[top], lines) if names or ruled else ""
+                cases.append(
+                    f"        {quote(top)}) {lists} fixed={quote(fixed)} common={quote(common)} ;;\n"
+                )
         self._write("gitconfig", gitconfig.render(settings))
         # Also with no case yet, since bash remembers where it has found git.
         if self._git and self._bash and (trees or "bin/git" in self._written):
-            function = f"has_masks={'1' * bool(cases)}\n"
+            function = f"has_masks={'1' * bool(cases)} has_logins={'1' * masking.secrets.has_logins}\n"
             function += f"masks_in() {{\n    case $1 in\n{''.join(cases)}    esac\n}}\n"
             body = read_text(os.path.realpath(f"{parent_of(__file__)}/git.sh"))
             self._write("bin/git", f"#!{self._bash} -p\ngit={quote(self._git)}\n{function}\n{body}", 0o700)
 
-    def _by_tree(self, paths: frozenset[str], trees: dict[str, str]) -> dict[str, list[str]]:
+    def _with_attributes(self, git_folder: str, lines: str) -> str:
+        """A folder that is the repository's in all but `info/attributes`, which outranks `.gitattributes`."""
+        common = os.path.normpath(os.path.join(git_folder, read_text(f"{git_folder}/commondir").strip()))
+        name = f"common-{blake2b(os.fsencode(git_folder), digest_size=8).hexdigest()}"
+        if f"{name}/info/attributes" not in self._written:
+            os.makedirs(f"{self._folder}/{name}/info")
+            for entry in _SHARED_ENTRIES:
+                os.symlink(f"{common}/{entry}", f"{self._folder}/{name}/{entry}")
+        self._write(f"{name}/info/attributes", lines)
+        return f"{self._folder}/{name}"
+
+    def _by_tree(self, paths: Iterable[str], trees: dict[str, str]) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for path in sorted(paths):
             is_worked_on = is_within(path, self._places.workspace) and "/.git/" not in f"{path}/"
@@ -75,7 +109,7 @@ class GitView:
 
     def _ignoring(self, file: str, names: list[str]) -> str:
         """Git reads one such file, so the user's own patterns come along."""
-        return self._write(file, "".join([self._ignored, "\n", *(f"/{_literal(name)}\n" for name in names)]))
+        return self._write(file, "".join([self._ignored, "\n", *(f"/{literal(name)}\n" for name in names)]))
 
     def _carry(self, config: str) -> list[Setting]:
         """An included file becomes a filtered copy, so that git itself still weighs the condition."""
@@ -104,6 +138,16 @@ class GitView:
         return path
 
 
+def _credential_helpers(secrets: Mapping[str, SecretSettings]) -> Iterator[Setting]:
+    """They give the stand-in as the password. GitHub and GitLab take a token under any user's name."""
+    for name, secret in secrets.items():
+        helper = f"""!f() {{ test "$1" = get && printf 'password=%s\\n' "${name}"; }}; f"""
+        for host in secret.hosts if re.fullmatch(r"\w+", name) else ():
+            for url in (f"{scheme}://{host.strip().removesuffix(':*')}" for scheme in ("https", "http")):
+                yield Setting("credential", url, "username", "x-access-token")
+                yield Setting("credential", url, "helper", helper)
+
+
 def _pathspecs(names: list[str]) -> str:
     return " ".join(quote(f":(literal){name}") for name in names)
 
@@ -112,8 +156,3 @@ def _beside(top: str, workspace: str) -> list[str]:
     way_down = [folder for folder in lineage(workspace) if is_within(parent_of(folder), top)]
     beside = (entry.path for folder in way_down for entry in entries(parent_of(folder)))
     return [shown_from(top, path) for path in beside if path not in (*way_down, f"{top}/.git")]
-
-
-def _literal(path: str) -> str:
-    """A pattern that matches this path. A line break cannot be written in one."""
-    return "".join("?" if char in "\r\n" else f"\\{char}" if char in "\\*?[ " else char for char in path)

@@ -10,8 +10,8 @@ from handrail.core.ports.history import Follower
 from handrail.core.wording import visible
 from handrail.files.session_folders import SessionFolders
 from handrail.policy.limits import protects
-from handrail.protection.committed import StartGit
 from handrail.protection.expected import Expected
+from handrail.protection.git_objects import StartGit
 from handrail.protection.held_back import HeldBack
 from handrail.protection.proposals import from_quarantine
 from handrail.protection.vouching import Vouching

@@ -104,7 +104,8 @@ def _explain_path(named: str, complaint: Complaint, scene: Scene) -> str | None:
 def _masked(target: Target, complaint: Complaint, scene: Scene) -> str | None:
     path, widen = target.path, scene.confinement.widen or Escalate()
     if (cover := holder_in(scene.masks.hidden, path)) and not within_any(cover, widen.read):
-        return _closed("write" if complaint.read_only else "read", target, scene)
+        writes = complaint.read_only or (cover in scene.masks.stand_ins and scene.backend.stands_in)
+        return _closed("write" if writes else "read", target, scene)
     if not scene.backend.hides_files:
         return None
     is_shown = within_any(path, (*scene.reach.readable, *scene.reach.writable, *widen.read, *widen.write))

@@ -16,6 +16,7 @@ from handrail.commands.protected_files import ProtectedFiles
 from handrail.commands.refusals import Scene, explain
 from handrail.commands.review import Ask
 from handrail.commands.sandboxed_process import SandboxedProcess
+from handrail.commands.stand_in_notes import notes_on_stand_ins
 from handrail.core.decision import Confinement
 from handrail.core.environment import Environment
 from handrail.core.errors import HandrailError, SandboxError
@@ -34,6 +35,9 @@ from handrail.protection.facts import FactCollector
 from handrail.protection.masks import MaskTracker
 from handrail.protection.refresh import Refresher
 from handrail.protection.repository import find_repository
+from handrail.protection.stored_names import paths_stored_as
+from handrail.protection.workspace_secrets import WorkspaceSecrets
+from handrail.secrets.known import SessionSecrets
 
 _PLAIN = Confinement()
 _CLOSED = "The session is closed. Open a new one."
@@ -59,6 +63,7 @@ class Runner:
         resolve: Callable[[str], Target],
         history: Follower,
         ask: Ask,
+        secrets: SessionSecrets,
     ) -> None:
         self.variables = environment.variables
         self._workspace_links = environment.workspace_links
@@ -68,6 +73,8 @@ class Runner:
         self._notify = notify
         self.history = history
         self._feed = watcher.subscribe()
+        self._committed = Committed(self._start_git)
+        self.secrets = WorkspaceSecrets(secrets, policy().places, folders, self._committed, self._was_written)
         self.facts = FactCollector(
             policy().places,
             resolve,
@@ -76,11 +83,12 @@ class Runner:
             self.unmasked,
             self.matches_commit,
             self.unsaved,
+            self.secrets.files.holds_secret,
+            self._stored_as,
         )
         self._launcher = SandboxLauncher(
             settings.sandbox, environment, folders, network, policy().places.own, history.logs
         )
-        self._committed = Committed(self._start_git)
         self.protected = ProtectedFiles(
             policy().places, folders, history, ask, self.masks, self._start_git, self._refresh_index
         )
@@ -180,7 +188,12 @@ class Runner:
         with self._lock:
             self._prepare(confinement)
             environments = self._environments
-            base = environments.read_only if confinement.read_only else environments.normal
+            usual = environments.read_only if confinement.read_only else environments.normal
+            base = self.secrets.known.in_environment(usual)
+            if not is_helper:
+                self.secrets.known.require_all()
+                if not any(self._running.values()):
+                    self.secrets.folder.forget_reads()
             launch = Launch(tuple(argv), cwd, stdio, base, confinement, terminal, overlay, None, heeds_masks)
             followed = self._follow(launch, is_helper)
             try:
@@ -286,6 +299,12 @@ class Runner:
                     self._remask()
             return self._masking.masks
 
+    def require_secrets(self) -> None:
+        """Raises `ConfigError` if the settings name one that is not set."""
+        if self.secrets.known.problems():
+            self.masks()
+            self.secrets.known.require_all()
+
     def matches_commit(self, path: str) -> bool:
         self.start()
         with self._lock:
@@ -316,6 +335,7 @@ class Runner:
                 self._launcher.close()
             finally:
                 self._running.clear()
+                self.secrets.folder.close()
                 if self._started:
                     self._settle()
                     self._masking.guard.hand_down()
@@ -332,6 +352,7 @@ class Runner:
             self._folders,
             self._feed,
             self.protected.vouching,
+            self.secrets,
             self._has_seen_all,
         )
         masking.open()
@@ -339,16 +360,16 @@ class Runner:
         launcher.start(masking.reach, masking.new_masks() or masking.masks)
         backend = launcher.sandbox.backend
         self._furnishing = Furnishing(places, self._workspace_links, self._folders.scratch)
-        own_folder = f"{self._folders.outputs}/.sandbox"
+        own_folder = self._folders.for_sandbox
         environments = Environments(self._settings, places, self.variables, backend, own_folder)
         self._environments = environments
         environments.follow(masking.reach.writable)
         find = partial(environments.find, trusted=True)
         self._git = find("git")
         self._repository = find_repository(places.workspace, places.home, places.own)
-        self._git_view = GitView(places, own_folder, masking.reach.readable, find)
+        self._git_view = GitView(places, own_folder, masking.reach.readable, find, self.secrets.known.named)
         self.protected.known = masking.masks.protected
-        self._tell_git(masking.masks)
+        self._tell_git()
         masking.guard.set_masked(backend.hides_files or not backend.confines)
         masking.compare_with_commits()
 
@@ -358,9 +379,8 @@ class Runner:
             return None
         opened = {above for path in (widen.write if widen else ()) for above in lineage(path)}
         absent = [path for path in opened if not is_within(path, "/tmp") and not os.path.lexists(path)]
-        return self.history.follow(
-            shlex.join(launch.argv), self.is_listened(launch.confinement), is_helper, absent
-        )
+        title = self.secrets.known.masker.hide_in_record(shlex.join(launch.argv))
+        return self.history.follow(title, self.is_listened(launch.confinement), is_helper, absent)
 
     def _launch(
         self, launch: Launch, env: Mapping[str, str] | None, followed: Followed | None
@@ -427,11 +447,11 @@ class Runner:
     def _remask(self) -> None:
         if (masks := self._masking.new_masks()) is None:
             if self.protected.held_back.has_changed():
-                self._tell_git(self._masking.masks)
+                self._tell_git()
             return
         self.protected.known = masks.protected
         try:
-            self._tell_git(masks)
+            self._tell_git()
             if self._launcher.sandbox.alive():
                 self._launcher.sandbox.remask(masks)
         except BaseException:
@@ -463,10 +483,9 @@ class Runner:
                 return False
             return True
 
-    def _tell_git(self, masks: Masks) -> None:
-        self._git_view.update(
-            masks, self._masking.working_trees(self._repository), self.protected.held_back.paths()
-        )
+    def _tell_git(self) -> None:
+        trees = self._masking.working_trees(self._repository)
+        self._git_view.update(self._masking, trees, self.protected.held_back.paths())
 
     def _pass_on_notes(self) -> None:
         notes, self._masking.guard.notes = self._masking.guard.notes, []
@@ -475,6 +494,13 @@ class Runner:
 
     def _has_seen_all(self, since: float, only_creating: bool) -> bool:
         return self._started and self._launcher.sandbox.has_seen_all(since, only_creating)
+
+    def _was_written(self, path: str) -> bool:
+        return self._started and self._launcher.sandbox.has_written(path)
+
+    def _stored_as(self, folder: str, name: str) -> tuple[str, ...]:
+        self.start()
+        return paths_stored_as(self._start_git, folder, name)
 
     def _refresh_index(self, index: str, files: Sequence[str]) -> None:
         refresh_index(self.spawn, self._git or "git", index, files)
@@ -491,8 +517,11 @@ class Runner:
     ) -> list[str]:
         if not self.backend.confines:
             return []
-        masking = self._masking
+        masking, secrets = self._masking, self.secrets
+        notes = notes_on_stand_ins(secrets.folder.take_read(), secrets.known, self._folders.workspace)
+        if not output:
+            return notes
         scene = Scene(
             masking.policy, self.facts, self.backend, masking.reach, masks, confinement, cwd, for_model
         )
-        return explain(output, scene)
+        return explain(output, scene) + notes

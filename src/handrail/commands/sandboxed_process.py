@@ -38,7 +38,7 @@ class SandboxedProcess:
         known, self._problems = self._problems, []
         known += self.network.take_refusals() if self.network else []
         try:
-            return known + self.explain(output, for_model) if output else known
+            return known + self.explain(output, for_model)
         except Exception:
             # The command has run, and its result is worth more than any remark on it.
             log.warning("A command's errors could not be explained", exc_info=True)

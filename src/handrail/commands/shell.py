@@ -190,7 +190,8 @@ class SandboxedShell:
         finally:
             channel.close_far_ends()
         share = 0.5 if overlay or options.highlight else 1
-        transcript = Transcript(self._settings.limits, outputs, options.highlight, share)
+        masker = runner.secrets.known.masker_for(context.confinement.opened)
+        transcript = Transcript(self._settings.limits, outputs, masker, options.highlight, share)
         return RunningCommand(process, invocation, channel, transcript)
 
     async def _attend(self, context: Context, command: RunningCommand, timeout: float | None) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from handrail.commands.excerpt import Excerpt
-from handrail.commands.readable import ReadableText
+from handrail.commands.masked_text import MaskedText
 from handrail.core.ports.shell import Highlighter, Window
 from handrail.core.settings import Limits
+from handrail.secrets.masking import Masker
 
 ROOM_FOR_NOTES = 5000
 SHOWN_OF_SUCCESS = 1200
@@ -14,7 +15,9 @@ SHOWN_BESIDE_FAILURES = 6000
 
 
 class Transcript:
-    def __init__(self, limits: Limits, folder: str, highlight: Highlighter | None, share: float = 1) -> None:
+    def __init__(
+        self, limits: Limits, folder: str, masker: Masker, highlight: Highlighter | None, share: float = 1
+    ) -> None:
         """`share` is how much of a result the output may fill."""
         self.listener: Callable[[str], None] | None = None
         self.received = 0
@@ -23,7 +26,7 @@ class Transcript:
         self._folder = folder
         self._disk_room = limits.output_bytes
         self._highlight = highlight
-        self._text = ReadableText()
+        self._text = MaskedText(masker)
         self._streamed_of_line = ""
         self._unread = self._new_excerpt()
 
@@ -37,7 +40,12 @@ class Transcript:
         settled = self._text.feed(chunk)
         self._add(settled)
         if self.listener:
-            self._stream(self.listener, settled)
+            self._stream(self.listener, settled, self._text.sure_of_open_line)
+
+    def end_stream(self) -> None:
+        """No more will come, so what was held back is no secret."""
+        if self.listener:
+            self._stream(self.listener, "", self._text.open_line)
 
     def take(self, window: Window, final: bool, succeeded: bool) -> tuple[str, str | None, tuple[str, ...]]:
         """The text to show, the file that holds more, and the highlights."""
@@ -67,9 +75,8 @@ class Transcript:
     def _new_excerpt(self) -> Excerpt:
         return Excerpt(self._characters, self._folder, self._disk_room)
 
-    def _stream(self, listener: Callable[[str], None], settled: str) -> None:
+    def _stream(self, listener: Callable[[str], None], settled: str, line: str) -> None:
         """A line that grows is streamed as it grows. One that is redrawn comes again when it has ended."""
-        line = self._text.open_line
         text = settled + line
         if text.startswith(self._streamed_of_line):
             text = text[len(self._streamed_of_line) :]

@@ -10,7 +10,8 @@ from handrail.config import tighten
 from handrail.config.files import ConfigFile, find_config, read_config
 from handrail.config.schema import overlay
 from handrail.config.trust import find_project_file, is_trusted
-from handrail.core.settings import Settings
+from handrail.core.decision import Verdict
+from handrail.core.settings import RuleText, Settings
 from handrail.core.wording import count, listed
 from handrail.files.state import config_folder
 
@@ -49,7 +50,7 @@ def load_settings(
         settings = _merged([*_layers(user, project), *explicit])
     if settings.restricted:
         settings = _without_execution(settings, notices)
-    settings = _with_search_keys(settings, variables)
+    settings = _with_hosts_of_secrets(_with_search_keys(settings, variables))
     files = tuple(file.path for file in (user, project, given) if file)
     return Loaded(settings, files, tuple(notices))
 
@@ -102,6 +103,15 @@ def _with_search_keys(settings: Settings, variables: Mapping[str, str]) -> Setti
         web_search=replace(search, brave_key=search.brave_key or variables.get("BRAVE_API_KEY")),
         sourcegraph=replace(code, url=url or None, token=code.token or token),
     )
+
+
+def _with_hosts_of_secrets(settings: Settings) -> Settings:
+    allowing = (
+        RuleText(Verdict.ALLOW, f"net({host.strip()})", f"the setting secrets.{name}.hosts")
+        for name, secret in settings.secrets.items()
+        for host in secret.hosts
+    )
+    return replace(settings, rules=(*settings.rules, *allowing))
 
 
 def _without_execution(settings: Settings, notices: list[str]) -> Settings:

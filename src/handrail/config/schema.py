@@ -1,5 +1,6 @@
 """Lays a table of values over settings, once pydantic has checked it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cache
@@ -9,9 +10,12 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError, with_config
 
 from handrail.config.mistakes import explain
+from handrail.core.addresses import is_loopback
 from handrail.core.decision import Verdict
 from handrail.core.errors import ConfigError
-from handrail.core.settings import RuleText, Settings, Text
+from handrail.core.settings import RuleText, SecretSettings, Settings, Text
+from handrail.core.wording import clipped, visible
+from handrail.policy.patterns.hosts import LOOPBACK, named_hosts
 from handrail.policy.rules import parse_rule
 
 
@@ -46,8 +50,26 @@ def overlay(settings: Settings, table: Mapping[str, Any], source: str) -> Settin
     )
     for rule in rules:
         parse_rule(rule.verdict, rule.text, source)
+    for name, secret in given.secrets.items():
+        _check_secret(name, secret, source)
     changes = {key: _merged(settings, given, key, table[key]) for key in table.keys() - {"rules", "hooks"}}
     return replace(settings, **changes, rules=settings.rules + rules, hooks=settings.hooks + given.hooks)
+
+
+def _check_secret(name: str, secret: SecretSettings, source: str) -> None:
+    where = f"In {source}, `secrets.{visible(clipped(name, 80))}"
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", name):
+        raise ConfigError(f"{where}` is not named like a variable. Write it as in [secrets.API_KEY].")
+    for host in secret.hosts:
+        pattern = named_hosts(host)
+        if pattern is None:
+            raise ConfigError(
+                f"{where}.hosts` has {clipped(host, 80)!r}, which is not a host. "
+                "Write HOST, HOST:PORT or *.DOMAIN, with no https:// and no path."
+            )
+        # Without one, the value would go to any server that a command starts.
+        if is_loopback(pattern.host) and not (pattern.port and pattern.host == LOOPBACK):
+            raise ConfigError(f"{where}.hosts` has {host!r}. Name this machine as in localhost:8080.")
 
 
 def _upgraded(table: Mapping[str, Any]) -> Mapping[str, Any]:

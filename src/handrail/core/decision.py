@@ -61,6 +61,10 @@ class Confinement(NamedTuple):
     read_only: bool = False
     widen: Escalate | None = None
 
+    @property
+    def opened(self) -> tuple[str, ...]:
+        return (*self.widen.read, *self.widen.write) if self.widen else ()
+
 
 class Decision(NamedTuple):
     verdict: Verdict

@@ -4,6 +4,12 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+CERTIFICATE_VARIABLES = (
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE",
+    "NPM_CONFIG_CAFILE", "npm_config_cafile",
+)  # fmt: skip
+
 
 @dataclass(frozen=True)
 class ProcessLimits:

@@ -171,6 +171,22 @@ class NetworkSettings:
 
 
 @dataclass(frozen=True)
+class SecretSettings:
+    """Its value is in Handrail's environment, or else in the workspace's `.env` files."""
+
+    hosts: tuple[Text, ...] = ()
+    """Commands get a stand-in, and the proxy sends the real value to these."""
+    visible: StrictBool = False
+    """Commands get the real value."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if bool(self.hosts) == self.visible:
+            raise ValueError("needs either `hosts` or `visible = true`, and not both.")
+        return self
+
+
+@dataclass(frozen=True)
 class WebSettings:
     timeout: Timeout = 30
     """One deadline over a fetch or search: redirects, download and conversion. Prompts do not count."""
@@ -318,6 +334,7 @@ class Settings:
     shell: ShellSettings = ShellSettings()
     history: HistorySettings = HistorySettings()
     network: NetworkSettings = NetworkSettings()
+    secrets: Table[SecretSettings] = empty_table()
     web: WebSettings = WebSettings()
     web_search: WebSearchSettings = WebSearchSettings()
     sourcegraph: SourcegraphSettings = SourcegraphSettings()

@@ -8,7 +8,7 @@ import termios
 from collections.abc import Iterator
 from fcntl import ioctl
 
-MODIFY, ATTRIB, CLOSE_WRITE = 0x2, 0x4, 0x8
+ACCESS, MODIFY, ATTRIB, CLOSE_WRITE = 0x1, 0x2, 0x4, 0x8
 MOVED_FROM, MOVED_TO, CREATE, DELETE = 0x40, 0x80, 0x100, 0x200
 OVERFLOW, IGNORED, IS_FOLDER = 0x4000, 0x8000, 0x40000000
 _ONLY_FOLDER, _DONT_FOLLOW = 0x1000000, 0x2000000
@@ -30,9 +30,9 @@ class Inotify:
     def __init__(self) -> None:
         self.descriptor = _checked(_libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
 
-    def watch(self, folder: str) -> int:
-        mask = _WANTED | _ONLY_FOLDER | _DONT_FOLLOW
-        return _checked(_libc.inotify_add_watch(self.descriptor, os.fsencode(folder), mask))
+    def watch(self, path: str, wanted: int = _WANTED | _ONLY_FOLDER) -> int:
+        """By default, for changes in a folder."""
+        return _checked(_libc.inotify_add_watch(self.descriptor, os.fsencode(path), wanted | _DONT_FOLLOW))
 
     def unwatch(self, watch: int) -> None:
         _libc.inotify_rm_watch(self.descriptor, watch)

@@ -30,10 +30,12 @@ class SessionFolders:
         self.made = f"{state}/made-by-commands"
         self.expected = f"{state}/expected"
         self.held_back = f"{state}/held-back"
+        self.secret_files = f"{state}/secret-files"
         self._sessions = private_folder(state, "sessions")
         self.root = f"{self._sessions}/{self.id}"
         self.tmp = tmp or f"{self.root}/tmp"
         self.outputs = f"{self.root}/outputs"
+        self.for_sandbox = f"{self.outputs}/.sandbox"
         self.scratch = f"{self.root}/scratch"
         try:
             self._pulse = self._claim()

@@ -9,7 +9,9 @@ from itertools import pairwise
 from handrail.core.errors import Failed
 from handrail.core.ports.mcp import Json
 from handrail.core.settings import McpServerSettings
-from handrail.secrets.masking import KnownSecrets, names_a_secret, secrets_among
+from handrail.secrets.labels import secrets_among
+from handrail.secrets.masking import Masker
+from handrail.secrets.signs import names_a_secret
 
 SHORTEST_SUSPECT = 8
 """A variable's value of this length is masked whatever its name, unless it is a path."""
@@ -42,7 +44,7 @@ def _filled(variables: Mapping[str, str], text: str) -> str:
     return _VARIABLE.sub(value_of, text)
 
 
-class Secrets(KnownSecrets):
+class Secrets(Masker):
     def __init__(self, settings: McpServerSettings, variables: Mapping[str, str]) -> None:
         super().__init__(_secrets_in(settings, variables))
 

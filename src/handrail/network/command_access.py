@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Credential:
 class CommandAccess:
     """One command's use of the proxy. Without `on_close` it stands for a connection of no known command."""
 
-    env: Mapping[str, str]
+    env: dict[str, str]
     mark: int | None = None
     """That of its processes, once they have started."""
 

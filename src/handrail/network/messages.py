@@ -39,8 +39,7 @@ class Wanted:
 
 def understand(request: h11.Request) -> Wanted:
     target = request.target.decode("ascii", "replace")
-    if {name for name, _ in request.headers} >= _FRAMING:
-        raise Invalid("A request cannot have both Content-Length and Transfer-Encoding.")
+    check_framing(request)
     if request.method == b"CONNECT":
         return Wanted(parse_authority(target), None, _credential(request))
     url = _PLAIN_URL.fullmatch(target)
@@ -48,6 +47,11 @@ def understand(request: h11.Request) -> Wanted:
         raise Invalid("This is a proxy: ask for a whole http:// URL, or use CONNECT for anything else.")
     path = url["path"] if url["path"].startswith("/") else f"/{url['path']}"
     return Wanted(parse_authority(url["authority"], 80), path, _credential(request))
+
+
+def check_framing(request: h11.Request) -> None:
+    if {name for name, _ in request.headers} >= _FRAMING:
+        raise Invalid("A request cannot have both Content-Length and Transfer-Encoding.")
 
 
 def _credential(request: h11.Request) -> Credential | None:

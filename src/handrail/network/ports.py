@@ -4,9 +4,10 @@ import os
 import socket
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from hmac import compare_digest
+from typing import TYPE_CHECKING
 
 from handrail.core.effects import Escalate
 from handrail.core.errors import Failed
@@ -21,7 +22,11 @@ from handrail.network.listeners import ClientConnection, Listeners
 from handrail.network.proxy import Proxy
 from handrail.network.routing import Resolver, Router
 
+if TYPE_CHECKING:
+    from handrail.network.injection import Injector
+
 _OWN_LOOPBACK = "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
+_FREE_IT = "Free that port, or choose another."
 # ALL_PROXY names the HTTP proxy too: some clients refuse to start when it names SOCKS.
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 
@@ -40,11 +45,15 @@ class NetworkPorts:
         resolve: Resolver | None = None,
         environ: Mapping[str, str] = os.environ,
         errands: Errands | None = None,
+        injector: "Injector | None" = None,
     ) -> None:
         self._sandbox = sandbox
         self._judge = judge
         self._notify = notify
-        self._proxy = Proxy(sandbox, Router(judge, environ, resolve), self._identify, self._confirm, errands)
+        router = Router(judge, environ, resolve)
+        self._proxy = Proxy(sandbox, router, self._identify, self._confirm, errands, injector)
+        self._injector = injector
+        self._needs_proxy_for_loopback = False
         self._errands = errands
         self._secret = os.urandom(16).hex()
         self._passes: dict[str, CommandAccess] = {}
@@ -67,7 +76,8 @@ class NetworkPorts:
         address = f"{name}:{self._secret}@127.0.0.1:{self.port}"
         admitted = CommandAccess(self._judge, self._unclaimed, widen, lambda: self._passes.pop(name, None))
         # A port of the host that is opened for one command can be told from other jobs' only by the proxy.
-        direct = "" if admitted.opens_loopback and self._sandbox.backend.private_network else _OWN_LOOPBACK
+        is_opened = admitted.opens_loopback and self._sandbox.backend.private_network
+        direct = "" if is_opened or self._needs_proxy_for_loopback else _OWN_LOOPBACK
         admitted.env = dict.fromkeys(_PROXY_VARIABLES, f"http://{address}") | {
             "NO_PROXY": direct,
             "no_proxy": direct,
@@ -78,6 +88,8 @@ class NetworkPorts:
             "HANDRAIL_PROXY": address,
             **java_variables(given or {}, self.port, bool(direct)),
         }
+        if self._injector:
+            admitted.env |= self._injector.trusting({**(given or {}), **admitted.env})
         self._passes[name] = admitted
         try:
             for port in widen.publish if widen and self._sandbox.backend.private_network else ():
@@ -93,15 +105,18 @@ class NetworkPorts:
 
     def open_host_ports(self, ports: Iterable[int]) -> None:
         """Forward these ports too. One whose rule has gone stays bound, but leads nowhere."""
-        if not self._sandbox.backend.private_network:
-            return
-        for port in sorted(set(ports) - self._forwarded):
+        with_secrets = self._injector.local_names if self._injector else ()
+        private = self._sandbox.backend.private_network
+        for port in sorted({port for port in ports if private or port in with_secrets} - self._forwarded):
             self._forwarded.add(port)
-            problem = f"Port {port} of the host could not be offered in the sandbox"
             try:
-                self._open(problem, port, self._sandbox.listen, self._proxy.forward_to_host)
-            except Failed as error:
-                self._notify(str(error))
+                if door := self._sandbox.listen_in_place_of(port):
+                    self._listeners.add(door, partial(self._proxy.forward_to_host, port=port))
+                self._needs_proxy_for_loopback |= door is None
+            except (OSError, OverflowError) as error:
+                self._notify(
+                    f"Port {port} of the host could not be offered in the sandbox: {error}. {_FREE_IT}"
+                )
 
     def close(self) -> None:
         for admitted in self._passes.copy().values():
@@ -121,19 +136,11 @@ class NetworkPorts:
         problem = f"Port {port} of the sandbox could not be published"
         if port in self._forwarded:
             raise Failed(f"{problem}: a rule opens the host's port {port}. Choose another port.")
-        return self._open(problem, port, _listen_on_host, self._proxy.forward_to_sandbox)
-
-    def _open(
-        self,
-        problem: str,
-        port: int,
-        listen: Callable[[int], socket.socket],
-        serve: Callable[[ClientConnection, int], None],
-    ) -> socket.socket:
         try:
-            self._listeners.add(door := listen(port), lambda link: serve(link, port))
+            door = socket.create_server(("127.0.0.1", port))
         except (OSError, OverflowError) as error:
-            raise Failed(f"{problem}: {error}. Free that port, or choose another.") from None
+            raise Failed(f"{problem}: {error}. {_FREE_IT}") from None
+        self._listeners.add(door, partial(self._proxy.forward_to_sandbox, port=port))
         return door
 
     def _identify(self, credential: Credential | None, link: ClientConnection) -> CommandAccess | None:
@@ -159,7 +166,3 @@ class NetworkPorts:
 
     def _unknown(self) -> CommandAccess:
         return CommandAccess(self._judge, self._unclaimed)
-
-
-def _listen_on_host(port: int) -> socket.socket:
-    return socket.create_server(("127.0.0.1", port))

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 import h11
 
@@ -24,6 +25,9 @@ from handrail.network.relay import finish, read_exactly, relay
 from handrail.network.routing import Route, Router
 from handrail.network.socks import SocksReply
 from handrail.policy.connections import escalation_names
+
+if TYPE_CHECKING:
+    from handrail.network.injection import Injector
 
 _REQUEST_SECONDS = 30
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -47,6 +51,7 @@ class Proxy:
     identify: Callable[[Credential | None, ClientConnection], CommandAccess | None]
     confirm: Callable[[CommandAccess, ClientConnection], CommandAccess]
     errands: Errands | None = None
+    injector: "Injector | None" = None
 
     def serve(self, link: ClientConnection) -> None:
         link.client.settimeout(_REQUEST_SECONDS)
@@ -58,7 +63,12 @@ class Proxy:
         finish(link.client)
 
     def forward_to_host(self, link: ClientConnection, port: int) -> None:
-        relay(link.client, connect_to_any(self.router.host_loopback(port), port, link))
+        wanted = Connect("localhost", port)
+        if not self._gets_secrets(wanted):
+            relay(link.client, connect_to_any(self.router.host_loopback(port), port, link))
+        elif holder := self.identify(None, link):
+            with suppress(HandrailError):
+                self._carry(link, holder, self._open_local(link, holder, port), wanted)
 
     def forward_to_sandbox(self, link: ClientConnection, port: int) -> None:
         with suppress(SandboxError):
@@ -90,8 +100,10 @@ class Proxy:
         server, route = self._open(link, holder, wanted.destination, tunnel=wanted.path is None)
         if wanted.path is None:
             link.client.sendall(_ESTABLISHED)
-            relay(link.client, server, client.http.trailing_data[0])
+            self._carry(link, holder, server, wanted.destination, client.http.trailing_data[0])
         else:
+            if is_loopback(wanted.destination.host):
+                server = self._with_secrets(link, holder, server, wanted.destination)
             exchange(client, onward_request(request, wanted, route.upstream), server, route)
         link.release(server)
 
@@ -113,7 +125,7 @@ class Proxy:
         if holder is None:
             return
         try:
-            server, _ = self._open(link, holder, socks.read_request(read), tunnel=True)
+            server, _ = self._open(link, holder, wanted := socks.read_request(read), tunnel=True)
         except socks.BadRequest as error:
             send(error.reply.encode())
         except Denied:
@@ -122,7 +134,7 @@ class Proxy:
             send(SocksReply.UNREACHABLE.encode())
         else:
             send(SocksReply.SUCCEEDED.encode())
-            relay(link.client, server)
+            self._carry(link, holder, server, wanted)
 
     def _greet_socks(
         self, link: ClientConnection, read: socks.Read, send: socks.Send
@@ -140,11 +152,54 @@ class Proxy:
     def _open(
         self, link: ClientConnection, holder: CommandAccess, wanted: Connect, *, tunnel: bool
     ) -> tuple[socket.socket, Route]:
-        if not escalation_names(holder.widen, wanted) and (own := self._own_server(wanted)):
+        is_local_secret = is_loopback(wanted.host) and self._gets_secrets(wanted)
+        if not (is_local_secret or escalation_names(holder.widen, wanted)) and (
+            own := self._own_server(wanted)
+        ):
             return link.hold(own), Route(wanted, ())
         with _refusing(holder, wanted):
             holder.permit(wanted, link)
-            return self._dial(link, holder, wanted, tunnel=tunnel)
+            if not is_local_secret:
+                return self._dial(link, holder, wanted, tunnel=tunnel)
+        return self._open_local(link, holder, wanted.port), Route(wanted, ())
+
+    def _open_local(self, link: ClientConnection, holder: CommandAccess, port: int) -> socket.socket:
+        """Where commands share the host's loopback, one of them could listen there for the secret."""
+        backend, addresses = self.sandbox.backend, self.router.host_loopback(port)
+        servers = None if backend.private_network or not backend.confines else self.sandbox.host_servers(port)
+        if servers is not None:
+            addresses = tuple(each for reached in servers.values() for each in reached if each in addresses)
+        with suppress(OSError):
+            server = connect_to_any(addresses, port, link)
+            if servers is None or self.sandbox.host_servers(port) == servers:
+                return server
+        holder.refuse(
+            sentence := f"localhost:{port} gets a secret, but no server outside the sandbox answers there."
+        )
+        raise Failed(sentence)
+
+    def _gets_secrets(self, wanted: Connect) -> bool:
+        return bool(self.injector and self.injector.covers(wanted))
+
+    def _carry(
+        self,
+        link: ClientConnection,
+        holder: CommandAccess,
+        server: socket.socket,
+        wanted: Connect,
+        early: bytes = b"",
+    ) -> None:
+        if self.injector and self._gets_secrets(wanted) and not early:
+            self.injector.serve(link, link.client, server, wanted, holder.refuse)
+        else:
+            relay(link.client, self._with_secrets(link, holder, server, wanted), early)
+
+    def _with_secrets(
+        self, link: ClientConnection, holder: CommandAccess, server: socket.socket, wanted: Connect
+    ) -> socket.socket:
+        if self.injector and self._gets_secrets(wanted):
+            return self.injector.in_front_of(link, server, wanted, holder.refuse)
+        return server
 
     def _dial(
         self, link: ClientConnection, holder: CommandAccess, wanted: Connect, *, tunnel: bool

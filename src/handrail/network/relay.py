@@ -2,30 +2,38 @@
 
 import socket
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
 from selectors import EVENT_READ, EVENT_WRITE, PollSelector
 
 CHUNK = 64 * 1024
 _NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
+Rewrite = Callable[[bytes], bytes]
+"""Is given each piece, and at the end an empty one."""
+
 
 class _Flow:
     """One direction. It holds one chunk at most, so a slow reader slows the writer."""
 
-    def __init__(self, source: socket.socket, sink: socket.socket, waiting: bytes = b"") -> None:
+    def __init__(
+        self, source: socket.socket, sink: socket.socket, rewrite: Rewrite, early: bytes = b""
+    ) -> None:
         self.source = source
         self.sink = sink
-        self.waiting = memoryview(waiting)
-        self.ended = False
+        self.waiting = memoryview(early)
+        self.ended = self._is_drained = False
+        self._rewrite = rewrite
 
     def advance(self) -> None:
         try:
             if not self.waiting:
-                self.waiting = memoryview(self.source.recv(CHUNK))
-            if not self.waiting:
+                piece = self.source.recv(CHUNK)
+                self.waiting, self._is_drained = memoryview(self._rewrite(piece)), not piece
+            if self.waiting:
+                self.waiting = self.waiting[self.sink.send(self.waiting) :]
+            if self._is_drained and not self.waiting:
                 self._end()
-                return
-            self.waiting = self.waiting[self.sink.send(self.waiting) :]
         except _NOT_YET:
             return
         except OSError:
@@ -39,14 +47,21 @@ class _Flow:
             socket.socket.shutdown(self.sink, socket.SHUT_WR)
 
 
-def relay(client: socket.socket, server: socket.socket, early: bytes = b"") -> None:
+def relay(
+    client: socket.socket,
+    server: socket.socket,
+    early: bytes = b"",
+    *,
+    onward: Rewrite = bytes,
+    back: Rewrite = bytes,
+) -> None:
     """Until both have finished. `early` is what the client has sent already. A half-close is passed on."""
     for end in (client, server):
         end.setblocking(False)
         with suppress(OSError):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             end.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    flows = [_Flow(client, server, early), _Flow(server, client)]
+    flows = [_Flow(client, server, onward, early), _Flow(server, client, back)]
     while flows := [flow for flow in flows if not flow.ended]:
         _wait(flows)
         for flow in flows:

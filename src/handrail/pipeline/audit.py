@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -16,7 +16,7 @@ from handrail.core.result import Result, Status
 from handrail.core.settings import AuditSettings
 from handrail.files.database import Database
 from handrail.files.state import open_database, workspace_state
-from handrail.secrets.masking import MOST_ITEMS, masked, masked_text
+from handrail.secrets.masking import MOST_ITEMS, Masker
 
 # The oldest row is the chain's anchor. It has no body, and pruning moves it forward.
 MIGRATIONS = (
@@ -50,7 +50,10 @@ class Verification:
 class AuditLog:
     """Several threads and processes may append at once."""
 
-    def __init__(self, workspace: str, settings: AuditSettings) -> None:
+    def __init__(
+        self, workspace: str, settings: AuditSettings, masker: Callable[[], Masker] = Masker
+    ) -> None:
+        self._masker = masker
         self.path = os.path.join(workspace_state(workspace), "audit.db")
         self._max_bytes = settings.max_bytes
         self._database = _open(self.path)
@@ -61,7 +64,8 @@ class AuditLog:
 
     def record_decision(self, caller: Caller, tool: str, arguments: Any, decision: Decision | None) -> None:
         """Raises `Failed` if it cannot be stored, so that nothing runs unrecorded."""
-        call = {"tool": masked_text(tool), "input": masked(arguments)}
+        masker = self._masker()
+        call = {"tool": masker.hide_in_record(tool), "input": masker.record_of(arguments)}
         entry = {"time": time.time(), **vars(caller), **call}
         if decision:
             entry["verdict"] = decision.verdict
@@ -69,16 +73,19 @@ class AuditLog:
             if len(findings) > MOST_ITEMS:
                 findings = (*decision.deciding[-MOST_ITEMS:],)
             entry["decisions"] = [
-                {"layer": finding.layer, "verdict": finding.verdict, "reason": masked_text(finding.reason)}
-                for finding in findings
+                {"layer": each.layer, "verdict": each.verdict, "reason": masker.hide_in_record(each.reason)}
+                for each in findings
             ]
         self._append(entry)
 
     def record_outcome(self, caller: Caller, result: Result, seconds: float) -> None:
         entry = {"call_id": caller.call_id, "status": result.status, "duration": round(seconds, 6)}
-        entry |= {key: masked(result.data[key]) for key in ("exit_code", "step") if key in result.data}
+        masker = self._masker()
+        entry |= {
+            key: masker.record_of(result.data[key]) for key in ("exit_code", "step") if key in result.data
+        }
         if result.status in (Status.INVALID, Status.DENIED):
-            entry["message"] = masked_text(result.text)
+            entry["message"] = masker.hide_in_record(result.text)
         self._append(entry)
 
     def calls(self) -> Iterator[dict[str, Any]]:

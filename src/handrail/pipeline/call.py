@@ -5,11 +5,12 @@ import threading
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from handrail.core.approval import Approver
 from handrail.core.decision import Confinement, Decision, Finding
-from handrail.core.effects import Effect, Execute, Write
+from handrail.core.effects import Effect, Execute, Read, Write
 from handrail.core.events import Event, EventKind, Listener
 from handrail.core.hooks import HookInput
 from handrail.core.paths import Target
@@ -21,6 +22,7 @@ from handrail.pipeline.audit import Caller
 from handrail.pipeline.hooks.runner import HookOutcome
 from handrail.pipeline.parts import Agent, SessionParts
 from handrail.policy.decide import Query
+from handrail.secrets.masking import Masker
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +83,18 @@ class Call:
         return [effect.target for effect in self.plan.effects if isinstance(effect, Write)]
 
     @property
+    def masker(self) -> Masker:
+        """The secrets of a file that the call names are left to the verdict on that."""
+        effects = self.plan.effects if hasattr(self, "plan") else ()
+        named = (effect.target.path for effect in effects if isinstance(effect, Read | Write))
+        return self.session.secrets.masker_for(chain(named, self.confinement.opened))
+
+    @property
+    def title(self) -> str:
+        """As it is shown and kept. Only an approver gets the plan's own, since a mask could hide code."""
+        return self.session.secrets.masker.hide_in_record(self.plan.title)
+
+    @property
     def runs_commands(self) -> bool:
         return any(isinstance(effect, Execute) for effect in self.plan.effects)
 
@@ -94,7 +108,8 @@ class Call:
         if not self.watched:
             return
         agent = {"agent": self.agent.label} if self.agent.label else {}
-        event = Event(kind, self.id, self.name, text, agent | data)
+        masker = self.masker
+        event = Event(kind, self.id, self.name, masker.hide(text), agent | masker.hide_within(data))
         for listener in filter(None, (self.listener, *self.session.listeners)):
             try:
                 listener(event)

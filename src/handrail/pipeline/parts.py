@@ -18,6 +18,7 @@ from handrail.pipeline.catalog import Catalog
 from handrail.pipeline.hooks.runner import Hooks
 from handrail.pipeline.schedule import Scheduler
 from handrail.pipeline.session_policy import SessionPolicy
+from handrail.secrets.known import SessionSecrets
 
 Ports = dict[object, Any]
 """The implementation of each port that tools ask for, by its type."""
@@ -32,6 +33,7 @@ class SessionParts:
     audit: AuditLog
     history: History
     runner: Runner
+    secrets: SessionSecrets
     hooks: Hooks
     approvals: Approvals
     notices: deque[str]

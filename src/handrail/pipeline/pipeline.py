@@ -19,6 +19,7 @@ from handrail.pipeline.bounding import bounded
 from handrail.pipeline.call import Call
 from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.hosts import HostGate
+from handrail.pipeline.masking import masked_result
 from handrail.pipeline.planning import accept_arguments, apply_pre_hooks, failure_from, make_plan
 from handrail.pipeline.rechecking import plan_again, recheck
 from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
@@ -213,7 +214,7 @@ class Pipeline:
         # No one may ever read a cancelled call's result.
         keeps_notices = call.agent.depth or call.cancelled.is_set() or result.status is Status.CANCELLED
         notices = [] if keeps_notices else [session.notices.popleft() for _ in range(len(session.notices))]
-        result = result.extended(*call.notes, *notices, **call.data)
+        result = masked_result(result.extended(*call.notes, *notices, **call.data), call.masker)
         try:
             if not call.audited:
                 session.audit.record_decision(call.caller, str(call.name), call.arguments, call.decision)
@@ -231,7 +232,8 @@ def _turn_for(call: Call) -> Turn:
 
 async def _decide(call: Call) -> Decision:
     call.decision = await Question.about(call).decide()
-    call.emit(EventKind.TITLE, call.plan.title, tool_kind=call.tool.kind.value)
+    if call.watched:
+        call.emit(EventKind.TITLE, call.title, tool_kind=call.tool.kind.value)
     # Any other ask may be about a file that the diff quotes, and a listener is not the one who is asked.
     if is_default_ask(call.decision) or call.decision.verdict is Verdict.ALLOW:
         await _emit_diff(call)
@@ -266,7 +268,8 @@ async def _announce(call: Call, ruling: Ruling) -> None:
     call.session.audit.record_decision(call.caller, call.name, call.arguments, decision)
     call.audited = True
     if call.watched:
-        call.emit(EventKind.DECISION, " ".join(decision.reasons), verdict=decision.verdict.value)
+        reasons = " ".join(map(call.masker.hide_in_record, decision.reasons))
+        call.emit(EventKind.DECISION, reasons, verdict=decision.verdict.value)
     if hooks := call.session.hooks.matching("post_decision", call.name, call.agent.depth):
         call.heed(await run_after(hooks, call.hook_input("post_decision", decision=decision)))
     if ruling.refusal:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable
 from contextlib import nullcontext
+from functools import partial
 from typing import TypeVar
 
 from handrail.core.decision import Decision
@@ -14,6 +15,7 @@ from handrail.core.tool import Kind
 from handrail.pipeline.call import Call
 from handrail.pipeline.context import CallContext
 from handrail.pipeline.hooks.runner import run_after
+from handrail.pipeline.masking import RealValues, masked_result
 from handrail.pipeline.protected_writes import announce_writes
 from handrail.pipeline.schedule import Turn
 from handrail.pipeline.steps import checkpointed, commit, scan_from_now, swept_afterwards
@@ -63,11 +65,15 @@ async def run_plan(call: Call, turn: Turn) -> Result:
             await offload(lambda: announce_writes(call))
         if changes:
             call.notes += await commit(call, changes)
-        result = await _run(call, turn)
+        result = await _run_keeping_real_values(call, turn)
         if hooks and (result.ok or call.runs_commands):
             if checkpoint and not (call.session.hooks.are_sandboxed(hooks) and _has_listener(call)):
                 await scan_from_now(call, checkpoint)
-            call.heed(await run_after(hooks, call.hook_input("post_tool", result=result)))
+            call.heed(
+                await run_after(
+                    hooks, call.hook_input("post_tool", result=masked_result(result, call.masker))
+                )
+            )
             if changes:
                 call.agent.view.note_reformatted(call.writes)
     if reviewer:
@@ -91,6 +97,16 @@ def _is_listened(call: Call) -> bool:
     return not (call.plan.writes_directly or any(map(runs_outside, call.plan.effects))) and _has_listener(
         call
     )
+
+
+async def _run_keeping_real_values(call: Call, turn: Turn) -> Result:
+    real_values = RealValues(call)
+    try:
+        return await _run(call, turn)
+    finally:
+        for put, note in real_values.to_put_back():
+            await offload(partial(call.session.history.land, (put,), None))
+            call.notes.append(note)
 
 
 async def _run(call: Call, turn: Turn) -> Result:

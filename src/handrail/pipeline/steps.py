@@ -12,6 +12,7 @@ from handrail.core.wording import count, listed, visible
 from handrail.history.following import Checkpoint
 from handrail.history.history import Step
 from handrail.pipeline.call import Call
+from handrail.pipeline.masking import check_real_values_stay
 
 QUICK_CHANGES = 8
 MOST_NAMES = 12
@@ -22,7 +23,7 @@ async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[Check
     """What the call's commands and commits change inside this block is one step, however the block ends."""
     history = call.session.history
     no_undo = any(isinstance(effect, Escalate) and effect.no_undo for effect in call.plan.effects)
-    opened = list(filter(None, [history.begin_if_quick(call.plan.title, call.id, no_undo)]))
+    opened = list(filter(None, [history.begin_if_quick(call.title, call.id, no_undo)]))
 
     def note(step: Step) -> None:
         if list_changes and (changed := [name for name in step.changed if not is_in_cache(name)]):
@@ -33,7 +34,7 @@ async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[Check
     try:
         if not opened:
             slow = call.session.settings.history.enabled
-            await offload(lambda: opened.append(history.begin(call.plan.title, call.id, no_undo)), slow=slow)
+            await offload(lambda: opened.append(history.begin(call.title, call.id, no_undo)), slow=slow)
         yield opened[0]
     finally:
         if opened and (step := history.finish_if_quick(opened[0])):
@@ -82,7 +83,10 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
     history = call.session.history
 
     def write() -> list[str]:
-        step = history.commit(changes, call.plan.title, call.id)
+        check_real_values_stay(call, changes)
+        puts = (change for change in changes if isinstance(change, Put))
+        call.session.runner.secrets.announce({put.target.path: put.content for put in puts})
+        step = history.commit(changes, call.title, call.id)
         call.committed = True
         call.agent.view.note_committed(changes)
         _note_step(call, step)

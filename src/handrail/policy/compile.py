@@ -5,7 +5,16 @@ from posixpath import normpath
 
 from handrail.core.paths import is_within
 from handrail.policy.facts import Lookups
-from handrail.policy.limits import ACCOUNTS, PROTECTED, floor_on, is_plain, limit_on, rule_on
+from handrail.policy.limits import (
+    ACCOUNTS,
+    ENV_FILE,
+    KEY_FILE,
+    PROTECTED,
+    floor_on,
+    is_plain,
+    limit_on,
+    rule_on,
+)
 from handrail.policy.patterns.hosts import LOOPBACK
 from handrail.policy.policy import Policy
 from handrail.policy.protected import is_own, is_protected, names_of
@@ -26,6 +35,8 @@ class PathMask:
     """If not, it is read-only."""
     tied_to_place: bool
     """Renaming a folder above it would take it out from under its rule."""
+    by_default: bool = False
+    """It is hidden for its name or content, and by no rule."""
 
 
 def reach(policy: Policy, facts: Lookups) -> Reach:
@@ -65,7 +76,7 @@ def mask_for(policy: Policy, facts: Lookups, path: str, is_folder: bool) -> Path
         # No call may name it, but programs look users up there.
         limit = rule_on(policy, path, False, is_folder)
     if limit:
-        return PathMask(True, limit.tied_to_place)
+        return PathMask(True, limit.tied_to_place, limit in (ENV_FILE, KEY_FILE))
     limit = limit_on(policy, facts, path, True, is_folder)
     if limit is None or limit is ACCOUNTS:
         return None

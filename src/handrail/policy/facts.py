@@ -21,6 +21,9 @@ class Fact(StrEnum):
     ENTRY = "entry"
     MATCHES = "matches"
     COMMITTED = "committed"
+    SECRET = "secret"
+    STAND_IN = "stand-in"
+    STORED = "stored"
     FEEDS_GIT = "feeds git"
     HIDDEN = "hidden files"
     LINKS = "links"
@@ -85,6 +88,18 @@ class Lookups:
     def matches_commit(self, path: str) -> bool:
         """Whether the file's bytes equal its committed version."""
         return self._get((Fact.COMMITTED, path), False)
+
+    def holds_secret(self, path: str) -> bool:
+        """Whether a file whose name allows it does, and is the user's own. A `.env` need not exist."""
+        return self._get((Fact.SECRET, path), False)
+
+    def has_stand_in(self, path: str) -> bool:
+        """Whether commands find a stand-in in the place of this hidden file."""
+        return self._get((Fact.STAND_IN, path), False)
+
+    def stored_as(self, folder: str, name: str) -> tuple[str, ...]:
+        """The paths of what git, started in the folder, has under a name like `HEAD:a` or `3f9c2e1`."""
+        return self._get((Fact.STORED, f"{folder}\0{name}"), ())
 
     def feeds_git(self, path: str) -> bool:
         """Whether a repository that holds the path takes hooks or settings from it."""

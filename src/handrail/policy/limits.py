@@ -5,23 +5,24 @@ Tool calls, search hits and the sandbox's masks all ask here, which is why they 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from handrail.core.decision import Layer, Verdict
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, name_of
 from handrail.core.places import Places
 from handrail.policy.facts import Lookups
 from handrail.policy.policy import Policy
 from handrail.policy.protected import (
     AGENT_SETTINGS,
     SYSTEM_ACCOUNTS,
-    is_env_file,
     is_own,
     is_protected,
     names_of,
 )
 from handrail.policy.rules import Rule
 from handrail.policy.ruleset import PathRule, path_index
+from handrail.policy.secret_files import SecretKind, secret_kind, secret_kind_in
 
 Zone = Literal["workspace", "private", "readable", "outside"]
 
@@ -42,13 +43,14 @@ ACCOUNTS = Limit(Verdict.DENY, Layer.FLOOR, "the system's account files may not 
 OWN = Limit(Verdict.DENY, Layer.FLOOR, "Handrail's own config and state are out of reach")
 PROTECTED = Limit(Verdict.ASK, Layer.BUILT_IN, "it is protected, as it decides what runs outside the sandbox")
 ENV_FILE = Limit(Verdict.ASK, Layer.BUILT_IN, ".env files hold secrets", tied_to_place=False)
+KEY_FILE = Limit(Verdict.ASK, Layer.BUILT_IN, "it holds a key or a login", tied_to_place=False)
 SSH = Limit(Verdict.ASK, Layer.BUILT_IN, ".ssh folders hold keys", tied_to_place=False)
 SECRET = Limit(Verdict.ASK, Layer.BUILT_IN, "it holds credentials")
 
 
 def is_plain(policy: Policy, path: str) -> bool:
     """A quick proof that nothing limits the path, which is the usual case."""
-    if path.startswith(policy.special):
+    if path.startswith(policy.special) or secret_kind(path):
         return False
     workspace = policy.places.workspace
     tail = path[len(workspace) - 1 :] if is_within(path, workspace) else path
@@ -130,12 +132,29 @@ def _built_in_on(
     for secret in policy.places.secrets:
         if is_within(path, secret) and not _names_secret(policy, path, writes, secret):
             return SECRET
-    if is_folder or not is_env_file(names[-1]):
-        return None
-    if is_named(policy, path, writes, lambda p: ".env" in p.rule.pattern.rpartition("/")[2].lower()):
+    limit = None if is_folder else limit_by_name(policy, path, writes)
+    if limit is None or not facts.holds_secret(path):
         return None
     # What is committed is no secret from someone who can read the repository.
-    return None if is_folder is False and facts.matches_commit(path) else ENV_FILE
+    return None if is_folder is False and facts.matches_commit(path) else limit
+
+
+def limit_by_name(policy: Policy, path: str, writes: bool) -> Limit | None:
+    """The limit on a file of this name if it holds a secret."""
+    kind, name = secret_kind_in(policy.places, path), name_of(path).lower()
+
+    def names_it(placed: PathRule) -> bool:
+        last = placed.rule.pattern.rpartition("/")[2].lower()
+        return (
+            ".env" in last if kind is SecretKind.DOTENV else bool(last.strip("*")) and fnmatchcase(name, last)
+        )
+
+    if kind is None or is_named(policy, path, writes, names_it):
+        return None
+    if kind is SecretKind.DOTENV:
+        return ENV_FILE
+    # Only its folder's name gives such a file away.
+    return SECRET if name in ("config", "config.json") else KEY_FILE
 
 
 def _names_secret(policy: Policy, path: str, writes: bool, secret: str) -> bool:

@@ -22,8 +22,6 @@ GIT_CONFIGS = ("config", "config.worktree")
 GIT_CONTROLS = frozenset({*GIT_CONFIGS, "commondir", "hooks"})
 """The entries of a git folder through which git can be made to run code."""
 
-_TEMPLATE_WORDS = frozenset({"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"})
-
 
 def is_protected(places: Places, path: str) -> bool:
     """Whether a change to the path is judged by content, because something outside the sandbox runs it."""
@@ -45,11 +43,6 @@ def is_own(places: Places, path: str) -> bool:
         return False
     lent = (places.private_home, places.private_tmp, places.outputs)
     return not any(folder and is_within(path, folder) for folder in lent)
-
-
-def is_env_file(name: str) -> bool:
-    """`.env` and its variants such as `.env.local`, but no template such as `.env.example`."""
-    return name == ".env" or (name.startswith(".env.") and _TEMPLATE_WORDS.isdisjoint(name.split(".")))
 
 
 def names_of(places: Places, path: str) -> list[str]:

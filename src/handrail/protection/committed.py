@@ -1,20 +1,15 @@
-"""Whether a file holds just what git has committed for it, so that hiding it would hide nothing."""
+"""What git has committed for a file. If that is just what the file holds, hiding it would hide nothing."""
 
 import os
-import select
-import time
-from collections.abc import Callable
+from collections.abc import Iterable
+from contextlib import suppress
 
 from handrail.core.errors import SandboxError
-from handrail.core.paths import is_within, lineage, name_of, parent_of, shown_from
-from handrail.core.ports.sandbox import Process
-from handrail.files.disk import Signature, look, read_small, read_text, signature
+from handrail.core.paths import is_within, lineage, parent_of, shown_from
+from handrail.files.disk import SMALL_FILE, Signature, look, read_small, read_text, signature
+from handrail.protection.git_objects import StartGit, running_git
 from handrail.protection.repository import pointer_target
 
-StartGit = Callable[[tuple[str, ...], tuple[int, int, int]], Process | None]
-"""Starts git in the read-only sandbox, with these arguments and descriptors."""
-
-_PATIENCE_SECONDS = 5
 _MOST_INDEX = 8 * 1024 * 1024
 _PLAIN_INDEXES = (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")
 
@@ -27,22 +22,37 @@ class Committed:
 
     def __init__(self, start_git: StartGit) -> None:
         self._start_git = start_git
-        self._answers: dict[str, tuple[Signature | None, bool]] = {}
+        self._contents: dict[str, bytes] = {}
+        self._asked: dict[str, Signature | None] = {}
         self._heads: dict[str, object] = {}
 
     def matches(self, path: str) -> bool:
-        current = signature(path)
-        if (answer := self._answers.get(path)) is None or answer[0] != current:
-            if (top := _top_of(path)) and top not in self._heads:
-                self._heads[top] = _head_of(top)
-            answer = self._answers[path] = (current, self._compare(path))
-        return answer[1]
+        content = self.content(path)
+        return content is not None and content == read_small(path)
+
+    def content(self, path: str) -> bytes | None:
+        """In the last commit."""
+        self.fetch([path])
+        return self._contents.get(path)
+
+    def fetch(self, paths: Iterable[str]) -> None:
+        """A package may have hundreds of test keys, so git is asked once for each repository."""
+        by_top: dict[str | None, list[str]] = {}
+        for path in paths:
+            if path not in self._contents and self._asked.get(path, ()) != (current := signature(path)):
+                self._asked[path] = current
+                by_top.setdefault(top_of(path), []).append(path)
+        for top, wanted in by_top.items():
+            if top:
+                self._heads.setdefault(top, _head_of(top))
+                self._ask(top, _maybe_tracked(top, wanted))
 
     def forget(self, folder: str) -> list[str]:
         """Drop the answers about files under a folder, and name those files."""
-        paths = [path for path in self._answers if is_within(path, folder)]
+        paths = [path for path in self._asked if is_within(path, folder)]
         for path in paths:
-            del self._answers[path]
+            del self._asked[path]
+            self._contents.pop(path, None)
         return paths
 
     def forget_outdated(self) -> list[str]:
@@ -54,38 +64,30 @@ class Committed:
 
     def has_copy(self, path: str) -> bool:
         """Whether some version of the file or folder is in the last commit."""
-        return self._prints(path, "-e", b"")
-
-    def _compare(self, path: str) -> bool:
-        content = read_small(path) if _may_be_tracked(path) else None
-        return content is not None and self._prints(path, "blob", content)
-
-    def _prints(self, path: str, asked: str, expected: bytes) -> bool:
-        if _top_of(path) is None:
+        if (top := top_of(path)) is None:
             return False
-        safely = ("--no-replace-objects", "-c", "protocol.allow=never", "-C", parent_of(path))
         try:
-            return self._run((*safely, "cat-file", asked, f"HEAD:./{name_of(path)}"), expected)
+            with running_git(
+                self._start_git, f"{top}/.git", "cat-file", "-e", f"HEAD:{shown_from(top, path)}"
+            ):
+                return True
         except (SandboxError, OSError):
             return False
 
-    def _run(self, arguments: tuple[str, ...], expected: bytes) -> bool:
-        reader, writer = os.pipe()
-        with open(reader, "rb", buffering=0):
-            with open(writer, "wb"), open(os.devnull, "r+b") as null:
-                process = self._start_git(arguments, (null.fileno(), writer, null.fileno()))
-            if process is None:
-                return False
-            try:
-                if _read_all(reader, len(expected)) == expected:
-                    return process.wait().code == 0
-                process.kill()
-                return False
-            finally:
-                process.close()
+    def _ask(self, top: str, paths: list[str]) -> None:
+        if not paths:
+            return
+        arguments = ("cat-file", "--batch=%(objecttype) %(objectsize)")
+        with suppress(SandboxError, OSError), running_git(self._start_git, f"{top}/.git", *arguments) as git:
+            for path in paths:
+                kind, _, size = git.ask(f"HEAD:{shown_from(top, path)}").strip().rpartition(b" ")
+                content = git.take(int(size) + 1)[:-1] if size.isdigit() else b""
+                if kind == b"blob" and len(content) <= SMALL_FILE:
+                    self._contents[path] = content
 
 
-def _top_of(path: str) -> str | None:
+def top_of(path: str) -> str | None:
+    """Of the repository that holds it."""
     return next((folder for folder in lineage(parent_of(path)) if look(f"{folder}/.git")), None)
 
 
@@ -103,23 +105,15 @@ def _head_of(top: str) -> object:
     return list(map(signature, files))
 
 
-def _may_be_tracked(path: str) -> bool:
+def _maybe_tracked(top: str, paths: list[str]) -> list[str]:
     """Spares the usual, untracked file a run of git. A wrong no only leaves it hidden."""
-    top = _top_of(path)
-    index = top and read_small(f"{top}/.git/index", _MOST_INDEX)
+    small = [
+        path
+        for path in paths
+        if "\n" not in path and "\r" not in path and (found := look(path)) and found.st_size <= SMALL_FILE
+    ]
+    index = read_small(f"{top}/.git/index", _MOST_INDEX) if small else None
     # Version 4 shortens the paths, and a split index keeps them in another file.
-    if not top or not index or not index.startswith(_PLAIN_INDEXES) or b"link\0\0" in index:
-        return top is not None
-    return os.fsencode(shown_from(top, path)) + b"\0" in index
-
-
-def _read_all(descriptor: int, most: int) -> bytes | None:
-    poller = select.poll()
-    poller.register(descriptor, select.POLLIN)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    read = b""
-    while len(read) <= most and poller.poll(max(0, deadline - time.monotonic()) * 1000):
-        if not (piece := os.read(descriptor, 65536)):
-            return read
-        read += piece
-    return None
+    if not index or not index.startswith(_PLAIN_INDEXES) or b"link\0\0" in index:
+        return small
+    return [path for path in small if os.fsencode(shown_from(top, path)) + b"\0" in index]

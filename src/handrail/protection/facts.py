@@ -44,6 +44,8 @@ class FactCollector:
         unmasked: Callable[[], list[str]],
         matches_commit: Callable[[str], bool],
         unsaved: Callable[[], tuple[str, ...]],
+        holds_secret: Callable[[str], bool],
+        stored_as: Callable[[str, str], tuple[str, ...]],
     ) -> None:
         self.resolve = resolve
         self._places = places
@@ -55,6 +57,9 @@ class FactCollector:
             Fact.ENTRY: _entry_at,
             Fact.MATCHES: self._expand,
             Fact.COMMITTED: matches_commit,
+            Fact.SECRET: holds_secret,
+            Fact.STAND_IN: lambda path: path in masks().stand_ins,
+            Fact.STORED: lambda asked: stored_as(*asked.split("\0")),
             Fact.FEEDS_GIT: self._feeds_git,
             Fact.HIDDEN: self.hidden_under,
             Fact.LINKS: _links_under,

@@ -4,10 +4,13 @@ import hashlib
 import os
 import select
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from handrail.protection.committed import StartGit
+from handrail.core.ports.sandbox import Process
+
+StartGit = Callable[[tuple[str, ...], tuple[int, int, int]], Process | None]
+"""Starts git in the read-only sandbox, with these arguments and descriptors."""
 
 _PATIENCE_SECONDS = 20
 _LARGEST = 32 * 1024 * 1024
@@ -35,7 +38,7 @@ class GitOutput:
 
     def ask(self, line: str) -> bytes:
         """Gives the first line of the reply."""
-        os.write(self._requests, f"{line}\n".encode())
+        os.write(self._requests, os.fsencode(f"{line}\n"))
         while (end := self._unread.find(b"\n")) < 0:
             self._wait(may_end=False)
         return self.take(end + 1)

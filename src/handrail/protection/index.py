@@ -46,7 +46,7 @@ class ProtectionIndex:
         """The guarded paths that may have changed."""
         self.in_doubt: set[str] = set()
         """Where it has looked. Its user clears this once it is sure that no folder moved meanwhile."""
-        self._telling: set[str] = set()
+        self.telling: set[str] = set()
         """The outermost entries that are not plain. One that has no mask may need one elsewhere."""
         self._inodes: dict[int, str] = {}
         self._holders: set[str] = set()
@@ -80,7 +80,7 @@ class ProtectionIndex:
             for old, new in moves.items()
             if not (holder_in(unknown, old) or old in partly_unknown or new in self.approaches)
         }
-        known = (*self._telling, *self.guarded, *self.git_folders, *self.twins, *self.unlistable)
+        known = (*self.telling, *self.guarded, *self.git_folders, *self.twins, *self.unlistable)
         carried = [sure[old] + path[len(old) :] for path in known if (old := holder_in(sure, path))]
         arrived = set(sure.values())
         self.update([*paths, *moves, *moves.values()], lambda folder: folder not in arrived)
@@ -127,7 +127,7 @@ class ProtectionIndex:
             self.git_folders,
             self.links,
             self.unlistable,
-            self._telling,
+            self.telling,
             self._holders,
         ):
             paths.difference_update(gone)
@@ -166,7 +166,7 @@ class ProtectionIndex:
 
     def _note(self, path: str, is_folder: bool, inode: int) -> None:
         if not self._is_plain(path) and self._is_plain(parent_of(path)):
-            self._telling.add(self._keep(path))
+            self.telling.add(self._keep(path))
         mask = self._mask_for(path, is_folder)
         by_name = mask is not None and (is_protected(self._places, path) or name_of(path) == ".git")
         in_git = "/.git/" in f"{path}/"

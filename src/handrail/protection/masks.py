@@ -24,6 +24,7 @@ from handrail.protection.index import ProtectionIndex, absolute
 from handrail.protection.outside import OutsidePlaces
 from handrail.protection.repository import Repository, pointer_target
 from handrail.protection.vouching import Vouching
+from handrail.protection.workspace_secrets import WorkspaceSecrets
 
 _QUICK_NEWS = 50
 
@@ -37,6 +38,7 @@ class MaskTracker:
         folders: SessionFolders,
         feed: WorkspaceFeed,
         vouching: Vouching,
+        secrets: WorkspaceSecrets,
         has_seen_all: Callable[[float, bool], bool],
     ) -> None:
         self.policy = policy
@@ -50,6 +52,7 @@ class MaskTracker:
         self._folders = folders
         self._feed = feed
         self._vouching = vouching
+        self.secrets = secrets
         self._drained_at = 0.0
         self._listened: frozenset[str] = frozenset()
         self.index = ProtectionIndex(self._places, self._mask_for, lambda path: is_plain(self.policy, path))
@@ -104,9 +107,12 @@ class MaskTracker:
         self._vouching.may_have_moved |= any(
             "/.git" in path or path == self._places.workspace for path in paths
         )
+        outdated = self._committed.forget_outdated()
         for top in [parent_of(path) for path in paths if path.endswith("/.git")]:
-            paths += self._committed.forget(top)
-        paths += self._committed.forget_outdated()
+            outdated += self._committed.forget(top)
+        if outdated:
+            self._committed.fetch(outdated)
+            paths += outdated
         if moves:
             index.follow_moves(paths, self._plain_moves(moves))
         elif paths:
@@ -128,17 +134,19 @@ class MaskTracker:
         if not index.changed:
             return None
         self._follow_sources()
-        index.changed, self._link_targets = False, self._find_link_targets()
+        self._link_targets = self._find_link_targets()
         found = mask_paths.compose(self._places, index, self.guard, self._single_paths)
         # A job can move a folder away and back around the index, so no cover comes off while one runs.
         self._lingering = self._covered - found.hidden if self.busy else frozenset()
         self._covered = found.hidden | self._lingering
-        self.masks = replace(found, hidden=self._covered)
+        stand_ins = self.secrets.follow(index, self._covered)
+        self.masks, index.changed = replace(found, hidden=self._covered, stand_ins=stand_ins), False
         return self.masks
 
     def compare_with_commits(self) -> None:
         """Ask again what could not be asked before there was a sandbox to run git in."""
-        self.index.update([path for path in self._committed.forget("/") if self._committed.matches(path)])
+        self._committed.fetch(paths := self._committed.forget("/"))
+        self.index.update([path for path in paths if self._committed.content(path) is not None])
 
     def set_busy(self, busy: bool) -> None:
         if busy:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from handrail.core.paths import is_within, lineage, parent_of
 from handrail.files.disk import look, real_path
-from handrail.policy.protected import is_env_file
+from handrail.policy.secret_files import SecretKind, secret_kind
 from handrail.protection.survey import Looks
 
 _SHARED_SETTINGS = re.compile(
@@ -92,7 +92,8 @@ class _Search:
         ]
         for entry in (entry for folder in (modules, *packages) for entry in unnoted.entries(folder)):
             # Bundlers keep code in `.cache` with the values of variables filled in.
-            self._hide_if(is_env_file(entry.name) or entry.name in (".npmrc", ".ssh", ".cache"), entry)
+            is_dotenv = secret_kind(entry.name) is SecretKind.DOTENV
+            self._hide_if(is_dotenv or entry.name in (".npmrc", ".ssh", ".cache"), entry)
 
     def add_settings(self, folder: str) -> None:
         for entry in self._looks.entries(folder):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 
+from handrail.core.environment import CERTIFICATE_VARIABLES
 from handrail.core.paths import is_within, outermost, parent_of, within_any
 from handrail.core.places import Places
 from handrail.files.disk import children, look, real_path
@@ -12,7 +13,7 @@ from handrail.files.trusted import is_out_of_reach
 from handrail.policy.protected import AGENT_SETTINGS, SYSTEM_ACCOUNTS
 from handrail.protection import gitconfig
 from handrail.protection.repository import code_sources, find_repository, programs_named_by
-from handrail.protection.toolchains import CERTIFICATE_VARIABLES, Toolchains
+from handrail.protection.toolchains import Toolchains
 
 _SYSTEM_SECRETS = (
     *(path for path in SYSTEM_ACCOUNTS if "/passwd" not in path), "/etc/sudoers",

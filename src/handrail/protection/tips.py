@@ -14,8 +14,7 @@ from handrail.files.disk import children, read_text, signature
 from handrail.files.session_folders import SessionFolders, is_busy
 from handrail.files.state import locked, private_folder, state_folder
 from handrail.files.walk import pass_over, walk
-from handrail.protection.committed import StartGit
-from handrail.protection.git_objects import running_git
+from handrail.protection.git_objects import StartGit, running_git
 from handrail.protection.repository import Repository
 
 USER, AGENT = "user", "agent"

@@ -12,11 +12,6 @@ from handrail.protection.downloads import find_downloads
 from handrail.protection.node_packages import NodePackages, find_node_packages
 from handrail.protection.survey import Looks, Survey
 
-CERTIFICATE_VARIABLES = (
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE",
-    "NPM_CONFIG_CAFILE", "npm_config_cafile",
-)  # fmt: skip
 _SYSTEM = (
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/snap", "/nix/store",
     "/gnu/store", "/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/fs/cgroup",

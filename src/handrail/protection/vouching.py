@@ -12,8 +12,7 @@ from handrail.core.paths import is_within, name_of, parent_of, shown_from, withi
 from handrail.core.places import Places
 from handrail.files.session_folders import SessionFolders
 from handrail.policy.protected import GIT_CONFIGS, is_protected
-from handrail.protection.committed import StartGit
-from handrail.protection.git_objects import GitObjects, TreeEntry, object_id, running_git
+from handrail.protection.git_objects import GitObjects, StartGit, TreeEntry, object_id, running_git
 from handrail.protection.git_settings import risky_changes
 from handrail.protection.led_to import UNREADABLE, files_behind, readable_version
 from handrail.protection.repository import POINTERS, find_repository, has_git_shape

@@ -20,6 +20,7 @@ def listener_task(layout: Layout, rules: Rules, masks: Masks) -> dict[str, objec
         "stops_reads": "reads" in rules.stops,
         "lands_later": bool(layout.profile.temporary_folders),
         "masks": holes_of(layout, masks),
+        "stand_ins": dict(masks.stand_ins),
         "protected": sorted(masks.protected),
         "is_widened": bool(layout.profile.write or layout.profile.write_all),
         "writable": [*layout.writable, "/dev/shm", "/dev/pts"] if keeps_masks else None,

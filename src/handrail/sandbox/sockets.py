@@ -20,6 +20,7 @@ class _Row(NamedTuple):
     state: bytes
     name: str
     """As in /proc/PID/fd."""
+    user: int
 
 
 def is_served_below(root: int, port: int) -> bool:
@@ -27,6 +28,37 @@ def is_served_below(root: int, port: int) -> bool:
     processes, suffix = _descendants(root), b":%04X" % port
     servers = {row.name for row in _rows(processes) if row.state == _LISTENING and row.local.endswith(suffix)}
     return bool(servers) and servers <= {name for pid in processes for name in _files_of(pid)}
+
+
+def servers_outside(root: int, port: int) -> dict[str, tuple[str, ...]]:
+    """All that listen on the host's port, if each is another user's or has a holder apart from `root`.
+
+    That none of its descendants holds one proves nothing, since a process can hide what it holds.
+    """
+    rows = [row for row in _rows([os.getpid()]) if row.state == _LISTENING]
+    rows = [row for row in rows if row.local.endswith(b":%04X" % port)]
+    unproven = {row.name for row in rows if row.user == os.geteuid()}
+    processes = sorted(map(int, filter(str.isdigit, _listed("/proc"))), reverse=True) if unproven else []
+    for pid in processes:
+        if (held := unproven.intersection(_files_of(pid))) and _is_apart(pid, root):
+            unproven -= held
+        if not unproven:
+            break
+    four: tuple[str, ...] = ("127.0.0.1",)
+    reached_at = dict.fromkeys((*_spellings("127.0.0.1", port), _spelled(bytes(4), port)), four)
+    reached_at |= {_spelled(bytes(16), port): ("::1", *four), _spelled((1).to_bytes(16), port): ("::1",)}
+    return {} if unproven else {row.name: reached_at.get(row.local, ()) for row in rows}
+
+
+def _is_apart(pid: int, root: int) -> bool:
+    while pid not in (0, root) and (parent := _parent_of(pid)) is not None:
+        pid = parent
+    return pid == 0
+
+
+def _parent_of(pid: int) -> int | None:
+    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    return int(fields[1]) if fields else None
 
 
 def mark_of_caller(root: int, accepted: socket) -> int | None:
@@ -42,20 +74,22 @@ def mark_of_caller(root: int, accepted: socket) -> int | None:
 
 
 def _spellings(host: str, port: int) -> list[bytes]:
-    """As the kernel's tables write an address. Java uses IPv6 sockets for IPv4 too."""
-    spelled = []
-    for packed in (IPv4Address(host).packed, IPv6Address(f"::ffff:{host}").packed):
-        words = (int.from_bytes(packed[at : at + 4], sys.byteorder) for at in range(0, len(packed), 4))
-        spelled.append(b"".join(b"%08X" % word for word in words) + b":%04X" % port)
-    return spelled
+    """Java uses IPv6 sockets for IPv4 too."""
+    return [_spelled(each.packed, port) for each in (IPv4Address(host), IPv6Address(f"::ffff:{host}"))]
+
+
+def _spelled(packed: bytes, port: int) -> bytes:
+    """As the kernel's tables write an address."""
+    words = (int.from_bytes(packed[at : at + 4], sys.byteorder) for at in range(0, len(packed), 4))
+    return b"".join(b"%08X" % word for word in words) + b":%04X" % port
 
 
 def _descendants(root: int) -> list[int]:
     """The deepest come first, since those are surely in the commands' network namespace."""
     children: dict[int, list[int]] = {}
     for name in filter(str.isdigit, _listed("/proc")):
-        if fields := _read(f"/proc/{name}/stat").rpartition(b")")[2].split():
-            children.setdefault(int(fields[1]), []).append(int(name))
+        if (parent := _parent_of(int(name))) is not None:
+            children.setdefault(parent, []).append(int(name))
     found = children.pop(root, [])
     for pid in found:
         found += children.pop(pid, [])
@@ -67,7 +101,7 @@ def _rows(processes: list[int]) -> Iterator[_Row]:
         if four := _read(f"/proc/{pid}/net/tcp"):
             for line in (*four.splitlines()[1:], *_read(f"/proc/{pid}/net/tcp6").splitlines()[1:]):
                 fields = line.split()
-                yield _Row(fields[1], fields[2], fields[3], f"socket:[{int(fields[9])}]")
+                yield _Row(fields[1], fields[2], fields[3], f"socket:[{int(fields[9])}]", int(fields[7]))
             return
 
 

@@ -21,7 +21,7 @@ from handrail.sandbox.link import DIED, SupervisorLink
 from handrail.sandbox.listening import holes_of, listener_task, with_handed
 from handrail.sandbox.process import SupervisedProcess
 from handrail.sandbox.questions import serve_questions
-from handrail.sandbox.sockets import is_served_below, mark_of_caller
+from handrail.sandbox.sockets import is_served_below, mark_of_caller, servers_outside
 from handrail.sandbox.supervisor import wire
 from handrail.sandbox.supervisor.saved.records import new_mark
 from handrail.sandbox.widening import short_lived_layout
@@ -62,6 +62,7 @@ class SupervisedSandbox:
         self._retired: list[SpawnerHandle] = []
         self._unfinished: list[Callable[[], None]] = []
         self._ports: list[int] = []
+        self._diverted: dict[int, int] = {}
         self._drafters: WeakValueDictionary[int, Drafter] = WeakValueDictionary()
         self._last_end = 0.0
         self._given_masks = driver.spec.masks
@@ -106,15 +107,17 @@ class SupervisedSandbox:
         self._forget_ended()
         spawners = (*self._resident.values(), *self._retired)
         try:
-            self._init.ask("remask", {each.key: each.layout.masks(masks) for each in spawners})
+            wanted = {each.key: each.layout.masks(masks) for each in spawners}
+            self._init.ask("remask", wanted, dict(masks.stand_ins))
         except OSError as error:
             raise self._not_masked(error) from None
 
     def _remask_listeners(self, masks: Masks) -> None:
         for spawner in (*self._resident.values(), *self._retired):
             if spawner.listener:
+                holes = holes_of(spawner.layout, masks), dict(masks.stand_ins)
                 try:
-                    spawner.listener.ask("remask", holes_of(spawner.layout, masks), sorted(masks.protected))
+                    spawner.listener.ask("remask", *holes, sorted(masks.protected))
                 except SandboxError:
                     continue  # Its commands have ended with it.
                 except OSError as error:
@@ -131,6 +134,15 @@ class SupervisedSandbox:
             except (SandboxError, OSError):
                 return False
             return self._last_end < since and self._init.is_open()
+
+    def has_written(self, path: str) -> bool:
+        with self._lock:
+            for spawner in (*self._resident.values(), *self._retired):
+                with suppress(SandboxError, OSError):
+                    if spawner.listener:
+                        spawner.listener.ask("check_written", path)
+                        return True
+        return False
 
     def _not_masked(self, error: OSError) -> SandboxError:
         self.close()
@@ -233,7 +245,7 @@ class SupervisedSandbox:
     def _tell_ports(self) -> bool:
         """False if no listener passes connections to the init."""
         if is_judged := self._driver.has_listener and not self._driver.mounts:
-            self._init.ask("open_ports", [*self._ports, *self._driver.spec.host_ports])
+            self._init.ask("open_ports", [*self._ports, *self._driver.spec.host_ports], self._diverted)
         return is_judged
 
     def _retire(self, spawner: SpawnerHandle) -> None:
@@ -271,6 +283,20 @@ class SupervisedSandbox:
                 if not self._tell_ports():
                     self._retire_residents()
         return listener
+
+    def listen_in_place_of(self, port: int) -> socket.socket | None:
+        if self.backend.private_network:
+            return self.listen(port)
+        with self._lock:
+            if not self._tell_ports():
+                return None
+            door = self.listen()
+            self._diverted[port] = door.getsockname()[1]
+            self._tell_ports()
+            return door
+
+    def host_servers(self, port: int) -> dict[str, tuple[str, ...]]:
+        return servers_outside(self._process.pid, port)
 
     def connect(self, port: int) -> socket.socket:
         try:

@@ -1,1 +1,1 @@
-"""Keeps secrets out of what Handrail shows and stores."""
+"""Stand-ins for secrets, and the masking of secrets in what Handrail shows and stores."""

@@ -5,9 +5,9 @@ from typing import Any
 
 from handrail.commands.runner import Runner
 from handrail.core.version import VERSION
+from handrail.core.wording import listed
 from handrail.pipeline.session_policy import SessionPolicy
 from handrail.policy.policy import Policy
-from handrail.secrets.masking import masked_text
 from handrail.session.recent_log import RecentLog
 
 
@@ -28,19 +28,20 @@ class SessionFacts:
 
     def describe(self) -> dict[str, Any]:
         policy, runner = self._policy.current, self._runner
+        masked = runner.secrets.known.masker.hide_in_record
         return {
             "version": VERSION,
             "workspace": policy.places.workspace,
             "mode": policy.mode.value,
-            "rules": [masked_text(f"{rule.verdict} {rule} (from {rule.source})") for rule in policy.rules],
-            "hooks": [masked_text(f"{h.event} on {h.match}: {h.command}") for h in policy.settings.hooks],
+            "rules": [masked(f"{rule.verdict} {rule} (from {rule.source})") for rule in policy.rules],
+            "hooks": [masked(f"{h.event} on {h.match}: {h.command}") for h in policy.settings.hooks],
             "sandbox": runner.backend.name,
             "unenforced": runner.unenforced(),
-            **{name: [masked_text(line) for line in report()] for name, report in self._reports.items()},
+            **{name: [masked(line) for line in report()] for name, report in self._reports.items()},
         }
 
     def recent_log(self) -> list[str]:
-        return [masked_text(line) for line in list(self._log.lines)]
+        return list(map(self._runner.secrets.known.masker.hide_in_record, list(self._log.lines)))
 
 
 def boundary_briefing(policy: Policy) -> str:
@@ -55,6 +56,12 @@ def boundary_briefing(policy: Policy) -> str:
             "Commands run in a sandbox. They can write the workspace, /tmp and a private home, and read "
             "system folders and toolchains. They reach only the hosts that the user has allowed."
         )
+    for name, secret in policy.settings.secrets.items():
+        if secret.hosts:
+            lines.append(
+                f"${name} is a stand-in. "
+                f"In a header or query sent to {listed(secret.hosts)} it works as the real value."
+            )
     lines.append(
         "A refusal says why, and what would allow the call. Do not look for a way around it: "
         "ask the user, or call bash with escalate."

@@ -69,6 +69,8 @@ from handrail.protection.facts import PlacedRules
 from handrail.protection.installations import Installations, own_installation
 from handrail.protection.places import find_places
 from handrail.protection.toolchains import Toolchains
+from handrail.secrets.known import SessionSecrets
+from handrail.session.injection import injector_for
 from handrail.session.introspection import SessionFacts, boundary_briefing
 from handrail.session.language_servers import language_servers
 from handrail.session.mcp_servers import McpServers
@@ -114,6 +116,7 @@ class Session:
         self._starting: asyncio.Task[None] | None = None
         self._environment = environment
         self._command_environment = self._for_commands(environment)
+        self.secrets = SessionSecrets(self.settings.secrets, environment.variables)
         self._toolchains = Toolchains(self.workspace, environment.variables)
         with ExitStack() as opened:
             self.log = opened.enter_context(closing(RecentLog()))
@@ -205,6 +208,7 @@ class Session:
     async def _start_parts(self) -> None:
         await offload(self.history.recover)
         await offload(self.runner.start)
+        await offload(self.runner.require_secrets, slow=bool(self.settings.secrets))
         self.log.note(f"The session began, with the sandbox backend `{self.runner.backend.name}`.")
         await self.mcp.start()
 
@@ -218,7 +222,8 @@ class Session:
     def _open_storage(self, opened: ExitStack, workspace: OpenWorkspace) -> None:
         self.folders = opened.enter_context(closing(SessionFolders(self.workspace, workspace.tmp)))
         self._grants = opened.enter_context(closing(GrantStore(self.workspace)))
-        self._audit = opened.enter_context(closing(AuditLog(self.workspace, self.settings.audit)))
+        audit = AuditLog(self.workspace, self.settings.audit, lambda: self.secrets.masker)
+        self._audit = opened.enter_context(closing(audit))
         note_opening(self.workspace, self.settings.history.keep_days)
 
     def _open_boundary(
@@ -260,6 +265,7 @@ class Session:
             self._view.resolve,
             self.history,
             self._refusal_of,
+            self.secrets,
         )
         self._shell = SandboxedShell(
             settings, self.runner, self.folders, notify, self._person_may, lambda: self._hosts.withdraw()
@@ -314,6 +320,7 @@ class Session:
             self._audit,
             self.history,
             self.runner,
+            self.secrets,
             Hooks((*scripts, *additions.hooks), sandboxed),
             Approvals(classifier),
             self.notices,
@@ -348,9 +355,7 @@ class Session:
             listener()
 
     def _for_commands(self, environment: Environment) -> Environment:
-        return replace(
-            environment, variables=bearing_on_commands(environment.variables, self.settings.sandbox)
-        )
+        return replace(environment, variables=bearing_on_commands(environment.variables, self.settings))
 
     def _find_places(self, loaded: Loaded, environment: Environment) -> Places:
         settings, workspace, variables = self.settings, self.workspace, environment.variables
@@ -371,6 +376,7 @@ class Session:
             self.notices.append,
             environ=variables,
             errands=self._keys,
+            injector=injector_for(self.secrets, self.policy.current.places, self.folders, variables),
         )
 
     def _writable(self) -> tuple[str, ...]:

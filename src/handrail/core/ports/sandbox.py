@@ -1,7 +1,7 @@
 """The kernel sandbox, and the processes in it. All of it blocks, and none of it needs an event loop."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from socket import socket
 from typing import Any, NamedTuple, Protocol
 
@@ -20,6 +20,8 @@ class Masks:
     """Folders that stay writable but cannot be renamed, because a rule is tied to a place in them."""
     protected: frozenset[str] = frozenset()
     """Where a listener turns changes into drafts. Unlike the others, these need not exist."""
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
+    """For some hidden files, the file under `outputs` that commands read in their place."""
 
 
 class DraftCall(NamedTuple):
@@ -92,6 +94,11 @@ class Backend:
     listens: bool = False
     """It sees each change before it is made, and can save what that would destroy."""
 
+    @property
+    def stands_in(self) -> bool:
+        """It can show another file in a hidden one's place. Seatbelt only refuses."""
+        return self.hides_files and self.name != "seatbelt"
+
 
 class Launch(NamedTuple):
     argv: tuple[str, ...]
@@ -162,6 +169,9 @@ class Sandbox(Protocol):
     def has_seen_all(self, since: float, only_creating: bool) -> bool:
         """Whether no command can have changed a protected path behind a listener's back, by `monotonic`."""
 
+    def has_written(self, path: str) -> bool:
+        """Whether a listener saw a command write the file that is there, in a step that is still open."""
+
     def exposed(self) -> list[str]:
         """The hidden paths that commands can read all the same, on a backend that cannot make every hole."""
 
@@ -173,6 +183,15 @@ class Sandbox(Protocol):
 
     def listen(self, port: int = 0) -> socket:
         """A socket that listens on the sandbox's loopback, and that commands may connect to."""
+
+    def listen_in_place_of(self, port: int) -> socket | None:
+        """One that gets commands' connections to this loopback port. None if they cannot be turned aside."""
+
+    def host_servers(self, port: int) -> Mapping[str, tuple[str, ...]]:
+        """The sockets that listen on the host's port, each with the loopback addresses that lead to it.
+
+        Empty unless each is surely no command's.
+        """
 
     def connect(self, port: int) -> socket:
         """A connection to a server on the sandbox's loopback."""

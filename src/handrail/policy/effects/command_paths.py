@@ -5,7 +5,7 @@ from posixpath import normpath
 
 from handrail.core.decision import Layer, Mode, Verdict
 from handrail.core.errors import Failed, Invalid
-from handrail.core.paths import Target, is_within, join
+from handrail.core.paths import Target, is_within, join, shown_from
 from handrail.core.wording import clipped
 from handrail.policy.compile import opens_sandbox
 from handrail.policy.effects.case import Case
@@ -14,15 +14,17 @@ from handrail.policy.effects.files import (
     find_allowance,
     find_limit,
     limit_on_removing_git,
+    limit_on_stored,
     report_limit,
     rule_for,
     zone,
 )
 from handrail.policy.effects.surroundings import Surroundings
 from handrail.policy.effects.unmasked import Unmasked
-from handrail.policy.limits import ACCOUNTS, ENV_FILE, PROTECTED, Limit, Zone
+from handrail.policy.limits import ACCOUNTS, ENV_FILE, KEY_FILE, PROTECTED, Limit, Zone
+from handrail.policy.secret_files import secret_kind
 from handrail.policy.shell.expansion import escape
-from handrail.policy.shell.model import Access, Command, PathUse
+from handrail.policy.shell.model import Access, Analysis, Command, PathUse
 
 _DEVICES = frozenset(
     f"/dev/{name}"
@@ -35,8 +37,9 @@ _MOST_MATCHES = 200
 
 
 class CommandPaths:
-    def __init__(self, case: Case, around: Surroundings, cwd: str) -> None:
+    def __init__(self, case: Case, around: Surroundings, cwd: str, analysis: Analysis) -> None:
         self._case = case
+        self._analysis = analysis
         self._around = around
         self._cwd = cwd
         self._unmasked = Unmasked(case, around)
@@ -56,7 +59,9 @@ class CommandPaths:
 
     def _judge_in(self, folder: str, use: PathUse, is_rm: bool) -> None:
         try:
-            if use.glob:
+            if use.stored:
+                self._judge_stored(use, folder)
+            elif use.glob:
                 self._judge_pattern(use, folder, is_rm)
             else:
                 self._judge_path(use, self._absolute(use.path, folder), is_rm)
@@ -102,7 +107,9 @@ class CommandPaths:
             and (target.path == "/" or not case.facts.exists(target))
         ):
             return
-        if limit:
+        if limit and self._gets_stand_in(use, target, limit):
+            case.allow(subject, f"The command gets a stand-in, which holds no secret: {subject}.")
+        elif limit:
             self._judge_limited(use, target, limit)
         elif allowed := find_allowance(case, target, writes):
             case.cite(allowed.rule, subject)
@@ -119,7 +126,26 @@ class CommandPaths:
             return limit_on_removing_git(self._case, target, limit)
         if is_rm and use.recursive and self._case.facts.exists(repository := target.child(".git")):
             self._judge_path(use, repository.path)
-        return None if limit is ENV_FILE and use.names_only else limit
+        return None if limit in (ENV_FILE, KEY_FILE) and use.names_only else limit
+
+    def _gets_stand_in(self, use: PathUse, target: Target, limit: Limit) -> bool:
+        """A line that only reads is there to see the real file. One that writes such a file may copy it."""
+        if limit not in (ENV_FILE, KEY_FILE) or use.access != "read" or self._analysis.read_only:
+            return False
+        written = (each.path for each in self._analysis.paths if each.access != "read")
+        if any(map(secret_kind, written)) or not self._around.backend.stands_in:
+            return False
+        return self._case.facts.has_stand_in(target.path)
+
+    def _judge_stored(self, use: PathUse, folder: str) -> None:
+        """An old version of a file is as hidden as the file, also when that is gone."""
+        case = self._case
+        for path in case.facts.stored_as(self._resolve(folder, use).path, use.path):
+            target = Target(path, path, path, shown_from(case.policy.places.workspace, path))
+            if limit := limit_on_stored(case, target):
+                report_limit(case, limit, _subject(use, target), target, writes=False)
+                if limit.verdict is Verdict.ASK:
+                    self._open(target, writes=False)
 
     def _judge_limited(self, use: PathUse, target: Target, limit: Limit) -> None:
         case, subject, writes = self._case, _subject(use, target), use.access != "read"

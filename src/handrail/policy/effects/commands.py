@@ -29,7 +29,7 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
     _judge_line(case, around, analysis, script)
     for hazard in analysis.hazards:
         _judge_hazard(case, hazard, script)
-    paths = CommandPaths(case, around, effect.cwd)
+    paths = CommandPaths(case, around, effect.cwd, analysis)
     for command in analysis.commands:
         _judge_command(case, around, command, script, is_opaque=bool(analysis.opaque))
         paths.judge(command)

@@ -11,6 +11,7 @@ from handrail.policy.limits import (
     allowance,
     is_named,
     is_plain,
+    limit_by_name,
     limit_on,
     rule_on,
     zone_of,
@@ -18,6 +19,7 @@ from handrail.policy.limits import (
 from handrail.policy.patterns.paths import exact_path_pattern
 from handrail.policy.rules import Rule
 from handrail.policy.ruleset import PathRule
+from handrail.policy.secret_files import DEPENDENCY_FOLDERS
 
 GIT_REMOVAL = Limit(Verdict.ASK, Layer.BUILT_IN, "it holds a repository's whole history")
 EDITING_MODES = (Mode.ACCEPT_EDITS, Mode.AUTO, Mode.BYPASS)
@@ -71,6 +73,14 @@ def find_limit(case: Case, target: Target, writes: bool) -> Limit | None:
             if limit and (strictest is None or limit.verdict.strictness > strictest.verdict.strictness):
                 strictest = limit
     return strictest
+
+
+def limit_on_stored(case: Case, target: Target) -> Limit | None:
+    """On the versions that git has. Of a file that is gone, only the name is left to go by."""
+    if (limit := find_limit(case, target, writes=False)) or case.facts.exists(target):
+        return limit
+    is_dependency = not set(DEPENDENCY_FOLDERS).isdisjoint(target.shown.split("/"))
+    return None if is_dependency else limit_by_name(case.policy, target.path, writes=False)
 
 
 def limit_on_removing_git(case: Case, target: Target, limit: Limit | None) -> Limit | None:

@@ -29,6 +29,8 @@ class PathPattern:
     """It matches at any depth, and so is not tied to a place."""
     by_one_name: bool
     """It floats, and asks nothing of the folders between its base and the name that it matches."""
+    wildcards: str
+    """What follows the base, as git would write it."""
 
 
 def parse_path_pattern(pattern: str) -> PathPattern:
@@ -53,7 +55,14 @@ def parse_path_pattern(pattern: str) -> PathPattern:
     floats = names[:1] == ["**"]
     below = path_expression(names)
     return PathPattern(
-        start, "/".join(literals), below, clue, folders_only, floats, floats and len(names) == 2
+        start,
+        "/".join(literals),
+        below,
+        clue,
+        folders_only,
+        floats,
+        floats and len(names) == 2,
+        "/".join(names),
     )
 
 

@@ -1,5 +1,6 @@
 """Judges `git`: its global options, and the subcommands that only read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -88,6 +89,8 @@ _LISTING = "-l --list --contains --no-contains --merged --no-merged --points-at"
 _SELECTING = {"--cached", "--staged", "--diff-filter", "--relative", "-z"}
 _COSMETIC_SETTINGS = ("color.", "core.quotepath=", "core.abbrev=", "diff.renames=", "log.date=")
 _RUNNING = ("bisect", "submodule", "rebase", "filter-branch")
+_PRINTING_OBJECTS = ("show", "cat-file", "diff", "diff-tree", "grep")
+_STORED = re.compile(r"[0-9a-fA-F]{4,64}(?:\^\{\w*\})?|(?!~/)[^\n]*:(?!/)[^\n]+")
 _MESSAGES = "-m= -aqsnv -F< --message= --file< --author= --grep="
 
 
@@ -170,4 +173,6 @@ def _operands(name: str, found: Arguments) -> list[PathUse]:
         return paths(operands, recursive=True)
     named = [tail(word, word.text.find(":") + 1) if ":" in word.text else word for word in operands]
     shows_content = name in ("grep", "blame", "annotate", "cat-file") or "--patch" in _READING[name]
-    return paths(named, certain=False, names_only=not shows_content)
+    stored = [word for word in operands if word.literal and _STORED.fullmatch(word.text)]
+    objects = [PathUse(word.text, stored=True) for word in stored if name in _PRINTING_OBJECTS]
+    return paths(named, certain=False, names_only=not shows_content) + objects

@@ -59,6 +59,8 @@ class PathUse(NamedTuple):
     """Only names and attributes are read (`ls`, `find`, `stat`, `cd`), never a file's content."""
     follows_links: bool = False
     """The recursion follows symbolic links (`grep -R`), so only a sandbox keeps it below `path`."""
+    stored: bool = False
+    """It is no path, but git's name for something that it stores, such as `HEAD:a` or `3f9c2e1`."""
 
 
 class Hazard(NamedTuple):

@@ -57,8 +57,10 @@ class Bubblewrap(Namespaced):
         # A new spawner cannot signal the old one's jobs, so none is started for a mask that is out of view.
         in_view = self.normal.masks(masks)
         kinds = (masks.hidden, masks.read_only, masks.pinned)
-        points = (frozenset(map(mask_point, paths)).intersection(in_view) for paths in kinds)
-        return super().fingerprint(Masks(*points))
+        hidden, read_only, pinned = (
+            frozenset(map(mask_point, paths)).intersection(in_view) for paths in kinds
+        )
+        return super().fingerprint(Masks(hidden, read_only, pinned, stand_ins=masks.stand_ins))
 
     def start_request(self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]) -> InitRequest:
         argv = [self._bwrap, "--unshare-user", *(["--unshare-net"] if layout.profile.offline else [])]
@@ -73,18 +75,20 @@ class Bubblewrap(Namespaced):
             elif path in spared:
                 argv += _show_again(path, layout)
             if path in holes:
-                argv += self._mask_options(path, holes, layout)
+                argv += self._mask_options(path, holes, layout, masks.stand_ins.get(path))
         covers = [path for path, (kind, _) in holes.items() if kind == "hidden" and os.path.isdir(path)]
         for path in (*covers, *(target for target, kind, _ in mounts.values() if kind == "empty")):
             argv += ["--remount-ro", path]
         return ("exec", key, [*argv, "--cap-drop", "ALL", "--chdir", "/", *supervisor_argv("spawner")])
 
-    def _mask_options(self, path: str, holes: dict[str, Mask], layout: Layout) -> list[str]:
+    def _mask_options(
+        self, path: str, holes: dict[str, Mask], layout: Layout, stand_in: str | None
+    ) -> list[str]:
         kind, spared = holes[path]
         if kind == "hidden" and os.path.isdir(path):
             return ["--perms", "0111" if spared else "0000", "--tmpfs", path]
         if kind == "hidden":
-            return ["--ro-bind", self._denied, path]
+            return ["--ro-bind", stand_in or self._denied, path]
         if kind == "read_only":
             return ["--ro-bind", path, path]
         if _is_overlaid(path, layout) or is_masked(path, holes, "read_only"):

@@ -30,7 +30,8 @@ class Native(Namespaced):
         init.ask("mount", self.spec.scratch, most and min(most, _MOST_PIDS))
 
     def start_request(self, key: int, layout: Layout, masks: Masks, ports: Sequence[int]) -> InitRequest:
-        return ("view", key, plan_mounts(layout), layout.masks(masks), layout.profile.offline)
+        holes = layout.masks(masks), dict(masks.stand_ins)
+        return ("view", key, plan_mounts(layout), *holes, layout.profile.offline)
 
 
 def _needs_and_has_pid_cap() -> bool:

@@ -23,6 +23,8 @@ _CONNECT_MS = 1000
 class Connections:
     def __init__(self) -> None:
         self.open_ports: set[int] = set()
+        self.diverted: dict[int, int] = {}
+        """Ports whose connections go to another one, on 127.0.0.1."""
         self._known_inside: set[str] = set()
 
     def answer(self, listener: int, notice: bytes) -> None:
@@ -34,6 +36,8 @@ class Connections:
         if destination is None:
             stop.answer(None)
             return
+        if door := self.diverted.get(destination[2]):
+            destination = destination[0], "::ffff:" * (destination[0] == _socket.AF_INET6) + "127.0.0.1", door
         try:
             stop.answer(0, self._refusal(destination[2]) or _connect_for(stop, *destination))
         except OSError as failure:

@@ -107,18 +107,24 @@ class Init:
             pids.limit(most_pids)
         self._reserves_pids = pids.reserve()
 
-    def on_remask(self, masks: dict[int, dict[str, Mask]]) -> None:
+    def on_remask(self, masks: dict[int, dict[str, Mask]], stand_ins: dict[str, str]) -> None:
         assert self._views
         for key, wanted in masks.items():
-            self._views.remask(key, wanted)
+            self._views.remask(key, wanted, stand_ins)
 
     def on_view(
-        self, key: int, layout: list[Mount], masks: dict[str, Mask], offline: bool, *fds: int
+        self,
+        key: int,
+        layout: list[Mount],
+        masks: dict[str, Mask],
+        stand_ins: dict[str, str],
+        offline: bool,
+        *fds: int,
     ) -> None:
         """Start a spawner in a view of its own."""
         assert self._views
         try:
-            self._views.create(key, layout, masks)
+            self._views.create(key, layout, masks, stand_ins)
             self._start(key, fds, offline=offline)
         finally:
             self._views.leave()
@@ -170,10 +176,10 @@ class Init:
             return pids.fork_reserved()
         return os.fork()
 
-    def on_open_ports(self, ports: list[int]) -> None:
+    def on_open_ports(self, ports: list[int], diverted: dict[int, int]) -> None:
         """Besides their own servers, commands whose connections are stopped reach these."""
         assert self._connections
-        self._connections.open_ports = set(ports)
+        self._connections.open_ports, self._connections.diverted = set(ports), diverted
 
     def on_socket(self, family: int) -> list[int]:
         """A socket stays in the network that it was made in, whoever then binds or connects it."""

@@ -26,8 +26,15 @@ class Masker:
         self._cover_devices = {os.stat(_DENIED_FILE).st_dev}
         self._made: dict[str, Mask] = {}
         self._names: set[str] = set()
+        self._stand_ins: dict[str, str] = {}
 
-    def apply(self, wanted: dict[str, Mask]) -> None:
+    def apply(self, wanted: dict[str, Mask], stand_ins: dict[str, str]) -> None:
+        # A stand-in that cannot be mounted must not pass for a file that is gone, and so needs no mask.
+        self._stand_ins = {
+            path: source
+            for path, source in stand_ins.items()
+            if os.path.isfile(source) and os.path.isfile(path)
+        }
         # New masks come first, so that a running job finds no gap.
         self._add_missing(wanted)
         while self._remove_unwanted(wanted):
@@ -48,6 +55,8 @@ class Masker:
 
     def _holds(self, path: str, kind: str, points: set[str]) -> bool:
         with mounts.Opened(path) as fd:
+            if kind == "hidden" and path in self._stand_ins:
+                return os.path.samestat(os.fstat(fd), os.stat(self._stand_ins[path]))
             if kind == "hidden":
                 return os.fstat(fd).st_dev in self._cover_devices
             return path in points and (kind == "pinned" or bool(os.fstatvfs(fd).f_flag & os.ST_RDONLY))
@@ -59,6 +68,8 @@ class Masker:
             mounts.attach(mounts.clone(path, mounts.READ_ONLY if kind == "read_only" else 0), path)
         elif kept:
             self._cover_with_passage(path, kept)
+        elif path in self._stand_ins:
+            mounts.attach(mounts.clone(self._stand_ins[path], mounts.READ_ONLY), path)
         else:
             mounts.attach(mounts.clone(_DENIED_FOLDER if os.path.isdir(path) else _DENIED_FILE), path)
         for inner, tree in kept.items():

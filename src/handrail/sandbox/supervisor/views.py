@@ -27,23 +27,25 @@ class Views:
         mounts.mount_new("devpts", f"{scratch}/pts", "newinstance,ptmxmode=0666,mode=0620", mounts.NO_SUID)
         self.home = _current_namespace()
 
-    def create(self, key: int, layout: list[Mount], masks: dict[str, Mask]) -> None:
+    def create(
+        self, key: int, layout: list[Mount], masks: dict[str, Mask], stand_ins: dict[str, str]
+    ) -> None:
         """Build a view and stay in it, until `leave`."""
         kernel.call("unshare", kernel.NEW_MOUNTS)
         self._build(layout)
         masker = Masker()
-        masker.apply(masks)
+        masker.apply(masks, stand_ins)
         self._views[key] = (_current_namespace(), masker)
 
     def leave(self) -> None:
         kernel.call("setns", self.home, kernel.NEW_MOUNTS)
 
-    def remask(self, key: int, masks: dict[str, Mask]) -> None:
+    def remask(self, key: int, masks: dict[str, Mask], stand_ins: dict[str, str]) -> None:
         if key in self._views:
             namespace, masker = self._views[key]
             kernel.call("setns", namespace, kernel.NEW_MOUNTS)
             try:
-                masker.apply(masks)
+                masker.apply(masks, stand_ins)
             finally:
                 self.leave()
 

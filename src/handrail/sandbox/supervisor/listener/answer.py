@@ -78,6 +78,8 @@ class Answer:
             place.pin()
         if flags & _CHANGING:
             self._check_changing(place)
+        elif self._holes and (stand_in := self._holes.stand_in_for(place)):
+            return hand_over(self._stop, os.open(stand_in, flags), flags)
         elif self._holes:
             self._holes.check_reading(place)
         is_there = place.status or flags & os.O_CREAT or place.folder < 0

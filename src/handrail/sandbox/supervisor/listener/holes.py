@@ -23,8 +23,10 @@ class Holes:
         self._inodes: dict[Inode, tuple[str, str, int]] = {}
         """Each with its kind, the path that it had, and a descriptor that keeps its number from reuse."""
         self._unmasked: set[Inode] = set()
+        self._stand_ins: dict[str, str] = {}
 
-    def apply(self, masks: dict[str, Mask]) -> None:
+    def apply(self, masks: dict[str, Mask], stand_ins: dict[str, str]) -> None:
+        self._stand_ins = {path: stand_ins[path] for path in stand_ins if masks.get(path) == ("hidden", ())}
         self._paths = {inner: _SPARED for _, spared in masks.values() for inner in spared}
         self._paths |= {
             path: kind for path, (kind, _) in masks.items() if kind != "pinned" or path not in self._paths
@@ -41,6 +43,9 @@ class Holes:
                 self._hold(kind, path, fd)
             else:
                 os.close(fd)
+
+    def stand_in_for(self, place: Place) -> str | None:
+        return self._stand_ins.get(place.path or "") if place.status and not place.slash else None
 
     def check_reading(self, place: Place) -> None:
         if self._kind_of(place) == "hidden":

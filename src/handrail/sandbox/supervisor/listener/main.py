@@ -46,7 +46,7 @@ def main(link: int, connections: int, home: int | None, start_spawner: Callable[
             task["trees"], task["writable"], task["stops_reads"], task["lands_later"], task["is_widened"]
         )
         server = Server(setting, task["logs"], _socket.socket(fileno=connections), questions)
-        server.on_remask(task["masks"], task["protected"])
+        server.on_remask(task["masks"], task["stand_ins"], task["protected"])
         if _serve(server, host, ours, os.pidfd_open(child)):
             server.tidy()
             code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) % 256

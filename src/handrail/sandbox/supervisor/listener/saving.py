@@ -91,6 +91,13 @@ class Saver:
             self.unsettled[known] = self.call
         return is_open
 
+    def has_written(self, path: str) -> bool:
+        self.follow_moves()
+        known = self._root.at(path)
+        if known.noted != records.BEFORE:
+            return False
+        return known.left is _OPEN or known.left == _essence(_look(path, with_content=True))
+
     def before_making(self, place: Place) -> None:
         if not place.status:
             self._save(place, is_going=False)

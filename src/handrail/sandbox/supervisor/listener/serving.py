@@ -56,9 +56,9 @@ class Server:
         for _ in range(2):
             _thread.start_new_thread(self._serve, ())
 
-    def on_remask(self, masks: dict[str, Mask], protected: list[str]) -> None:
+    def on_remask(self, masks: dict[str, Mask], stand_ins: dict[str, str], protected: list[str]) -> None:
         with self._state:
-            self._setting.holes.apply(masks)
+            self._setting.holes.apply(masks, stand_ins)
             self._setting.protected.apply(protected)
 
     def on_check_seen(self, since: float, only_creating: bool) -> None:
@@ -66,6 +66,12 @@ class Server:
         with self._state:
             if self._setting.unseen.is_possible(since, only_creating):
                 raise stops.failure(errno.EBUSY)
+
+    def on_check_written(self, path: str) -> None:
+        """Fails unless the file is as a command has made it."""
+        with self._state:
+            if not any(saver.has_written(path) for saver in self._savers.values()):
+                raise stops.failure(errno.ENOENT)
 
     def on_cut(self, mark: int, name: str) -> None:
         with self._state:

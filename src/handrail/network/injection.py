@@ -1,0 +1,186 @@
+"""Stands between a command and a secret's host: ends TLS, and has the conversation rewritten."""
+
+import re
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from http import HTTPStatus
+from selectors import EVENT_READ, PollSelector
+
+from handrail.core.addresses import is_loopback, parse_authority
+from handrail.core.effects import Connect
+from handrail.core.errors import Failed, HandrailError, Invalid
+from handrail.network.authorities import quick_tls_context
+from handrail.network.certificates import Authority
+from handrail.network.conversation import Conversation
+from handrail.network.listeners import ClientConnection
+from handrail.network.messages import own_answer
+from handrail.network.relay import CHUNK, finish, relay
+from handrail.policy.patterns.hosts import LOOPBACK, parse_host_pattern
+from handrail.secrets.known import SessionSecrets, Swap
+
+Remark = Callable[[str], None]
+"""Takes a sentence for the command's result."""
+
+_TLS_HANDSHAKE = b"\x16"
+_REQUEST_LINE = re.compile(rb"(?!PRI )[A-Z]{1,12}(?: |\Z)")
+_HANDSHAKE_SECONDS = 30
+
+
+class Injector:
+    def __init__(
+        self,
+        secrets: SessionSecrets,
+        environ: Mapping[str, str],
+        scratch: str,
+        shown: str,
+        more: Iterable[str],
+    ) -> None:
+        """Commands can read the folder `shown`. `more` are further files of authorities that they trust."""
+        self._secrets, self._environ, self._shown, self._more = secrets, environ, shown, more
+        hosts = (host.strip() for secret in secrets.named.values() for host in secret.hosts)
+        self._patterns = {host: parse_host_pattern(host) for host in hosts}
+        self._authority = Authority(scratch)
+        self._trusting: dict[str, str] | None = None
+        self.local_names = {
+            pattern.port or 0: parse_authority(host).host
+            for host, pattern in self._patterns.items()
+            if pattern.host == LOOPBACK
+        }
+        """The loopback ports that get a secret, each with the name that its certificate must have."""
+
+    def trusting(self, given: Mapping[str, str]) -> dict[str, str]:
+        """The variables to add to those `given`, so that a command trusts the proxy."""
+        self._trusting = self._trusting or self._authority.have_trusted(self._shown, given, self._more)
+        java = f"{given.get('JAVA_TOOL_OPTIONS', '')} {self._trusting['JAVA_TOOL_OPTIONS']}"
+        return self._trusting | {"JAVA_TOOL_OPTIONS": java.strip()}
+
+    def covers(self, destination: Connect) -> bool:
+        return any(pattern.covers(destination) for pattern in self._patterns.values())
+
+    def serve(
+        self,
+        link: ClientConnection,
+        client: socket.socket,
+        server: socket.socket,
+        wanted: Connect,
+        remark: Remark,
+    ) -> None:
+        """Whatever is neither TLS, nor HTTP on this machine, is passed on as it is."""
+        with PollSelector() as selector:
+            for end in (client, server):
+                selector.register(end, EVENT_READ)
+            speaks_first = client in [key.fileobj for key, _ in selector.select()]
+        start = client.recv(16, socket.MSG_PEEK) if speaks_first else b""
+        if start.startswith(_TLS_HANDSHAKE):
+            self._serve_tls(link, client, server, wanted, remark)
+        elif is_loopback(wanted.host) and _REQUEST_LINE.match(start):
+            self._converse(client, server, wanted, remark)
+        else:
+            relay(client, server)
+
+    def in_front_of(
+        self, link: ClientConnection, server: socket.socket, wanted: Connect, remark: Remark
+    ) -> socket.socket:
+        """A socket to use in the server's place."""
+
+        def serve(client: socket.socket) -> None:
+            try:
+                self.serve(link, client, server, wanted, remark)
+            finally:
+                link.release(server)
+
+        return _served_by(link, serve)
+
+    def _serve_tls(
+        self,
+        link: ClientConnection,
+        client: socket.socket,
+        server: socket.socket,
+        wanted: Connect,
+        remark: Remark,
+    ) -> None:
+        client.settimeout(_HANDSHAKE_SECONDS)
+        try:
+            client = link.hold(self._authority.context_for(wanted.host).wrap_socket(client, server_side=True))
+        except ssl.SSLError:
+            remark(
+                f"A program broke off TLS with {wanted.address}, where the proxy answers to put in a secret. "
+                "It has to speak HTTP/1.1, and to trust the file in $SSL_CERT_FILE."
+            )
+            return
+        try:
+            server = self._secured(link, server, wanted)
+        except Failed as error:
+            client.recv(CHUNK)
+            _refuse(client, wanted, error, remark)
+        else:
+            self._converse(client, server, wanted, remark)
+        finally:
+            link.release(client)
+
+    def _secured(self, link: ClientConnection, server: socket.socket, wanted: Connect) -> socket.socket:
+        if isinstance(outer := server, ssl.SSLSocket):
+            server = _served_by(link, lambda end: relay(end, outer))  # Python cannot wrap a socket twice.
+        server.settimeout(_HANDSHAKE_SECONDS)
+        name = self.local_names[wanted.port] if is_loopback(wanted.host) else wanted.host
+        try:
+            return link.hold(self._checking.wrap_socket(server, server_hostname=name))
+        except ssl.SSLCertVerificationError as error:
+            raise Failed(
+                f"Its certificate is not trusted ({error.verify_message or error}), so nothing was sent. "
+                "The user can name its authority in SSL_CERT_FILE, in Handrail's environment."
+            ) from None
+        except OSError as error:
+            raise Failed(f"TLS could not be set up with it: {error}.") from None
+
+    def _converse(
+        self, client: socket.socket, server: socket.socket, wanted: Connect, remark: Remark
+    ) -> None:
+        def find_swaps() -> tuple[list[Swap], tuple[Swap, ...]]:
+            known = self._secrets.swaps
+            return [
+                each for each in known if any(self._patterns[h.strip()].covers(wanted) for h in each.hosts)
+            ], known
+
+        conversation = Conversation(wanted, find_swaps, remark)
+        try:
+            relay(client, server, onward=conversation.from_client, back=conversation.from_server)
+        except HandrailError as error:
+            _refuse(None if conversation.is_replying else client, wanted, error, remark)
+
+    @cached_property
+    def _checking(self) -> ssl.SSLContext:
+        context = quick_tls_context(self._environ)
+        context.set_alpn_protocols(["http/1.1"])
+        return context
+
+
+def _served_by(link: ClientConnection, serve: Callable[[socket.socket], None]) -> socket.socket:
+    """A socket whose other end a new thread serves."""
+    ours, theirs = map(link.hold, socket.socketpair())
+
+    def run() -> None:
+        with suppress(OSError):
+            try:
+                serve(theirs)
+            finally:
+                link.release(theirs)
+
+    threading.Thread(target=run, name="handrail-link", daemon=True).start()
+    return ours
+
+
+def _refuse(client: socket.socket | None, wanted: Connect, error: HandrailError, remark: Remark) -> None:
+    remark(sentence := f"The proxy ended a connection to {wanted.address}, which gets a secret. {error}")
+    if client:
+        client.settimeout(_HANDSHAKE_SECONDS)
+        client.sendall(
+            own_answer(
+                HTTPStatus.BAD_REQUEST if isinstance(error, Invalid) else HTTPStatus.BAD_GATEWAY, sentence
+            )
+        )
+        finish(client)

@@ -1,0 +1,147 @@
+"""Puts real values into a request's head, and stand-ins into all of its reply. Nothing here does I/O."""
+
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import quote
+
+import h11
+
+from handrail.core.errors import Failed
+from handrail.network.relay import CHUNK
+from handrail.secrets.known import Swap
+from handrail.secrets.replacing import Replacer, ReplacingStream, spellings
+
+Headers = list[tuple[bytes, bytes]]
+
+_GZIP, _ZLIB = zlib.MAX_WBITS + 16, zlib.MAX_WBITS
+_CODINGS = {b"gzip": _GZIP, b"x-gzip": _GZIP, b"deflate": _ZLIB}
+_ROUTING = (b"host", b"content-length", b"transfer-encoding", b"connection", b"upgrade")
+
+
+class Swapper:
+    """For one request. `sent` may go to its host, and all of `known` are taken out of the reply."""
+
+    def __init__(self, sent: Sequence[Swap], known: tuple[Swap, ...]) -> None:
+        self._in_headers = Replacer({swap.stand_in: _as_bytes(swap.value) for swap in sent})
+        self._in_query = Replacer(
+            {
+                spelled: quote(swap.value, safe="", errors="surrogateescape")
+                for swap in sent
+                for spelled in (swap.stand_in, quote(swap.stand_in, safe=""))
+            }
+        )
+        self.back = _taking_out(known)
+
+    def into(self, target: bytes, headers: Headers) -> tuple[bytes, Headers]:
+        path, mark, query = target.partition(b"?")
+        swapped = [
+            (name, value if name.lower() in _ROUTING else self._in_header(value)) for name, value in headers
+        ]
+        return path + mark + _replaced(self._in_query, query), swapped
+
+    def out_of(self, headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+        return [(self.out_of_text(name), self.out_of_text(value)) for name, value in headers]
+
+    def out_of_text(self, text: bytes) -> bytes:
+        return _replaced(self.back, text)
+
+    @property
+    def keeps_length(self) -> bool:
+        return all(len(old) == len(new) for old, new in self.back.replacements.items())
+
+    def _in_header(self, value: bytes) -> bytes:
+        scheme, _, encoded = value.partition(b" ")
+        if scheme.lower() == b"basic":
+            with suppress(ValueError):
+                login = b64decode(encoded)
+                if (real := _replaced(self._in_headers, login)) != login:
+                    sent = b64encode(real)
+                    self.back = Replacer({**self.back.replacements, sent.decode(): b64encode(login).decode()})
+                    return b"%b %b" % (scheme, sent)
+        return _replaced(self._in_headers, value)
+
+
+class Body:
+    """That of a reply. One that is compressed is unpacked, and packed again in the same way."""
+
+    def __init__(self, response: h11.Response, back: Replacer) -> None:
+        named = b",".join(value for name, value in response.headers if name == b"content-encoding")
+        codings = [
+            each for each in map(bytes.strip, named.lower().split(b",")) if each not in (b"", b"identity")
+        ]
+        if codings[1:] or not set(codings) <= _CODINGS.keys():
+            raise Failed("Its reply is compressed in a way that was not asked for, and cannot be checked.")
+        self.is_compressed = bool(codings)
+        self._stream = ReplacingStream(back)
+        self._has_begun = False
+        if codings:
+            self._format = _CODINGS[codings[0]]
+            self._unpacker = zlib.decompressobj(self._format)
+            self._packer = zlib.compressobj(1, wbits=self._format)
+
+    def feed(self, piece: bytes) -> bytes:
+        if not self.is_compressed:
+            return self._stream.feed(piece)
+        self._has_begun = True
+        try:
+            packed = [self._packer.compress(self._stream.feed(each)) for each in self._unpacked(piece)]
+        except zlib.error:
+            raise Failed("Its compressed reply is damaged.") from None
+        return b"".join(packed) + self._packer.flush(zlib.Z_SYNC_FLUSH)
+
+    def finish(self) -> bytes:
+        rest = self._stream.feed(b"", final=True)
+        if not self._has_begun:
+            return rest
+        if not self._unpacker.eof:
+            raise Failed("Its compressed reply ends early.")
+        return self._packer.compress(rest) + self._packer.flush()
+
+    def _unpacked(self, piece: bytes) -> Iterator[bytes]:
+        """In parts, since a small piece can unpack to a thousand times its size."""
+        is_full = False
+        while piece or (is_full and not self._unpacker.eof):
+            if self._unpacker.eof:
+                self._unpacker = zlib.decompressobj(self._format)
+            yield (part := self._unpacker.decompress(piece, CHUNK))
+            is_full = len(part) == CHUNK
+            piece = self._unpacker.unused_data if self._unpacker.eof else self._unpacker.unconsumed_tail
+
+
+def readable_codings(accepted: bytes) -> bytes:
+    """An `Accept-Encoding` without those in which a secret could not be found."""
+    kept = (each for each in accepted.split(b",") if each.partition(b";")[0].strip().lower() in _CODINGS)
+    return b",".join(kept).strip() or b"identity"
+
+
+@lru_cache(maxsize=8)
+def _taking_out(swaps: tuple[Swap, ...]) -> Replacer:
+    replacements: dict[str, str] = {}
+    for swap in swaps:
+        pairs = [
+            *zip(spellings(swap.value), spellings(swap.stand_in), strict=True),
+            *zip(_in_base64(swap.value), _in_base64(swap.stand_in), strict=True),
+        ]
+        for real, stand_in in pairs:
+            if len(real) >= min(len(swap.value), 8):
+                replacements.setdefault(_as_bytes(real), stand_in)
+    return Replacer(replacements)
+
+
+def _in_base64(value: str) -> Iterator[str]:
+    """For each of the three places at which it can start, the characters that depend on it alone."""
+    raw = value.encode(errors="surrogateescape")
+    for skipped in range(3):
+        whole = raw[skipped:]
+        yield b64encode(whole[: len(whole) - len(whole) % 3]).decode()
+
+
+def _as_bytes(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode("latin-1")
+
+
+def _replaced(replacer: Replacer, text: bytes) -> bytes:
+    return replacer.replace(text.decode("latin-1")).encode("latin-1")

@@ -1,0 +1,147 @@
+"""The secrets that a session knows: those that its settings name, and those in the workspace's files."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from handrail.core.errors import ConfigError
+from handrail.core.paths import name_of, parent_of
+from handrail.core.settings import SecretSettings
+from handrail.secrets.masking import SHORTEST_SECRET, Masker
+from handrail.secrets.replacing import Replacer
+from handrail.secrets.settings_files import Entry, SettingsFile, StandInFile, stand_in_file
+from handrail.secrets.stand_ins import stand_in
+
+_SHORTEST_STAND_IN = 20
+"""The proxy looks for it in requests, where it must not stand by chance."""
+
+
+@dataclass(frozen=True)
+class Swap:
+    """A secret that the proxy puts in the place of its stand-in."""
+
+    name: str
+    hosts: tuple[str, ...]
+    stand_in: str
+    value: str = field(repr=False)
+
+
+class SessionSecrets:
+    """One thread tells it of the files, and any may ask."""
+
+    def __init__(self, named: Mapping[str, SecretSettings], variables: Mapping[str, str]) -> None:
+        self.named = named
+        self._given = {name: variables[name] for name in named if variables.get(name, "").strip()}
+        self.stand_ins: Mapping[str, StandInFile] = {}
+        """By the path of the real file."""
+        self.take_in({}, {}, {}, ())
+
+    def take_in(
+        self,
+        files: Mapping[str, SettingsFile],
+        hidden: Mapping[str, str],
+        stood_in_for: Mapping[str, SettingsFile],
+        logins: Iterable[str],
+    ) -> None:
+        """Of the files, `hidden` has some with their real paths, and `stood_in_for` with their examples."""
+        self._files, chosen, problems = files, {}, {}
+        swaps: dict[tuple[str, str], Swap] = {}
+        for name, settings in self.named.items():
+            values = self._values_of(name, files)
+            in_files = (file.values.get(name, "").strip() for file in files.values())
+            for number, value in enumerate(filter(None, dict.fromkeys((*values, *in_files)))):
+                if settings.hosts and _can_be_sent(value):
+                    same = next((each.stand_in for each in swaps.values() if each.value == value), "")
+                    shown = same or stand_in(value, f"{name} {number}", _SHORTEST_STAND_IN)
+                    swaps[name, value] = Swap(name, settings.hosts, shown, value)
+            if problem := _problem_with(name, settings, values):
+                problems[name] = problem
+            elif len(values) == 1:
+                chosen[name] = swaps[name, values[0]].stand_in if settings.hosts else values[0]
+        self.swaps, self._chosen, self._problems = tuple(swaps.values()), chosen, problems
+        self._to_stand_ins = Replacer({swap.value: swap.stand_in for swap in self.swaps})
+        self.stand_ins = {path: self._stand_in(files[path], stood_in_for[path]) for path in stood_in_for}
+        self._always = [*logins, *self._to_stand_ins.replacements]
+        self._by_file = {
+            real: self._secrets_in(files[path], stood_in_for.get(path)) for path, real in hidden.items()
+        }
+        self.masker = self._masker(())
+
+    def masker_for(self, opened: Iterable[str]) -> Masker:
+        """For a call that may read these files."""
+        exempt = self._by_file.keys() & opened if self._by_file else None
+        return self._masker(exempt) if exempt else self.masker
+
+    def sources_of(self, name: str) -> list[str]:
+        files = [path for path, file in self._files.items() if file.values.get(name)]
+        return ["Handrail's environment"] * (name in self._given) + files
+
+    def problems(self) -> Mapping[str, str]:
+        """For each named secret that cannot be used, why, and the next step."""
+        return self._problems
+
+    def require_all(self) -> None:
+        if self._problems:
+            raise ConfigError(" ".join(self._problems.values()))
+
+    def in_environment(self, variables: Mapping[str, str]) -> Mapping[str, str]:
+        """A command's variables, with the named secrets, and with no value that only its hosts may get."""
+        if not self.named:
+            return variables
+        return {
+            name: self._to_stand_ins.replace(value)
+            for name, value in (dict(variables) | self._chosen).items()
+        }
+
+    def _values_of(self, name: str, files: Mapping[str, SettingsFile]) -> list[str]:
+        """Several if the files differ. Each program then gets that of the file which it loads."""
+        if name in self._given:
+            values = [self._given[name]]
+        else:
+            found = {path: value for path in sorted(files) if (value := files[path].values.get(name))}
+            overridden = {f"{parent_of(path)}/.env" for path in found if name_of(path) == ".env.local"}
+            values = [found[path] for path in found if path not in overridden]
+        return list(dict.fromkeys(value.strip() if self.named[name].hosts else value for value in values))
+
+    def _stand_in(self, file: SettingsFile, example: SettingsFile) -> StandInFile:
+        examples = example.values
+
+        def is_public(entry: Entry) -> bool:
+            is_as_in_example = examples.get(entry.key) == entry.value and not entry.is_named_secret
+            return is_as_in_example or self._is_visible(entry.key)
+
+        return stand_in_file(file, is_public, self._to_stand_ins.replacements)
+
+    def _secrets_in(self, file: SettingsFile, example: SettingsFile | None) -> list[str]:
+        """What the example holds stands in the project's other files too."""
+        public = set(example.secrets().values()) if example else set()
+        found = file.secrets()
+        public |= {found[key] for key in found if self._is_visible(key)}
+        return [value for value in found.values() if value not in public]
+
+    def _is_visible(self, name: str) -> bool:
+        return name in self.named and self.named[name].visible
+
+    def _masker(self, opened: Collection[str]) -> Masker:
+        in_files = (values for path, values in self._by_file.items() if path not in opened)
+        shown = [value for file in self.stand_ins.values() for value in file.replaced.values()]
+        shown += (*self._chosen.values(), *self._to_stand_ins.replacements.values())
+        return Masker([*self._always, *(value for values in in_files for value in values)], shown)
+
+
+def _can_be_sent(value: str) -> bool:
+    return len(value) >= SHORTEST_SECRET and not re.search(r"[\x00-\x1f\x7f]", value)
+
+
+def _problem_with(name: str, settings: SecretSettings, values: list[str]) -> str:
+    if not values:
+        return (
+            f"The secret {name} is not set. Set it in Handrail's environment or in a .env file of the "
+            f"workspace, or remove [secrets.{name}] from the config."
+        )
+    if settings.hosts and not all(map(_can_be_sent, values)):
+        return (
+            f"The secret {name} cannot be sent in a request: it has to be one line of at least "
+            f"{SHORTEST_SECRET} characters. Check its value."
+        )
+    return f"The secret {name} has a NUL character. Check its value." if "\0" in "".join(values) else ""

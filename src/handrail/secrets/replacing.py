@@ -1,0 +1,54 @@
+"""Puts other text in the place of values, however they are spelled, also in text that comes in pieces."""
+
+import json
+from collections.abc import Mapping
+from urllib.parse import quote, quote_plus, unquote
+
+
+def spellings(value: str) -> tuple[str, ...]:
+    """As it is, and as JSON and URLs have it. Those of two values correspond."""
+    in_json = json.dumps(value)[1:-1]
+    in_url = (spell(value, safe="", errors="replace") for spell in (quote, quote_plus))
+    return value, in_json, in_json.replace("/", "\\/"), *in_url, unquote(value)
+
+
+class Replacer:
+    def __init__(self, replacements: Mapping[str, str]) -> None:
+        self.replacements = {old: replacements[old] for old in sorted(replacements, key=len, reverse=True)}
+
+    def replace(self, text: str) -> str:
+        for old, new in self.replacements.items():
+            text = text.replace(old, new)
+        return text
+
+    def settled_length(self, text: str) -> int:
+        """How much of the text can be passed on, whatever follows. The rest may be the start of a value."""
+        length = min((_start_of_part(text, old) for old in self.replacements), default=len(text))
+        while length < len(text):
+            starts = (text.find(old, max(length - len(old) + 1, 0)) for old in self.replacements)
+            if (earlier := min((start for start in starts if start >= 0), default=length)) >= length:
+                break
+            length = earlier
+        return length
+
+
+class ReplacingStream:
+    def __init__(self, replacer: Replacer) -> None:
+        self._replacer = replacer
+        self._held = ""
+
+    def feed(self, piece: bytes, final: bool = False) -> bytes:
+        """The replacer has each byte as one character."""
+        text = self._held + piece.decode("latin-1")
+        length = len(text) if final else self._replacer.settled_length(text)
+        self._held = text[length:]
+        return self._replacer.replace(text[:length]).encode("latin-1")
+
+
+def _start_of_part(text: str, value: str) -> int:
+    at = max(len(text) - len(value) + 1, 0)
+    while (at := text.find(value[0], at)) >= 0:
+        if value.startswith(text[at:]):
+            return at
+        at += 1
+    return len(text)

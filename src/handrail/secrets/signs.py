@@ -1,0 +1,76 @@
+"""The signs of a secret: in a name, and in a value."""
+
+import re
+
+SWITCHES = frozenset({"true", "false", "yes", "no", "on", "off", "none", "null"})
+
+_TOKEN_ENDINGS = {
+    ("ghp_", "gho_", "ghs_", "ghu_", "ghr_", "npm_", "hf_"): "[A-Za-z0-9]{30,}",
+    ("github_pat_", "glpat-", "pypi-AgE", "AIza"): r"[\w-]{20,}",
+    ("xoxb-", "xoxp-", "xoxa-", "sk_live_", "rk_live_", "sk_test_"): r"(?=[\w-]{0,20}\d)[\w-]{16,}",
+    # So that no name such as `sk-learn-compatible-estimator` passes for a key.
+    ("sk-",): r"(?=[\w-]{0,60}[A-Za-z0-9]{16})(?=[\w-]{0,80}\d)[\w-]{20,}",
+    ("AKIA", "ASIA"): r"[A-Z0-9]{16}\b",
+}
+TOKEN_PREFIXES = tuple(prefix for prefixes in _TOKEN_ENDINGS for prefix in prefixes)
+TOKEN = re.compile(
+    "(?<![A-Za-z0-9])(?:"
+    + "|".join(f"(?:{'|'.join(prefixes)}){ending}" for prefixes, ending in _TOKEN_ENDINGS.items())
+    + ")",
+    re.ASCII,
+)
+"""The tokens of well-known services, which nothing else looks like."""
+
+NAME_CLUES = (
+    "secret",
+    "token",
+    "pass",
+    "key",
+    "auth",
+    "credential",
+    "cookie",
+    "pw",
+    "pin",
+    "salt",
+    "otp",
+    "jwt",
+)
+"""Every name of a secret holds one of these."""
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORD = re.compile(
+    r".*(?:secret|passw|passphrase|passcode|credential|cookie).*|.*tokens?|(?!by|com).*pass"
+    r"|(?!mon|hot|tur|don|hoc).*keys?|o?auth|authorization|pwd?|pin|salt|t?otp|jwt"
+)
+# A name that starts or ends so is about a secret, and does not hold one.
+_FIRST_WORDS = frozenset(
+    {"use", "enable", "disable", "require", "skip", "no", "max", "min", "num", "has", "is"}
+)
+_LAST_WORDS = frozenset({
+    "enabled", "disabled", "required", "secure", "ttl", "timeout", "expiry", "expires", "expiration",
+    "lifetime", "age", "seconds", "minutes", "hours", "days", "length", "size", "count", "limit", "rounds",
+    "type", "mode", "driver", "provider", "algorithm", "file", "path", "dir", "port", "host", "url", "env",
+    "stdin",
+})  # fmt: skip
+
+
+def names_a_secret(name: str) -> bool:
+    """For the name of a variable, a header, a flag or an argument."""
+    words = [word.lower() for word in _WORDS.findall(name[-200:])]
+    if not any(map(_SECRET_WORD.fullmatch, words)):
+        return False
+    return words[0] not in _FIRST_WORDS and words[-1] not in _LAST_WORDS
+
+
+def looks_random(value: str, shortest: int = 8) -> bool:
+    """Whether it is unlike a word or a number, and so unlikely to stand in a text by chance."""
+    if len(value) < shortest or re.search(r"\s", value):
+        return False
+    if re.search("[A-Za-z]", value) and re.search("[0-9]", value):
+        return True
+    return len(value) >= 16 and (value.isdigit() or len(re.findall("[a-z][A-Z]", value)) > 3)
+
+
+def has_token_prefix(text: str) -> bool:
+    """Far quicker than a search for `TOKEN`."""
+    return any(prefix in text for prefix in TOKEN_PREFIXES)
