@@ -37,7 +37,7 @@ def test_masks(bench, ws, places):
         ".git/index": None,
         "/etc/passwd": None,
         places.private_tmp: None,
-        "app/.env": PathMask(hidden=True, tied_to_place=False),
+        "app/.env": PathMask(hidden=True, tied_to_place=False, by_default=True),
         "a/b.pem": PathMask(hidden=True, tied_to_place=False),
         "deep/secrets": PathMask(hidden=True, tied_to_place=True),
         "/etc/shadow": PathMask(hidden=True, tied_to_place=True),

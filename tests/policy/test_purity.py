@@ -27,7 +27,7 @@ LOOKS_AT_DISK = ("stat", "lstat", "readlink", "scandir", "listdir", "access", "g
 COMMANDS = [
     "make", "cat .env", "cat kept/.env", "cat link", "cat loop", "cat /tmp/a", "grep -r x .", "grep -R x src",
     "rm -r .", "rm -r src", "rm src/*.py", "cat ../outside/*", "rg x *.py", "echo 1 > ~/a", "cat $x",
-    "cat ../docs/a", "cd src && touch ../.git/config", "$x", "sudo ls",
+    "cat ../docs/a", "cd src && touch ../.git/config", "$x", "sudo ls", "source .env", "git show HEAD:a.py",
 ]  # fmt: skip
 
 _watching = []

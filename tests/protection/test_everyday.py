@@ -53,8 +53,8 @@ async def test_odd_folder_names(name, base, home, session):
     commit_all(root)
     write_files(root, {f"{name}/.env": "KEY=secret"})
     async with session(root) as shell:
-        text = await shell.ok("echo b > b.txt; git add -A; git commit -qm b; git ls-files; ! cat ./*/.env")
-    assert "b.txt" in text and "secret" not in text and "Permission denied" in text
+        text = await shell.ok("echo b > b.txt; git add -A; git commit -qm b; git ls-files; cat ./*/.env")
+    assert "b.txt" in text and "KEY=secret" not in text and "stand-ins for KEY" in text
 
 
 async def test_a_workspace_under_tmp(home, session):

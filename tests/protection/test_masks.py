@@ -41,7 +41,7 @@ async def test_the_policy_and_the_sandbox_agree(base, ws, home, outside, session
         "deny": ["read(secrets/**)", "write(frozen/**)", "read(*.pem)", f"read({base}/shown/*.key)"],
     }
     async with session(mode="accept_edits", **rules) as shell:
-        probe = '(: < $p) && echo "read $p"; echo x >> $p'
+        probe = '[ "$(< $p)" ] && echo "read $p"; echo x >> $p'
         text = (await shell.run(f"for p in {' '.join(paths)}; do {probe}; done 2> /dev/null; true")).text
         changed = {f"write {path}" for path in paths if Path(path).read_text().endswith("x\n")}
         calls = {"read": lambda p: {"path": p}, "write": lambda p: {"path": p, "content": "x"}}
@@ -63,22 +63,21 @@ async def test_links_to_a_hidden_file_are_hidden_too(ws, session):
         await shell.ok("true")
         os.link(ws / "app/.env", ws / "late")
         text = (await shell.run("cat .env real/settings early late; ln app/.env mine; cat mine")).text
-    assert "secret-" not in text and text.count("Permission denied") >= 4
+    assert "secret-" not in text and text.count("Permission denied") >= 2
 
 
 async def test_a_mask_moves_with_its_folder_or_holds_it_in_place(ws, session):
-    write_files(ws, {"app/.env": "secret-1", "conf/prod/key": "secret-2"})
+    write_files(ws, {"app/.env": "A=1\nsecret-1", "conf/prod/key": "secret-2"})
     async with session(deny=["read(conf/prod/key)"]) as shell:
         await shell.ok("mv app moved; chmod 0 moved; ! mv conf other && ! mv conf/prod conf/other")
         text = (await shell.run("chmod 700 moved; cat moved/.env conf/*/key")).text
-    assert "secret-" not in text and text.count("Permission denied") == 2
+    assert "secret-" not in text and "A=1" in text and "key: Permission denied" in text
 
 
 async def test_a_running_job_loses_sight_of_a_new_secret(ws, session):
     async with session() as shell:
-        script = (
-            "touch started; until [ -e new/.env ] && [ ! -r new/.env ]; do sleep 0.02; done; touch masked"
-        )
+        script = "touch started; until [ -e new/.env ] && ! grep secret new/.env;"
+            " do sleep 0.02; done; touch masked"
         await shell.run(script, background=True)
         await until((ws / "started").exists)
         write_files(ws, {"new/.env": "secret"})
@@ -130,7 +129,7 @@ async def test_a_killed_supervisor_is_replaced(ws, session):
             ours = parent(ours)
         os.kill(ours, signal.SIGKILL)
         await until(lambda: not processes_with(marker))
-        assert "KEY=secret" not in await shell.ok("test -e /tmp/kept; ! cat .env")
+        assert "KEY=secret" not in await shell.ok("test -e /tmp/kept; cat .env")
 
 
 async def test_an_unsandboxed_command_has_the_real_home_and_keeps_what_it_makes(ws, home, session):
@@ -157,7 +156,7 @@ async def test_a_job_that_keeps_moving_a_folder_never_finds_it_unmasked(ws, sess
     write_files(ws, {"a/.env": "KEY=secret"})
     # Once a new secret is closed to the script, the masks have been renewed with the folders as they are.
     script = """
-        renewed() { touch at$1; until [ -e new$1/.env ] && [ ! -r new$1/.env ]; do sleep 0.01; done; }
+        renewed() { touch at$1; until [ -e new$1/.env ] && ! grep -q new new$1/.env; do sleep 0.01; done; }
         for step in 0 2 4; do
             mv a b; mv decoy a; renewed $step
             mv a decoy; mv b a; cat a/.env; renewed $((step + 1)); cat a/.env
@@ -169,7 +168,7 @@ async def test_a_job_that_keeps_moving_a_folder_never_finds_it_unmasked(ws, sess
             await until((ws / f"at{step}").exists)
             write_files(ws, {f"new{step}/.env": "new"})
         text = (await running).text
-    assert text.count("Permission denied") == 6 and "KEY=secret" not in text
+    assert text.count("KEY=") - text.count("KEY=VALUE") == 6 and "KEY=secret" not in text
 
 
 STEP = "d" * 200
@@ -239,12 +238,12 @@ async def test_a_hook_that_is_planted_at_a_long_path_is_quarantined(ws, session,
 
 @pytest.mark.parametrize("backend", ["native", "bubblewrap"])
 async def test_a_secret_stays_hidden_when_its_path_grows_long_and_short_again(ws, session, backend):
-    write_files(ws, {"app/.env": "secret"})
+    write_files(ws, {"app/.env": "A=1\nsecret"})
     async with session(sandbox=backend) as shell:
         await shell.ok(f"{descend(25)}; mv {ws}/app .")
         assert "secret" not in (await shell.run(f"{descend(25)}; cat app/.env")).text
         on_host(ws, 25, f"mv app {ws}")
-        assert "Permission denied" in (await shell.run("cat app/.env")).text
+        assert await shell.ok("test $(cat app/.env) = A=1")
 
 
 async def test_opening_the_folder_above_a_long_path_does_not_open_the_secret(ws, session):
@@ -283,7 +282,7 @@ async def test_a_hidden_link_stays_closed_when_what_it_leads_to_changes(ws, sess
     async with session() as shell:
         await shell.run("true")
         subprocess.run(change, shell=True, cwd=ws, check=True)
-        assert "Permission denied" in (await shell.run("cat .env")).text
+        assert await shell.ok('test -z "$(cat .env)"')
 
 
 @pytest.mark.parametrize("bulk", ["objects", "refs"])
@@ -293,4 +292,4 @@ async def test_a_secret_that_was_moved_among_a_repositorys_objects_stays_hidden(
         await shell.ok(f"mkdir -p n/.git/{bulk} && mv a n/.git/{bulk}/a")
     async with session() as shell:
         text = (await shell.run("grep -r KEY n")).text
-    assert "denied" in text and "KEY=hidden" not in text
+    assert "KEY=" in text and "KEY=hidden" not in text

@@ -21,12 +21,12 @@ pytestmark = pytest.mark.usefixtures("home")
         ("cat '{outside}/two words'", "read({outside}/two words)"),
         ("cat < {outside}/private.txt", "read({outside}/private.txt)"),
         ("ls {outside}", "read({outside}/**)"),
-        ("cat app/.env", "read(app/.env)"),
-        ("source app/.env", "read(app/.env)"),
+        ("cat app/.netrc", "read(app/.netrc)"),
+        ("source app/.netrc", "read(app/.netrc)"),
     ],
 )
 async def test_the_rule_that_is_named_lets_the_command_through(script, rule, ws, outside, session):
-    write_files(ws, {"app/.env": "A=1"})
+    write_files(ws, {"app/.netrc": "password=hunter22"})
     write_files(outside, {"two words": "text"})
     script = script.format(outside=outside)
     async with session() as shell:

@@ -6,12 +6,12 @@ from tests.support import bash, commit_all, write_files
 from handrail.core.settings import McpServerSettings
 from handrail.mcp_client.variables import Secrets
 from handrail.policy.protected import GIT_CONTROLS
-from handrail.secrets.masking import MASK, masked
+from handrail.secrets.masking import MASK, Masker
 
 
 @pytest.mark.parametrize("name", ["DB_PASS", "AUTH", "KEY", "PASSPHRASE", "ACCESS_KEY_ID", "apiKeyValue"])
 def test_a_secret_name_is_one_to_the_audit_log_and_to_a_server(name):
-    assert masked({name: "hunter2", "line": f"{name}=hunter2 run"}) == {
+    assert Masker().record_of({name: "hunter2", "line": f"{name}=hunter2 run"}) == {
         name: MASK,
         "line": f"{name}={MASK} run",
     }

@@ -1,7 +1,12 @@
+from itertools import pairwise
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from handrail.secrets.labels import secrets_among
 from handrail.secrets.masking import Masker
+from handrail.secrets.replacing import Replacer, ReplacingStream
 
 
 @pytest.mark.parametrize(
@@ -37,3 +42,51 @@ def test_known_secrets_are_masked_in_each_spelling_and_nothing_else_is():
     secrets = Masker(['a "b"/c', "ab"])
     text = r'a "b"/c, a \"b\"/c, a%20%22b%22%2Fc, ab, token=other'
     assert secrets.hide(text) == "[masked], [masked], [masked], ab, token=other"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A built-in rule asks first, because .env files hold secrets: read .env.",
+        "A built-in rule asks first, because it holds credentials: read /etc/shadow.",
+        "cat: secrets/key: Permission denied",
+        "git commit -m 'auth: check the token first'",
+        "pip install sk-learn-compatible-estimators npm_config_registry_helper",
+        "sort --key=2 a; docker login --password-stdin < f; app --token-file f --max-tokens 100",
+        "sorted(rows, key=len); token = next(tokens); password=input('? '); TOKEN=$(cat f) USE_AUTH=true",
+        'curl -H "Authorization: Bearer $API_KEY" https://me:$PASSWORD@host:8080/a',
+        "the bearer of bad news, monkey=banana, author: someone",
+    ],
+)
+def test_ordinary_text_and_our_own_sentences_stay_as_they_are(text):
+    assert Masker().hide_in_record(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user: me\npassword: opensesame\n",
+        "curl -H 'X-Api-Key: opensesame' host",
+        'db_password = "opensesame"',
+        "env A=TOKEN=opensesame",
+        "git clone https://opensesame0123456789@host/a",
+    ],
+)
+def test_a_secret_is_found_by_its_label(text):
+    assert "opensesame" not in Masker().hide_in_record(text)
+
+
+def test_output_loses_well_known_tokens_but_not_stand_ins_and_a_file_stays_exact():
+    token, stand_in = "ghp_" + "a1B2" * 9, "ghp_" + "c3D4" * 9
+    masker = Masker([], [stand_in])
+    assert masker.hide_in_output(f"{token} {stand_in} password=x") == f"[masked] {stand_in} password=x"
+    assert masker.hide(token) == token
+
+
+@given(st.lists(st.sampled_from([b"a", b"b", b"abab", b"ababba", b"\xff"]), max_size=12), st.data())
+def test_a_stream_gives_the_same_however_it_is_cut(parts, data):
+    replacer, whole = Replacer({"abab": "<1>", "ababba": "<2>"}), b"x".join(parts)
+    cuts = [0, *sorted(data.draw(st.lists(st.integers(0, len(whole))))), len(whole)]
+    stream = ReplacingStream(replacer)
+    passed = b"".join(stream.feed(whole[start:end]) for start, end in pairwise(cuts))
+    assert passed + stream.feed(b"", final=True) == ReplacingStream(replacer).feed(whole, final=True)

@@ -27,9 +27,9 @@ def test_a_new_mount_in_the_workspace_is_seen_watched_and_written_to(ws):
         mkdir m; handrail exec -- touch first
         mount -t tmpfs none m; echo there > m/f
         handrail exec -c 'cat m/f; echo written > m/g'; cat m/g
-        echo secret > m/.env; handrail exec -- python3 -c 'print(open("m/." + "env").read())' || echo hidden
+        printf 'A=1\\nsecret' > m/.env; handrail exec -- python3 -c 'print(open("m/." + "env").read())'
     """
-    assert with_own_mounts(script, ws).split() == ["there", "written", "hidden"]
+    assert with_own_mounts(script, ws).split() == ["there", "written", "A=1"]
 
 
 def test_a_new_mount_outside_is_seen_and_tmp_lasts(ws, outside):
@@ -143,8 +143,8 @@ def test_a_large_folder_outside_is_looked_at_for_each_client(ws, outside):
     command = ("exec", f"--allow=read({outside}/**)", "-c", f"cat {outside}/1/$(printf .e)nv")
     for _ in range(2):
         run_cli(*command, cwd=ws)
-    write_files(outside, {"1/.env": "secret"})
-    assert "Permission denied" in run_cli(*command, cwd=ws).stderr
+    write_files(outside, {"1/.env": "A=1\nsecret"})
+    assert run_cli(*command, cwd=ws).stdout == "A=1\n"
 
 
 def test_the_hooks_of_a_repository_that_one_exec_made_are_closed_to_the_next(ws):

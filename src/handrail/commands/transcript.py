@@ -52,7 +52,9 @@ class Transcript:
         if not self.received:
             return "", None, ()
         taken = self._unread
-        self._add(self._text.flush(final))
+        self._add(rest := self._text.flush(final))
+        if self.listener and rest:
+            self._stream(self.listener, rest, "")
         highlights = self._highlight.take(succeeded) if self._highlight else ()
         if not self._highlight or window != Window():
             shown = taken.shown(window)

@@ -17,7 +17,7 @@ def _is_assigned(found: re.Match[str]) -> bool:
     is_code = value[:1] in ("", "$", "=", "{", "<", "%") or re.match(r"[\w.]+[(\[]", found["secret"])
     if is_code or value.lower() in SWITCHES or not names_a_secret(name):
         return False
-    return looks_random(value) if name.strip("-").lower() in ("key", "keys") else True
+    return looks_random(value, 6) if name.strip("-") in ("key", "keys") else True
 
 
 def _follows_a_colon(found: re.Match[str]) -> bool:

@@ -96,7 +96,8 @@ def stand_in_file(
         if value and (not stays or any(secret in value for secret in given)):
             value = replaced[key] = _stand_in_for(value.strip() or value, key, stand_ins)
         lines.append(f"{'export ' * is_exported}{key}={value if file.is_npmrc else _quoted(value)}\n")
-    return StandInFile("".join(lines), replaced, file.left_out)
+    # Never empty, since the kernel tells only of a read that got something.
+    return StandInFile("".join(lines) or "\n", replaced, file.left_out)
 
 
 def _expanded(entry: Entry, earlier: Mapping[str, Entry]) -> Entry:

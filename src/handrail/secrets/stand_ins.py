@@ -63,7 +63,7 @@ def stand_in(value: str, seed: str, shortest: int = _SHORTEST) -> str:
 
 def shaped_stand_in(value: str, seed: str, password: str | None) -> str:
     """One that still parses as a URL, an address or JSON. `password` goes in a URL's login."""
-    if url := as_url(value):
+    if (url := as_url(value)) and not is_harmless(value):
         login = "@" in url.netloc and ":".join(filter(None, (_LABEL, password))) + "@"
         host = url.netloc.rpartition("@")[2] if _is_local(url) else _HOST if url.netloc else ""
         path = url.path if url.path in ("", "/") or re.fullmatch(r"/\d\d?", url.path) else f"/{_LABEL}"

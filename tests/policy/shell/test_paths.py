@@ -4,7 +4,7 @@ import pytest
 
 from handrail.policy.shell import analyse
 
-FLAGS = ("recursive", "glob", "redirect", "computed", "names_only", "follows_links")
+FLAGS = ("recursive", "glob", "redirect", "computed", "names_only", "follows_links", "stored")
 
 
 def described(use):
@@ -40,7 +40,7 @@ def described(use):
         ("chmod -R 755 a", ["write a recursive"]),
         ("rm a", ["delete a"]),
         ("git diff --no-index a ../b", ["read a recursive", "read ../b recursive"]),
-        ("git show HEAD:.env", ["read .env maybe"]),
+        ("git show HEAD:.env", ["read .env maybe", "read HEAD:.env stored"]),
         ("git commit -m /etc/passwd", []),
         ("find a -name x -delete", ["read a recursive names_only", "write a recursive"]),
         ("find a -exec cat {} +", ["read a recursive names_only", "read a recursive"]),

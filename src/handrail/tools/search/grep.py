@@ -9,6 +9,7 @@ from handrail.core.effects import Read
 from handrail.core.encodings import SAMPLE_BYTES, detect_encoding
 from handrail.core.errors import Failed, Invalid
 from handrail.core.offload import offload
+from handrail.core.paths import is_within
 from handrail.core.plan import Plan
 from handrail.core.ports.programs import Programs
 from handrail.core.result import Result
@@ -87,11 +88,17 @@ async def _in_file(site: Site, query: SearchQuery, limit: int) -> Hits:
     return await _with_either_engine(site, query, limit, [""])
 
 
-async def _in_folder(site: Site, query: SearchQuery, limit: int) -> Hits:
+async def _withhold_hidden(site: Site) -> None:
     scope = site.scope
     for path in await offload(lambda: scope.view.hidden_under(scope.top)):
         scope.withhold(path.removeprefix(scope.top.path).lstrip("/"))
+
+
+async def _in_folder(site: Site, query: SearchQuery, limit: int) -> Hits:
+    await _withhold_hidden(site)
     hits = await _with_either_engine(site, query, limit)
+    if not is_within(site.scope.top.path, site.scope.view.root):
+        await _withhold_hidden(site)  # Its masks were only made for this search.
     if query.pattern.isascii() or not (encodings := await legacy_files(site)):
         return hits
     try:

@@ -1,0 +1,90 @@
+"""Ordinary git prints no hidden file, and no login."""
+
+import pytest
+
+from handrail import Toolbox
+from support import Answers, bash, commit_all, git, run_cli, write_files
+
+pytestmark = pytest.mark.usefixtures("home")
+
+DENY = ["read(vault/**)", "read(*.private)"]
+FILES = ("vault/a b.txt", "vault/gone", "src/gone.private", ".env", "src/gone.pem", "src/.env.gone")
+PRINTING = [
+    "log -p", "log -p --text", "log --word-diff -p", "log -p --no-textconv", "show HEAD~1", "reflog -p",
+    "diff-tree -p HEAD~1", "whatchanged -p", "grep . HEAD~1", "grep -a . HEAD~2", "diff HEAD~2",
+    "diff HEAD~2 HEAD", "-C src log -p", "format-patch --stdout --root",
+]  # fmt: skip
+
+
+@pytest.fixture
+def repository(ws):
+    """Each hidden file has two versions. Some are gone since."""
+    write_files(ws, {name: f"K=first-WORD {name}\n" for name in FILES} | {"src/open": "old-plain\n"})
+    commit_all(ws)
+    write_files(ws, {name: f"K=second-WORD {name}\n" for name in FILES} | {"src/open": "new-plain\n"})
+    git(ws, "commit", "-am", "second")
+    git(ws, "rm", *(name for name in FILES if "gone" in name))
+    git(ws, "commit", "-m", "third")
+    write_files(ws, {".env": "K=third-WORD\n"})
+
+
+@pytest.mark.parametrize("backend", ["native", "landlock"])
+async def test_no_version_of_a_hidden_file_is_printed(repository, session, backend):
+    async with session(sandbox=backend, deny=DENY) as shell:
+        for command in PRINTING:
+            text = await shell.ok(f"git {command}")
+            assert "WORD" not in text and "plain" in text, command
+        assert "vault/gone" in await shell.ok("git log -p")
+
+
+async def test_a_repositorys_own_attributes_do_not_bring_it_back(ws, repository, session):
+    write_files(ws, {".gitattributes": "* diff=python\n"})
+    async with session(deny=DENY) as shell:
+        for command in PRINTING[:-1]:
+            assert "WORD" not in await shell.ok(f"git {command}"), command
+
+
+async def test_it_holds_in_a_linked_worktree(base, ws, repository, session):
+    git(ws, "worktree", "add", str(base / "linked"))
+    async with session(base / "linked", deny=DENY) as shell:
+        text = await shell.ok("git log -p -- vault src; git status")
+    assert "WORD" not in text and "new-plain" in text and "On branch linked" in text
+
+
+async def test_files_that_are_open_keep_their_diffs(ws, session):
+    names = [".env", ".env.example", "tests/a.pem", ".npmrc", "node_modules/a/gone.pem"]
+    write_files(ws, {name: f"-----BEGIN PRIVATE KEY----- of {name}\n" for name in names})
+    commit_all(ws)
+    (ws / names[-1]).unlink()
+    async with session() as shell:
+        text = await shell.ok("git show")
+    assert all(f"of {name}\n" in f"{text}\n" for name in names)
+
+
+async def test_naming_a_hidden_files_blob_is_as_reading_the_file(ws, repository):
+    def blob(name):
+        return git(ws, "rev-parse", f"HEAD~2:{name}").strip()
+
+    commands = {
+        f"git cat-file -p {blob('.env')[:7]}": "ask",
+        f"git show {blob('src/gone.pem')}": "ask",
+        f"git diff {blob('src/open')} {blob('vault/gone')}": "deny",
+        f"git show {blob('vault')}:gone": "deny",
+        "git show HEAD~1:src/gone.pem": "ask",
+        "cd src && git show HEAD~1:vault/gone": "deny",
+        "git -C src show HEAD~1:./.env.gone": "ask",
+        f"git show {blob('src/open')} HEAD~1:src/open {git(ws, 'rev-parse', 'HEAD').strip()} abcd": "allow",
+    }
+    async with Toolbox(ws, mode="accept_edits", deny=DENY, approver=Answers("once")) as box:
+        assert {each: (await box.check("bash", {"command": each})).verdict for each in commands} == commands
+        assert "first-WORD" in (await bash(box, f"git show {blob('.env')}")).text
+
+
+@pytest.mark.parametrize("login", ["me:opensesame", "me:a1b2c3d4e5", "a1b2c3d4e5a1b2c3d4e5a1b2"])
+async def test_a_remotes_login_is_not_shown(ws, box, login):
+    commit_all(ws)
+    git(ws, "remote", "add", "origin", f"https://{login}@site.invalid/a.git")
+    results = [await bash(box, each) for each in ("git remote -v", "git config -l", "cat .git/config")]
+    results.append(await box.call("read", {"path": ".git/config"}))
+    texts = [*(each.text for each in results), run_cli("exec", "--", "git", "remote", "-v", cwd=ws).stdout]
+    assert all("site.invalid/a.git" in text and login.rpartition(":")[2] not in text for text in texts)
