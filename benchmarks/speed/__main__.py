@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import cases, listener, service
+from benchmarks.speed import cases, injection, listener, service
 
 
 async def report(title, rows):
@@ -29,6 +29,7 @@ async def main(sizes):
         cases.make_tree(tiny := scratch / "tiny", 1)
         missed = await report("A fresh process", cases.in_a_fresh_process(tiny, scratch))
         missed |= await report("Over MCP", cases.over_mcp(tiny))
+        missed |= await report("A secret in requests, against a tunnel", injection.with_a_secret(scratch))
         for backend in ("native", "landlock"):
             missed |= await report(f"The listener on {backend}", listener.stopped_calls(scratch, backend))
         for files in sizes:

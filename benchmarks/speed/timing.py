@@ -13,14 +13,16 @@ class Row(NamedTuple):
     baseline: float | None = None
     most: float | None = None
     """The ratio past which the run fails."""
+    is_over: bool = False
+    """For a figure that is no time."""
 
     @property
     def missed(self):
-        return bool(self.most and self.seconds / self.baseline > self.most)
+        return self.is_over or bool(self.most and self.seconds / self.baseline > self.most)
 
     def __str__(self):
         if self.seconds is None:
-            return f"  {self.name}"
+            return f"  {self.name}" + ", which is OVER its limit" * self.is_over
         ratio = (
             f"{self.seconds / self.baseline:.2f}x of {self.baseline * 1000:.2f} ms" if self.baseline else ""
         )

@@ -76,11 +76,10 @@ async def test_a_mask_moves_with_its_folder_or_holds_it_in_place(ws, session):
 
 async def test_a_running_job_loses_sight_of_a_new_secret(ws, session):
     async with session() as shell:
-        script = "touch started; until [ -e new/.env ] && ! grep secret new/.env;"
-            " do sleep 0.02; done; touch masked"
+        script = "touch started; until grep -q KEY=standin new/.env; do sleep 0.02; done; touch masked"
         await shell.run(script, background=True)
         await until((ws / "started").exists)
-        write_files(ws, {"new/.env": "secret"})
+        write_files(ws, {"new/.env": "KEY=a-made-up-secret"})
         await until((ws / "masked").exists)
 
 

@@ -5,6 +5,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cached_property
 from http import HTTPStatus
@@ -104,6 +105,10 @@ class Injector:
         remark: Remark,
     ) -> None:
         client.settimeout(_HANDSHAKE_SECONDS)
+        # Both handshakes at once, so that the one with the client adds next to no time.
+        helper = ThreadPoolExecutor(1, "handrail-link")
+        securing = helper.submit(self._secured, link, server, wanted)
+        helper.shutdown(wait=False)
         try:
             client = link.hold(self._authority.context_for(wanted.host).wrap_socket(client, server_side=True))
         except ssl.SSLError:
@@ -112,13 +117,13 @@ class Injector:
                 "It has to speak HTTP/1.1, and to trust the file in $SSL_CERT_FILE."
             )
             return
+        finally:
+            wait([securing])  # Its socket must not be closed under it.
         try:
-            server = self._secured(link, server, wanted)
+            self._converse(client, securing.result(), wanted, remark)
         except Failed as error:
             client.recv(CHUNK)
             _refuse(client, wanted, error, remark)
-        else:
-            self._converse(client, server, wanted, remark)
         finally:
             link.release(client)
 

@@ -91,7 +91,7 @@ class Call:
 
     @property
     def title(self) -> str:
-        """As it is shown and kept. Only an approver gets the plan's own, since a mask could hide code."""
+        """As it is kept. Only an approver gets the plan's own, since a mask could hide code."""
         return self.session.secrets.masker.hide_in_record(self.plan.title)
 
     @property
@@ -109,7 +109,8 @@ class Call:
             return
         agent = {"agent": self.agent.label} if self.agent.label else {}
         masker = self.masker
-        event = Event(kind, self.id, self.name, masker.hide(text), agent | masker.hide_within(data))
+        hide = masker.hide_in_record if kind in (EventKind.TITLE, EventKind.DECISION) else masker.hide
+        event = Event(kind, self.id, self.name, hide(text), agent | masker.hide_within(data))
         for listener in filter(None, (self.listener, *self.session.listeners)):
             try:
                 listener(event)

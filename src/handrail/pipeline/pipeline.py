@@ -232,8 +232,7 @@ def _turn_for(call: Call) -> Turn:
 
 async def _decide(call: Call) -> Decision:
     call.decision = await Question.about(call).decide()
-    if call.watched:
-        call.emit(EventKind.TITLE, call.title, tool_kind=call.tool.kind.value)
+    call.emit(EventKind.TITLE, call.plan.title, tool_kind=call.tool.kind.value)
     # Any other ask may be about a file that the diff quotes, and a listener is not the one who is asked.
     if is_default_ask(call.decision) or call.decision.verdict is Verdict.ALLOW:
         await _emit_diff(call)
@@ -268,8 +267,7 @@ async def _announce(call: Call, ruling: Ruling) -> None:
     call.session.audit.record_decision(call.caller, call.name, call.arguments, decision)
     call.audited = True
     if call.watched:
-        reasons = " ".join(map(call.masker.hide_in_record, decision.reasons))
-        call.emit(EventKind.DECISION, reasons, verdict=decision.verdict.value)
+        call.emit(EventKind.DECISION, " ".join(decision.reasons), verdict=decision.verdict.value)
     if hooks := call.session.hooks.matching("post_decision", call.name, call.agent.depth):
         call.heed(await run_after(hooks, call.hook_input("post_decision", decision=decision)))
     if ruling.refusal:
