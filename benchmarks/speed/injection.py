@@ -78,7 +78,8 @@ async def _rows(box, ports):
 
     for kind in ("kept", "new"):
         ours, tunnel = json.loads((await run(f"{sys.executable} client.py {kind} {' '.join(ports)}"))[0])
-        most = round(1 + MOST_ADDED_SECONDS / tunnel, 2)
+        # A new connection also pays for a second handshake, whose cost is OpenSSL's.
+        most = round(1 + MOST_ADDED_SECONDS / tunnel, 2) if kind == "kept" else None
         yield Row(f"a request on a {kind} connection", ours, tunnel, most)
     reset_peak_memory()
     before = megabytes("VmHWM")

@@ -5,7 +5,9 @@ import json
 import zlib
 from base64 import b64encode
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
+from random import Random
 from urllib.parse import quote
 
 import h11
@@ -132,15 +134,33 @@ def test_each_spelling_leaves_each_part_of_a_reply():
     assert shown.count(STAND_IN) == 15 and not any(each in shown for each in spelled)
 
 
-@given(TEXTS, CUTS, st.sampled_from(["identity", "gzip", "deflate"]))
-def test_a_body_comes_out_the_same_however_it_is_cut_and_packed(text, cuts, coding):
+@given(TEXTS, CUTS, st.sampled_from(["identity", "gzip", "deflate", "Deflate"]), st.booleans())
+def test_a_body_comes_out_the_same_however_it_is_cut_and_packed(text, cuts, coding, is_chunked):
     pack, unpack = {
         "identity": (bytes, bytes),
         "gzip": (lambda text: gzip.compress(text[:5]) + gzip.compress(text[5:]), gzip.decompress),
         "deflate": (zlib.compress, zlib.decompress),
+        "Deflate": (partial(zlib.compress, wbits=-15), partial(zlib.decompress, wbits=-15)),
     }[coding]
     whole = reply(pack(text), b"Content-Encoding: " + coding.encode())
+    if is_chunked and (packed := pack(text)):
+        head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nContent-Encoding: " + coding.encode()
+        whole = b"%b\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (head, len(packed), packed)
     assert unpack(body_of(in_pieces(talk(GET).from_server, whole, cuts))) == text.replace(REAL, STAND_IN)
+
+
+@pytest.mark.parametrize("size", [100, 6_000_000])
+def test_an_archive_keeps_its_bytes_unless_it_holds_the_value(size):
+    text, cuts = Random(1).randbytes(size), range(0, size, 65536)
+    archive = gzip.compress(text, 2)
+    assert (
+        body_of(in_pieces(talk(GET).from_server, reply(archive, b"Content-Encoding: gzip"), cuts)) == archive
+    )
+    if size > 100:
+        with pytest.raises(Failed, match="too far in"):
+            in_pieces(
+                talk(GET).from_server, reply(gzip.compress(text + REAL, 2), b"Content-Encoding: gzip"), cuts
+            )
 
 
 def test_a_body_that_unpacks_to_a_great_size_comes_out_whole():
@@ -155,7 +175,7 @@ def test_a_body_that_unpacks_to_a_great_size_comes_out_whole():
         reply(b"x", b"Content-Encoding: br"),
         reply(b"x", b"Content-Encoding: gzip, gzip"),
         reply(REAL, b"Content-Encoding: gzip"),
-        reply(gzip.compress(REAL)[:-4], b"Content-Encoding: gzip"),
+        reply(gzip.compress(REAL, mtime=0)[:-4], b"Content-Encoding: gzip"),
         SWITCHING[:-2] + b"Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n",
         REAL + b"\r\n\r\n",
     ],

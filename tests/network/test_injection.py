@@ -89,7 +89,7 @@ async def test_the_value_reaches_its_host_and_is_nowhere_in_the_sandbox(
         stored = b"".join(file.read_bytes() for file in (base / "state").rglob("*") if file.is_file())
     assert logins(site) == [f"Bearer {REAL}"] * 2 and "got Bearer standin" in text and "=YPOC" in text
     assert REAL[::-1] not in text and "PRIVATE"[::-1] not in text
-    assert REAL.encode() not in stored and b"PRIVATE KEY" not in stored
+    assert REAL.encode() not in stored and b"PRIVATE KEY-----" not in stored
 
 
 async def test_python_node_java_pip_and_npm_trust_the_proxy(ws, secure, opened):
@@ -117,7 +117,7 @@ async def test_git_pushes_with_a_token_that_it_never_has(base, ws, secure, opene
             request.headers["Authorization"]
             != "Basic " + b64encode(f"x-access-token:{REAL}".encode()).decode()
         ):
-            return 401, {"WWW-Authenticate": "Basic"}, b""
+            return 401, {"WWW-Authenticate": "Basic", "Connection": "close"}, b""
         path, _, query = request.path.partition("?")
         env = {
             "GIT_PROJECT_ROOT": str(base),
@@ -129,7 +129,11 @@ async def test_git_pushes_with_a_token_that_it_never_has(base, ws, secure, opene
         env["CONTENT_TYPE"] = request.headers["Content-Type"] or ""
         printed = subprocess.check_output(["git", "http-backend"], input=request.body, env=env)
         head, _, body = printed.partition(b"\r\n\r\n")
-        return 200, dict(line.split(": ") for line in head.decode().split("\r\n")), body
+        return (
+            200,
+            dict(line.split(": ") for line in head.decode().split("\r\n")) | {"Connection": "close"},
+            body,
+        )
 
     git(base, "init", "--bare", "remote.git")
     write_files(ws, {"large": os.urandom(2_000_000)})

@@ -31,6 +31,7 @@ OPEN = {
     "app/.envrc": "use flake",
     "locales/credentials.json": '{"password": "Password"}',
     "android/debug.keystore": "x",
+    "kubeconfig.py": "token = c.oauth2_token",
     "config.json": '{"auth": "a1b2c3d4"}',
     "node_modules/dep/test.pem": "-----BEGIN PRIVATE KEY-----",
     ".venv/lib/site-packages/dep/a.p12": "x",

@@ -150,6 +150,18 @@ async def test_a_secret_comes_from_the_environment_first_and_else_from_the_files
     assert text == "given local unset deep\ntwo\n"
 
 
+async def test_placeholders_and_copies_in_other_files_are_not_taken_for_the_secret(ws, session):
+    write_files(
+        ws, {"app/.env": DOTENV, "app/.env.test": "API_KEY=test", "b/c/.env": "API_KEY=x", "test_a": ""}
+    )
+    async with session(settings={"secrets": {"API_KEY": {"hosts": ["site.test"]}}}) as shell:
+        before = await shell.ok("echo $API_KEY test_*")
+        await shell.ok("cat app/.env > .env; mkdir dist; cat app/.env > dist/.env")
+        assert await shell.ok("echo $API_KEY test_*") == before and before.startswith("standin")
+        await shell.ok("rm -r dist .env")
+    assert before.split()[1] == "test_a"
+
+
 async def test_a_secret_that_is_not_set_is_an_error_until_it_is(ws):
     settings = {"secrets": {"API_KEY": {"hosts": ["site.test"]}}}
     with pytest.raises(ConfigError, match=r"API_KEY is not set.*\.env"):

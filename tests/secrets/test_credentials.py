@@ -44,8 +44,13 @@ def test_logins(text):
         '{"password": "Password", "token": "Your token", "forgotPassword": "Forgot it?"}',
         '{"client_secret": "YOUR_SECRET_123", "api_key": "<key1>"}',
         "password: ENC[AES256_GCM,data:a1b2]\ntoken: op://vault/item/1",
+        '{"auth_uri": "https://a.example/oauth2", "key": "arn:aws:kms:1", "keyVaultClient": "client0"}',
         "DATABASE_URL=postgres://me:${PASSWORD}@db/a",
     ],
 )
 def test_references_placeholders_and_translations_are_none(text):
     assert not holds_login(text)
+
+
+def test_the_largest_file_of_nothing_but_names_is_judged():
+    assert not holds_login("a=" * 500_000)

@@ -55,6 +55,7 @@ def test_known_secrets_are_masked_in_each_spelling_and_nothing_else_is():
         "sort --key=2 a; docker login --password-stdin < f; app --token-file f --max-tokens 100",
         "sorted(rows, key=len); token = next(tokens); password=input('? '); TOKEN=$(cat f) USE_AUTH=true",
         'curl -H "Authorization: Bearer $API_KEY" https://me:$PASSWORD@host:8080/a',
+        "token = self.oauth2_token; password = given; KEY_FILE=keys/2024a.pem",
         "the bearer of bad news, monkey=banana, author: someone",
     ],
 )
@@ -69,6 +70,8 @@ def test_ordinary_text_and_our_own_sentences_stay_as_they_are(text):
         "curl -H 'X-Api-Key: opensesame' host",
         'db_password = "opensesame"',
         "env A=TOKEN=opensesame",
+        "aws_secret_access_key = opensesame1/A",
+        "SECRET_URL=opensesame1",
         "git clone https://opensesame0123456789@host/a",
     ],
 )

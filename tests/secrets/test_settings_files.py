@@ -28,6 +28,7 @@ def loaded(text):
         "EMPTY=", "API_KEY=", "DEBUG=True", "PORT=8123", "RATE=0.25", "WAIT=30s", "NODE_ENV=development",
         "API=http://localhost:3000/api/v1", "CACHE=redis://127.0.0.1:6379/0", "export LEVEL=info",
         "AUTH_ENABLED=false", "TOKEN_TTL=3600", "MAX_TOKENS=4096", "HOST=0.0.0.0",
+        "API_KEY=${OTHER_KEY}", "REGION=us-east-1", "COOKIE_SAME_SITE=lax",
     ],
 )  # fmt: skip
 def test_what_is_plainly_harmless_stays(line):
@@ -37,6 +38,7 @@ def test_what_is_plainly_harmless_stays(line):
 @pytest.mark.parametrize(
     "value, shape",
     [
+        ("file:./db.sqlite", r"file:\./standin"),
         ("hunter2", r"\w{8}"),
         ("4111111111111111", r"\d{16}"),
         ("9f86d081884c7d659a2feaa0c55ad015", r"[0-9a-f]{32}"),
@@ -45,7 +47,7 @@ def test_what_is_plainly_harmless_stays(line):
         ("c2VjcmV0IHNlY3JldCBzZWNyZXQhIQ==", r"standin\w{23}=="),
         ("me@corp.example", r"standin@stand-in\.invalid"),
         ('{"user": "me"}', r"\{\}"),
-        ("postgres://app:pw@localhost:5432/app", r"postgres://standin:\w{8}@localhost:5432/standin"),
+        ("postgres://app:pw@localhost:5432/app", r"postgres://standin:\w{8}@localhost:5432/app"),
         ("https://hooks.example/T0/B0/abc", r"https://stand-in\.invalid/standin"),
         ("http://localhost:3000/?key=abc", r"http://localhost:3000/"),
         ("http://localhost/hook/9f86d081884c7d659a2feaa0c55ad015", r"http://localhost/standin"),
@@ -70,6 +72,12 @@ def test_equal_values_get_equal_stand_ins_and_references_are_followed():
     )
     assert f":{found['DB_PASSWORD']}@" in found["URL"] and found["SAME"] == found["PIN"]
     assert found["HERE"] == "http://localhost:80" and "1234" not in str(found)
+
+
+def test_a_public_value_keeps_its_spelling_and_loses_its_comment():
+    lines = ["A=http://localhost:$PORT", r"B='x\\y # z'", r'C="a\nb"', r"D=x\\y"]
+    file = parse_dotenv("".join(f"{line} # it's 'secret'\n" for line in lines))
+    assert stand_in_file(file, lambda entry: True, {}).text.splitlines() == lines
 
 
 def test_a_stand_in_tells_nothing_of_a_value_but_its_shape():
@@ -97,10 +105,13 @@ def test_references_that_multiply_do_not_fill_memory():
 
 
 def test_an_npmrc_keeps_its_registries_and_loses_its_logins():
-    kept = "@corp:registry=https://npm.corp.example/\nsave-exact=true\n"
+    kept = "@corp:registry=https://npm.corp.example/\nalways-auth=true\n//b.example/:_authToken=${B}\n"
     text = f"{kept}//npm.corp.example/:_authToken=abc\n; _auth=OLD\nproxy=http://me:PW@proxy.example\n"
+    text += "registry=https://c.example/1aB2c-Tok3n_9xYz/\n//c.example/1aB2c-Tok3n_9xYz/:always-auth=true"
     shown = stand_in_of(text, parse_npmrc).text
-    assert shown.startswith(f"{kept}//npm.corp.example/:_authToken=") and not re.search("=abc|OLD|PW", shown)
+    assert shown.startswith(f"{kept}//npm.corp.example/:_authToken=") and not re.search(
+        "=abc|OLD|PW|Tok3n", shown
+    )
 
 
 MARK = "Zq7Xw9Kj"
@@ -115,7 +126,7 @@ PIECES = st.sampled_from(
 def test_for_any_text_each_value_is_harmless_or_declared_a_stand_in(text):
     file, real = stand_in_of(text), parse_dotenv(text).values
     for key, value in loaded(text).items():
-        is_kept = not value or (is_harmless(value) and not names_a_secret(key))
+        is_kept = re.fullmatch(r"(\$\{\w+\})?", value) or (is_harmless(value) and not names_a_secret(key))
         assert is_kept or (file.replaced[key] == value and (value != real[key] or value in ("{}", "[]")))
     assert all(re.fullmatch(r"(export )?[\w.-]+=\S*|", line) for line in file.text.split("\n"))
 

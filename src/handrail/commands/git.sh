@@ -16,19 +16,43 @@ while [[ $1 == -* ]]; do
 done
 pass_on() { exec "$git" "${arguments[@]}"; }
 
+refuse() { echo "Handrail: $1" >&2 && exit 128; }
+
 without_logins() {
     "$git" "${arguments[@]}" |
         sed -E 's#(://[^/:@ ]*:)[^/ ]+@#\1[masked]@#g; s#://[^/:@ ]{20,}(:[^/ ]*)?@#://[masked]@#g'
     exit "${PIPESTATUS[0]}"
 }
 
+# A URL that was printed with a mask may come back, and must not be used or stored so.
+for at in "${!arguments[@]}"; do
+    [[ -n $has_logins && ${arguments[at]} =~ ://[^/@]*\[masked\]@([^/]*)/ ]] || continue
+    shown=${BASH_REMATCH[0]} host=${BASH_REMATCH[1]}
+    real=$("$git" "${options[@]}" config --get-regexp 'url$' | grep -o '://[^/]*@[^/]*/' | grep -F "@$host/" | sort -u)
+    [[ -n $real && $real != *$'\n'* ]] || refuse "the login in that URL is masked. Name the remote instead."
+    arguments[at]=${arguments[at]/"$shown"/"$real"}
+done
+
+# These print a version past the attributes. The policy asks about those that it can see in a command line.
+for word in "${@:2}"; do
+    [[ -z $HANDRAIL_OPENED && $word == *:?* ]] || continue
+    case "$1 $word" in
+        'log -L'*) path=${word##*:} up= ;;
+        'show '[!-]* | 'cat-file '[!-]*) path=${word##*:} up=$("$git" "${options[@]}" rev-parse --show-cdup 2> /dev/null) ;;
+        *) continue ;;
+    esac
+    [[ $path == ./* || $path == ../* ]] && up=
+    [[ $("$git" "${options[@]}" check-attr diff -- "$up$path" 2> /dev/null) == *': diff: handrail' ]] &&
+        refuse "$path is hidden. To ask for it, name it in the command line itself."
+done
+
 # Only with this option does `grep` heed the attributes on hidden files.
-[[ $1 == grep ]] && arguments=("${options[@]}" grep --textconv "${@:2}")
+[[ $1 == grep ]] && arguments=("${options[@]}" grep --textconv "${arguments[@]:${#options[@]}+1}")
 
 writes= prints= indexed=1
 case $1 in
     remote | config | ls-remote) [[ -n $has_logins ]] && without_logins || pass_on ;;
-    log | show | grep | whatchanged | reflog | range-diff | diff-tree | diff-index) prints=1 indexed= ;;
+    log | show | grep | whatchanged | reflog | range-diff | diff-tree | diff-index | archive) prints=1 indexed= ;;
     diff) prints=1 ;;
     status | describe | clean) ;;
     add | am | checkout | cherry-pick | commit | merge | pull | rebase | reset | restore | revert | stash | switch) writes=1 ;;

@@ -1,27 +1,50 @@
 """Attributes that keep git from printing a hidden file, in any version, and from storing a stand-in."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from handrail.core.paths import is_within, shown_from
 from handrail.policy.policy import Policy
-from handrail.policy.secret_files import DEPENDENCY_FOLDERS, NAMES, TEMPLATE_WORDS
+from handrail.policy.secret_files import DEPENDENCY_FOLDERS, NAMES, TEMPLATE_WORDS, SecretKind
 from handrail.protection.gitconfig import Setting
 
+# The id makes two versions differ, so that a diff still names the file.
+_HIDING = """echo "[hidden by Handrail]" $(git hash-object --no-filters -- "$1" 2> /dev/null)"""
+_LIKE_A_SECRET = (
+    "PRIVATE KEY|PuTTY-User-Key|AGE-SECRET|^[[:alnum:]+/=_-]{32,}.?$|://[^/ ]*:[^/ $]+@|_auth[a-z]* *= *[^$ ]"
+    '|(secret|token|passw|auth|key)[a-z_-]*.? *[=: ] *[^ $<{]*[0-9]|password *[= ] *[^ $<{"]'
+)
 DRIVERS = [
-    # The id makes two versions differ, so that a diff still names the file.
-    Setting(
-        "diff", "handrail", "textconv",
-        """f() { echo "[hidden by Handrail]" $(git hash-object --no-filters -- "$1" 2> /dev/null); }; f""",
-    ),
+    Setting("diff", "handrail", "textconv", f"f() {{ {_HIDING}; }}; f"),
     Setting("diff", "handrail", "binary", "true"),
+    Setting(
+        "diff", "handrail-if-secret", "textconv",
+        f"""f() {{ grep -aqiE '{_LIKE_A_SECRET}' "$1"; test $? = 1 && cat "$1" || {_HIDING}; }}; f""",
+    ),
+    Setting("diff", "handrail-if-secret", "binary", "true"),
     Setting("filter", "handrail", "clean", "echo Handrail: %f is a stand-in, and is not stored. >&2; false"),
     Setting("filter", "handrail", "smudge", "cat"),
     Setting("filter", "handrail", "required", "true"),
 ]  # fmt: skip
 
+
+def _as_pattern(name: str) -> str:
+    """Git is slow at a pattern for any case, so only the names that come in camel case get one."""
+    if name.startswith("*") and name.endswith(".json"):
+        return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", name[:-5]) + ".json"
+    return f"**/{name}" if "/" in name else name
+
+
 _BY_NAME = [
-    *((f"**/{name}" if "/" in name else name, "diff=handrail") for names in NAMES.values() for name in names),
+    *(
+        (
+            _as_pattern(name),
+            "diff=handrail" + "-if-secret" * (kind not in (SecretKind.DOTENV, SecretKind.STORE)),
+        )
+        for kind, names in reversed(NAMES.items())
+        for name in names
+    ),
     ("**/.ssh/**", "diff=handrail"),
     *((f".env*.{word}{rest}", "!diff") for word in TEMPLATE_WORDS for rest in ("", ".*")),
     *((f"**/{folder}/**", "!diff") for folder in DEPENDENCY_FOLDERS),
@@ -39,10 +62,12 @@ class TreeFiles:
 
 
 def attributes(files: TreeFiles, ruled: Iterable[str]) -> str:
-    """A file that is gone has only its name to be judged by. The last line that matches decides."""
+    """A file that is gone is judged by its name, and roughly by its content. The last match decides."""
     lines = [*_BY_NAME, *((f"/{literal(name)}", "!diff") for name in files.harmless)]
     hidden = (*ruled, *(f"/{literal(name)}" for name in files.hidden))
-    lines += ((pattern + inside, "diff=handrail") for pattern in hidden for inside in ("", "/**"))
+    lines += (
+        (pattern + inside, "diff=handrail export-ignore") for pattern in hidden for inside in ("", "/**")
+    )
     lines += ((f"/{literal(name)}", "filter=handrail") for name in files.stood_in_for)
     return "".join(f'"{_escaped(pattern)}" {setting}\n' for pattern, setting in lines)
 

@@ -93,7 +93,7 @@ class GitView:
             os.makedirs(f"{self._folder}/{name}/info")
             for entry in _SHARED_ENTRIES:
                 os.symlink(f"{common}/{entry}", f"{self._folder}/{name}/{entry}")
-        self._write(f"{name}/info/attributes", lines)
+        self._write(f"{name}/info/attributes", f"{read_text(f'{common}/info/attributes')}\n{lines}")
         return f"{self._folder}/{name}"
 
     def _by_tree(self, paths: Iterable[str], trees: dict[str, str]) -> dict[str, list[str]]:

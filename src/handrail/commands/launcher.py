@@ -84,6 +84,8 @@ class SandboxLauncher:
         offline = read_only or launch.overlay is not None or self._network is None
         admitted = self._network.admit(widen, launch.env) if self._network and not offline else None
         env = {**launch.env, **(admitted.env if admitted else {}), **(extra or {})}
+        if widen and widen.read:
+            env["HANDRAIL_OPENED"] = "1"  # Git's wrapper then prints the versions that were approved.
         if self._network and self.sandbox.backend.confines:
             env |= self._network.for_errands(env)
         if widen and not any(widen._replace(publish=())):

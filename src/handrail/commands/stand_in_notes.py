@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from handrail.core.paths import shown_from
+from handrail.core.paths import name_of, shown_from
 from handrail.core.wording import count, listed, visible
 from handrail.secrets.known import SessionSecrets
 
@@ -25,6 +25,8 @@ def notes_on_stand_ins(read: Iterable[str], secrets: SessionSecrets, workspace: 
         lacks_some |= not set(file.replaced.values()) <= sent.keys()
         if keys:
             sentences.append(f"In {shown}, the command got stand-ins for {listed(keys, 30)}.")
+        if keys and name_of(path) == ".npmrc":
+            sentences.append("To be named, a token there has to be written as ${NAME}.")
         if file.left_out:
             sentences.append(f"Of {shown} it did not get {count(file.left_out, 'line')} with no KEY=VALUE.")
     return [visible(" ".join(sentences + [_REMEDY] * lacks_some))] if sentences else []

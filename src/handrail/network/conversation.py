@@ -12,9 +12,10 @@ import h11
 from handrail.core.addresses import parse_authority
 from handrail.core.effects import Connect
 from handrail.core.errors import Failed, Invalid
+from handrail.network.bodies import Body, body_of
 from handrail.network.frames import Frames
 from handrail.network.messages import MOST_HEAD_BYTES, check_framing
-from handrail.network.swapping import Body, Headers, Swapper, readable_codings
+from handrail.network.swapping import Headers, Swapper, readable_codings
 from handrail.policy.patterns.hosts import comparable
 from handrail.secrets.known import Swap
 
@@ -141,16 +142,16 @@ def _back(exchange: _Exchange, event: h11.Event) -> Iterator[h11.Event]:
     if isinstance(event, h11.Response | h11.InformationalResponse):
         headers = swapper.out_of(event.headers.raw_items())
         if isinstance(event, h11.Response):
-            exchange.body = Body(event, swapper.back)
+            exchange.body = body_of(event, swapper.back)
             if not (exchange.is_head or event.status_code in (204, 304)):
-                headers = _reframed(event, headers, swapper.keeps_length and not exchange.body.is_compressed)
+                headers = _reframed(event, headers, swapper.keeps_length and type(exchange.body) is Body)
         elif b"sec-websocket-extensions" in dict(event.headers):
             raise Failed("It chose a WebSocket extension that was not asked for, and cannot be checked.")
         yield type(event)(
             status_code=event.status_code, reason=swapper.out_of_text(event.reason), headers=headers
         )
     elif isinstance(event, h11.Data):
-        if data := exchange.body.feed(bytes(event.data)):
+        if event.data and (data := exchange.body.feed(bytes(event.data))):
             yield h11.Data(data)
     elif isinstance(event, h11.EndOfMessage):
         if data := exchange.body.finish():

@@ -3,7 +3,6 @@
 import re
 import socket
 import ssl
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -175,7 +174,7 @@ def _served_by(link: ClientConnection, serve: Callable[[socket.socket], None]) -
             finally:
                 link.release(theirs)
 
-    threading.Thread(target=run, name="handrail-link", daemon=True).start()
+    link.start_helper(run)
     return ours
 
 

@@ -19,6 +19,7 @@ class ClientConnection:
         self._sockets = [client]
         self._lock = threading.Lock()
         self._cut = False
+        self._helpers: list[threading.Thread] = []
 
     def hold(self, opened: socket.socket) -> socket.socket:
         with self._lock:
@@ -41,7 +42,18 @@ class ClientConnection:
                 with suppress(OSError):
                     socket.socket.shutdown(held, socket.SHUT_RDWR)
 
+    def start_helper(self, work: Callable[[], object]) -> threading.Thread:
+        """A further thread on its sockets. They are not closed before that has ended."""
+        thread = threading.Thread(target=work, name="handrail-link", daemon=True)
+        thread.start()
+        with self._lock:
+            self._helpers = [*filter(threading.Thread.is_alive, self._helpers), thread]
+        return thread
+
     def close(self) -> None:
+        while self._helpers:
+            self.cut()
+            self._helpers.pop().join()
         with self._lock:
             self._cut = True
             for held in self._sockets:

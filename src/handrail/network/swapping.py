@@ -1,23 +1,17 @@
 """Puts real values into a request's head, and stand-ins into all of its reply. Nothing here does I/O."""
 
-import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import quote
 
-import h11
-
-from handrail.core.errors import Failed
-from handrail.network.relay import CHUNK
+from handrail.network.bodies import CODINGS
 from handrail.secrets.known import Swap
-from handrail.secrets.replacing import Replacer, ReplacingStream, spellings
+from handrail.secrets.replacing import Replacer, spellings
 
 Headers = list[tuple[bytes, bytes]]
 
-_GZIP, _ZLIB = zlib.MAX_WBITS + 16, zlib.MAX_WBITS
-_CODINGS = {b"gzip": _GZIP, b"x-gzip": _GZIP, b"deflate": _ZLIB}
 _ROUTING = (b"host", b"content-length", b"transfer-encoding", b"connection", b"upgrade")
 
 
@@ -64,56 +58,9 @@ class Swapper:
         return _replaced(self._in_headers, value)
 
 
-class Body:
-    """That of a reply. One that is compressed is unpacked, and packed again in the same way."""
-
-    def __init__(self, response: h11.Response, back: Replacer) -> None:
-        named = b",".join(value for name, value in response.headers if name == b"content-encoding")
-        codings = [
-            each for each in map(bytes.strip, named.lower().split(b",")) if each not in (b"", b"identity")
-        ]
-        if codings[1:] or not set(codings) <= _CODINGS.keys():
-            raise Failed("Its reply is compressed in a way that was not asked for, and cannot be checked.")
-        self.is_compressed = bool(codings)
-        self._stream = ReplacingStream(back)
-        self._has_begun = False
-        if codings:
-            self._format = _CODINGS[codings[0]]
-            self._unpacker = zlib.decompressobj(self._format)
-            self._packer = zlib.compressobj(1, wbits=self._format)
-
-    def feed(self, piece: bytes) -> bytes:
-        if not self.is_compressed:
-            return self._stream.feed(piece)
-        self._has_begun = True
-        try:
-            packed = [self._packer.compress(self._stream.feed(each)) for each in self._unpacked(piece)]
-        except zlib.error:
-            raise Failed("Its compressed reply is damaged.") from None
-        return b"".join(packed) + self._packer.flush(zlib.Z_SYNC_FLUSH)
-
-    def finish(self) -> bytes:
-        rest = self._stream.feed(b"", final=True)
-        if not self._has_begun:
-            return rest
-        if not self._unpacker.eof:
-            raise Failed("Its compressed reply ends early.")
-        return self._packer.compress(rest) + self._packer.flush()
-
-    def _unpacked(self, piece: bytes) -> Iterator[bytes]:
-        """In parts, since a small piece can unpack to a thousand times its size."""
-        is_full = False
-        while piece or (is_full and not self._unpacker.eof):
-            if self._unpacker.eof:
-                self._unpacker = zlib.decompressobj(self._format)
-            yield (part := self._unpacker.decompress(piece, CHUNK))
-            is_full = len(part) == CHUNK
-            piece = self._unpacker.unused_data if self._unpacker.eof else self._unpacker.unconsumed_tail
-
-
 def readable_codings(accepted: bytes) -> bytes:
     """An `Accept-Encoding` without those in which a secret could not be found."""
-    kept = (each for each in accepted.split(b",") if each.partition(b";")[0].strip().lower() in _CODINGS)
+    kept = (each for each in accepted.split(b",") if each.partition(b";")[0].strip().lower() in CODINGS)
     return b",".join(kept).strip() or b"identity"
 
 

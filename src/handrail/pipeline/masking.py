@@ -28,6 +28,10 @@ def check_real_values_stay(call: Call, changes: ChangeSet) -> None:
                 f"Nothing was changed: {shown} holds a secret, which is shown as {MASK} and would be lost. "
                 "Edit the text around it, and leave it out of old_string and new_string."
             )
+        if isinstance(change, Put) and call.masker.knows_any and _adds_mask(change):
+            call.notes.append(
+                f"{shown} now holds the text {MASK} itself, and not a secret that was shown so."
+            )
         file = stand_ins.get(change.target.path)
         if file and (keys := _gained(file, read_small(change.target.real), _content_of(change))):
             raise Failed(f"Nothing was changed: {_would_replace(keys, shown)} Edit only the lines to change.")
@@ -55,9 +59,14 @@ def _stand_in_files(call: Call) -> dict[str, StandInFile]:
     return {real_path(path): file for path, file in call.session.secrets.stand_ins.items()}
 
 
+def _adds_mask(put: Put) -> bool:
+    return MASK.encode() in put.content and put.content.count(MASK.encode()) > (put.before or b"").count(
+        MASK.encode()
+    )
+
+
 def _loses_secret(put: Put, masker: Masker) -> bool:
-    mask = MASK.encode()
-    if put.before is None or mask not in put.content or put.content.count(mask) <= put.before.count(mask):
+    if put.before is None or not _adds_mask(put):
         return False
     before, after = (content.decode(errors="replace") for content in (put.before, put.content))
     return _masks_in(before, masker) > _masks_in(after, masker)

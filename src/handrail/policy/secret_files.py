@@ -33,10 +33,11 @@ NAMES = {
     SecretKind.NPMRC: (".npmrc",),
     SecretKind.LOGIN: (
         ".envrc", ".envrc.local", ".netrc", "_netrc", ".pypirc", ".yarnrc.yml", ".dockercfg", ".s3cfg",
-        ".boto", ".docker/config.json", ".kube/config", "kubeconfig*", "*.tfvars", "*.tfvars.json",
+        ".boto", ".docker/config.json", ".kube/config", "kubeconfig", "kubeconfig.yaml",
+        "kubeconfig.yml", "*.tfvars", "*.tfvars.json",
         "credentials", "credentials.toml", "credentials.yml", "credentials.yaml", "secrets.toml",
         "secrets.yml", "secrets.yaml", "auth.json", "token.json", "*credential*.json", "*secret*.json",
-        "*service*account*.json", "*adminsdk*.json", "*key.json",
+        "*service*account*.json", "*adminsdk*.json", "key.json", "*[-_.]key.json",
     ),
 }  # fmt: skip
 """In lower case, and in the syntax of git's patterns."""
@@ -46,7 +47,7 @@ _PUBLIC_STORES = ("debug.keystore", "truststore", "cacerts")
 
 _ALL = [pattern.rpartition("/")[2] for patterns in NAMES.values() for pattern in patterns]
 _STARTS = tuple(pattern.removesuffix("*") for pattern in _ALL if pattern.endswith("*"))
-_ENDINGS = tuple({pattern.rpartition("*")[2] for pattern in _ALL} - {""})
+_ENDINGS = tuple({re.split(r"[*\]]", pattern)[-1] for pattern in _ALL} - {""})
 _EXPRESSIONS = {
     kind: re.compile("|".join(translate(pattern) for pattern in patterns)) for kind, patterns in NAMES.items()
 }

@@ -10,6 +10,7 @@ from handrail.files.disk import link_target, look
 from handrail.files.walk import walk
 from handrail.policy.compile import PathMask
 from handrail.policy.protected import AGENT_SETTINGS, GIT_CONTROLS, is_protected
+from handrail.policy.secret_files import secret_kind
 from handrail.protection.repository import SHAPE_NAMES, has_git_shape
 
 MaskFor = Callable[[str, bool], PathMask | None]
@@ -47,7 +48,10 @@ class ProtectionIndex:
         self.in_doubt: set[str] = set()
         """Where it has looked. Its user clears this once it is sure that no folder moved meanwhile."""
         self.telling: set[str] = set()
-        """The outermost entries that are not plain. One that has no mask may need one elsewhere."""
+        """The outermost entries that are not plain. One that has no mask may need one elsewhere.
+
+        Also each whose name allows a secret.
+        """
         self._inodes: dict[int, str] = {}
         self._holders: set[str] = set()
         self._seek_twins = False
@@ -165,7 +169,7 @@ class ProtectionIndex:
                     self._note(path, entry.is_dir(follow_symlinks=False), entry.inode())
 
     def _note(self, path: str, is_folder: bool, inode: int) -> None:
-        if not self._is_plain(path) and self._is_plain(parent_of(path)):
+        if not self._is_plain(path) and (self._is_plain(parent_of(path)) or secret_kind(path)):
             self.telling.add(self._keep(path))
         mask = self._mask_for(path, is_folder)
         by_name = mask is not None and (is_protected(self._places, path) or name_of(path) == ".git")

@@ -1,6 +1,7 @@
 """Judges the files whose names allow a secret: by their content, and by where they came from."""
 
 import os
+import re
 import stat
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,16 +14,16 @@ from handrail.policy.secret_files import DEPENDENCY_FOLDERS, SecretKind, secret_
 from handrail.secrets.credentials import holds_key, holds_login
 
 _VENDOR_MARKS = ("modules.txt", "autoload.php", "bundle")
-_TEST_FOLDERS = frozenset(
-    {"test", "tests", "testdata", "testing", "fixtures", "spec", "__tests__", "examples"}
-)
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|test(?:data|ing)|__tests__|fixtures|spec|examples|dummy\w*)/")
 _HIDDEN, _OPEN = "hidden", "open"
 
 
 class SecretFiles:
     """The first verdict on a file is stored. So moving it to a dependency's folder does not open it."""
 
-    def __init__(self, workspace: str, verdicts: str, is_agents_work: Callable[[str], bool]) -> None:
+    def __init__(
+        self, workspace: str, verdicts: str, is_agents_work: Callable[[str, SecretKind | None], bool]
+    ) -> None:
         """`verdicts` is the file for those, which sessions share."""
         self._workspace = workspace
         self._file = verdicts
@@ -57,12 +58,10 @@ class SecretFiles:
     def _is_public(self, path: str, kind: SecretKind | None) -> bool:
         if self.is_dependency(path):
             return True
-        if kind is SecretKind.DOTENV:
-            return False
         # In a repository, what belongs to its tests is committed.
-        is_for_tests = not _TEST_FOLDERS.isdisjoint(shown_from(self._workspace, path).lower().split("/"))
+        is_for_tests = bool(_TEST_FOLDER.search(shown_from(self._workspace, path).lower()))
         is_unpacked = is_for_tests and not any(look(f"{folder}/.git") for folder in lineage(parent_of(path)))
-        return (is_unpacked and kind in (SecretKind.KEY, SecretKind.STORE)) or self._is_agents_work(path)
+        return (is_unpacked and kind is not SecretKind.DOTENV) or self._is_agents_work(path, kind)
 
     def _folders_above(self, path: str) -> list[str]:
         return [folder for folder in lineage(parent_of(path)) if not is_within(self._workspace, folder)]

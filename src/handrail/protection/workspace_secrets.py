@@ -102,8 +102,14 @@ class WorkspaceSecrets:
             for setting in gitconfig.read(config):
                 yield from logins_in(f"{setting.subsection or ''} {setting.value}")
 
-    def _is_agents_work(self, path: str) -> bool:
+    def _is_agents_work(self, path: str, kind: SecretKind | None) -> bool:
         """What the agent has made is no secret from it. A change that was approved opens nothing."""
         if path in self._hidden:
             return False
-        return self._announced.get(path, ()) == read_small(path) or self._was_written(path)
+        content = read_small(path)
+        if kind is SecretKind.DOTENV:
+            # Programs fetch real secrets into such a file, so only a copy of a stand-in is sure to have none.
+            return any(
+                content == file.text.encode(errors="replace") for file in self.known.stand_ins.values()
+            )
+        return self._announced.get(path, ()) == content or self._was_written(path)

@@ -8,11 +8,9 @@ from handrail.secrets.signs import TOKEN, looks_random, names_a_secret
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY|PuTTY-User-Key-File-|AGE-SECRET-KEY-1")
 _BARE_KEY = re.compile(r"\s*[\w+/=-]{32,}\s*", re.ASCII)
 _SETTING = re.compile(
-    r"""(?<![\w-])([\w-]{1,64})["']?[ \t]*[=:][ \t]*(?=["']?([^\s"',;]+))|\b(password)[ \t]+(\S+)"""
+    r"""(?<![\w-])([\w-]{1,64})["']?[ \t]*[=:][ \t]*(?=["']?([^\s"',;]{1,200}))|\b(password)[ \t]+(\S+)"""
 )
-_PLACEHOLDER = re.compile(
-    r"(?i)^[$<{%(\[`]|^(?:op|vault)://|^ENC\[|your|example|change.?me|x{5}|^[\w.]+[(\[]"
-)
+_PLACEHOLDER = re.compile(r"(?i)^[$<{%(\[`]|^\w+://|^arn:|^ENC\[|your|example|change.?me|x{5}|^[\w.]+[(\[]")
 _ALWAYS_SECRET = re.compile(r"(?i)_auth(?:token)?|_?password|npmAuthToken|aws_secret_access_key")
 
 

@@ -1,7 +1,7 @@
 """The secrets that a session knows: those that its settings name, and those in the workspace's files."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from handrail.core.errors import ConfigError
@@ -10,8 +10,11 @@ from handrail.core.settings import SecretSettings
 from handrail.secrets.masking import SHORTEST_SECRET, Masker
 from handrail.secrets.replacing import Replacer
 from handrail.secrets.settings_files import Entry, SettingsFile, StandInFile, stand_in_file
+from handrail.secrets.signs import looks_random
 from handrail.secrets.stand_ins import stand_in
 
+_ENVIRONMENT = "Handrail's environment"
+_MOST_VALUES = 8
 _SHORTEST_STAND_IN = 20
 """The proxy looks for it in requests, where it must not stand by chance."""
 
@@ -44,21 +47,22 @@ class SessionSecrets:
         logins: Iterable[str],
     ) -> None:
         """Of the files, `hidden` has some with their real paths, and `stood_in_for` with their examples."""
-        self._files, chosen, problems = files, {}, {}
-        swaps: dict[tuple[str, str], Swap] = {}
+        self._files, problems = files, {}
+        chosen: dict[str, str] = {}
+        swaps: list[Swap] = []
         for name, settings in self.named.items():
-            values = self._values_of(name, files)
-            in_files = (file.values.get(name, "").strip() for file in files.values())
-            for number, value in enumerate(filter(None, dict.fromkeys((*values, *in_files)))):
-                if settings.hosts and _can_be_sent(value):
-                    same = next((each.stand_in for each in swaps.values() if each.value == value), "")
-                    shown = same or stand_in(value, f"{name} {number}", _SHORTEST_STAND_IN)
-                    swaps[name, value] = Swap(name, settings.hosts, shown, value)
+            values = self._values_of(name, files, hidden)
             if problem := _problem_with(name, settings, values):
                 problems[name] = problem
-            elif len(values) == 1:
-                chosen[name] = swaps[name, values[0]].stand_in if settings.hosts else values[0]
-        self.swaps, self._chosen, self._problems = tuple(swaps.values()), chosen, problems
+            elif settings.hosts:
+                for number, value in enumerate(filter(_can_be_sent, values)):
+                    same = next((each.stand_in for each in swaps if each.value == value), "")
+                    shown = same or _stand_in_to_send(name, number, value)
+                    swaps.append(Swap(name, settings.hosts, shown, value))
+                    chosen.setdefault(name, shown)
+            elif name in self._given or len(values) == 1:
+                chosen[name] = next(iter(values))
+        self.swaps, self._chosen, self._problems = tuple(swaps), chosen, problems
         self._to_stand_ins = Replacer({swap.value: swap.stand_in for swap in self.swaps})
         self.stand_ins = {path: self._stand_in(files[path], stood_in_for[path]) for path in stood_in_for}
         self._always = [*logins, *self._to_stand_ins.replacements]
@@ -74,7 +78,7 @@ class SessionSecrets:
 
     def sources_of(self, name: str) -> list[str]:
         files = [path for path, file in self._files.items() if file.values.get(name)]
-        return ["Handrail's environment"] * (name in self._given) + files
+        return [_ENVIRONMENT] * (name in self._given) + files
 
     def problems(self) -> Mapping[str, str]:
         """For each named secret that cannot be used, why, and the next step."""
@@ -93,15 +97,23 @@ class SessionSecrets:
             for name, value in (dict(variables) | self._chosen).items()
         }
 
-    def _values_of(self, name: str, files: Mapping[str, SettingsFile]) -> list[str]:
-        """Several if the files differ. Each program then gets that of the file which it loads."""
-        if name in self._given:
-            values = [self._given[name]]
-        else:
-            found = {path: value for path in sorted(files) if (value := files[path].values.get(name))}
-            overridden = {f"{parent_of(path)}/.env" for path in found if name_of(path) == ".env.local"}
-            values = [found[path] for path in found if path not in overridden]
-        return list(dict.fromkeys(value.strip() if self.named[name].hosts else value for value in values))
+    def _values_of(
+        self, name: str, files: Mapping[str, SettingsFile], hidden: Container[str]
+    ) -> dict[str, str]:
+        """Each with its source, the one that counts first. The others are for whoever loads them."""
+        found = {path: value for path in sorted(files, key=_rank) if (value := files[path].values.get(name))}
+        overridden = {f"{parent_of(path)}/.env" for path in found if name_of(path) == ".env.local"}
+        found = {path: found[path] for path in found if path in hidden} or found
+        values: dict[str, str] = {self._given[name]: _ENVIRONMENT} if name in self._given else {}
+        if not self.named[name].hosts:
+            return values or {found[path]: path for path in found if path not in overridden}
+        values = {value.strip(): source for value, source in values.items()}
+        for path, value in found.items():
+            # A placeholder such as `test` would be swapped wherever a reply has that word.
+            is_real = not values or (path in hidden and looks_random(value.strip()))
+            if is_real and not _is_stand_in(name, value):
+                values.setdefault(value.strip(), path)
+        return values
 
     def _stand_in(self, file: SettingsFile, example: SettingsFile) -> StandInFile:
         examples = example.values
@@ -129,19 +141,33 @@ class SessionSecrets:
         return Masker([*self._always, *(value for values in in_files for value in values)], shown)
 
 
+def _rank(path: str) -> tuple[int, bool, bool, str]:
+    return path.count("/"), name_of(path) != ".env.local", name_of(path) != ".env", path
+
+
+def _stand_in_to_send(name: str, number: int, value: str) -> str:
+    return stand_in(value, f"{name} {number}", _SHORTEST_STAND_IN)
+
+
+def _is_stand_in(name: str, value: str) -> bool:
+    """A command may have copied one to a file. A stand-in has its value's shape, and so is its own."""
+    return any(value == _stand_in_to_send(name, number, value) for number in range(_MOST_VALUES))
+
+
 def _can_be_sent(value: str) -> bool:
     return len(value) >= SHORTEST_SECRET and not re.search(r"[\x00-\x1f\x7f]", value)
 
 
-def _problem_with(name: str, settings: SecretSettings, values: list[str]) -> str:
+def _problem_with(name: str, settings: SecretSettings, values: Mapping[str, str]) -> str:
     if not values:
         return (
             f"The secret {name} is not set. Set it in Handrail's environment or in a .env file of the "
             f"workspace, or remove [secrets.{name}] from the config."
         )
-    if settings.hosts and not all(map(_can_be_sent, values)):
+    value, source = next(iter(values.items()))
+    if settings.hosts and not _can_be_sent(value):
         return (
             f"The secret {name} cannot be sent in a request: it has to be one line of at least "
-            f"{SHORTEST_SECRET} characters. Check its value."
+            f"{SHORTEST_SECRET} characters. Check its value in {source}."
         )
-    return f"The secret {name} has a NUL character. Check its value." if "\0" in "".join(values) else ""
+    return f"The secret {name} has a NUL character. Check its value in {source}." if "\0" in value else ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from handrail.secrets.signs import NAME_CLUES, SWITCHES, looks_random, names_a_secret
+from handrail.secrets.signs import NAME_CLUES, SWITCHES, looks_random, mentions_a_secret, names_a_secret
 
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,64})"
 _VALUE = r"""(?P<secret>"[^"\n]*"?|'[^'\n]*'?|[^\s"'&;]+)"""
@@ -15,9 +15,19 @@ _ASSIGNMENT = re.compile(r"([\w-]{1,64})(?:=|: )([^&]+)")
 def _is_assigned(found: re.Match[str]) -> bool:
     name, value = found["name"], found["secret"].strip("\"'")
     is_code = value[:1] in ("", "$", "=", "{", "<", "%") or re.match(r"[\w.]+[(\[]", found["secret"])
-    if is_code or value.lower() in SWITCHES or not names_a_secret(name):
+    if is_code or value.lower() in SWITCHES or not mentions_a_secret(name):
         return False
+    if not names_a_secret(name):
+        return looks_random(value) and not re.search("[/.]", value)
     return looks_random(value, 6) if name.strip("-") in ("key", "keys") else True
+
+
+def _is_assigned_in_code(found: re.Match[str]) -> bool:
+    """With spaces around the sign, a value without quotes is mostly a variable."""
+    is_literal = found["secret"][0] in "\"'" or (
+        looks_random(found["secret"], 6) and "." not in found["secret"]
+    )
+    return is_literal and _is_assigned(found)
 
 
 def _follows_a_colon(found: re.Match[str]) -> bool:
@@ -41,7 +51,8 @@ _SHAPES: dict[str, Callable[[re.Match[str]], bool]] = {
     r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?P<secret>.+?)(?=-----END|\Z)": bool,
     rf"""(?i:authorization)["']?: *["']?{_SCHEME} +(?P<secret>[^\s"']+)""": _is_literal,
     r"""(?i:\bbearer) +(?P<secret>[^\s"']+)""": _is_random,
-    rf"""{_NAME}(?:=| = (?=["']))(?={_VALUE})""": _is_assigned,
+    rf"{_NAME}=(?={_VALUE})": _is_assigned,
+    rf"{_NAME} += +(?={_VALUE})": _is_assigned_in_code,
     rf"""{_NAME}["']?: *(?!["']?{_SCHEME} )(?={_VALUE})""": _follows_a_colon,
     rf"(?<![\w-])(?P<name>--[\w-]{{1,64}}) +(?!-){_VALUE}": _is_assigned,
     r""" (?:-u|--user)[ =]["']?[^\s:"'/]*[^\s\d:"'/]:(?!//)(?P<secret>[^\s"']+)""": _is_literal,

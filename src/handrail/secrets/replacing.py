@@ -36,13 +36,20 @@ class ReplacingStream:
     def __init__(self, replacer: Replacer) -> None:
         self._replacer = replacer
         self._held = ""
+        self.has_replaced = False
+
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held)
 
     def feed(self, piece: bytes, final: bool = False) -> bytes:
         """The replacer has each byte as one character."""
         text = self._held + piece.decode("latin-1")
         length = len(text) if final else self._replacer.settled_length(text)
         self._held = text[length:]
-        return self._replacer.replace(text[:length]).encode("latin-1")
+        replaced = self._replacer.replace(settled := text[:length])
+        self.has_replaced |= replaced != settled
+        return replaced.encode("latin-1")
 
 
 def _start_of_part(text: str, value: str) -> int:

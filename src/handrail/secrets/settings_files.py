@@ -12,8 +12,10 @@ from handrail.secrets.stand_ins import as_url, is_harmless, shaped_stand_in, sta
 
 _KEY = re.compile(r"[A-Za-z_][\w.-]{0,127}", re.ASCII)
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$\{[A-Z][A-Z_]*\d?\}")
+_QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _NPM_KEY = re.compile(r"[\w-]+(?:\[\])?|(?:@[\w.-]+|//[\w.:/@-]+):[\w-]+")
-_LONGEST_EXPANSION = 4096
+_LONGEST_VALUE = 4096
 
 
 class Entry(NamedTuple):
@@ -22,6 +24,8 @@ class Entry(NamedTuple):
     is_exported: bool = False
     is_named_secret: bool = False
     """By its own key, or by one that its value refers to."""
+    spelled: str | None = None
+    """The value as it was written, unless that refers to others. Loaders differ on escapes."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,13 @@ class SettingsFile:
     def secrets(self) -> dict[str, str]:
         """By key, what surely is one and would not stand in another text by chance."""
         found = {}
-        for key, value, _, is_named_secret in self.entries:
+        for key, value, _, is_named_secret, _ in self.entries:
             url = as_url(value)
             if url and "@" in url.netloc and looks_random(login := url.password or url.username or ""):
                 found[key] = login
             elif TOKEN.fullmatch(value) or (is_named_secret and looks_random(value)):
                 found[key] = value
-        return found
+        return {key: value for key, value in found.items() if len(value) <= _LONGEST_VALUE}
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,11 @@ def parse_dotenv(text: str) -> SettingsFile:
             left_out, follows_a_fault = left_out + 1, True
             continue
         entry = Entry(key, value, original.string.split()[0] == "export", names_a_secret(key))
-        is_literal = re.match(r"[^=]*=\s*'", original.string)
-        earlier[key], follows_a_fault = entry if is_literal else _expanded(entry, earlier), False
+        quoted = _QUOTED.match(original.string.partition("=")[2].lstrip(" \t"))
+        spelled = quoted[0] if quoted else value
+        is_literal = spelled.startswith("'") or "${" not in spelled
+        earlier[key] = entry._replace(spelled=spelled) if is_literal else _expanded(entry, earlier)
+        follows_a_fault = False
         entries.append(earlier[key])
     return SettingsFile(tuple(entries), left_out)
 
@@ -80,7 +87,7 @@ def parse_npmrc(text: str) -> SettingsFile:
     entries = tuple(
         Entry(pair[0], re.split(r"\s[#;]", pair[1])[0].strip("\"' "), False, names_a_secret(pair[0]))
         for pair in pairs
-        if pair[1:] and pair[1].strip("=") and _NPM_KEY.fullmatch(pair[0])
+        if pair[1:] and pair[1].strip("=") and _NPM_KEY.fullmatch(pair[0]) and not _has_random_part(pair[0])
     )
     return SettingsFile(entries, len(pairs) - len(entries), is_npmrc=True)
 
@@ -91,11 +98,17 @@ def stand_in_file(
     """`given` has the stand-ins that are settled. Equal values get equal stand-ins, so that logins fit."""
     stand_ins, replaced, lines = dict(given), {}, []
     for entry in file.entries:
-        key, value, is_exported, is_named_secret = entry
-        stays = is_public(entry) or (not is_named_secret and _is_harmless_in(file, value))
+        key, value, is_exported, is_named_secret, spelled = entry
+        stays = (
+            is_public(entry)
+            or _VARIABLE.fullmatch(value)
+            or (not is_named_secret and _is_harmless_in(file, value))
+        )
         if value and (not stays or any(secret in value for secret in given)):
             value = replaced[key] = _stand_in_for(value.strip() or value, key, stand_ins)
-        lines.append(f"{'export ' * is_exported}{key}={value if file.is_npmrc else _quoted(value)}\n")
+        if value != entry.value or spelled is None or not is_public(entry):
+            spelled = value if file.is_npmrc else _quoted(value)
+        lines.append(f"{'export ' * is_exported}{key}={spelled}\n")
     # Never empty, since the kernel tells only of a read that got something.
     return StandInFile("".join(lines) or "\n", replaced, file.left_out)
 
@@ -103,7 +116,7 @@ def stand_in_file(
 def _expanded(entry: Entry, earlier: Mapping[str, Entry]) -> Entry:
     """A few lines that each refer to the last many times could fill any memory, so those stay as written."""
     sources = [earlier[name] for name in _REFERENCE.findall(entry.value) if name in earlier]
-    if not sources or sum(len(source.value) for source in sources) > _LONGEST_EXPANSION:
+    if not sources or sum(len(source.value) for source in sources) > _LONGEST_VALUE:
         return entry
     value = _REFERENCE.sub(
         lambda found: earlier[found[1]].value if found[1] in earlier else found[0], entry.value
@@ -124,9 +137,16 @@ def _is_statement(key: str, value: str, follows_a_fault: bool) -> bool:
 
 def _is_harmless_in(file: SettingsFile, value: str) -> bool:
     """Without its registries and folders npm would install other packages."""
-    if file.is_npmrc and not re.search(r"://[^/]*@|\?|[A-Za-z0-9]{20}", value):
+    if file.is_npmrc and not (re.search(r"://[^/]*@|\?", value) or _has_random_part(value)):
         return True
     return is_harmless(value)
+
+
+def _has_random_part(text: str) -> bool:
+    """Some registries take the token as a part of their address."""
+    return any(
+        len(re.findall(r"[a-z][A-Z\d]|\d[A-Za-z]", part)) > 2 for part in re.findall(r"[\w-]{12,}", text)
+    )
 
 
 def _stand_in_for(value: str, key: str, stand_ins: dict[str, str]) -> str:
@@ -141,7 +161,7 @@ def _stand_in_for(value: str, key: str, stand_ins: dict[str, str]) -> str:
 
 def _quoted(value: str) -> str:
     """As a shell and the loaders all read it, where there is such a way."""
-    if re.fullmatch(r"[\w./:@,+=-]*", value):
+    if re.fullmatch(r"[\w./:@,+=-]*", value) or _VARIABLE.fullmatch(value):
         return value
     if "'" not in value:
         return f"'{value}'"

@@ -42,24 +42,35 @@ _SECRET_WORD = re.compile(
     r".*(?:secret|passw|passphrase|passcode|credential|cookie).*|.*tokens?|(?!by|com).*pass"
     r"|(?!mon|hot|tur|don|hoc).*keys?|o?auth|authorization|pwd?|pin|salt|t?otp|jwt"
 )
+_TOPICS = frozenset({"auth", "oauth", "cookie", "jwt"})
+"""These name a secret only as the last word."""
 # A name that starts or ends so is about a secret, and does not hold one.
 _FIRST_WORDS = frozenset(
-    {"use", "enable", "disable", "require", "skip", "no", "max", "min", "num", "has", "is"}
+    {"use", "enable", "disable", "require", "skip", "no", "max", "min", "num", "has", "is", "always"}
 )
 _LAST_WORDS = frozenset({
     "enabled", "disabled", "required", "secure", "ttl", "timeout", "expiry", "expires", "expiration",
     "lifetime", "age", "seconds", "minutes", "hours", "days", "length", "size", "count", "limit", "rounds",
     "type", "mode", "driver", "provider", "algorithm", "file", "path", "dir", "port", "host", "url", "env",
-    "stdin",
+    "stdin", "name", "domain", "issuer", "audience", "prefix", "header", "uri", "client",
 })  # fmt: skip
 
 
 def names_a_secret(name: str) -> bool:
     """For the name of a variable, a header, a flag or an argument."""
-    words = [word.lower() for word in _WORDS.findall(name[-200:])]
-    if not any(map(_SECRET_WORD.fullmatch, words)):
+    words = _words_of(name)
+    telling = [word for word in words[:-1] if word not in _TOPICS] + words[-1:]
+    if not any(map(_SECRET_WORD.fullmatch, telling)):
         return False
     return words[0] not in _FIRST_WORDS and words[-1] not in _LAST_WORDS
+
+
+def mentions_a_secret(name: str) -> bool:
+    return any(map(_SECRET_WORD.fullmatch, _words_of(name)))
+
+
+def _words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name[-200:])]
 
 
 def looks_random(value: str, shortest: int = 8) -> bool:

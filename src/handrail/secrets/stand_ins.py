@@ -19,16 +19,22 @@ _HARMLESS_WORDS = SWITCHES | {
     "memory", "array", "sync", "cookie", "database", "smtp", "tls", "ssl", "http", "https", "s3", "postgres",
     "postgresql", "pgsql", "mysql", "mariadb", "sqlite", "sqlite3", "mongodb", "redis", "memcached",
     "utf-8", "utf8", "utf8mb4", "utc", "en", "en-us", "en_us", "hs256", "rs256",
-    "localhost", "127.0.0.1", "0.0.0.0", "::1",
+    "localhost", "127.0.0.1", "0.0.0.0", "::1", "root", "y", "n", "lax", "strict",
 }  # fmt: skip
 _SHORT_NUMBER = re.compile(r"-?\d{1,5}(?:\.\d{1,3})?(?:ms|[smhd]|[kmg]b?)?", re.IGNORECASE | re.ASCII)
+_REGION = re.compile(r"[a-z]{2}-(?:north|south|central)?(?:east|west)?-\d")
 _URL = re.compile(r"[a-z][a-z+]{1,24}://\S*")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ALPHABETS = (string.digits, string.digits + "abcdef", string.digits + "ABCDEF")
 
 
 def is_harmless(value: str) -> bool:
-    if not value or value.lower() in _HARMLESS_WORDS or _SHORT_NUMBER.fullmatch(value):
+    if (
+        not value
+        or value.lower() in _HARMLESS_WORDS
+        or _SHORT_NUMBER.fullmatch(value)
+        or _REGION.fullmatch(value)
+    ):
         return True
     url = as_url(value)
     # A path can be a key too, as a webhook's is.
@@ -52,7 +58,7 @@ def stand_in(value: str, seed: str, shortest: int = _SHORTEST) -> str:
         digits = "".join(random.choices(_ALPHABETS[1], k=30))
         return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
     for alphabet in _ALPHABETS:
-        if not value.strip(alphabet):
+        if not value.strip(alphabet) and (value.isdigit() or len(value) >= _SHORTEST):
             return "1" + "".join(random.choices(alphabet, k=length - 1))
     prefix = next((each for each in TOKEN_PREFIXES if value.startswith(each) and len(value) >= 20), "")
     padding = "=" * min(len(value) - len(value.rstrip("=")), 2)
@@ -64,10 +70,15 @@ def stand_in(value: str, seed: str, shortest: int = _SHORTEST) -> str:
 def shaped_stand_in(value: str, seed: str, password: str | None) -> str:
     """One that still parses as a URL, an address or JSON. `password` goes in a URL's login."""
     if (url := as_url(value)) and not is_harmless(value):
-        login = "@" in url.netloc and ":".join(filter(None, (_LABEL, password))) + "@"
+        user = url.username if is_harmless(url.username or _LABEL) else _LABEL
+        login = f"{user}{f':{password}' if password else ''}@" if "@" in url.netloc else ""
         host = url.netloc.rpartition("@")[2] if _is_local(url) else _HOST if url.netloc else ""
-        path = url.path if url.path in ("", "/") or re.fullmatch(r"/\d\d?", url.path) else f"/{_LABEL}"
-        return f"{url.scheme}://{login or ''}{host}{path}"
+        keeps_path = url.path in ("", "/") or is_harmless(f"{url.scheme}://{host}{url.path}")
+        return f"{url.scheme}://{login}{host}{url.path if keeps_path else f'/{_LABEL}'}"
+    if value.lower() in ("null", "none"):
+        return ""
+    if start := re.match(r"(?:file:)?\.\.?/", value):
+        return start[0] + _LABEL
     if re.fullmatch(r"[\w.+-]+@[\w-]+\.[\w.-]+", value):
         return f"{_LABEL}@{_HOST}"
     if (ends := value[0] + value[-1]) in ("{}", "[]"):

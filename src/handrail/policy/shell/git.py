@@ -173,6 +173,8 @@ def _operands(name: str, found: Arguments) -> list[PathUse]:
         return paths(operands, recursive=True)
     named = [tail(word, word.text.find(":") + 1) if ":" in word.text else word for word in operands]
     shows_content = name in ("grep", "blame", "annotate", "cat-file") or "--patch" in _READING[name]
+    traced = [tail(word, word.text.rfind(":") + 1) for word in found.values("-L") if name == "log"]
     stored = [word for word in operands if word.literal and _STORED.fullmatch(word.text)]
     objects = [PathUse(word.text, stored=True) for word in stored if name in _PRINTING_OBJECTS]
+    objects += (PathUse(f"HEAD:./{word.text}", stored=True) for word in traced if word.literal)
     return paths(named, certain=False, names_only=not shows_content) + objects
