@@ -204,3 +204,5 @@ def test_doctor_lists_the_secrets_by_name(base, ws):
         "a.pem": "an error",
     }
     assert "DB in .env: commands get a stand-in." in shown and "NO is not set" in shown and REAL not in shown
+    refused = run_cli("exec", "--", "true", cwd=ws)
+    assert refused.returncode == 125 and "NO is not set" in refused.stderr

@@ -38,7 +38,12 @@ async def run_attached(
                 overlay=overlay,
             )
 
-        process = await spawn(runner, start)
+        try:
+            process = await spawn(runner, start)
+        except Exception:
+            # Until the console has its streams back, it hears of no error.
+            await console.attend(lambda number: None, asyncio.sleep(0))
+            raise
         tree = ProcessTree(process, exited.set, exited.set)
         try:
             last_output = await console.attend(process.signal, exited.wait())

@@ -14,7 +14,7 @@ from typing import Any
 
 from handrail.secrets.labels import labelled_secrets
 from handrail.secrets.replacing import Replacer, spellings
-from handrail.secrets.signs import TOKEN, TOKEN_PREFIXES, has_token_prefix, names_a_secret
+from handrail.secrets.signs import TOKEN_PREFIXES, names_a_secret, tokens_in
 
 MASK = "[masked]"
 LONGEST_TEXT = 2000
@@ -39,9 +39,8 @@ class Masker:
 
     def hide_in_output(self, text: str) -> str:
         text = self.hide(text)
-        if not has_token_prefix(text):
-            return text
-        return TOKEN.sub(lambda found: found[0] if found[0] in self._stand_ins else MASK, text)
+        spans = [found.span() for found in tokens_in(text) if found[0] not in self._stand_ins]
+        return _masked_at(text, spans)
 
     def settled_length(self, line: str) -> int:
         """How much of a line that still grows can be shown. The rest may be the start of a secret."""
@@ -52,8 +51,7 @@ class Masker:
         """A long text is cut."""
         # Masking looks past the cut, so that the cut cannot leave half a secret that no pattern knows.
         head = self.hide_in_output(self.hide(text)[: LONGEST_TEXT + 500])
-        for start, end in reversed(labelled_secrets(head)):
-            head = head[:start] + MASK + head[end:]
+        head = _masked_at(head, labelled_secrets(head))
         return head if len(text) <= LONGEST_TEXT else f"{head[:LONGEST_TEXT]}… ({len(text):,} characters)"
 
     def hide_within(self, value: Any, structure: tuple[str, ...] = ()) -> Any:
@@ -94,3 +92,10 @@ class Masker:
             rest = [f"… {len(value) - MOST_ITEMS:,} more"] if len(value) > MOST_ITEMS else []
             return [self.record_of(item, depth + 1) for item in value[:MOST_ITEMS]] + rest
         return self.hide_in_record(repr(value))
+
+
+def _masked_at(text: str, spans: list[tuple[int, int]]) -> str:
+    if not spans:
+        return text
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    return MASK.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))

@@ -1,6 +1,7 @@
 """The signs of a secret: in a name, and in a value."""
 
 import re
+from collections.abc import Iterator
 
 SWITCHES = frozenset({"true", "false", "yes", "no", "on", "off", "none", "null"})
 
@@ -20,6 +21,8 @@ TOKEN = re.compile(
     re.ASCII,
 )
 """The tokens of well-known services, which nothing else looks like."""
+_SHAPES = bytes(ord("a" if re.fullmatch(rb"[\w-]", bytes([byte])) else " ") for byte in range(256))
+_SHORTEST_TOKEN = b"a" * 20
 
 NAME_CLUES = (
     "secret",
@@ -82,6 +85,10 @@ def looks_random(value: str, shortest: int = 8) -> bool:
     return len(value) >= 16 and (value.isdigit() or len(re.findall("[a-z][A-Z]", value)) > 3)
 
 
-def has_token_prefix(text: str) -> bool:
-    """Far quicker than a search for `TOKEN`."""
-    return any(prefix in text for prefix in TOKEN_PREFIXES)
+def tokens_in(text: str) -> Iterator[re.Match[str]]:
+    """As `TOKEN.finditer`, but quick enough for all that a command prints: it tries only the long words."""
+    shape = text.encode("ascii", "replace").translate(_SHAPES) + b" "
+    end = 0
+    while (start := shape.find(_SHORTEST_TOKEN, end)) >= 0:
+        end = shape.find(b" ", start)
+        yield from TOKEN.finditer(text, start, end)
