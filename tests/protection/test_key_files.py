@@ -93,6 +93,17 @@ async def test_what_the_agent_made_stays_open_but_not_what_the_user_saves_meanwh
         await shell.ok("cat a.pem b.pem c.pem; rm a.pem; ! cat d.pem && ! cat e.pem")
 
 
+@pytest.mark.parametrize("folder", ["a", "z"])
+async def test_a_second_name_among_dependencies_does_not_open_what_the_user_saves_later(ws, session, folder):
+    write_files(ws, {"m/.netrc": "empty"})
+    async with session() as shell:
+        await shell.ok(f"mkdir -p {folder}/node_modules; ln m/.netrc {folder}/node_modules")
+    write_files(ws, {"m/.netrc": SECRET[".netrc"]})
+    for _ in range(2):
+        async with session() as shell:
+            await shell.ok(f"! cat m/.netrc && ! cat {folder}/node_modules/.netrc")
+
+
 async def test_an_approved_change_does_not_open_a_key(ws):
     write_files(ws, {"a.pem": KEY, "b.pem": KEY})
     async with Toolbox(ws, mode="accept_edits", approver=Answers("once")) as box:

@@ -93,3 +93,8 @@ def test_a_stream_gives_the_same_however_it_is_cut(parts, data):
     stream = ReplacingStream(replacer)
     passed = b"".join(stream.feed(whole[start:end]) for start, end in pairwise(cuts))
     assert passed + stream.feed(b"", final=True) == ReplacingStream(replacer).feed(whole, final=True)
+
+
+def test_a_longer_value_that_overlaps_a_secret_does_not_lay_its_rest_bare():
+    replacer = Replacer({"made-up-1": "<1>", "Authorization: made": "<2>", "<1>": "<3>"})
+    assert replacer.replace("Authorization: made-up-1, made-up-1") == "<2><1>, <1>"

@@ -44,7 +44,7 @@ class Transcript:
 
     def end_stream(self) -> None:
         """No more will come, so what was held back is no secret."""
-        if self.listener:
+        if self.listener and self.received:
             self._stream(self.listener, "", self._text.open_line)
 
     def take(self, window: Window, final: bool, succeeded: bool) -> tuple[str, str | None, tuple[str, ...]]:

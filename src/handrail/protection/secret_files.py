@@ -19,7 +19,7 @@ _HIDDEN, _OPEN = "hidden", "open"
 
 
 class SecretFiles:
-    """The first verdict on a file is stored. So moving it to a dependency's folder does not open it."""
+    """The verdict on a file is stored. So moving it to a dependency's folder does not open it."""
 
     def __init__(
         self, workspace: str, verdicts: str, is_agents_work: Callable[[str, SecretKind | None], bool]
@@ -41,10 +41,11 @@ class SecretFiles:
             return False
         identity = blake2b(b"%d %d %b" % (found.st_ino, found.st_size, content or b""), digest_size=16)
         verdict = self._verdict_on(name := identity.hexdigest())
-        # An empty file has nothing to carry off, and nothing to tell it from the next with its inode.
-        if verdict is None or not found.st_size:
-            verdict = _OPEN if self._is_public(path, kind) and self._is_public(real, kind) else _HIDDEN
-            if found.st_size:
+        # An empty file has nothing to tell it from the next with its inode. Another name of it may be public.
+        if verdict is None or not found.st_size or (verdict == _OPEN and found.st_nlink > 1):
+            is_public = self._is_public(path, kind) and self._is_public(real, secret_kind(real) or kind)
+            known, verdict = verdict, _OPEN if is_public else _HIDDEN
+            if found.st_size and verdict != known:
                 self._store(name, verdict)
         return verdict == _HIDDEN
 
@@ -73,7 +74,8 @@ class SecretFiles:
                 lines = file.read().rpartition(b"\n")[0]
                 for line in lines.decode("ascii", "replace").splitlines():
                     verdict, _, known = line.partition(" ")
-                    self._verdicts.setdefault(known, _OPEN if verdict == _OPEN else _HIDDEN)
+                    is_open = verdict == _OPEN and self._verdicts.get(known) != _HIDDEN
+                    self._verdicts[known] = _OPEN if is_open else _HIDDEN
                 self._read_up_to = start + len(lines)
         return self._verdicts.get(identity)
 

@@ -1,7 +1,7 @@
 """Puts other text in the place of values, however they are spelled, also in text that comes in pieces."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
 
 
@@ -14,12 +14,19 @@ def spellings(value: str) -> tuple[str, ...]:
 
 class Replacer:
     def __init__(self, replacements: Mapping[str, str]) -> None:
-        self.replacements = {old: replacements[old] for old in sorted(replacements, key=len, reverse=True)}
+        self.replacements = replacements
 
     def replace(self, text: str) -> str:
-        for old, new in self.replacements.items():
-            text = text.replace(old, new)
-        return text
+        """Values that overlap are all taken out. Otherwise one that a command chose could break up another."""
+        found = [(start, old) for old in self.replacements if old in text for start in _starts(text, old)]
+        if not found:
+            return text
+        pieces, end = [], 0
+        for start, old in sorted(found, key=lambda each: (each[0], -len(each[1]))):
+            if start + len(old) > end:
+                pieces += text[end:start], self.replacements[old]
+                end = start + len(old)
+        return "".join(pieces) + text[end:]
 
     def settled_length(self, text: str) -> int:
         """How much of the text can be passed on, whatever follows. The rest may be the start of a value."""
@@ -50,6 +57,13 @@ class ReplacingStream:
         replaced = self._replacer.replace(settled := text[:length])
         self.has_replaced |= replaced != settled
         return replaced.encode("latin-1")
+
+
+def _starts(text: str, value: str) -> Iterator[int]:
+    at = 0
+    while (at := text.find(value, at)) >= 0:
+        yield at
+        at += len(value)
 
 
 def _start_of_part(text: str, value: str) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 SWITCHES = frozenset({"true", "false", "yes", "no", "on", "off", "none", "null"})
 
@@ -40,6 +41,7 @@ NAME_CLUES = (
 )
 """Every name of a secret holds one of these."""
 
+_LONGEST_NAME = 200
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
     r".*(?:secret|passw|passphrase|passcode|credential|cookie).*|.*tokens?|(?!by|com).*pass"
@@ -61,6 +63,11 @@ _LAST_WORDS = frozenset({
 
 def names_a_secret(name: str) -> bool:
     """For the name of a variable, a header, a flag or an argument."""
+    return _names_a_secret(name[-_LONGEST_NAME:])
+
+
+@lru_cache(maxsize=1024)
+def _names_a_secret(name: str) -> bool:
     words = _words_of(name)
     telling = [word for word in words[:-1] if word not in _TOPICS] + words[-1:]
     if not any(map(_SECRET_WORD.fullmatch, telling)):
@@ -73,7 +80,7 @@ def mentions_a_secret(name: str) -> bool:
 
 
 def _words_of(name: str) -> list[str]:
-    return [word.lower() for word in _WORDS.findall(name[-200:])]
+    return [word.lower() for word in _WORDS.findall(name)]
 
 
 def looks_random(value: str, shortest: int = 8) -> bool:
