@@ -1,6 +1,7 @@
 # Stands in for git while the sandbox hides files that git may track. Git would take those for changed or
 # deleted, and fail or commit their loss. So it works on a copy of the index that tells it to skip them.
 # The real index never carries that mark, which would hide the user's own changes from them.
+# It also keeps hidden files and logins out of what git prints, where attributes alone do not.
 #
 # Above these lines Handrail puts `git`, the real program, `has_masks`, `has_logins`, and the function
 # `masks_in TREE`. That sets `unseen`, the pathspecs to skip; `kept`, those of protected files that a checkout was

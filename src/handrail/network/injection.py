@@ -6,7 +6,8 @@ import ssl
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from http import HTTPStatus
 from selectors import EVENT_READ, PollSelector
 
@@ -43,7 +44,7 @@ class Injector:
         self._secrets, self._environ, self._shown, self._more = secrets, environ, shown, more
         hosts = (host.strip() for secret in secrets.named.values() for host in secret.hosts)
         self._patterns = {host: parse_host_pattern(host) for host in hosts}
-        self._authority = Authority(scratch)
+        self.authority = Authority(scratch)
         self._trusting: dict[str, str] | None = None
         self.local_names = {
             pattern.port or 0: parse_authority(host).host
@@ -54,21 +55,43 @@ class Injector:
 
     def trusting(self, given: Mapping[str, str]) -> dict[str, str]:
         """The variables to add to those `given`, so that a command trusts the proxy."""
-        self._trusting = self._trusting or self._authority.have_trusted(self._shown, given, self._more)
+        self._trusting = self._trusting or self.authority.have_trusted(self._shown, given, self._more)
         java = f"{given.get('JAVA_TOOL_OPTIONS', '')} {self._trusting['JAVA_TOOL_OPTIONS']}"
         return self._trusting | {"JAVA_TOOL_OPTIONS": java.strip()}
 
     def covers(self, destination: Connect) -> bool:
         return any(pattern.covers(destination) for pattern in self._patterns.values())
 
-    def serve(
-        self,
-        link: ClientConnection,
-        client: socket.socket,
-        server: socket.socket,
-        wanted: Connect,
-        remark: Remark,
-    ) -> None:
+    def swaps_for(self, wanted: Connect) -> tuple[list[Swap], tuple[Swap, ...]]:
+        """Those that may go there, and all."""
+
+        def may_go(swap: Swap) -> bool:
+            return any(self._patterns[host.strip()].covers(wanted) for host in swap.hosts)
+
+        known = self._secrets.swaps
+        return list(filter(may_go, known)), known
+
+    def between(self, link: ClientConnection, wanted: Connect, remark: Remark) -> "Interception":
+        return Interception(self, link, wanted, remark)
+
+    @cached_property
+    def checking(self) -> ssl.SSLContext:
+        """For connections to the real servers."""
+        context = quick_tls_context(self._environ)
+        context.set_alpn_protocols(["http/1.1"])
+        return context
+
+
+@dataclass(frozen=True)
+class Interception:
+    """Of one connection."""
+
+    injector: Injector
+    link: ClientConnection
+    wanted: Connect
+    remark: Remark
+
+    def serve(self, client: socket.socket, server: socket.socket) -> None:
         """Whatever is neither TLS, nor HTTP on this machine, is passed on as it is."""
         with PollSelector() as selector:
             for end in (client, server):
@@ -76,63 +99,56 @@ class Injector:
             speaks_first = client in [key.fileobj for key, _ in selector.select()]
         start = client.recv(16, socket.MSG_PEEK) if speaks_first else b""
         if start.startswith(_TLS_HANDSHAKE):
-            self._serve_tls(link, client, server, wanted, remark)
-        elif is_loopback(wanted.host) and _REQUEST_LINE.match(start):
-            self._converse(client, server, wanted, remark)
+            self._serve_tls(client, server)
+        elif is_loopback(self.wanted.host) and _REQUEST_LINE.match(start):
+            self._converse(client, server)
         else:
             relay(client, server)
 
-    def in_front_of(
-        self, link: ClientConnection, server: socket.socket, wanted: Connect, remark: Remark
-    ) -> socket.socket:
+    def in_front_of(self, server: socket.socket) -> socket.socket:
         """A socket to use in the server's place."""
 
         def serve(client: socket.socket) -> None:
             try:
-                self.serve(link, client, server, wanted, remark)
+                self.serve(client, server)
             finally:
-                link.release(server)
+                self.link.release(server)
 
-        return _served_by(link, serve)
+        return _served_by(self.link, serve)
 
-    def _serve_tls(
-        self,
-        link: ClientConnection,
-        client: socket.socket,
-        server: socket.socket,
-        wanted: Connect,
-        remark: Remark,
-    ) -> None:
+    def _serve_tls(self, client: socket.socket, server: socket.socket) -> None:
         client.settimeout(_HANDSHAKE_SECONDS)
-        # Both handshakes at once, so that the one with the client adds next to no time.
+        # Both handshakes at once, so that a distant server's round trip hides the one with the client.
         helper = ThreadPoolExecutor(1, "handrail-link")
-        securing = helper.submit(self._secured, link, server, wanted)
+        securing = helper.submit(self._secured, server)
         helper.shutdown(wait=False)
         try:
-            client = link.hold(self._authority.context_for(wanted.host).wrap_socket(client, server_side=True))
+            context = self.injector.authority.context_for(self.wanted.host)
+            client = self.link.hold(context.wrap_socket(client, server_side=True))
         except ssl.SSLError:
-            remark(
-                f"A program broke off TLS with {wanted.address}, where the proxy answers to put in a secret. "
-                "It has to speak HTTP/1.1, and to trust the file in $SSL_CERT_FILE."
+            self.remark(
+                f"A program broke off TLS with {self.wanted.address}, where the proxy answers to put in a "
+                "secret. It has to speak HTTP/1.1, and to trust the file in $SSL_CERT_FILE."
             )
             return
         finally:
             wait([securing])  # Its socket must not be closed under it.
         try:
-            self._converse(client, securing.result(), wanted, remark)
+            self._converse(client, securing.result())
         except Failed as error:
             client.recv(CHUNK)
-            _refuse(client, wanted, error, remark)
+            self._refuse(client, error)
         finally:
-            link.release(client)
+            self.link.release(client)
 
-    def _secured(self, link: ClientConnection, server: socket.socket, wanted: Connect) -> socket.socket:
+    def _secured(self, server: socket.socket) -> socket.socket:
         if isinstance(outer := server, ssl.SSLSocket):
-            server = _served_by(link, lambda end: relay(end, outer))  # Python cannot wrap a socket twice.
+            server = _served_by(self.link, lambda end: relay(end, outer))  # Python cannot wrap one twice.
         server.settimeout(_HANDSHAKE_SECONDS)
-        name = self.local_names[wanted.port] if is_loopback(wanted.host) else wanted.host
+        host, port = self.wanted
+        name = self.injector.local_names[port] if is_loopback(host) else host
         try:
-            return link.hold(self._checking.wrap_socket(server, server_hostname=name))
+            return self.link.hold(self.injector.checking.wrap_socket(server, server_hostname=name))
         except ssl.SSLCertVerificationError as error:
             raise Failed(
                 f"Its certificate is not trusted ({error.verify_message or error}), so nothing was sent. "
@@ -141,26 +157,21 @@ class Injector:
         except OSError as error:
             raise Failed(f"TLS could not be set up with it: {error}.") from None
 
-    def _converse(
-        self, client: socket.socket, server: socket.socket, wanted: Connect, remark: Remark
-    ) -> None:
-        def find_swaps() -> tuple[list[Swap], tuple[Swap, ...]]:
-            known = self._secrets.swaps
-            return [
-                each for each in known if any(self._patterns[h.strip()].covers(wanted) for h in each.hosts)
-            ], known
-
-        conversation = Conversation(wanted, find_swaps, remark)
+    def _converse(self, client: socket.socket, server: socket.socket) -> None:
+        conversation = Conversation(self.wanted, partial(self.injector.swaps_for, self.wanted), self.remark)
         try:
             relay(client, server, onward=conversation.from_client, back=conversation.from_server)
         except HandrailError as error:
-            _refuse(None if conversation.is_replying else client, wanted, error, remark)
+            self._refuse(None if conversation.is_replying else client, error)
 
-    @cached_property
-    def _checking(self) -> ssl.SSLContext:
-        context = quick_tls_context(self._environ)
-        context.set_alpn_protocols(["http/1.1"])
-        return context
+    def _refuse(self, client: socket.socket | None, error: HandrailError) -> None:
+        sentence = f"The proxy ended a connection to {self.wanted.address}, which gets a secret. {error}"
+        self.remark(sentence)
+        if client:
+            status = HTTPStatus.BAD_REQUEST if isinstance(error, Invalid) else HTTPStatus.BAD_GATEWAY
+            client.settimeout(_HANDSHAKE_SECONDS)
+            client.sendall(own_answer(status, sentence))
+            finish(client)
 
 
 def _served_by(link: ClientConnection, serve: Callable[[socket.socket], None]) -> socket.socket:
@@ -176,15 +187,3 @@ def _served_by(link: ClientConnection, serve: Callable[[socket.socket], None]) -
 
     link.start_helper(run)
     return ours
-
-
-def _refuse(client: socket.socket | None, wanted: Connect, error: HandrailError, remark: Remark) -> None:
-    remark(sentence := f"The proxy ended a connection to {wanted.address}, which gets a secret. {error}")
-    if client:
-        client.settimeout(_HANDSHAKE_SECONDS)
-        client.sendall(
-            own_answer(
-                HTTPStatus.BAD_REQUEST if isinstance(error, Invalid) else HTTPStatus.BAD_GATEWAY, sentence
-            )
-        )
-        finish(client)

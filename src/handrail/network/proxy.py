@@ -190,7 +190,7 @@ class Proxy:
         early: bytes = b"",
     ) -> None:
         if self.injector and self._gets_secrets(wanted) and not early:
-            self.injector.serve(link, link.client, server, wanted, holder.refuse)
+            self.injector.between(link, wanted, holder.refuse).serve(link.client, server)
         else:
             relay(link.client, self._with_secrets(link, holder, server, wanted), early)
 
@@ -198,7 +198,7 @@ class Proxy:
         self, link: ClientConnection, holder: CommandAccess, server: socket.socket, wanted: Connect
     ) -> socket.socket:
         if self.injector and self._gets_secrets(wanted):
-            return self.injector.in_front_of(link, server, wanted, holder.refuse)
+            return self.injector.between(link, wanted, holder.refuse).in_front_of(server)
         return server
 
     def _dial(

@@ -17,11 +17,12 @@ class Replacer:
         self.replacements = replacements
 
     def replace(self, text: str) -> str:
-        """Values that overlap are all taken out. Otherwise one that a command chose could break up another."""
+        """Values that overlap all go. Otherwise one that a command chose could break up another."""
         found = [(start, old) for old in self.replacements if old in text for start in _starts(text, old)]
         if not found:
             return text
-        pieces, end = [], 0
+        pieces: list[str] = []
+        end = 0
         for start, old in sorted(found, key=lambda each: (each[0], -len(each[1]))):
             if start + len(old) > end:
                 pieces += text[end:start], self.replacements[old]
