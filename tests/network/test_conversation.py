@@ -152,7 +152,7 @@ def test_a_body_comes_out_the_same_however_it_is_cut_and_packed(text, cuts, codi
 @pytest.mark.parametrize("size", [100, 6_000_000])
 def test_an_archive_keeps_its_bytes_unless_it_holds_the_value(size):
     text, cuts = Random(1).randbytes(size), range(0, size, 65536)
-    archive = gzip.compress(text, 2)
+    archive = gzip.compress(text, 2) + bytes(100)
     assert (
         body_of(in_pieces(talk(GET).from_server, reply(archive, b"Content-Encoding: gzip"), cuts)) == archive
     )

@@ -81,6 +81,8 @@ async def test_a_url_that_was_shown_masked_keeps_its_login_when_it_is_given_back
     git(ws, "remote", "add", "origin", "https://me:a1b2c3d4e5@site.invalid/a.git")
     async with session(approver=Answers("once")) as shell:
         await shell.ok('git remote set-url origin "$(git remote get-url origin | sed s/a.git/b.git/)"')
+        await shell.ok('git commit --allow-empty -m "$(git remote get-url origin)"')
+        assert "[masked]" in git(ws, "log")
         assert "is masked" in await shell.ok(
             "! git remote set-url origin https://me:[masked]@other.invalid/a"
         )
@@ -102,6 +104,22 @@ async def test_files_that_are_open_keep_their_diffs(ws, session):
     async with session() as shell:
         text = await shell.ok("git show")
     assert all(f"of {name}\n" in f"{text}\n" for name in names)
+
+
+async def test_a_token_that_was_scrubbed_from_a_file_is_not_printed(ws, session):
+    for token in ("1-WORD", "${NPM_TOKEN}"):
+        write_files(ws, {".npmrc": f"//r.example/:_authToken={token}\n"})
+        commit_all(ws)
+    async with session() as shell:
+        text = await shell.ok("git log -p; git grep . HEAD~1")
+    assert "WORD" not in text and "+//r.example/:_authToken=${NPM_TOKEN}" in text
+
+
+async def test_reflogs_can_be_expired_beside_a_hidden_file(ws, repository, session):
+    write_files(ws, {".gitattributes": "* diff=python\n"})
+    async with session() as shell:
+        await shell.ok("git reflog expire --expire=now --all")
+    assert not git(ws, "reflog")
 
 
 async def test_naming_a_hidden_files_blob_is_as_reading_the_file(ws, repository):

@@ -3,7 +3,7 @@
 import pytest
 
 from handrail import Toolbox
-from support import Answers, bash, commit_all, git, until, write_files
+from support import Answers, bash, commit_all, git, run_cli, until, write_files
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -102,6 +102,16 @@ async def test_a_second_name_among_dependencies_does_not_open_what_the_user_save
     for _ in range(2):
         async with session() as shell:
             await shell.ok(f"! cat m/.netrc && ! cat {folder}/node_modules/.netrc")
+
+
+async def test_the_history_shows_no_key_that_has_gone_and_does_not_wait_for_itself(ws):
+    write_files(ws, {"certs/a.pem": KEY, "b.pem": KEY, "certs/ca.pem": "public"})
+    async with Toolbox(ws, approver=Answers("once")) as box:
+        await box.call("delete", {"path": "certs"})
+        await bash(box, "echo more >> b.pem")
+        text = (await box.call("history", {"step": 1})).text
+    assert REAL not in text and "-public" in text
+    assert "Not shown: 1 path" in run_cli("history", "2", cwd=ws).stdout
 
 
 async def test_an_approved_change_does_not_open_a_key(ws):

@@ -98,3 +98,18 @@ def test_a_stream_gives_the_same_however_it_is_cut(parts, data):
 def test_a_longer_value_that_overlaps_a_secret_does_not_lay_its_rest_bare():
     replacer = Replacer({"made-up-1": "<1>", "Authorization: made": "<2>", "<1>": "<3>"})
     assert replacer.replace("Authorization: made-up-1, made-up-1") == "<2><1>, <1>"
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        "a1/b%2B2c%3D",
+        "a1%2fb%2b2c%3d",
+        "a1%252Fb%252B2c%253D",
+        r"a1/b+2c\u003d",
+        r"a1/b\u002B2c=",
+        r"a1\/b+2c=",
+    ],
+)
+def test_a_value_is_found_as_common_libraries_escape_it(spelled):
+    assert Masker(["a1/b+2c="]).hide(spelled) == "[masked]"

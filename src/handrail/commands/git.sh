@@ -25,10 +25,15 @@ without_logins() {
     exit "${PIPESTATUS[0]}"
 }
 
-# A URL that was printed with a mask may come back, and must not be used or stored so.
+# A URL that was printed with a mask may come back. A message or a tracked file must not get the login.
+case $1 in
+    fetch | pull | push | ls-remote | clone | remote) takes_urls=$has_logins ;;
+    config) [[ " $* " == *' -f'* || $* == *--file* ]] && takes_urls= || takes_urls=$has_logins ;;
+    *) takes_urls= ;;
+esac
 for at in "${!arguments[@]}"; do
-    [[ -n $has_logins && ${arguments[at]} =~ ://[^/@]*\[masked\]@([^/]*)/ ]] || continue
-    shown=${BASH_REMATCH[0]} host=${BASH_REMATCH[1]}
+    [[ -n $takes_urls && ${arguments[at]} =~ ^[a-z+]+(://[^/@]*\[masked\]@([^/]*)/)[^\ ]*$ ]] || continue
+    shown=${BASH_REMATCH[1]} host=${BASH_REMATCH[2]}
     real=$("$git" "${options[@]}" config --get-regexp 'url$' | grep -o '://[^/]*@[^/]*/' | grep -F "@$host/" | sort -u)
     [[ -n $real && $real != *$'\n'* ]] || refuse "the login in that URL is masked. Name the remote instead."
     arguments[at]=${arguments[at]/"$shown"/"$real"}
@@ -60,6 +65,7 @@ case $1 in
     *) pass_on ;;
 esac
 [[ $1 == stash && ($2 == show || $2 == list) ]] && prints=1 indexed=
+[[ $1 == reflog && ($2 == expire || $2 == delete || $2 == drop) ]] && pass_on
 [[ -n $GIT_INDEX_FILE ]] && indexed=
 [[ -n $has_masks && -n $prints$indexed ]] || pass_on
 
@@ -68,7 +74,12 @@ top=${located%%$'\n'*}
 index=${located#*$'\n'}
 unseen=() kept=() fixed= common=
 masks_in "$top"
-[[ -n $prints && -n $common ]] && export GIT_COMMON_DIR=$common
+sets_diffs() {
+    local files
+    mapfile -t files < <("$git" -C "$top" -c core.quotePath=false ls-files -- '*.gitattributes')
+    (cd "$top" && grep -qsw 'diff\|export-ignore' -- .gitattributes "${files[@]}" "$common/info/own-attributes")
+}
+[[ -n $prints && -n $common ]] && sets_diffs && export GIT_COMMON_DIR=$common
 [[ -n $indexed ]] || pass_on
 [[ $1 == add || $1 == commit ]] && unseen+=("${kept[@]}")
 [[ -n $fixed && ($1 == stash || $1 == clean) ]] && arguments=(-c "core.excludesFile=$fixed" "${arguments[@]}")

@@ -3,30 +3,40 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from shlex import quote
 
 from handrail.core.paths import is_within, shown_from
 from handrail.policy.policy import Policy
 from handrail.policy.secret_files import DEPENDENCY_FOLDERS, NAMES, TEMPLATE_WORDS, SecretKind
 from handrail.protection.gitconfig import Setting
 
+_ID = """id=$(git hash-object --no-filters -- "$1" 2> /dev/null)"""
 # The id makes two versions differ, so that a diff still names the file.
-_HIDING = """echo "[hidden by Handrail]" $(git hash-object --no-filters -- "$1" 2> /dev/null)"""
+_HIDING = 'echo "[hidden by Handrail]" $id'
 _LIKE_A_SECRET = (
     "PRIVATE KEY|PuTTY-User-Key|AGE-SECRET|^[[:alnum:]+/=_-]{32,}.?$|://[^/ ]*:[^/ $]+@|_auth[a-z]* *= *[^$ ]"
     '|(secret|token|passw|auth|key)[a-z_-]*.? *[=: ] *[^ $<{]*[0-9]|password *[= ] *[^ $<{"]'
 )
-DRIVERS = [
-    Setting("diff", "handrail", "textconv", f"f() {{ {_HIDING}; }}; f"),
-    Setting("diff", "handrail", "binary", "true"),
-    Setting(
-        "diff", "handrail-if-secret", "textconv",
-        f"""f() {{ grep -aqiE '{_LIKE_A_SECRET}' "$1"; test $? = 1 && cat "$1" || {_HIDING}; }}; f""",
-    ),
-    Setting("diff", "handrail-if-secret", "binary", "true"),
-    Setting("filter", "handrail", "clean", "echo Handrail: %f is a stand-in, and is not stored. >&2; false"),
-    Setting("filter", "handrail", "smudge", "cat"),
-    Setting("filter", "handrail", "required", "true"),
-]  # fmt: skip
+
+
+def drivers(open_blobs: str) -> list[Setting]:
+    """That file lists the ids of what the open files hold today, such as a committed test key."""
+    is_public = (
+        f"""grep -qsxF "$id" {quote(open_blobs)} || {{ grep -aqiE '{_LIKE_A_SECRET}' "$1"; test $? = 1; }}"""
+    )
+    judging = f"""f() {{ {_ID}; {is_public} && cat "$1" || {_HIDING}; }}; f"""
+    return [
+        Setting("diff", "handrail", "textconv", f"f() {{ {_ID}; {_HIDING}; }}; f"),
+        Setting("diff", "handrail", "binary", "true"),
+        Setting("diff", "handrail-gone", "textconv", judging),
+        Setting("diff", "handrail-gone", "binary", "true"),
+        Setting("diff", "handrail-open", "textconv", judging),
+        Setting(
+            "filter", "handrail", "clean", "echo Handrail: %f is a stand-in, so it is left out. >&2; false"
+        ),
+        Setting("filter", "handrail", "smudge", "cat"),
+        Setting("filter", "handrail", "required", "true"),
+    ]
 
 
 def _as_pattern(name: str) -> str:
@@ -40,7 +50,7 @@ _BY_NAME = [
     *(
         (
             _as_pattern(name),
-            "diff=handrail" + "-if-secret" * (kind not in (SecretKind.DOTENV, SecretKind.STORE)),
+            "diff=handrail" + "-gone" * (kind not in (SecretKind.DOTENV, SecretKind.STORE)),
         )
         for kind, names in reversed(NAMES.items())
         for name in names
@@ -58,12 +68,12 @@ class TreeFiles:
     hidden: Iterable[str] = ()
     stood_in_for: Iterable[str] = ()
     harmless: Iterable[str] = ()
-    """Their names allow a secret, and they hold none."""
+    """Their names allow a secret, and they are open. An old version may still hold one."""
 
 
 def attributes(files: TreeFiles, ruled: Iterable[str]) -> str:
     """A file that is gone is judged by its name, and roughly by its content. The last match decides."""
-    lines = [*_BY_NAME, *((f"/{literal(name)}", "!diff") for name in files.harmless)]
+    lines = [*_BY_NAME, *((f"/{literal(name)}", "diff=handrail-open") for name in files.harmless)]
     hidden = (*ruled, *(f"/{literal(name)}" for name in files.hidden))
     lines += (
         (pattern + inside, "diff=handrail export-ignore") for pattern in hidden for inside in ("", "/**")

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import blake2b
 from shlex import quote
 
-from handrail.commands.git_attributes import DRIVERS, TreeFiles, attributes, literal, ruled_patterns
+from handrail.commands.git_attributes import TreeFiles, attributes, drivers, literal, ruled_patterns
 from handrail.commands.keys.stand_ins import carried_for_signing, signers
 from handrail.core.paths import holder_in, is_within, lineage, parent_of, shown_from, within_any
 from handrail.core.places import Places
 from handrail.core.settings import SecretSettings
-from handrail.files.disk import entries, read_text, write_own
+from handrail.files.disk import entries, read_small, read_text, write_own
 from handrail.policy.secret_files import secret_kind
 from handrail.protection import gitconfig
+from handrail.protection.git_objects import object_id
 from handrail.protection.git_settings import is_preference
 from handrail.protection.gitconfig import Setting
 from handrail.protection.masks import MaskTracker
@@ -47,7 +48,7 @@ class GitView:
         self._copies = 0
         self._ignore_file = f"{gitconfig.user_folder(places.home)}/ignore"
         self._carried = [s for path in places.git_configs for s in self._carry(path)]
-        self._carried += [*DRIVERS, *_credential_helpers(secrets)]
+        self._carried += [*drivers(f"{folder}/open-blobs"), *_credential_helpers(secrets)]
         self._ignored = read_text(os.path.realpath(self._ignore_file))
 
     def update(self, masking: MaskTracker, trees: dict[str, str], held_back: list[str]) -> None:
@@ -55,7 +56,10 @@ class GitView:
         masks = masking.masks
         kept, stand_ins = self._by_tree(held_back, trees), self._by_tree(masks.stand_ins, trees)
         hidden, frozen = self._by_tree(masks.hidden, trees), self._by_tree(masks.read_only, trees)
-        harmless = self._by_tree(filter(secret_kind, masking.index.telling - masks.hidden), trees)
+        named = filter(secret_kind, masking.index.telling - masks.hidden)
+        open_files = [path for path in named if not masking.secrets.files.is_dependency(path)]
+        harmless = self._by_tree(open_files, trees)
+        self._list_blobs(open_files if trees else ())
         settings = [Setting("include", None, "path", _SYSTEM_CONFIG)] * os.access(_SYSTEM_CONFIG, os.R_OK)
         settings += [*self._carried, Setting("core", None, "excludesfile", self._ignoring("ignore", []))]
         settings += signers(self._folder)
@@ -85,6 +89,12 @@ class GitView:
             body = read_text(os.path.realpath(f"{parent_of(__file__)}/git.sh"))
             self._write("bin/git", f"#!{self._bash} -p\ngit={quote(self._git)}\n{function}\n{body}", 0o700)
 
+    def _list_blobs(self, paths: Iterable[str]) -> None:
+        """By each of the two hashes that a repository may use."""
+        contents = filter(None, map(read_small, paths))
+        ids = (object_id(b"blob", content, like) for content in contents for like in ("0" * 40, ""))
+        self._write("open-blobs", "".join(f"{each}\n" for each in sorted(ids)))
+
     def _with_attributes(self, git_folder: str, lines: str) -> str:
         """A folder that is the repository's in all but `info/attributes`, which outranks `.gitattributes`."""
         common = os.path.normpath(os.path.join(git_folder, read_text(f"{git_folder}/commondir").strip()))
@@ -93,6 +103,7 @@ class GitView:
             os.makedirs(f"{self._folder}/{name}/info")
             for entry in _SHARED_ENTRIES:
                 os.symlink(f"{common}/{entry}", f"{self._folder}/{name}/{entry}")
+            os.symlink(f"{common}/info/attributes", f"{self._folder}/{name}/info/own-attributes")
         self._write(f"{name}/info/attributes", f"{read_text(f'{common}/info/attributes')}\n{lines}")
         return f"{self._folder}/{name}"
 

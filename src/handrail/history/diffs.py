@@ -3,6 +3,7 @@
 import stat
 
 from handrail.core.diff import unified_diff
+from handrail.core.encodings import decode
 from handrail.core.ports.history import MayRead
 from handrail.core.wording import count, encodable
 from handrail.history import git
@@ -10,6 +11,8 @@ from handrail.history.archive import Archive
 from handrail.history.names import shown
 from handrail.history.nodes import Delta, Node, Parts
 from handrail.history.store import Store
+from handrail.policy.secret_files import SecretKind, secret_kind
+from handrail.secrets.credentials import holds_key, holds_login
 
 _LARGEST_FILE_SHOWN = 8 * 1024 * 1024
 _MOST_CHARACTERS = 2_000_000
@@ -25,7 +28,9 @@ def describe(archive: Archive, changes: Parts, may_read: MayRead, moves_back: bo
             names = (key, part.source + key[len(part.target) :])
             if git.repository_of(key) and not git.may_run_code(key):
                 internal += 1
-            elif not all(may_read(archive.names.target(name).path) for name in names):
+            elif not all(may_read(archive.names.target(name).path) for name in names) or _held_secret(
+                archive.store, names, delta
+            ):
                 hidden += 1
             elif any(node and node.rebuildable for node in delta) and len(part.deltas) > _FEW_PATHS:
                 rebuildable += 1
@@ -42,6 +47,17 @@ def describe(archive: Archive, changes: Parts, may_read: MayRead, moves_back: bo
     )
     parts += [f"Not shown: {count(number, 'path')} {why}.\n" for number, why in reasons if number]
     return encodable("".join(parts))
+
+
+def _held_secret(store: Store, names: tuple[str, str], delta: Delta) -> bool:
+    """`may_read` goes by today's content, and the file may have changed or gone."""
+    kinds = set(map(secret_kind, names)) - {None, SecretKind.DOTENV}
+    files = [node for node in delta if node and node.is_file] if kinds else []
+    contents = (store.read(node.content, _LARGEST_FILE_SHOWN) or b"" for node in files)
+    texts = [decode(content, "utf-8") for content in contents]
+    return (bool(texts) and SecretKind.STORE in kinds) or any(
+        holds_key(text) or holds_login(text) for text in texts
+    )
 
 
 def _one(store: Store, name: str, delta: Delta) -> str:

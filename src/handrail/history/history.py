@@ -78,7 +78,7 @@ class History:
         if not self._settings.enabled:
             return None
         with suppress(*FAULTS):  # The first call that needs the folder reports that.
-            self._storage.recover()
+            self._storage.prepare_logs()
         return self._storage.logs
 
     def follow(

@@ -142,6 +142,14 @@ class Storage:
         with self:
             pass
 
+    def prepare_logs(self) -> None:
+        """Whoever has the turn has opened it, and may be waiting for the sandbox that needs the logs."""
+        if self._turn.acquire(blocking=not self._is_open):
+            try:
+                self._open()
+            finally:
+                self._turn.release()
+
     def abandon(self) -> list[str]:
         """Take back this session's change, unless it has landed. Gives sentences on what had to be left."""
         return self.journal.settle(self._has_landed)[1]

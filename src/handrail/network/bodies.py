@@ -102,6 +102,8 @@ class _Unpacker:
         """A small piece can unpack to a thousand times its size."""
         has_more = True
         while has_more:
+            if self._member and self._member.eof and not piece.strip(b"\0"):
+                return  # tar pads what it has compressed.
             if self._member is None or self._member.eof:
                 self._member = zlib.decompressobj(self.packing)
             try:

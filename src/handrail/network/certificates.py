@@ -62,9 +62,10 @@ class Authority:
         bundle, store = f"{folder}/authorities.pem", f"{folder}/authorities.p12"
         write_own(bundle, b"\n".join(certificates) + b"\n")
         write_own(store, _for_java(certificates))
+        write_own(for_wget := f"{folder}/wgetrc", os.fsencode(f"ca_certificate = {bundle}\n"))
         names = [name for name in (*CERTIFICATE_VARIABLES, "DENO_CERT") if name != "SSL_CERT_DIR"]
         java = f'"-Djavax.net.ssl.trustStore={store}" -Djavax.net.ssl.trustStoreType=PKCS12'
-        return dict.fromkeys(names, bundle) | {"JAVA_TOOL_OPTIONS": java}
+        return dict.fromkeys(names, bundle) | {"JAVA_TOOL_OPTIONS": java, "WGETRC": for_wget}
 
     def _new_context(self, host: str) -> ssl.SSLContext:
         key = ec.generate_private_key(ec.SECP256R1())

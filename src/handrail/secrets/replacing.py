@@ -1,15 +1,37 @@
 """Puts other text in the place of values, however they are spelled, also in text that comes in pieces."""
 
+import html
 import json
+import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from urllib.parse import quote, quote_plus, unquote
+
+# In JSON, by Go, Gson and .NET.
+_ALSO_ESCAPED = {"<>&": r"\u%04x", "<>&='": r"\u%04x", "<>&'+`": r"\u%04X"}
 
 
 def spellings(value: str) -> tuple[str, ...]:
-    """As it is, and as JSON and URLs have it. Those of two values correspond."""
+    """As it is, and as JSON, URLs and HTML have it. Those of two values correspond."""
     in_json = json.dumps(value)[1:-1]
-    in_url = (spell(value, safe="", errors="replace") for spell in (quote, quote_plus))
-    return value, in_json, in_json.replace("/", "\\/"), *in_url, unquote(value)
+    in_url = [quote(value, safe, errors="replace") for safe in ("", "/")] + [
+        quote_plus(value, errors="replace")
+    ]
+    return (
+        value,
+        in_json,
+        in_json.replace("/", "\\/"),
+        *(re.sub(f"[{chars}]", partial(_escaped, form), in_json) for chars, form in _ALSO_ESCAPED.items()),
+        *in_url,
+        *(re.sub("%..", lambda found: found[0].lower(), each) for each in in_url),
+        *(each.replace("%", "%25") for each in in_url),
+        html.escape(value),
+        unquote(value),
+    )
+
+
+def _escaped(form: str, found: re.Match[str]) -> str:
+    return form % ord(found[0])
 
 
 class Replacer:
