@@ -106,6 +106,7 @@ def test_a_request_that_names_another_host_gets_no_value(start):
     "request_",
     [
         UPGRADE + GET,
+        GET[:-2] + b"Transfer-Encoding : chunked\r\n\r\n",
         b"CONNECT a:1 HTTP/1.1\r\nHost: site.test\r\n\r\n",
         GET[:-2] + b"Content-Length: 0\r\nTransfer-Encoding: chunked\r\n\r\n",
     ],
@@ -113,6 +114,36 @@ def test_a_request_that_names_another_host_gets_no_value(start):
 def test_what_could_carry_a_later_requests_value_as_data_is_refused(request_):
     with pytest.raises(Invalid):
         talk(request_)
+
+
+@given(CUTS)
+def test_a_target_that_is_not_ascii_is_escaped_and_a_body_that_looks_like_one_is_not(cuts):
+    def request(word, key):
+        body = b"GET /\xe9 HTTP/1.1\r\n\r\n"
+        head = b"POST /?q=%b&k=%b HTTP/1.1\r\nHost: site.test\r\nX-Name: \xe9" % (word, key)
+        return b"%b\r\nContent-Length: %d\r\n\r\n%b" % (head, len(body), body)
+
+    sent = in_pieces(talk().from_client, request("ü".encode(), STAND_IN) * 2, cuts)
+    assert sent == request(b"%C3%BC", quote(REAL, safe="").encode()) * 2
+
+
+@given(CUTS)
+def test_blanks_before_a_colon_change_nothing_in_what_a_reply_becomes(cuts):
+    def replies(blanks):
+        packed = gzip.compress(b"a : " + REAL, mtime=0)
+        fields = (b"Link", b"Content-Length", b"Content-Encoding", b"Transfer-Encoding", b"Last")
+        link, length, coding, transfer, last = (name + blanks for name in fields)
+        return (
+            b"HTTP/1.1 103 \r\n%b: %b\r\n\r\n" % (link, REAL)
+            + b"HTTP/1.1 200 OK\r\n%b: %d\r\n%b: gzip\r\n\r\n%b" % (length, len(packed), coding, packed)
+            + b"HTTP/1.1 200 OK\r\n%b: chunked\r\n\r\n5\r\nb : c\r\n0\r\n%b: %b\r\n\r\n"
+            % (transfer, last, REAL)
+        )
+
+    shown = in_pieces(talk(GET * 2).from_server, replies(b" \t"), cuts)
+    first, start, second = shown.rpartition(b"HTTP/1.1 200")
+    assert b"Link: " + STAND_IN in first and gzip.decompress(body_of(first)) == b"a : " + STAND_IN
+    assert b"Last: " + STAND_IN in second and body_of(start + second) == b"b : c"
 
 
 def test_only_what_can_be_checked_is_offered_to_the_server():
@@ -178,6 +209,7 @@ def test_a_body_that_unpacks_to_a_great_size_comes_out_whole():
         reply(gzip.compress(REAL, mtime=0)[:-4], b"Content-Encoding: gzip"),
         SWITCHING[:-2] + b"Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n",
         REAL + b"\r\n\r\n",
+        reply(b"x", b"Content-Length : 2"),
     ],
 )
 def test_a_reply_that_cannot_be_checked_is_not_passed_on(response):

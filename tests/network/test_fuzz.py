@@ -15,6 +15,7 @@ from handrail.core.addresses import canonical_host, parse_authority
 from handrail.core.errors import Invalid
 from handrail.core.ports.network import HostRuling
 from handrail.network import socks
+from handrail.network.mending import MendingConnection
 from handrail.network.messages import onward_request, understand
 from handrail.policy.patterns.hosts import named_hosts
 from handrail.web.urls import parse_url
@@ -115,7 +116,7 @@ def test_authorities_and_urls(text):
 @many
 @given(http_requests())
 def test_http_requests_go_on_as_one_request_for_the_judged_host(data):
-    connection = h11.Connection(h11.SERVER)
+    connection = MendingConnection(h11.SERVER)
     connection.receive_data(data)
     try:
         if not isinstance(request := connection.next_event(), h11.Request):

@@ -114,6 +114,27 @@ def test_large_bodies_pass_both_ways(gateway, stack, base, run, options):
     assert (base / "out").read_bytes() == content[::-1]
 
 
+@pytest.mark.parametrize(("typed", "sent"), [("\xc3\xbc", "%C3%BC"), ("\xfc%20\x85", "%FC%20%85")])
+def test_a_target_that_is_not_ascii_keeps_its_bytes(gateway, site, typed, sent):
+    post = f"POST {site.url}/{typed} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(typed)}\r\n\r\n{typed}"
+    assert talk(gateway, post + get(f"{site.url}/?q={typed}")).count("hello") == 2
+    assert [(each.path, each.body) for each in site.seen] == [
+        (f"/{sent}", typed.encode("latin-1")),
+        (f"/?q={sent}", b""),
+    ]
+
+
+def test_a_response_with_blanks_before_its_colons_is_mended_and_framed_once(gateway, stack):
+    sloppy = (
+        b"HTTP/1.1 103 Early\r\nLink : a\r\n\r\nHTTP/1.1 200 OK\r\nNote \t: a : b\r\nContent-Length : 2\r\n"
+        b"Transfer-Encoding : chunked\r\n\r\n5\r\nc : d\r\n0\r\nLast : 1\r\n\r\nHTTP/1.1 200 Extra\r\n\r\n"
+    )
+    site = stack.enter_context(Site(lambda request: request.connection.sendall(sloppy)))
+    assert talk(gateway, get(site.url)) == (
+        "HTTP/1.1 200 OK\r\nNote: a : b\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nc : d\r\n0\r\n\r\n"
+    )
+
+
 def test_head_has_no_body_to_wait_for(gateway, site, run):
     assert "Content-Length: 5" in run(gateway.admit(None), f"curl -sSI http://site.test:{site.port}/")
 
@@ -127,10 +148,13 @@ def test_head_has_no_body_to_wait_for(gateway, site, run):
         (get("http://site.test/", "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n"), 400),
         (get("http://site.test/", "Content-Length: 1\r\nContent-Length: 2\r\n"), 400),
         (get("http://site.test/", f"X: {'y' * 200_000}\r\n"), 431),
+        (get("http://site.test/", "Content-Length : 1\r\n"), 400),
+        (get("http://site.test\xe9/"), 400),
+        (get("http://site.test/\xe9 x"), 400),
         ("CONNECT site.test HTTP/1.0\r\n\r\n", 400),
         ("\x16\x03\x01 tls", 400),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_malformed_requests_are_answered_and_never_judged(gateway, rules, text, status):
     rules.allowed.clear()

@@ -176,6 +176,28 @@ async def test_a_certificate_must_be_trusted_and_fit_the_name(toolbox, serve, ba
         assert "mismatch" in (await fetch(box, f"https://other.test:{site.port}/")).text
 
 
+@pytest.mark.parametrize("way", ["plain", "tls", "upstream"])
+async def test_blanks_before_a_colon_are_forgiven(toolbox, serve, base, monkeypatch, way):
+    sloppy = b"HTTP/1.1 103 \r\nLink : a\r\n\r\n"
+    sloppy += b"HTTP/1.1 200 OK\r\nContent-Length\t: 10\r\n\r\na : b\n\nc :, no more"
+    certificate = make_certificate(base)
+    site = serve(lambda request: request.connection.sendall(sloppy), way != "plain" and certificate)
+    monkeypatch.setenv("SSL_CERT_FILE", certificate)
+    if way == "upstream":
+        monkeypatch.setenv("ALL_PROXY", serve(upstream_to(site)).url)
+    async with toolbox("site.test", site.address) as box:
+        result = await fetch(box, f"{'http' if way == 'plain' else 'https'}://site.test:{site.port}/")
+    assert result.text == "a : b\n\nc :"
+
+
+async def test_a_redirect_that_is_not_ascii_keeps_its_bytes(toolbox, serve):
+    site = serve(redirecting(utf8="/?q=\xc3\xbc", legacy="/?q=\xfc"))
+    async with toolbox(site.address) as box:
+        for path in ("utf8", "legacy", "?q=ü"):
+            assert (await fetch(box, f"{site.url}/{path}")).text.startswith("arrived")
+    assert [each.path for each in site.seen if "?" in each.path] == ["/?q=%C3%BC", "/?q=%FC", "/?q=%C3%BC"]
+
+
 async def test_the_upstream_proxy_is_used(toolbox, serve, base, monkeypatch):
     certificate = make_certificate(base)
     site = serve(answering(b"secure"), certificate)

@@ -14,7 +14,8 @@ from handrail.core.effects import Connect
 from handrail.core.errors import Failed, Invalid
 from handrail.network.bodies import Body, body_of
 from handrail.network.frames import Frames
-from handrail.network.messages import MOST_HEAD_BYTES, check_framing
+from handrail.network.mending import MendingConnection
+from handrail.network.messages import check_framing
 from handrail.network.swapping import Headers, Swapper, readable_codings
 from handrail.policy.patterns.hosts import comparable
 from handrail.secrets.known import Swap
@@ -32,8 +33,8 @@ class _Exchange:
     is_head = may_upgrade = False
 
     def __init__(self) -> None:
-        self.client = h11.Connection(h11.SERVER, max_incomplete_event_size=MOST_HEAD_BYTES)
-        self.server = h11.Connection(h11.CLIENT, max_incomplete_event_size=MOST_HEAD_BYTES)
+        self.client = MendingConnection(h11.SERVER)
+        self.server = MendingConnection(h11.CLIENT)
 
 
 class Conversation:

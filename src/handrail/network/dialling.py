@@ -9,7 +9,7 @@ from handrail.core.errors import Failed
 from handrail.network import socks
 from handrail.network.authorities import tls_context
 from handrail.network.listeners import ClientConnection
-from handrail.network.messages import MOST_HEAD_BYTES
+from handrail.network.mending import MOST_HEAD_BYTES
 from handrail.network.relay import read_exactly
 from handrail.network.routing import Route, system_resolver
 from handrail.network.upstream import Upstream

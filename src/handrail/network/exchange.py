@@ -7,7 +7,8 @@ import h11
 
 from handrail.core.errors import Failed
 from handrail.network.dialling import upstream_refusal
-from handrail.network.messages import MOST_HEAD_BYTES, onward_response
+from handrail.network.mending import MendingConnection
+from handrail.network.messages import onward_response
 from handrail.network.relay import CHUNK
 from handrail.network.routing import Route
 
@@ -19,7 +20,7 @@ class Peer:
 
     def __init__(self, end: socket.socket, our_role: type[h11.CLIENT] | type[h11.SERVER]) -> None:
         self.socket = end
-        self.http = h11.Connection(our_role, max_incomplete_event_size=MOST_HEAD_BYTES)
+        self.http = MendingConnection(our_role)
 
     def receive(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:

@@ -14,8 +14,6 @@ from handrail.core.wording import clipped
 from handrail.network.command_access import Credential
 from handrail.network.upstream import Upstream
 
-MOST_HEAD_BYTES = 64 * 1024
-
 _PLAIN_URL = re.compile(r"http://(?:[^/?#]*@)?(?P<authority>[^/?#]*)(?P<path>[^#]*)(?:#.*)?", re.IGNORECASE)
 _FRAMING = {b"content-length", b"transfer-encoding"}
 _ONE_HOP = {

@@ -8,7 +8,7 @@ from ssl import SSLContext
 import h11
 import httpx2
 
-from handrail.network.messages import MOST_HEAD_BYTES
+from handrail.network.mending import MendingConnection
 from handrail.network.relay import CHUNK
 
 
@@ -21,7 +21,7 @@ class ConnectedTransport(httpx2.AsyncBaseTransport, httpx2.AsyncByteStream):
     def __init__(self, connection: socket.socket, tls: SSLContext | None) -> None:
         self._connection = connection
         self._tls = tls
-        self._http = h11.Connection(h11.CLIENT, max_incomplete_event_size=MOST_HEAD_BYTES)
+        self._http = MendingConnection(h11.CLIENT)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         try:

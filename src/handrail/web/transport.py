@@ -15,10 +15,12 @@ from handrail.core.errors import Denied, Failed, Invalid
 from handrail.core.version import VERSION
 from handrail.network.authorities import tls_context
 from handrail.network.dialling import NEXT_ADDRESS_SECONDS, upstream_refusal
+from handrail.network.mending import escaped
 from handrail.network.own_servers import OwnServers
 from handrail.network.routing import Route, Router
 from handrail.network.upstream import Upstream
 from handrail.web.connected import ConnectedTransport
+from handrail.web.heads import HeadMender
 from handrail.web.urls import Url
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -57,7 +59,7 @@ class Transport:
                 if response.status_code not in _REDIRECTS or "location" not in response.headers:
                     yield Arrival(url, response, tuple(visited.values()))
                     return
-            following = _redirected(url, response.headers["location"])
+            following = _redirected(url, response)
             # A page from outside cannot send us to a server inside unasked.
             if url.inside:
                 following = following.placed(await asyncio.to_thread(self._own.serves, following.destination))
@@ -125,7 +127,11 @@ async def _first_answer(
             "GET",
             f"{url.scheme}://{Connect(host, url.destination.port).address}{url.target}",
             headers={"Host": url.authority, **headers},
-            extensions={"sni_hostname": url.destination.host, "timeout": {"connect": connect_seconds}},
+            extensions={
+                "sni_hostname": url.destination.host,
+                "timeout": {"connect": connect_seconds},
+                "trace": HeadMender().trace,
+            },
         )
         return await transport.handle_async_request(request)
 
@@ -163,7 +169,12 @@ def _text(field: bytes) -> str:
     return field.decode(errors="replace")
 
 
-def _redirected(url: Url, location: str) -> Url:
+def _redirected(url: Url, response: httpx2.Response) -> Url:
+    sent = next(value for name, value in response.headers.raw if name.lower() == b"location")
+    try:
+        location = sent.decode()
+    except UnicodeDecodeError:
+        location = escaped(sent).decode()  # The server expects its own bytes back.
     try:
         return url.follow(location)
     except Invalid:
