@@ -62,8 +62,17 @@ async def test_searxng(search, arguments, count):
     assert len(result.data["results"]) == count
 
 
-async def test_brave_waits_out_a_short_rate_limit(search):
-    limited = as_json({}, 429, {"X-RateLimit-Remaining": "0, 900", "X-RateLimit-Reset": "0, 86400"})
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"X-RateLimit-Remaining": "0, 900", "X-RateLimit-Reset": "0, 86400"},
+        {"X-RateLimit-Limit": "50, 0", "X-RateLimit-Remaining": "0, 0", "X-RateLimit-Reset": "0, 86400"},
+        {"Retry-After": "Sat, 01 Jan 2000 00:00:00 GMT"},
+    ],
+    ids=["some of the month is left", "the month has no limit", "a date"],
+)
+async def test_brave_waits_out_a_short_rate_limit(search, headers):
+    limited = as_json({}, 429, headers)
     result, [_, request] = await search("brave", limited, as_json(BRAVE), max_results=3)
     assert asked(request) == ("/res/v1/web/search", {"q": "a&b é", "count": "3"})
     assert request.headers["X-Subscription-Token"] == KEY and request.headers["Accept"] == "application/json"
@@ -110,10 +119,11 @@ MONTH_USED = {"X-RateLimit-Remaining": "1, 0", "X-RateLimit-Reset": "1, 86400"}
             "e: timeout",
         ),
         ("searxng", as_json({"results": [None, {}]}), "ok", "No results"),
-        ("brave", as_json({"error": {"detail": f"{KEY} is bad"}}, 422), "failed", "[key] is bad"),
+        ("brave", as_json({"error": {"detail": f"{KEY} is bad"}}, 422), "failed", "[masked] is bad"),
         ("brave", as_json({}, 429, MONTH_USED), "failed", "in 86,400 s"),
+        ("brave", as_json({}, 429, MONTH_USED | {"X-RateLimit-Limit": "1, 2000"}), "failed", "in 86,400 s"),
         ("brave", as_json({"type": "search"}), "ok", "No results"),
-        ("brave", as_json({"web": {"results": [BRAVE_HIT | {"title": KEY}]}}), "ok", "[key]"),
+        ("brave", as_json({"web": {"results": [BRAVE_HIT | {"title": KEY}]}}), "ok", "[masked]"),
         ("sourcegraph", (401, {}, b"Invalid access token."), "failed", "SRC_ACCESS_TOKEN"),
         ("sourcegraph", (429, {"Retry-After": 60}, b""), "failed", "in 60 s"),
         ("sourcegraph", as_stream(("error", {"message": "bad query"})), "failed", "bad query"),
@@ -157,4 +167,11 @@ async def test_a_password_from_the_configured_url_is_not_echoed(toolbox, serve, 
     settings = {"web_search": {"searxng_url": f"http://me:op%40n-url@{site.address}"}}
     async with toolbox(site.address, settings=settings) as box:
         result = await box.call("web_search", {"query": "a"})
-    assert "Basic [key] is me:[key] or [key]" in result.text and "n-url" not in repr(result)
+    assert "Basic [masked] is me:[masked] or [masked]" in result.text and "n-url" not in repr(result)
+
+
+async def test_a_password_that_is_a_word_of_the_api_leaves_the_answer_readable(toolbox, serve):
+    site = serve(lambda request: as_json({"results": [{"url": "https://a.test/", "title": "results"}]}))
+    settings = {"web_search": {"searxng_url": f"http://me:results@{site.address}"}}
+    async with toolbox(site.address, settings=settings) as box:
+        assert (await box.call("web_search", {"query": "a"})).text == "1. [masked]\n   https://a.test/"

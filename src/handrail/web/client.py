@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from handrail.core.context import Context
 from handrail.core.effects import Connect
@@ -18,10 +18,11 @@ from handrail.core.ports.web import Download, WebAddress, WebPage
 from handrail.core.settings import Settings
 from handrail.network.own_servers import OwnServers, means_this_machine
 from handrail.network.routing import Router
+from handrail.secrets.masking import Masker
 from handrail.web.bodies import read_text, save
 from handrail.web.content_types import is_html
 from handrail.web.conversion import convert
-from handrail.web.urls import Url, parse_url
+from handrail.web.urls import Url, parse_url, secrets_in
 
 if TYPE_CHECKING:
     from handrail.web.transport import Transport
@@ -77,6 +78,9 @@ class WebClient:
             transport.get(context, parsed, clock, public, headers) as arrival,
         ):
             return await read_text(arrival, self._settings.max_bytes)
+
+    def masked(self, answer: Any, url: str, key: str) -> Any:
+        return Masker([key, *secrets_in(url)]).hide_within(answer, structure=("type",))
 
     @asynccontextmanager
     async def download(self, context: Context, url: str, *, inside: bool = False) -> AsyncIterator[Download]:

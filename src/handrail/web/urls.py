@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from dataclasses import dataclass, replace
-from urllib.parse import quote, unquote_to_bytes, urljoin, urlsplit
+from urllib.parse import quote, unquote, unquote_to_bytes, urljoin, urlsplit
 
 from handrail.core.addresses import parse_authority
 from handrail.core.effects import Connect, ConnectInside
@@ -70,3 +70,12 @@ def parse_url(text: str) -> Url:
         raise Invalid(f"{shown!r} is not an http:// or https:// URL with a host.{advice}")
     authorization = f"Basic {b64encode(user + b':' + password).decode()}" if login else None
     return Url(parts.scheme, parse_authority(authority, _PORTS[parts.scheme]), target, authorization)
+
+
+def secrets_in(url: str) -> list[str]:
+    """Its password, or a token in the user's place: as written, as meant, and as the header has it."""
+    if not (authorization := parse_url(url).authorization):
+        return []
+    parts = urlsplit(url.strip())
+    written = parts.password or parts.username or ""
+    return [written, unquote(written), authorization.removeprefix("Basic ")]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from handrail.core.context import Context
 from handrail.core.effects import Connect, ConnectInside
@@ -55,6 +55,9 @@ class Web(Protocol):
 
     async def query(self, context: Context, url: str, headers: Mapping[str, str]) -> WebPage:
         """An API's answer as it came. `headers` go to the URL's own origin only."""
+
+    def masked(self, answer: Any, url: str, key: str) -> Any:
+        """Text or parsed JSON, without the key or the URL's password wherever an API has repeated them."""
 
     def download(
         self, context: Context, url: str, *, inside: bool = False

@@ -3,12 +3,14 @@
 import asyncio
 import json
 import re
-from base64 import b64encode
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from email.utils import mktime_tz, parsedate_tz
+from itertools import zip_longest
 from typing import Any
-from urllib.parse import unquote, unquote_to_bytes, urlencode, urlsplit
+from urllib.parse import urlencode
 
 from handrail.core.context import Context
 from handrail.core.effects import Connect
@@ -17,7 +19,6 @@ from handrail.core.ports.web import Web, WebPage
 from handrail.core.wording import clipped, encodable
 
 _SHORT_WAIT_SECONDS = 2
-_SHORTEST_SECRET = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,49 +50,29 @@ class WebService:
             await asyncio.sleep(wait)
             page = await web.query(context, url, self.headers)
         if page.status != 200:
-            raise Failed(self._complaint(page))
+            raise Failed(self._complaint(web, page))
         if not page.complete:
             raise Failed(f"{self.name} sent more than web.max_bytes. Narrow the query.")
         return page.text
 
-    def parse(self, text: str) -> Any:
+    def parse(self, web: Web, text: str) -> Any:
         """JSON, without the key or the password wherever the service has repeated it."""
         try:
-            return self._redacted(json.loads(text))
+            return web.masked(json.loads(text), self.endpoint, self.secret)
         except (ValueError, RecursionError):
             raise self.unintelligible() from None
 
     def unintelligible(self) -> Failed:
         return Failed(f"The answer is not what the API of {self.name} gives. Check {self.setting}.")
 
-    @cached_property
-    def _secrets(self) -> list[str]:
-        """The key and the password in the endpoint, in each spelling, the longest first."""
-        found, url = {self.secret}, urlsplit(self.endpoint)
-        if url.username or url.password:
-            written = url.password or url.username or ""
-            login = unquote_to_bytes(f"{url.username}:{url.password or ''}")
-            found |= {written, unquote(written), b64encode(login).decode()}
-        found |= {json.dumps(secret)[1:-1] for secret in found}
-        return sorted((secret for secret in found if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
-
-    def _redacted(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._redacted(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._redacted(item) for item in value]
-        for secret in self._secrets if isinstance(value, str) else ():
-            value = value.replace(secret, "[key]")
-        return value
-
-    def _complaint(self, page: WebPage) -> str:
+    def _complaint(self, web: Web, page: WebPage) -> str:
         if page.status == 429:
             wait = _wait_of(page)
             when = "later" if wait is None else f"in {wait:,} s"
             advice = f"Its rate limit is reached: try again {when}. {self.advice.get(429, '')}"
         else:
             advice = self.advice.get(page.status, "Try again later." if page.status >= 500 else "")
-        said = clipped(" ".join(self._redacted(_detail_of(page)).split()), 300)
+        said = clipped(" ".join(web.masked(_detail_of(page), self.endpoint, self.secret).split()), 300)
         sentences = (
             f"{self.name} answered with status {page.status}.",
             advice.strip(),
@@ -109,11 +90,16 @@ def _detail_of(page: WebPage) -> str:
 
 
 def _wait_of(page: WebPage) -> int | None:
-    """Brave lists what remains of each window (a second, a month) and when each resets."""
+    """Brave lists each window's (a second's, a month's) limit, what remains of it, and when it resets."""
 
-    def numbers(header: str) -> list[int]:
+    def numbers(header: str) -> list[int | None]:
         parts = (part.strip() for part in page.headers.get(header, "").split(","))
-        return [int(part) for part in parts if re.fullmatch("[0-9]{1,10}", part)]
+        return [int(part) if re.fullmatch("[0-9]{1,10}", part) else None for part in parts]
 
-    windows = zip(numbers("x-ratelimit-remaining"), numbers("x-ratelimit-reset"), strict=False)
-    return max(numbers("retry-after") or [reset for left, reset in windows if not left], default=None)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(page.headers.get("retry-after", "")):
+            return max(mktime_tz(date) - int(time.time()), 0)
+    windows = zip_longest(*(numbers(f"x-ratelimit-{part}") for part in ("limit", "remaining", "reset")))
+    # A limit of 0 is no limit, and nothing ever remains of it.
+    resets = [reset for limit, left, reset in windows if left == 0 and limit != 0 and reset is not None]
+    return max([wait for wait in numbers("retry-after") if wait is not None] or resets, default=None)

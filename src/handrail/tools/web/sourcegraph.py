@@ -40,7 +40,7 @@ async def sourcegraph(args: SourcegraphInput, web: Web, settings: Settings) -> P
 
     async def run(context: Context) -> Result:
         parameters = {"q": args.query, "v": "V3", "cm": "true", "display": args.max_results}
-        events = list(_events(service, await service.ask(web, context, parameters)))
+        events = list(_events(service, web, await service.ask(web, context, parameters)))
         if not events:
             raise service.unintelligible()
         try:
@@ -51,14 +51,14 @@ async def sourcegraph(args: SourcegraphInput, web: Web, settings: Settings) -> P
     return Plan.running(f"Search Sourcegraph for {args.query}", run, service.destination(web))
 
 
-def _events(service: WebService, stream: str) -> Iterator[tuple[str, Any]]:
+def _events(service: WebService, web: Web, stream: str) -> Iterator[tuple[str, Any]]:
     kind = ""
     for line in stream.split("\n"):
         name, _, value = line.partition(":")
         if name == "event":
             kind = value.strip()
         elif name == "data":
-            yield kind, service.parse(value)
+            yield kind, service.parse(web, value)
 
 
 def _report(events: list[tuple[str, Any]], most: int) -> Result:

@@ -69,7 +69,7 @@ class Searxng:
 
     async def search(self, web: Web, context: Context, query: str, most: int) -> list[Hit]:
         """It takes no count: the first page is asked for, and cut."""
-        answer = self.service.parse(await self.service.ask(web, context, {"q": query, "format": "json"}))
+        answer = self.service.parse(web, await self.service.ask(web, context, {"q": query, "format": "json"}))
         match answer:
             case {"results": [], "unresponsive_engines": [_, *_] as engines}:
                 names = [clipped(": ".join(map(str, e)), 80) for e in engines if isinstance(e, list)]
@@ -89,7 +89,7 @@ class Brave:
     async def search(self, web: Web, context: Context, query: str, most: int) -> list[Hit]:
         if len(query) > 400 or len(query.split()) > 50:
             raise Invalid("Brave Search takes at most 400 characters and 50 words. Shorten the query.")
-        match self.service.parse(await self.service.ask(web, context, {"q": query, "count": most})):
+        match self.service.parse(web, await self.service.ask(web, context, {"q": query, "count": most})):
             case {"web": {"results": list(results)}}:
                 hits = _hits(results, "description")[:most]
                 return [Hit(_unmarked(hit.title), hit.url, _unmarked(hit.snippet)) for hit in hits]
