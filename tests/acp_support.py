@@ -65,10 +65,12 @@ class Editor:
 
 
 @asynccontextmanager
-async def connected(editor, folder, model, mode="accept_edits", resume=None, **agent):
+async def connected(editor, folder, model, mode="accept_edits", resume=None, deny=(), **agent):
     """The SDK's client and the server in this process, on the two ends of a socket."""
     server = AcpServer(
-        lambda root, more: Toolbox(root, mode=mode, model=model, settings={"agent": agent, **more})
+        lambda root, more: Toolbox(
+            root, mode=mode, deny=list(deny), model=model, settings={"agent": agent, **more}
+        )
     )
     (reader, writer), (their_reader, their_writer) = [
         await asyncio.open_connection(sock=end) for end in socket.socketpair()

@@ -6,9 +6,13 @@ import sys
 
 import pytest
 
+from handrail import Toolbox
 from handrail.agent.model import ModelError
 from handrail.core.diff import unified_diff
+from handrail.core.errors import Invalid
+from handrail.files.state import workspace_state_path
 from handrail.testing import ScriptedModel, call
+from handrail.tools.mcp.names import name_for
 from mcp_support import PLAIN_SERVER
 from model_server import ModelServer
 from support import HANDRAIL, need_modules, processes_with, until, write_files
@@ -19,7 +23,7 @@ import acp
 from acp import RequestError, schema
 
 from acp_support import Editor, connected
-from handrail.servers.acp.content import FileDiff, hunks_of
+from handrail.servers.acp.content import FileDiff, hunks_of, mcp_settings
 
 READ = call("read", path="a.txt")
 EDIT = call("edit", path="a.txt", old_string="old", new_string="new")
@@ -153,15 +157,47 @@ async def test_a_session_is_listed_and_loaded_later(ws):
     assert later.sent("user_message_chunk") and later.endings()[0].status == "completed"
 
 
-async def test_the_editors_mcp_server_gives_its_tools_and_instructions(ws):
+async def test_without_a_folder_the_sessions_of_every_folder_are_listed_newest_first(ws, base):
+    older, gone, _ = folders = [base / name for name in ("older", "gone", os.fsdecode(b"\xff"))]
+    for folder in folders:
+        folder.mkdir()
+        async with Toolbox(folder, model=ScriptedModel("Done.")) as box:
+            await box.loop().run(f"In {folder.name}")
+    gone.rmdir()
+    async with connected(Editor(), ws, ScriptedModel("Done.")) as editor:
+        await editor.say()
+        listed = (await editor.agent.list_sessions()).sessions
+        assert [(each.cwd, each.title) for each in listed] == [(str(ws), "Go"), (str(older), "In older")]
+        assert (await editor.agent.list_sessions(cwd=str(base))).sessions == []
+        assert not os.path.exists(workspace_state_path(str(base)))
+        for wrong, words in (({"cwd": "older"}, "absolute"), ({"cursor": "2"}, "one page")):
+            with pytest.raises(RequestError, match=words):
+                await editor.agent.list_sessions(**wrong)
+
+
+def editor_with(*names):
     editor = Editor("once")
     editor.servers = [
-        schema.McpServerStdio(name="my notes", command=sys.executable, args=[str(PLAIN_SERVER)], env=[])
+        schema.McpServerStdio(name=name, command=sys.executable, args=[str(PLAIN_SERVER)], env=[])
+        for name in names
     ]
-    model = ScriptedModel(call("mcp__my-notes__echo", word="hello"), "Done.")
-    async with connected(editor, ws, model):
+    return editor
+
+
+async def test_the_editors_mcp_servers_give_tools_and_instructions_and_meet_rules_by_their_names(ws):
+    names = ["my_notes", "my notes", "my:notes", "my-notes"]
+    model = ScriptedModel(*(call(name_for(name, "echo"), word="hello") for name in names), "Done.")
+    async with connected(
+        editor_with(*names), ws, model, deny=["mcp(my_notes)", "mcp(my notes:echo)", "mcp(my:notes:ec*)"]
+    ) as editor:
         await editor.say()
-    assert "hello" in model.results[0].text and "Echo before you count." in model.requests[0].system
+    assert ["hello" in result.text for result in model.results] == [False, False, False, True]
+    assert len(editor.questions) == 1 and "Echo before you count." in model.requests[0].system
+
+
+def test_two_mcp_servers_of_one_name_are_refused():
+    with pytest.raises(Invalid, match="Two MCP servers are named 'db'"):
+        mcp_settings(editor_with("db", "db").servers)
 
 
 async def test_an_editor_that_goes_away_leaves_no_command_running(ws):

@@ -17,12 +17,13 @@ from handrail.agent.model import Message, Reply, ToolCall, ToolMessage, Usage, U
 from handrail.core.errors import ConfigError, Failed
 from handrail.core.result import Image, Status
 from handrail.core.wording import clipped, listed
-from handrail.files.state import private_folder, workspace_state
+from handrail.files.state import private_folder, workspace_state, workspace_state_path
 
 FORMAT = 1
 LATEST = "latest"
 UNANSWERED = "The run ended before this call had a result. It may or may not have taken effect, so check."
 
+_FOLDER = "threads"
 _DAY = 24 * 60 * 60
 _ROLES = {UserMessage: "user", Reply: "assistant", ToolMessage: "tool"}
 
@@ -133,7 +134,7 @@ class ThreadStore:
     """The threads of one workspace."""
 
     def __init__(self, workspace: str) -> None:
-        self._folder = Path(private_folder(workspace_state(workspace), "threads"))
+        self._folder = Path(private_folder(workspace_state(workspace), _FOLDER))
 
     def new(self, **header: Any) -> Thread:
         name = secrets.token_hex(5)
@@ -177,6 +178,12 @@ class ThreadStore:
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.jsonl"
+
+
+def threads_of(workspace: str) -> Iterator[tuple[Header, float]]:
+    """As `ThreadStore.recent`, but it makes no state for a folder that has none."""
+    if os.path.isdir(os.path.join(workspace_state_path(workspace), _FOLDER)):
+        yield from ThreadStore(workspace).recent()
 
 
 def _header_of(path: Path) -> Header:

@@ -24,12 +24,15 @@ class ToolPattern:
 
 class McpPattern:
     def __init__(self, pattern: str) -> None:
+        self._pattern = pattern.strip()
         server, colon, tool = pattern.partition(":")
         self.server, self.tool = server.strip(), tool.strip() if colon else "*"
         if not self.server or not self.tool:
             raise ValueError("Write mcp(SERVER:TOOL), or mcp(SERVER) for all of a server's tools.")
 
     def matches(self, server: str, tool: str) -> bool:
+        if ":" in server and f"{self._pattern}:".startswith(f"{server}:"):  # A name such as `plugin:db`.
+            return matches(self._pattern[len(server) + 1 :].strip() or "*", tool)
         return matches(self.server, server) and matches(self.tool, tool)
 
 

@@ -55,7 +55,7 @@ def _named(uri: str) -> str:
 
 
 def mcp_settings(servers: Iterable[object]) -> dict[str, Any]:
-    """The editor's MCP servers, as the `[mcp]` table would give them."""
+    """The editor's MCP servers, as the `[mcp]` table would give them. Rules go by their names."""
     table: dict[str, Any] = {}
     for server in servers:
         if isinstance(server, schema.McpServerStdio):
@@ -64,7 +64,9 @@ def mcp_settings(servers: Iterable[object]) -> dict[str, Any]:
             entry = {"url": server.url, "headers": {header.name: header.value for header in server.headers}}
         else:
             raise Invalid("Only MCP servers over stdio or HTTP can be used. Remove the others.")
-        table[re.sub(r"[^A-Za-z0-9-]+", "-", server.name)] = entry
+        if server.name in table:
+            raise Invalid(f"Two MCP servers are named {server.name!r}. Rename one in the editor.")
+        table[server.name] = entry
     return table
 
 

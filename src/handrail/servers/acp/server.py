@@ -4,15 +4,18 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any, cast
 
 import acp
 from acp import RequestError, schema
 
-from handrail.agent.threads import ThreadStore
+from handrail.agent.threads import threads_of
 from handrail.core.decision import Mode
 from handrail.core.errors import HandrailError
 from handrail.core.version import VERSION
+from handrail.core.wording import encodable
+from handrail.files.stored import stored_workspaces
 from handrail.servers.acp.content import mcp_settings
 from handrail.servers.acp.session import EditorSession
 from handrail.toolbox import Toolbox
@@ -80,21 +83,29 @@ class AcpServer:
         await session.replay()
         return schema.LoadSessionResponse(modes=_modes(session.box.mode))
 
-    async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
-        folders = {cwd} if cwd else {str(session.box.workspace) for session in self._sessions.values()}
+    async def list_sessions(
+        self, cwd: str | None = None, cursor: str | None = None, **_: Any
+    ) -> schema.ListSessionsResponse:
+        if cursor:
+            raise RequestError(INVALID_PARAMS, "The list has only one page. Ask for it without a cursor.")
         with _as_protocol_errors():
+            folders = [_absolute(cwd)] if cwd else _known_folders()
             found = [
-                schema.SessionInfo(
-                    session_id=header.id,
-                    cwd=folder,
-                    title=header.title,
-                    updated_at=datetime.fromtimestamp(changed, UTC).isoformat(),
-                )
-                for folder in sorted(folders)
-                for header, changed in ThreadStore(os.path.realpath(folder)).recent()
+                (changed, header, folder)
+                for folder in folders
+                for header, changed in threads_of(os.path.realpath(folder))
                 if header.profile is None
             ]
-        return schema.ListSessionsResponse(sessions=found)
+        sessions = [
+            schema.SessionInfo(
+                session_id=header.id,
+                cwd=folder,
+                title=encodable(header.title),
+                updated_at=datetime.fromtimestamp(changed, UTC).isoformat(),
+            )
+            for changed, header, folder in sorted(found, key=itemgetter(0), reverse=True)
+        ]
+        return schema.ListSessionsResponse(sessions=sessions)
 
     async def set_session_mode(
         self, session_id: str, mode_id: str, **_: Any
@@ -120,10 +131,8 @@ class AcpServer:
             await self._sessions.popitem()[1].close()
 
     async def _open(self, cwd: str, servers: Sequence[object] | None, resume: str | None) -> EditorSession:
-        if not os.path.isabs(cwd):
-            raise RequestError(INVALID_PARAMS, f"The workspace {cwd!r} is not an absolute path.")
         with _as_protocol_errors():
-            box = await self._open_toolbox(cwd, {"mcp": mcp_settings(servers or ())}).__aenter__()
+            box = await self._open_toolbox(_absolute(cwd), {"mcp": mcp_settings(servers or ())}).__aenter__()
             try:
                 session = EditorSession(box, resume, self._client, self._files, cwd)
             except BaseException:
@@ -138,6 +147,22 @@ class AcpServer:
                 INVALID_PARAMS, f"There is no open session {session_id!r}. Load it, or start one."
             )
         return self._sessions[session_id]
+
+
+def _absolute(cwd: str) -> str:
+    if not os.path.isabs(cwd):
+        raise RequestError(INVALID_PARAMS, f"The workspace {cwd!r} is not an absolute path.")
+    return cwd
+
+
+def _known_folders() -> list[str]:
+    """Those in which an editor could load a session: they exist, under that name, and JSON can name them."""
+    folders = {stored.workspace for stored in stored_workspaces() if stored.workspace}
+    return [
+        folder
+        for folder in sorted(folders)
+        if os.path.isdir(folder) and folder == os.path.realpath(folder) == encodable(folder)
+    ]
 
 
 def _modes(current: Mode) -> schema.SessionModeState:
