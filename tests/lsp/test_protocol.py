@@ -99,6 +99,5 @@ def test_an_edit_of_a_whole_line_keeps_stray_bytes_or_is_refused():
     ],
 )
 def test_which_servers_get_a_python_file(installed, configured, chosen):
-    assert (
-        Choices(configured, lambda name: name if name in installed else None).for_extension(".py") == chosen
-    )
+    choices = Choices(configured, lambda known: known.program if known.program in installed else None)
+    assert list(choices.for_extension(".py")) == chosen

@@ -84,7 +84,7 @@ async def test_checking_a_rename_starts_nothing_and_judges_each_file_with_the_na
         for path, verdict in (("a.x", "allow"), ("b.x", "deny")):
             action = {"path": path, "line": 1, "title": "Resolved"}
             assert (await box.check("apply_code_action", action)).verdict == verdict
-        assert "fake has not started." in (await box.describe())["language_servers"]
+        assert "fake starts when needed, for .x." in (await box.describe())["language_servers"]
 
 
 async def test_an_untrusted_project_adds_no_server(base, ws):

@@ -39,7 +39,7 @@ class ServedCode:
     async def diagnostics(self, target: Target) -> Result:
         found = self._view.stat(target)
         is_folder = bool(found and stat.S_ISDIR(found.st_mode))
-        lifecycles = await self._lifecycles_under(target) if is_folder else self._lifecycles_for(target)
+        lifecycles = await self._lifecycles_under(target) if is_folder else await self._lifecycles_for(target)
         paths, folder = ([], target.path) if is_folder else ([target.path], "")
         settings = self._pool.settings
 
@@ -73,9 +73,10 @@ class ServedCode:
 
     async def naming(self, spot: Spot) -> list[Target]:
         project = self._pool.project
-        extensions = {
-            each for lifecycle in self._lifecycles_for(spot.target) for each in lifecycle.spec.extensions
-        }
+        self._check_file(spot.target)
+        extensions = {each for spec in self._pool.expected_for(spot.target.path) for each in spec.extensions}
+        if not extensions:
+            raise self._unserved(spot.target)
         await project.refresh()
 
         def search() -> list[Target]:
@@ -109,11 +110,13 @@ class ServedCode:
 
     async def restart(self, name: str | None) -> Result:
         pool = self._pool
-        pool.look_again()
+        await pool.look_again()
         if name and name not in pool.servers and name not in pool.choices.configured:
             used = f"In use: {listed(list(pool.servers))}." if pool.servers else "None has started yet."
             raise Invalid(f"No language server named `{name}` is in use. {used}")
-        lifecycles = [pool.named(name)] if name else list(pool.servers.values())
+        if name in pool.choices.configured:
+            pool.named(name, pool.choices.configured[name])
+        lifecycles = [pool.servers[name]] if name else list(pool.servers.values())
 
         async def restart(lifecycle: ServerLifecycle) -> Result:
             await lifecycle.stop()
@@ -128,7 +131,14 @@ class ServedCode:
         text = "\n".join(lines) or "No language server has started yet. One starts when a file needs it."
         return Result(text, status=Status.OK if all(result.ok for result in results) else Status.FAILED)
 
-    def _lifecycles_for(self, target: Target) -> list[ServerLifecycle]:
+    async def _lifecycles_for(self, target: Target) -> list[ServerLifecycle]:
+        self._check_file(target)
+        await self._pool.insist_on([extension_of(target.path)])
+        if lifecycles := self._pool.serving(target.path):
+            return lifecycles
+        raise self._unserved(target)
+
+    def _check_file(self, target: Target) -> None:
         found = self._view.stat(target)
         if found is None:
             raise self._view.missing(target)
@@ -136,22 +146,25 @@ class ServedCode:
             raise Invalid(f"{target.shown} is a folder. Name a file.")
         if not is_visible(self._view, target.named):
             raise Failed(f"{target.shown} is withheld from language servers by the rules on reading.")
-        if lifecycles := self._pool.serving(target.path):
-            return lifecycles
+
+    def _unserved(self, target: Target) -> HandrailError:
         if objection := self._pool.objection_for(target.path):
-            raise Denied(objection)
+            return Denied(objection)
         advice = self._pool.choices.advice(extension_of(target.path))
-        raise Failed(f"There is no language server for {target.shown}, so its problems are unknown. {advice}")
+        return Failed(
+            f"There is no language server for {target.shown}, so its problems are unknown. {advice}"
+        )
 
     async def _lifecycles_under(self, folder: Target) -> list[ServerLifecycle]:
         pool = self._pool
         await pool.project.refresh()
-        lifecycles = {
-            lifecycle.name: lifecycle
+        extensions = [
+            extension
             for extension in sorted(pool.choices.extensions)
             if any(is_within(path, folder.path) for path in pool.project.files([extension]))
-            for lifecycle in pool.serving(extension)
-        }
+        ]
+        await pool.insist_on(extensions)
+        lifecycles = {lifecycle.name: lifecycle for each in extensions for lifecycle in pool.serving(each)}
         if not lifecycles:
             raise Failed(f"No language server covers a file in {folder.shown}. Name a file to learn why.")
         return list(lifecycles.values())
@@ -170,7 +183,7 @@ class ServedCode:
             ) from None
 
     async def _offering(self, method: str, target: Target) -> ServerLifecycle:
-        lifecycles = self._lifecycles_for(target)
+        lifecycles = await self._lifecycles_for(target)
         problem: HandrailError | None = None
         for patience in (0, _REGISTERING_SECONDS):
             for lifecycle in lifecycles:
@@ -194,7 +207,7 @@ class ServedCode:
         """One server's failure is told only if the others have nothing."""
         found: list[tuple[ServerLifecycle, Json]] = []
         problem: HandrailError | None = None
-        for lifecycle in self._lifecycles_for(lines.target):
+        for lifecycle in await self._lifecycles_for(lines.target):
             try:
                 async with self._using(lifecycle) as server:
                     found += ((lifecycle, action) for action in await actions_at(server, lines))

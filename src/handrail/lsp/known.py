@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from handrail.core.settings import LspServerSettings as Spec
@@ -12,21 +12,54 @@ _SCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 TRANSLATION_UNITS = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm")
 _BEYOND_C = (".cc", ".cpp", ".cxx", ".m", ".mm", ".hh", ".hpp", ".hxx")
 
-KNOWN = {
-    "ty": Spec(("ty", "server"), _PYTHON, options={"diagnosticMode": "workspace"}),
-    "basedpyright": Spec(("basedpyright-langserver", "--stdio"), _PYTHON),
-    "pyright": Spec(("pyright-langserver", "--stdio"), _PYTHON),
-    "ruff": Spec(("ruff", "server"), _PYTHON),
-    "typescript": Spec(
-        ("typescript-language-server", "--stdio"),
-        _SCRIPT,
-        # Its second process answers from one file alone while the project loads, so a rename would miss some.
-        options={"disableAutomaticTypingAcquisition": True, "tsserver": {"useSyntaxServer": "never"}},
+
+@dataclass(frozen=True)
+class Known:
+    name: str
+    spec: Spec
+    version: str | None = None
+    """Set where a program of this name may be no server: a pattern for what its `--version` has to print."""
+    in_project: str = ""
+    """Where a project keeps its own copy, which counts instead of any on PATH."""
+    to_install: str = ""
+
+    @property
+    def program(self) -> str:
+        return self.spec.command[0]
+
+
+KNOWN = (
+    Known("ty", Spec(("ty", "server"), _PYTHON, options={"diagnosticMode": "workspace"})),
+    Known("basedpyright", Spec(("basedpyright-langserver", "--stdio"), _PYTHON)),
+    Known("pyright", Spec(("pyright-langserver", "--stdio"), _PYTHON)),
+    Known("ruff", Spec(("ruff", "server"), _PYTHON)),
+    # From version 7 the compiler is the server, and has no tsserver.js for the next one to drive.
+    Known(
+        "typescript",
+        Spec(("tsc", "--lsp", "--stdio"), _SCRIPT),
+        version=r"Version ([7-9]|[1-9][0-9]+)\.",
+        in_project="node_modules/.bin/tsc",
+        to_install="TypeScript 7",
     ),
-    "gopls": Spec(("gopls",), (".go",), options={"diagnosticsDelay": "0s"}),
-    "rust-analyzer": Spec(("rust-analyzer",), (".rs",), options={"checkOnSave": False}),
-    "clangd": Spec(("clangd", "--log=error"), (".c", ".h", *_BEYOND_C)),
-}
+    Known(
+        "typescript",
+        Spec(
+            ("typescript-language-server", "--stdio"),
+            _SCRIPT,
+            # Its second process answers from one file while the project loads, so a rename would miss some.
+            options={"disableAutomaticTypingAcquisition": True, "tsserver": {"useSyntaxServer": "never"}},
+        ),
+    ),
+    Known("gopls", Spec(("gopls",), (".go",), options={"diagnosticsDelay": "0s"})),
+    # rustup puts a stub of this name on PATH, whether or not the project's toolchain has the component.
+    Known(
+        "rust-analyzer",
+        Spec(("rust-analyzer",), (".rs",), options={"checkOnSave": False}),
+        version="",
+        to_install="rust-analyzer (`rustup component add rust-analyzer`)",
+    ),
+    Known("clangd", Spec(("clangd", "--log=error"), (".c", ".h", *_BEYOND_C))),
+)
 """Of those for one extension, the first that is installed is used, and the linters beside it."""
 
 _LINTERS = ("ruff",)
@@ -67,27 +100,31 @@ def options_for(spec: Spec, files: Callable[[Collection[str]], list[str]]) -> di
 
 
 class Choices:
-    def __init__(self, configured: Mapping[str, Spec], find: Callable[[str], str | None]) -> None:
+    def __init__(self, configured: Mapping[str, Spec], find: Callable[[Known], str | None]) -> None:
         self._find = find
         self.configured = {name: _completed(spec) for name, spec in configured.items() if spec.enabled}
-        self._known = {name: spec for name, spec in KNOWN.items() if name not in configured}
-        self.specs = self.configured | self._known
-        self.extensions = {extension for spec in self.specs.values() for extension in spec.extensions}
+        self._known = [known for known in KNOWN if known.name not in configured]
+        specs = (*self.configured.values(), *(known.spec for known in self._known))
+        self.extensions = {extension for spec in specs for extension in spec.extensions}
 
-    def for_extension(self, extension: str) -> list[str]:
+    def candidates(self, extension: str) -> list[Known]:
         """The config has the last word on the extensions that it names."""
-        if named := [name for name, spec in self.configured.items() if extension in spec.extensions]:
-            return named
+        if any(extension in spec.extensions for spec in self.configured.values()):
+            return []
+        return [known for known in self._known if extension in known.spec.extensions]
+
+    def for_extension(self, extension: str) -> dict[str, Spec]:
         installed = [
-            name
-            for name, spec in self._known.items()
-            if extension in spec.extensions and self._find(spec.command[0])
+            (known.name, replace(known.spec, command=(path, *known.spec.command[1:])))
+            for known in self.candidates(extension)
+            if (path := self._find(known))
         ]
-        main = [name for name in installed if name not in _LINTERS]
-        return main[:1] + [name for name in installed if name in _LINTERS]
+        main = [each for each in installed if each[0] not in _LINTERS]
+        named = {name: spec for name, spec in self.configured.items() if extension in spec.extensions}
+        return named or dict(main[:1] + [each for each in installed if each[0] in _LINTERS])
 
     def advice(self, extension: str) -> str:
-        programs = [spec.command[0] for spec in self._known.values() if extension in spec.extensions]
+        programs = [known.to_install or known.program for known in self.candidates(extension)]
         install = f"Install {' or '.join(programs)}, or name" if programs else "Name"
         return f"{install} one under [lsp.NAME] in the config."
 
@@ -95,6 +132,6 @@ class Choices:
 def _completed(spec: Spec) -> Spec:
     """A known program keeps its defaults, whatever the entry is called and however it is launched."""
     words = {os.path.basename(word) for word in spec.command}
-    known = next((known for known in KNOWN.values() if known.command[0] in words), Spec())
+    known = next((known.spec for known in KNOWN if known.program in words), Spec())
     extensions = tuple(map(extension_of, spec.extensions)) or known.extensions
     return replace(spec, extensions=extensions, options={**known.options, **spec.options})

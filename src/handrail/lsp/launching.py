@@ -1,7 +1,7 @@
 """Starts a server's process: read-only, offline, and with its caches in the private /tmp."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from handrail.core.decision import Confinement
@@ -19,8 +19,8 @@ class LanguageServerLauncher:
     programs: Programs
     view: WorkspaceView
     installations: Installations
-    tmp: Callable[[], str]
-    """Gives the private /tmp, as the sandbox names it."""
+    environment: Callable[[], Mapping[str, str]]
+    """Gives the variables that commands get."""
     objection: Callable[[str], str]
     """Why the server of this name may not run now. Empty if it may."""
 
@@ -32,9 +32,30 @@ class LanguageServerLauncher:
                 f"{name} cannot start: there is no {program}. Install it, or mend lsp.{name}.command."
             )
         command = [found, *arguments]
-        env = {variable: f"{self.tmp()}/.language-servers{folder}" for variable, folder in _CACHES.items()}
-        confinement = Confinement(read_only=True, widen=self.installations.access_for(command, spec.read))
         try:
-            return await self.programs.start(command, env=env | dict(spec.env), confinement=confinement)
+            return await self.programs.start(
+                command,
+                env=self._variables() | dict(spec.env),
+                confinement=self._confinement(command, spec.read),
+            )
         except OSError as error:
             raise Failed(f"{name} cannot start: {error}. Mend lsp.{name}.command.") from None
+
+    async def version_of(self, program: str, seconds: float) -> str | None:
+        """What it prints for `--version`, confined as a server is. None if it fails."""
+        command = [program, "--version"]
+        try:
+            done = await self.programs.run(
+                command, env=self._variables(), confinement=self._confinement(command, ()), timeout=seconds
+            )
+        except OSError:
+            return None
+        return None if done.code or done.timed_out else done.stdout.decode(errors="replace")
+
+    def _variables(self) -> dict[str, str]:
+        tmp = self.environment()["TMPDIR"]
+        caches = {variable: f"{tmp}/.language-servers{folder}" for variable, folder in _CACHES.items()}
+        return caches | {"RUSTUP_AUTO_INSTALL": "0"}  # It would fetch whatever toolchain the project names.
+
+    def _confinement(self, command: Sequence[str], read: Sequence[str]) -> Confinement:
+        return Confinement(read_only=True, widen=self.installations.access_for(command, read))

@@ -4,7 +4,6 @@ import asyncio
 import os
 import time
 from collections.abc import Iterator
-from functools import cache
 
 from handrail.core.changes import ChangeSet, Copy, Link, MakeFolder, Move, Put, PutFrom, Remove, effects_of
 from handrail.core.effects import Write
@@ -19,7 +18,7 @@ from handrail.lsp.project import Inbox
 from handrail.lsp.report import AFTER_A_CHANGE, DiagnosticsReport
 
 _SHARE_BEFORE = 0.35
-"""The part of the wait that may go to learning what was wrong already."""
+"""The part of the wait that may go to finding servers, and again to learning what was wrong already."""
 _SHARE_OF_CHECKS = 0.97
 """The rest of the wait is for writing the report."""
 
@@ -40,12 +39,15 @@ class ChangeReviewer:
     async def before_change(self, changes: ChangeSet) -> None:
         of_trees = any(isinstance(change, Remove | Move | Copy) and change.contents for change in changes)
         paths: dict[ServerLifecycle, list[str]] = {}
-        serving = cache(self._pool.serving)
-        for path in await offload(lambda: self._code_in(changes), slow=of_trees):
-            for lifecycle in serving(extension_of(path)):
+        code = await offload(lambda: self._code_in(changes), slow=of_trees)
+        began = time.monotonic()
+        settled = await self._pool.look_for(map(extension_of, code), self._pool.settings.wait * _SHARE_BEFORE)
+        serving = {extension: self._pool.serving(extension) for extension in settled}
+        for path in code:
+            for lifecycle in serving.get(extension_of(path), ()):
                 paths.setdefault(lifecycle, []).append(path)
         if paths:
-            await self._begin(paths, changes)
+            await self._begin(paths, changes, self._pool.settings.wait - (time.monotonic() - began))
             self._begun = changes
 
     async def after_change(self, changes: ChangeSet) -> str:
@@ -62,8 +64,8 @@ class ChangeReviewer:
                 files.setdefault(path, []).append(lifecycle.name)
         return DiagnosticsReport(project, self._findings, before).on_files(files, AFTER_A_CHANGE).text
 
-    async def _begin(self, paths: dict[ServerLifecycle, list[str]], changes: ChangeSet) -> None:
-        began, wait = time.monotonic(), self._pool.settings.wait
+    async def _begin(self, paths: dict[ServerLifecycle, list[str]], changes: ChangeSet, wait: float) -> None:
+        began = time.monotonic()
         since, self._since = self._since, None
         if since:
             await self._pool.project.refresh()

@@ -28,7 +28,7 @@ def language_servers(
         programs,
         view,
         installations,
-        lambda: runner.environment["TMPDIR"],
+        lambda: runner.environment,
         lambda name: policy.facts.settle(lambda facts: objection_to_server(policy.current, facts, name)),
     )
     pool = Pool(settings, launcher, watcher)
