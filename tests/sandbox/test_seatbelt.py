@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from handrail.core.paths import is_within
 from handrail.core.ports.sandbox import Masks
 from handrail.sandbox.backends.seatbelt import write_profile
@@ -33,6 +35,8 @@ def matches(condition, subject):
         return all(matches(part, subject) for part in parts)
     if kind == "require-not":
         return not matches(parts[0], subject)
+    if kind == "sysctl-name-prefix":
+        return subject.startswith(parts[0])
     return is_within(subject, parts[0]) if kind == "subpath" else parts[-1] == subject
 
 
@@ -88,6 +92,40 @@ def test_a_profile_says_what_the_spec_says(spec_for, base, outside):
         widened, "file-read-data", ws / "sub/.env"
     )
     assert not any(allows(widened, "file-write-data", ws / name) for name in ("sub/.env", ".state/grants"))
+
+
+def test_the_machine_can_be_asked_about_but_other_processes_cannot(spec_for):
+    profile = write_profile(Layout(spec_for(), Profile()), Masks(), [3128])
+    told = ["hw.ncpu", "hw.optional.arm64", "kern.osrelease", "kern.argmax", "sysctl.proc_translated"]
+    kept = ["kern.procargs", "kern.procargs2", "kern.proc.all", "kern.proc.pid.1", "net.inet.tcp.pcblist"]
+    assert [name for name in told + kept if allows(profile, "sysctl-read", name)] == told
+    assert [allows(profile, "process-info-pidinfo", whose) for whose in ("same-sandbox", "others")] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_certificates_can_be_checked_only_where_there_is_a_network(spec_for, read_only):
+    profile = write_profile(Layout(spec_for(), Profile(read_only=read_only)), Masks(), [3128])
+    assert allows(profile, "mach-lookup", "com.apple.trustd.agent") is not read_only
+    assert not allows(profile, "mach-lookup", "com.apple.SecurityServer")
+
+
+@pytest.mark.parametrize("listing", ["", "os.listdir = lambda path: os.stat('')"], ids=["listed", "unlisted"])
+@pytest.mark.parametrize("limit", [2**63 - 1, -1])
+def test_descriptors_are_closed_where_open_files_have_no_limit(limit, listing):
+    code = f"""
+import os, sys
+sys.platform, os.sysconf, listdir = "darwin", lambda name: {limit}, os.listdir
+from handrail.sandbox.supervisor import wire
+for fd in (20, 21, 200):
+    os.dup2(1, fd)
+{listing}
+wire.close_from(21)
+print(*(fd for fd in listdir("/dev/fd") if int(fd) >= 20))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "20\n"
 
 
 def test_its_path_loads_nothing_that_only_linux_has():

@@ -13,6 +13,8 @@ OF_SEATBELT = (
     "Commands cannot connect to their own servers unless a rule such as net(localhost:3000) opens the port.",
     "There is no private /tmp: only programs that heed TMPDIR can make temporary files.",
     "Commands can see other processes' shared memory and your terminals, and can signal their spawner.",
+    "The system's certificate checker, trustd, fetches addresses that a certificate names, past the proxy. "
+    "A command that is not read-only can send data out that way.",
     "A process that leaves its process group is not ended with its command.",
     "Processes and memory are not capped.",
 )

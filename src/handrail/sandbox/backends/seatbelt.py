@@ -14,8 +14,9 @@ SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 _BASE = r"""(version 1)
 (deny default)
 (allow process-exec process-fork)
+(deny process-info*)
 (allow signal process-info* (target same-sandbox))
-(allow sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty)
+(allow ipc-posix-sem ipc-posix-shm pseudo-tty)
 (allow file-read-metadata)
 (allow file-read* (literal "/") (subpath "/System/Library") (subpath "/System/Cryptexes"))
 (allow file-read* (subpath "/System/Volumes/Preboot/Cryptexes") (subpath "/private/var/db/timezone"))
@@ -25,6 +26,15 @@ _BASE = r"""(version 1)
 (allow file-read* file-write-data file-ioctl (regex #"^/dev/ttys[0-9]+$"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow mach-lookup (global-name "com.apple.system.notification_center"))"""
+
+# Facts about the machine. Not among them: `kern.procargs2`, which gives the arguments and variables of the
+# user's other processes, `kern.proc`, which lists those, and `net`.
+_SYSCTL_FAMILIES = ("hw.", "machdep.cpu.", "kern.os", "sysctl.")
+_SYSCTLS = (
+    "kern.argmax", "kern.boottime", "kern.hostname", "kern.ipc.somaxconn", "kern.maxfiles",
+    "kern.maxfilesperproc", "kern.maxproc", "kern.maxprocperuid", "kern.ngroups", "kern.secure_kernel",
+    "kern.usrstack64", "kern.version", "vm.loadavg", "vm.pagesize",
+)  # fmt: skip
 
 
 class Seatbelt(Driver):
@@ -49,6 +59,8 @@ def write_profile(layout: Layout, masks: Masks, ports: Sequence[int]) -> str:
     """The last rule that matches decides, so grants come before masks, and outer masks before inner."""
     lines = [
         _BASE,
+        *_rule("allow sysctl-read", "sysctl-name-prefix", _SYSCTL_FAMILIES),
+        *_rule("allow sysctl-read", "sysctl-name", _SYSCTLS),
         *_rule("allow file-read* file-write-data file-ioctl", "literal", DEVICES),
         *_rule("allow file-read*", "subpath", (*layout.readable, *layout.writable)),
         *_rule("allow file-write*", "subpath", layout.writable),
@@ -63,6 +75,8 @@ def write_profile(layout: Layout, masks: Masks, ports: Sequence[int]) -> str:
 def _network(layout: Layout, ports: Sequence[int]) -> Iterator[str]:
     if layout.profile.offline:
         return
+    # Go, pip and whatever else uses the system's TLS have it check each certificate. The keychain stays shut.
+    yield '(allow mach-lookup (global-name "com.apple.trustd.agent"))'
     yield '(allow network-bind network-inbound (local ip "localhost:*"))'
     for port in (*ports, *layout.spec.host_ports):
         yield f'(allow network-outbound (remote tcp "localhost:{port:d}"))'

@@ -18,6 +18,7 @@ LIFELINE_FD = 4
 """Becomes readable when the process that started this one has gone."""
 
 _INT = 4
+_MOST_FDS = 2**31 - 1 if sys.platform == "linux" else 2**20
 _ROOM_FOR_FDS = _socket.CMSG_SPACE(16 * _INT)
 _CLOSE_ON_EXEC = getattr(_socket, "MSG_CMSG_CLOEXEC", 0)
 _NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
@@ -81,4 +82,13 @@ def close_others(kept: Sequence[int]) -> None:
 
 
 def close_from(first: int) -> None:
-    os.closerange(first, max(os.sysconf("SC_OPEN_MAX"), 1024))
+    os.closerange(first, _past_last_fd())
+
+
+def _past_last_fd() -> int:
+    """The limit on open files is a poor guide: macOS may give 2**63 - 1, and closes each number by itself."""
+    try:
+        past = max(map(int, os.listdir("/proc/self/fd" if sys.platform == "linux" else "/dev/fd"))) + 1
+    except (OSError, ValueError):
+        past = min(os.sysconf("SC_OPEN_MAX"), _MOST_FDS)
+    return max(past, 1024)
