@@ -157,3 +157,20 @@ async def test_a_password_that_is_a_common_word_breaks_no_tool(ws):
         given = {"content": [{"type": "text", "text": "a reply"}], "structuredContent": {"data": "reply"}}
         result = await box.call("mcp__s__reply", {"json": json.dumps(given)})
     assert (result.text, result.data["structured"]) == ("a [masked]", {"data": "[masked]"})
+
+
+async def test_a_server_is_told_the_workspace(ws, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", "/another/project")
+    shutil.copy(PLAIN_SERVER, ws / "server.py")
+    command = [sys.executable, "${CLAUDE_PROJECT_DIR}/server.py", "${CLAUDE_PROJECT_DIR:-.}/data"]
+    async with box_with(ws, {"s": {"command": command}}, mode="accept_edits") as box:
+        seen = json.loads((await box.call("mcp__s__describe")).text)
+        assert (seen["env"]["CLAUDE_PROJECT_DIR"], seen["argv"]) == (str(ws), [f"{ws}/data"])
+        assert (await box.call("delete", {"path": "server.py"})).status == "denied"
+
+
+async def test_a_deny_rule_may_spell_a_server_as_claude_code_does(ws):
+    rules = {"allow": ["mcp(my_notes:count)"], "deny": ["mcp(my_notes:echo)"]}
+    async with box_with(ws, {"my.notes": plain()}, **rules) as box:
+        assert "mcp(my_notes:echo)" in (await box.call(name_for("my.notes", "echo"))).text
+        assert (await box.call(name_for("my.notes", "count"))).status == "denied"

@@ -14,12 +14,16 @@ from handrail.core.wording import visible
 def import_(options: Options, file: str) -> None:
     """Print the config for a Claude Code settings.json or .mcp.json.
 
-    What could not be carried over is listed on stderr. No file is changed.
+    What is left out, or works otherwise here, is listed on stderr. No file is changed.
     """
     imported = import_file(file)
     # As bytes, because TOML is UTF-8 whatever the locale.
     click.echo(to_toml(imported.table).encode(), nl=False)
-    if imported.left_out:
-        click.echo("Not carried over:", err=True)
-    for line in imported.left_out:
-        click.echo(f"  {visible(line)}", err=True)
+    lists = {"Not carried over:": imported.left_out, "Carried over, with a difference:": imported.differences}
+    for heading, lines in lists.items():
+        if lines:
+            click.echo("\n  ".join((heading, *map(_on_one_line, lines))), err=True)
+
+
+def _on_one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")

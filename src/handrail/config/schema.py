@@ -15,6 +15,7 @@ from handrail.core.decision import Verdict
 from handrail.core.errors import ConfigError
 from handrail.core.settings import RuleText, SecretSettings, Settings, Text
 from handrail.core.wording import clipped, visible
+from handrail.policy.claude.conditions import Condition
 from handrail.policy.patterns.hosts import LOOPBACK, named_hosts
 from handrail.policy.rules import parse_rule
 
@@ -50,10 +51,23 @@ def overlay(settings: Settings, table: Mapping[str, Any], source: str) -> Settin
     )
     for rule in rules:
         parse_rule(rule.verdict, rule.text, source)
+    for hook in given.hooks:
+        _check_condition(hook.when, source)
     for name, secret in given.secrets.items():
         _check_secret(name, secret, source)
     changes = {key: _merged(settings, given, key, table[key]) for key in table.keys() - {"rules", "hooks"}}
     return replace(settings, **changes, rules=settings.rules + rules, hooks=settings.hooks + given.hooks)
+
+
+def _check_condition(text: str | None, source: str) -> None:
+    try:
+        if text is not None:
+            Condition(text)
+    except ValueError as error:
+        raise ConfigError(
+            f"In {source}, a hook's `when`, {clipped(text or '', 200)!r}, cannot be used: {error}. "
+            "Write one rule, such as Bash(git push *) or Edit(*.ts)."
+        ) from None
 
 
 def _check_secret(name: str, secret: SecretSettings, source: str) -> None:

@@ -23,6 +23,8 @@ class HookInput(NamedTuple):
     """Set for `post_decision`."""
     result: Result | None = None
     """Set for `post_tool`."""
+    mcp_tool: tuple[str, str] | None = None
+    """The real names of the server and its tool, which `tool` may hold only cleaned and cut."""
 
 
 class HookReply(NamedTuple):

@@ -73,15 +73,34 @@ class HookSettings:
     timeout: Timeout = 30
     sandbox: StrictBool = True
     sub_agents: StrictBool = True
-    on_error: Literal["block", "continue"] = "block"
+    on_error: Literal["block", "continue"] | None = None
+    """Unset: as is usual in its dialect."""
     dialect: Literal["handrail", "claude"] = "handrail"
-    """With `claude`, tools and fields have Claude Code's names, `match` is its regular expression, and
-    only exit code 2 blocks."""
+    """With `claude`, tools and fields have Claude Code's names, and `match` is its matcher."""
+    args: tuple[Text, ...] | None = None
+    """If set, `command` is a program, which is started with these arguments and no shell."""
+    when: Text | None = None
+    """Claude Code's `if`: a rule in its syntax, which a call must match as well."""
+
+    @property
+    def runs(self) -> str | tuple[str, ...]:
+        """A line of bash, or a program and its arguments."""
+        return self.command if self.args is None else (self.command, *self.args)
+
+    @property
+    def shown(self) -> str:
+        return " ".join((self.command, *(self.args or ())))
+
+    @property
+    def blocks_on_error(self) -> bool:
+        return self.on_error == "block" if self.on_error else self.dialect != "claude"
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if not self.command.strip():
             raise ValueError("needs a `command` that is not empty.")
+        if self.when is not None and self.dialect != "claude":
+            raise ValueError('has a `when`, which needs `dialect = "claude"`.')
         if self.dialect == "claude" and self.match != "*":
             try:
                 re.compile(self.match)

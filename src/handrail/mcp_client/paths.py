@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from handrail.core.errors import Failed
 from handrail.core.settings import McpServerSettings
-from handrail.mcp_client.variables import expanded
+from handrail.mcp_client.variables import expanded, with_project
 from handrail.protection.code_files import code_files, script_words
 
 
@@ -17,7 +17,7 @@ def server_scripts(
     for server in servers:
         if server.command and not server.sandbox:
             try:
-                filled = expanded(server, variables)
+                filled = expanded(server, with_project(variables, workspace))
             except Failed:
                 continue  # It cannot start either.
             folder = absolute(filled.cwd or ".", workspace)

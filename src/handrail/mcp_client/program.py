@@ -14,6 +14,7 @@ from handrail.core.ports.programs import Child, Programs
 from handrail.core.settings import McpServerSettings
 from handrail.files.trusted import find_trusted, is_out_of_reach, trusted_path
 from handrail.mcp_client.paths import absolute, anchored
+from handrail.mcp_client.variables import PROJECT_VARIABLE
 from handrail.protection.installations import Installations
 
 KEPT_STDERR = 64 * 1024
@@ -75,7 +76,10 @@ class McpLauncher:
         folder = absolute(settings.cwd or ".", self.workspace)
         if not os.path.isdir(folder):
             raise Failed(f"its cwd, {folder}, is not a folder")
-        argv, env = anchored(settings.command, folder), dict(settings.env or {})
+        argv, env = (
+            anchored(settings.command, folder),
+            {PROJECT_VARIABLE: self.workspace, **(settings.env or {})},
+        )
         env[LINEAGE_VARIABLE] = _lineage_with(settings, self.variables)
         if settings.sandbox:
             confinement = Confinement(widen=self.installations.access_for(argv, settings.read))

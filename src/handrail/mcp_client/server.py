@@ -20,7 +20,7 @@ from handrail.core.ports.mcp import GET_PROMPT, READ_RESOURCE, Json, Offer
 from handrail.core.settings import McpServerSettings
 from handrail.core.wording import clipped, count, visible
 from handrail.mcp_client.program import McpLauncher, Program
-from handrail.mcp_client.variables import Secrets, expanded
+from handrail.mcp_client.variables import Secrets, expanded, with_project
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -176,8 +176,9 @@ class ConfiguredServer:
         try:
             if ":" in self.name:
                 raise Failed("no rule could name it, since its name holds a colon. Rename it")
-            settings = expanded(self._settings, self._launcher.variables)
-            self._secrets = Secrets(self._settings, self._launcher.variables)
+            variables = with_project(self._launcher.variables, self._launcher.workspace)
+            settings = expanded(self._settings, variables)
+            self._secrets = Secrets(self._settings, variables)
             program = await self._launcher.start(settings) if settings.command else None
             await asyncio.to_thread(import_module, "handrail.mcp_client.connection")
             await self._converse(settings, program)

@@ -15,11 +15,18 @@ from handrail.secrets.signs import names_a_secret
 
 SHORTEST_SUSPECT = 8
 """A variable's value of this length is masked whatever its name, unless it is a path."""
+PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
+"""Servers that are written for Claude Code find the project by it."""
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _LIST_STRUCTURE = ("name", "type", "required", "$ref", "pattern")
 _REPLY_STRUCTURE = ("type", "role", "data", "blob")
 _HARMLESS_VARIABLES = ("USER", "LOGNAME", "LANG", "TZ")
+
+
+def with_project(variables: Mapping[str, str], workspace: str) -> dict[str, str]:
+    """An inherited value would be that of another project."""
+    return {**variables, PROJECT_VARIABLE: workspace}
 
 
 def expanded(settings: McpServerSettings, variables: Mapping[str, str]) -> McpServerSettings:

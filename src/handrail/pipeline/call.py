@@ -134,5 +134,6 @@ class Call:
             self.id,
             agent.turn_id,
             agent.depth,
+            mcp_tool=(self.tool.server, self.tool.real_name) if self.tool.server else None,
             **more,
         )

@@ -34,7 +34,7 @@ class SessionFacts:
             "workspace": policy.places.workspace,
             "mode": policy.mode.value,
             "rules": [masked(f"{rule.verdict} {rule} (from {rule.source})") for rule in policy.rules],
-            "hooks": [masked(f"{h.event} on {h.match}: {h.command}") for h in policy.settings.hooks],
+            "hooks": [masked(f"{h.event} on {h.match}: {h.shown}") for h in policy.settings.hooks],
             "sandbox": runner.backend.name,
             "unenforced": runner.unenforced(),
             **{name: [masked(line) for line in report()] for name, report in self._reports.items()},

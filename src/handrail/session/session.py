@@ -77,6 +77,7 @@ from handrail.session.mcp_servers import McpServers
 from handrail.session.recent_log import RecentLog
 from handrail.session.tools import tools_of_session
 from handrail.session.workspace import OpenWorkspace
+from handrail.tools.files.patch.parsing import parse_patch
 from handrail.tools.session.skill import listing
 from handrail.web.client import WebClient
 
@@ -280,7 +281,7 @@ class Session:
         self._hosts = HostGate(self.policy, self._audit, self.folders.id, lambda: self.new_call(PROXY, {}))
         self.programs = SandboxedPrograms(self.runner, self.workspace)
         self._web = WebClient(settings, self._hosts, self.folders.scratch, environ=variables)
-        self._skills = SkillFolders(self._view, f"{config_folder()}/skills")
+        self._skills = SkillFolders(self._view, f"{config_folder()}/skills", self.folders.id)
         installations = Installations(self._view, self._is_hidden)
         self._code = language_servers(
             self.policy, self.runner, self.programs, self._view, installations, workspace.watcher
@@ -308,7 +309,7 @@ class Session:
         if agents and not classifier and (agents.given_model or settings.agent.classifier_model):
             classifier = ModelClassifier(lambda: agents.model(settings.agent.classifier_model))
         scripts = [
-            script_hook(hook, self.programs, self.policy.may_read, lambda: self.runner.pristine)
+            script_hook(hook, self.programs, self.policy.may_read, lambda: self.runner.pristine, parse_patch)
             for hook in settings.hooks
         ]
         sandboxed = [script for script, hook in zip(scripts, settings.hooks, strict=True) if hook.sandbox]
@@ -360,7 +361,7 @@ class Session:
     def _find_places(self, loaded: Loaded, environment: Environment) -> Places:
         settings, workspace, variables = self.settings, self.workspace, environment.variables
         places = find_places(self.folders, variables, self._toolchains, loaded.files)
-        scripts = tuple(path for hook in settings.hooks for path in code_files(hook.command, workspace))
+        scripts = tuple(path for hook in settings.hooks for path in code_files(hook.runs, workspace))
         scripts += server_scripts(settings.mcp.values(), workspace, variables)
         return replace(places, protected=places.protected + scripts + own_installation())
 

@@ -37,3 +37,27 @@ async def test_many_skills_leave_the_core_schemas_small(ws):
         listing = json.dumps(box.schemas("openai"))
         assert (await box.call("skill", {"name": "task-199"})).ok
     assert len(listing) < 16_000 and "task-100" in listing
+
+
+async def test_a_skill_can_be_kept_from_the_model(base, ws):
+    closed = ["true", "Yes", "1", "true\nhint: not: yaml"]
+    opened = ["false", "OFF", "'no' # for now\nhint: not: yaml"]
+    for at, value in enumerate(closed + opened):
+        text = f"---\ndisable-model-invocation: {value}\n---\nSteps."
+        write_files(
+            ws, {f".claude/skills/job{at}/SKILL.md": text, f".claude/skills/job{at}/more.md": "More."}
+        )
+    write_files(base, {"config/handrail/skills/job0/SKILL.md": "Of the same name."})
+    async with Toolbox(ws, sandbox="off") as box:
+        listing = json.dumps(box.schemas("openai"))
+        for at in range(len(closed + opened)):
+            loads = [(await box.call("skill", {"name": f"job{at}", "file": f})).ok for f in (None, "more.md")]
+            assert [*loads, f"job{at}" in listing] == [at >= len(closed)] * 3
+
+
+async def test_a_skill_can_name_its_folder_and_the_project(ws):
+    body = "${CLAUDE_SKILL_DIR}/run ${CLAUDE_PROJECT_DIR} ${CLAUDE_OTHER} ${HOME}"
+    write_files(ws, {".claude/skills/go/SKILL.md": body})
+    async with Toolbox(ws, sandbox="off") as box:
+        text = (await box.call("skill", {"name": "go"})).text
+    assert text == f"{ws}/.claude/skills/go/run {ws} ${{CLAUDE_OTHER}} ${{HOME}}"

@@ -1,18 +1,21 @@
 """Carries over what has a counterpart here, and names everything that has none."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from handrail.config.files import FORMAT_VERSION, decode, read_bytes
-from handrail.config.importing.rules import translate_rule
+from handrail.config.importing.hooks import translate_hook
+from handrail.config.importing.rules import anchored, remark_on, translate_rule
 from handrail.config.schema import overlay
 from handrail.config.tighten import entries
 from handrail.core.decision import Mode, Verdict
 from handrail.core.errors import ConfigError
 from handrail.core.settings import Settings
 from handrail.core.wording import clipped
+from handrail.policy.patterns.paths import exact_path_pattern
 
 _MODES = {
     "default": Mode.DEFAULT,
@@ -33,8 +36,21 @@ _SANDBOX_LISTS = {
     "filesystem.denyRead": (Verdict.DENY, "read({})"),
     "filesystem.denyWrite": (Verdict.DENY, "write({})"),
 }
-_HOOK_SECONDS = 60
+_MODE_SWITCHES = {Mode.BYPASS: "disableBypassPermissionsMode", Mode.AUTO: "disableAutoMode"}
+_SERVER_KEYS = ("type", "command", "args", "url", "env", "headers", "disabled", "timeout")
+_SERVER_LOGINS = ("headersHelper", "oauth")
 _NO_COUNTERPART = "Handrail has no such setting"
+_STARTS_AT_HOME = (
+    'it starts in your home folder, where the agent cannot plant code. For the project, set cwd = "."'
+)
+_CONFINED = (
+    "they run in the sandbox. Try each, since one that fails there lets the call run, "
+    'unless on_error = "block". One that needs more can have sandbox = false'
+)
+_FOR_EVERY_TOOL = {
+    Verdict.ALLOW: "it holds for Handrail's own tools as well as for commands, and lifts no deny rule",
+    Verdict.DENY: "it holds for Handrail's own tools as well as for commands",
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,8 @@ class Imported:
     """Shaped like a config file, and checked to load."""
     left_out: list[str]
     """A line for each thing that was not carried over, with the reason."""
+    differences: list[str]
+    """A line for each thing that was, and that works otherwise here."""
 
 
 def import_file(path: str) -> Imported:
@@ -53,6 +71,15 @@ def import_file(path: str) -> Imported:
             f"{path} is not valid JSON: {error}. Give a settings.json or an .mcp.json."
         ) from None
     return _Importer(path).run(document)
+
+
+def _user_folder_of(path: str) -> str | None:
+    """If these are the user's own settings, the pattern for their folder, where some of their paths start."""
+    moved = os.environ.get("CLAUDE_CONFIG_DIR")
+    folder = os.path.abspath(os.path.expanduser(moved or "~/.claude"))
+    if os.path.realpath(os.path.dirname(os.path.abspath(path))) != os.path.realpath(folder):
+        return None
+    return exact_path_pattern(folder) if moved else "~/.claude"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -69,12 +96,14 @@ class _Importer:
         self._path = path
         self._table: dict[str, Any] = {}
         self._left_out: list[str] = []
+        self._differences: list[str] = []
+        self._user_folder = _user_folder_of(path)
 
     def run(self, document: object) -> Imported:
         top = self._expect(dict, document, "the top level")
         if top and all(isinstance(v, dict) and ("command" in v or "url" in v) for v in top.values()):
             top = {"mcpServers": top} if "statusLine" not in top else top
-        sections: dict[str, Callable[[dict[str, Any]], None]] = {
+        sections: dict[str, Callable[[dict[str, Any]], object]] = {
             "permissions": self._permissions,
             "hooks": self._hooks,
             "mcpServers": self._servers,
@@ -84,34 +113,46 @@ class _Importer:
         for key, value in top.items():
             if key == "hooks" and top.get("disableAllHooks"):
                 self._leave(key, "disableAllHooks turns them off")
+            elif key == "disabledMcpjsonServers":
+                for server in self._texts(value, key):
+                    self._keep(key, {"rules": {"deny": [f"mcp({server}:*)"]}})
             elif key in sections:
                 sections[key](self._expect(dict, value, key))
             elif key not in ("$schema", "disableAllHooks"):
                 self._leave(key, _NO_COUNTERPART)
-        return Imported({"version": FORMAT_VERSION, **self._table}, self._left_out)
+        return Imported({"version": FORMAT_VERSION, **self._table}, self._left_out, self._differences)
 
     def _permissions(self, permissions: dict[str, Any]) -> None:
         mode = _MODES.get(str(permissions.get("defaultMode")))
+        switch = _MODE_SWITCHES.get(mode) if mode else None
+        is_barred = switch is not None and permissions.get(switch) == "disable"
         for key, value in permissions.items():
             name = f"permissions.{key}"
             if key in tuple(Verdict):
                 for text in self._texts(value, name):
                     self._rule(Verdict(key), text)
-            elif key == "defaultMode" and mode:
-                self._keep(name, {"mode": mode.value})
+            elif key == "defaultMode":
+                if mode and not is_barred:
+                    self._keep(name, {"mode": mode.value})
+                else:
+                    self._leave(name, f"{switch} turns it off" if mode else "Handrail has no such mode")
             elif key == "additionalDirectories":
-                kind = "write" if mode in (Mode.ACCEPT_EDITS, Mode.AUTO, Mode.BYPASS) else "read"
+                edits = mode in (Mode.ACCEPT_EDITS, Mode.AUTO, Mode.BYPASS) and not is_barred
                 for folder in self._texts(value, name):
-                    self._keep(name, {"rules": {"allow": [f"{kind}({folder.rstrip('/')}/**)"]}})
+                    pattern = exact_path_pattern(folder or ".").rstrip("/")
+                    self._keep(name, {"rules": {"allow": [f"{'write' if edits else 'read'}({pattern}/**)"]}})
             else:
                 self._leave(name, _NO_COUNTERPART)
 
     def _rule(self, verdict: Verdict, text: str) -> None:
         name = f"the {verdict} rule {clipped(text, 200)}"
         try:
-            self._keep(name, {"rules": {verdict.value: translate_rule(verdict, text)}})
+            rules = translate_rule(verdict, anchored(text, self._user_folder))
         except ValueError as error:
             self._leave(name, str(error))
+        else:
+            if self._keep(name, {"rules": {verdict.value: rules}}) and (remark := remark_on(text)):
+                self._remark(name, remark)
 
     def _hooks(self, events: dict[str, Any]) -> None:
         for event, groups in events.items():
@@ -121,22 +162,20 @@ class _Importer:
                 continue
             for group in self._expect(list, groups, name):
                 for hook in self._expect(list, self._expect(dict, group, name).get("hooks"), f"{name}.hooks"):
-                    self._hook(event, group.get("matcher") or "*", self._expect(dict, hook, f"{name}.hooks"))
+                    self._hook(event, group, self._expect(dict, hook, f"{name}.hooks"))
 
-    def _hook(self, event: str, matcher: object, hook: dict[str, Any]) -> None:
-        name = f"a {event} hook"
-        if hook.get("type", "command") != "command":
-            self._leave(f"{name} of the type {hook['type']}", "only commands are carried over")
+    def _hook(self, event: str, group: dict[str, Any], hook: dict[str, Any]) -> None:
+        command = hook.get("command")
+        name = f"the {event} hook `{clipped(command, 80)}`" if isinstance(command, str) else f"a {event} hook"
+        try:
+            entry, remarks = translate_hook(group, hook, self._user_folder)
+        except ValueError as error:
+            self._leave(name, str(error))
             return
-        entry = {
-            "event": _EVENTS[event],
-            "match": matcher,
-            "command": hook.get("command", ""),
-            "timeout": hook.get("timeout", _HOOK_SECONDS),
-            "dialect": "claude",
-        }
-        self._keep(name, {"hooks": [entry]})
-        self._leave_others(hook, ("type", "command", "timeout"), name)
+        if self._keep(name, {"hooks": [{"event": _EVENTS[event], **entry}]}):
+            self._remark("hooks", _CONFINED)
+            for remark in remarks:
+                self._remark(name, remark)
 
     def _servers(self, servers: dict[str, Any]) -> None:
         for server, value in servers.items():
@@ -146,16 +185,20 @@ class _Importer:
                 self._leave(name, "it is disabled")
             elif given.get("type", "stdio") not in ("stdio", "http", "streamable-http"):
                 self._leave(name, f"Handrail speaks stdio and streamable HTTP, not {given['type']}")
-            else:
-                self._keep(name, {"mcp": {server: self._server(given, name)}})
-                self._leave_others(
-                    given, ("type", "command", "args", "url", "env", "headers", "disabled"), name
-                )
+            elif login := next((key for key in _SERVER_LOGINS if given.get(key)), None):
+                self._leave(name, f"Handrail cannot log in by its `{login}`. Give a token in `headers`")
+            elif self._keep(name, {"mcp": {server: self._server(given, name)}}):
+                self._leave_others(given, _SERVER_KEYS, name)
+                if "command" in given:
+                    self._remark(name, _STARTS_AT_HOME)
 
     def _server(self, given: dict[str, Any], name: str) -> dict[str, Any]:
         entry = {"url": given["url"]} if "url" in given else {}
         if "command" in given:
             entry["command"] = [given["command"], *self._texts(given.get("args", []), f"args of {name}")]
+        if "timeout" in given:
+            milliseconds = given["timeout"]
+            entry["timeout"] = milliseconds / 1000 if type(milliseconds) in (int, float) else milliseconds
         tables = (key for key in ("env", "headers") if given.get(key))
         return entry | {key: _as_text(self._expect(dict, given[key], f"{key} of {name}")) for key in tables}
 
@@ -166,21 +209,36 @@ class _Importer:
             if key in _SANDBOX_LISTS:
                 verdict, form = _SANDBOX_LISTS[key]
                 for item in self._texts(value, name):
-                    self._keep(name, {"rules": {verdict.value: [form.format(item.replace("//", "/"))]}})
+                    pattern = self._sandbox_path(item) if key.startswith("filesystem.") else item
+                    if self._keep(name, {"rules": {verdict.value: [form.format(pattern)]}}):
+                        self._remark(name, _FOR_EVERY_TOOL[verdict])
             elif key == "autoAllowBashIfSandboxed":
                 if sandbox.get("enabled"):
                     self._keep(name, {"sandbox": {"auto_allow": value}})
+                else:
+                    self._leave(name, "this file does not enable the sandbox")
             elif (key, value) != ("enabled", True):
                 self._leave(name, "the sandbox stays on" if key == "enabled" else _NO_COUNTERPART)
 
-    def _keep(self, name: str, part: dict[str, Any]) -> None:
+    def _sandbox_path(self, path: str) -> str:
+        """Unlike in a rule, `/` is the root of the disk, and a bare name does not match at any depth."""
+        if path.startswith(("/", "~/")) or path in ("~", ""):
+            return path.replace("//", "/")
+        return f"{self._user_folder or '.'}/{path.removeprefix('./')}"
+
+    def _keep(self, name: str, part: dict[str, Any]) -> bool:
         try:
             overlay(Settings(), part, "Handrail's terms")
             json.dumps(part, ensure_ascii=False).encode()
         except (ConfigError, UnicodeError) as error:
             self._leave(name, str(error).rstrip("."))
-        else:
-            _merge(self._table, part)
+            return False
+        _merge(self._table, part)
+        return True
+
+    def _remark(self, name: str, how: str) -> None:
+        if (line := f"{name}: {how}.") not in self._differences:
+            self._differences.append(line)
 
     def _leave(self, name: str, why: str) -> None:
         self._left_out.append(f"{name}: {why}.")

@@ -6,21 +6,19 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from handrail.core.decision import Confinement, Verdict
+from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
-from handrail.core.errors import Failed
 from handrail.core.hooks import Hook, HookInput, HookReply
-from handrail.core.ports.programs import Finished, Programs
+from handrail.core.ports.programs import Programs
 from handrail.core.settings import HookSettings
 from handrail.core.wording import clipped
 from handrail.files.resolver import follow_outer_links
-from handrail.pipeline.hooks import claude
+from handrail.pipeline.hooks.claude import PatchReader
+from handrail.pipeline.hooks.imported import ImportedHook
+from handrail.pipeline.hooks.replies import reply_of
 from handrail.protection.code_files import named_files
 
-BLOCKING_EXIT_CODE = 2
-LONGEST_MESSAGE = 10_000
 _EVENT_NAMES = {"pre_tool": "PreToolUse", "post_tool": "PostToolUse", "post_decision": "PostDecision"}
-_OLDER_VERDICTS = {"approve": Verdict.ALLOW, "block": Verdict.DENY}
 _PROJECT_VARIABLES = ("HANDRAIL_WORKSPACE", "CLAUDE_PROJECT_DIR")
 _REAL_HOME = "HANDRAIL_USER_HOME"
 
@@ -30,32 +28,28 @@ def script_hook(
     programs: Programs,
     may_read: Callable[[str], bool],
     pristine: Callable[[], Mapping[str, str]],
+    read_patch: PatchReader,
 ) -> Hook:
     """`pristine` gives the variables that keep dotfiles, which the agent can plant, from bearing on it."""
-    imported = settings.dialect == "claude"
 
-    async def run(given: HookInput) -> HookReply | None:
-        if imported and not claude.matches(settings.match, given.tool):
-            return None
-        replies = []
-        # A patch reaches an imported hook as one edit per file, since that is all such a hook knows.
-        for payload in claude.payloads(_payload(given), given) if imported else [_payload(given)]:
-            finished = await programs.run(
-                ("bash", "-c", _with_real_home(settings.command)),
-                stdin=json.dumps(payload, default=str).encode(),
-                env={
-                    **(pristine() if settings.sandbox else {}),
-                    **dict.fromkeys(_PROJECT_VARIABLES, given.workspace),
-                    _REAL_HOME: os.path.expanduser("~"),
-                },
-                confinement=_confinement(settings, given.workspace, may_read),
-                timeout=settings.timeout + 1,
-            )
-            replies.append(_reply(finished))
-        reply = max(replies, key=_weight)
-        if imported and reply.arguments is not None:
-            return reply._replace(arguments=claude.own_arguments(given, reply.arguments))
-        return reply
+    async def ask(payload: dict[str, Any], given: HookInput) -> HookReply:
+        finished = await programs.run(
+            _argv(settings.runs, given.workspace),
+            stdin=json.dumps(payload, default=str).encode(),
+            env={
+                **(pristine() if settings.sandbox else {}),
+                **dict.fromkeys(_PROJECT_VARIABLES, given.workspace),
+                _REAL_HOME: os.path.expanduser("~"),
+            },
+            confinement=_confinement(settings, given.workspace, may_read),
+            timeout=settings.timeout + 1,
+        )
+        return reply_of(finished, settings)
+
+    imported = ImportedHook(settings, ask, read_patch) if settings.dialect == "claude" else None
+
+    async def run(given: HookInput) -> HookReply:
+        return await (imported.run if imported else ask)(_payload(given), given)
 
     return Hook(
         settings.event,
@@ -63,9 +57,16 @@ def script_hook(
         match="*" if imported else settings.match,
         timeout=settings.timeout,
         sub_agents=settings.sub_agents,
-        block_on_error=settings.on_error == "block" and not imported,
-        name=clipped(settings.command, 80),
+        block_on_error=settings.blocks_on_error,
+        name=clipped(settings.shown, 80),
     )
+
+
+def _argv(runs: str | tuple[str, ...], workspace: str) -> list[str]:
+    if isinstance(runs, str):
+        return ["bash", "-c", _with_real_home(runs)]
+    placeholder = rf"\$\{{({'|'.join(_PROJECT_VARIABLES)})\}}"
+    return [re.sub(placeholder, lambda _: workspace, word) for word in runs]
 
 
 def _with_real_home(command: str) -> str:
@@ -82,7 +83,7 @@ def _confinement(settings: HookSettings, workspace: str, may_read: Callable[[str
         os.path.realpath(file.path)
         if file.is_script
         else follow_outer_links(os.path.normpath(file.path), workspace)
-        for file in named_files(settings.command, workspace)
+        for file in named_files(settings.runs, workspace)
     )
     closed = tuple(path for path in files if os.path.isfile(path) and _is_closed(path, may_read))
     return Confinement(widen=Escalate(read=closed) if closed else None)
@@ -110,44 +111,3 @@ def _payload(given: HookInput) -> dict[str, Any]:
     if given.result:
         payload["tool_response"] = given.result.to_dict()
     return payload
-
-
-def _reply(finished: Finished) -> HookReply:
-    complaint = clipped(finished.stderr.decode(errors="replace").strip(), LONGEST_MESSAGE)
-    if finished.timed_out:
-        raise TimeoutError
-    if finished.code == BLOCKING_EXIT_CODE:
-        return HookReply(Verdict.DENY, complaint)
-    if finished.code:
-        raise Failed(f"it exited with code {finished.code}" + (f" ({complaint})" if complaint else ""))
-    printed = finished.stdout.decode("utf-8-sig", errors="replace").strip()
-    # A line of logging before or after a reply must not turn a no into silence.
-    start = re.search(r'\A\{|^\{\s*"(hookSpecificOutput|decision|continue)"', printed, re.MULTILINE)
-    if not start:
-        return HookReply()
-    try:
-        return _from_json(json.JSONDecoder().raw_decode(printed, start.start())[0])
-    except (ValueError, AttributeError, TypeError) as error:
-        raise Failed(f"it printed JSON that is not a hook's reply ({error})") from None
-
-
-def _from_json(printed: dict[str, Any]) -> HookReply:
-    specific = printed.get("hookSpecificOutput") or {}
-    halt = printed.get("continue") is False
-    reason = specific.get("permissionDecisionReason") or printed.get("reason")
-    reason = (halt and printed.get("stopReason")) or reason
-    verdict = (
-        specific.get("permissionDecision") or printed.get("permissionDecision") or printed.get("decision")
-    )
-    return HookReply(
-        verdict=_OLDER_VERDICTS.get(verdict) or Verdict(verdict) if verdict else None,
-        reason=clipped(str(reason or ""), LONGEST_MESSAGE),
-        arguments=specific.get("updatedInput"),
-        context=clipped(str(specific.get("additionalContext") or ""), LONGEST_MESSAGE),
-        halt=halt,
-    )
-
-
-def _weight(reply: HookReply) -> tuple[bool, int]:
-    """Of several replies the most cautious counts, and silence is more cautious than a yes."""
-    return reply.halt, (Verdict.ALLOW, None, Verdict.ASK, Verdict.DENY).index(reply.verdict)
