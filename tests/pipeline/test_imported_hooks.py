@@ -120,6 +120,12 @@ async def test_arguments_meet_no_shell_and_their_script_is_protected(ws):
     assert list(snapshot(ws)) == ["guard.sh"]
 
 
+async def test_a_shell_without_a_script_is_not_fed_the_call(ws):
+    async with box_with(ws, "/bin/bash", "bypass") as box:
+        result = await box.call("write", {"path": "f", "content": "$(touch ran)"})
+    assert "import it again" in result.text and list(snapshot(ws)) == ["f"]
+
+
 @pytest.mark.parametrize(
     ("command", "more", "mode", "status", "said"),
     [

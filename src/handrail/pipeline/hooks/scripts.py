@@ -8,6 +8,7 @@ from typing import Any
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
+from handrail.core.errors import Failed
 from handrail.core.hooks import Hook, HookInput, HookReply
 from handrail.core.ports.programs import Programs
 from handrail.core.settings import HookSettings
@@ -21,6 +22,7 @@ from handrail.protection.code_files import named_files
 _EVENT_NAMES = {"pre_tool": "PreToolUse", "post_tool": "PostToolUse", "post_decision": "PostDecision"}
 _PROJECT_VARIABLES = ("HANDRAIL_WORKSPACE", "CLAUDE_PROJECT_DIR")
 _REAL_HOME = "HANDRAIL_USER_HOME"
+_BARE_SHELL = re.compile(r"(\S*/)?(ba|da|a|z|k|fi)?sh")
 
 
 def script_hook(
@@ -33,6 +35,10 @@ def script_hook(
     """`pristine` gives the variables that keep dotfiles, which the agent can plant, from bearing on it."""
 
     async def ask(payload: dict[str, Any], given: HookInput) -> HookReply:
+        if not settings.args and _BARE_SHELL.fullmatch(settings.command.strip()):
+            raise Failed(
+                "a shell with no script would run the call's text. Give it `args`, or import it again"
+            )
         finished = await programs.run(
             _argv(settings.runs, given.workspace),
             stdin=json.dumps(payload, default=str).encode(),
