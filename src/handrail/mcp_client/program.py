@@ -76,10 +76,8 @@ class McpLauncher:
         folder = absolute(settings.cwd or ".", self.workspace)
         if not os.path.isdir(folder):
             raise Failed(f"its cwd, {folder}, is not a folder")
-        argv, env = (
-            anchored(settings.command, folder),
-            {PROJECT_VARIABLE: self.workspace, **(settings.env or {})},
-        )
+        argv = anchored(settings.command, folder)
+        env = {PROJECT_VARIABLE: self.workspace, **(settings.env or {})}
         env[LINEAGE_VARIABLE] = _lineage_with(settings, self.variables)
         if settings.sandbox:
             confinement = Confinement(widen=self.installations.access_for(argv, settings.read))
