@@ -1,6 +1,7 @@
 """A scripted model on loopback, in the wire formats of OpenAI and Anthropic."""
 
 import json
+import re
 import threading
 
 from handrail.agent.model import ToolCall
@@ -51,6 +52,21 @@ def cut_off(turn, *, abruptly):
     def respond(request):
         body = b"".join(events_for(request, turn)[:3])
         return 200, {"Content-Type": "text/event-stream", "Content-Length": len(body) + 99 * abruptly}, body
+
+    return respond
+
+
+def ended(turn, reason):
+    """A stream that is whole, of a reply that stopped for this reason."""
+
+    def respond(request):
+        body = b"".join(events_for(request, turn)).decode()
+        body = re.sub(r'("(?:stop|finish)_reason": )"\w+"', rf'\1"{reason}"', body)
+        details = f'"status": "incomplete", "incomplete_details": {{"reason": "{reason}"}}'
+        body = body.replace("response.completed", "response.incomplete").replace(
+            '"status": "completed"', details
+        )
+        return 200, {"Content-Type": "text/event-stream"}, body.encode()
 
     return respond
 

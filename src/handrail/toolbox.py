@@ -252,6 +252,10 @@ class Toolbox:
         agents: SubAgents = self._open_agent.ports[Agents]
         return agents.loop(resume, on_event)
 
+    async def changes_of(self, loop: AgentLoop) -> Result:
+        """Not public. All that its thread has changed, as `data["diff"]`."""
+        return await self._for_person("diff_sessions", sessions=loop.thread.sessions)
+
     def child(self, profile: ProfileSettings, label: str) -> Self:
         """The tools of a sub-agent: this session under a ceiling, with its own record of reads."""
         return self._acting_as(self._session.child(self._agent, profile, label))

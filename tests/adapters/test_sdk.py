@@ -71,3 +71,46 @@ async def test_calls_with_no_id_or_broken_arguments_are_answered(box):
     calls = [{"function": {"name": "ls", "arguments": each}} for each in ("", {"path": "."}, '{"path')]
     said = [message["content"] for message in await run_tool_calls(box, {"tool_calls": calls})]
     assert ["dot.gif" in text for text in said] == [True, True, False]
+
+
+ARGUMENTS = {"path": "f", "content": "The first ha"}
+FUNCTION = {"name": "write", "arguments": json.dumps(ARGUMENTS)}
+CHAT = {"role": "assistant", "tool_calls": [{"id": "a", "type": "function", "function": FUNCTION}]}
+ITEM = {"type": "function_call", "call_id": "a", **FUNCTION}
+BLOCK = {"type": "tool_use", "id": "a", "name": "write", "input": ARGUMENTS}
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (ChatCompletion.construct(choices=[{"message": CHAT, "finish_reason": "length"}]), "cut off"),
+        ({"choices": [{"message": CHAT, "finish_reason": "content_filter"}]}, "refusal"),
+        ({"choices": [{"message": CHAT, "finish_reason": "error"}]}, "broke off"),
+        (CHAT | {"refusal": "No."}, "refusal"),
+        (Response.construct(output=[ITEM], incomplete_details={"reason": "max_output_tokens"}), "cut off"),
+        ({"output": [ITEM], "status": "failed"}, "broke off"),
+        ({"output": [ITEM | {"status": "incomplete"}]}, "broke off"),
+        ({"output": [{"type": "message", "content": [{"refusal": "No."}]}, ITEM]}, "refusal"),
+        (Message.construct(content=[BLOCK], stop_reason="max_tokens"), "cut off"),
+        ({"content": [BLOCK], "stop_reason": "model_context_window_exceeded"}, "cut off"),
+        ({"content": [BLOCK], "stop_reason": "refusal"}, "refusal"),
+        ({"choices": [{"message": CHAT, "finish_reason": "tool_calls"}]}, "Created"),
+        ({"output": [ITEM | {"status": "completed"}], "status": "completed"}, "Created"),
+        ({"content": [BLOCK], "stop_reason": "tool_use"}, "Created"),
+    ],
+)
+async def test_only_the_calls_of_a_whole_reply_run(ws, box, reply, said):
+    box.mode = "accept_edits"
+    [answer] = await run_tool_calls(box, reply)
+    assert said in str(answer) and (ws / "f").exists() == (said == "Created")
+
+
+@pytest.mark.parametrize(
+    ("height", "padding", "said"), [(8001, 0, "1 by 8001 pixels"), (1, 4_000_000, "may have")]
+)
+async def test_an_image_that_the_api_would_refuse_is_replaced_by_the_reason(ws, box, height, padding, said):
+    write_files(ws, {"big.gif": b"GIF89a\1\0" + height.to_bytes(2, "little") + bytes(padding + 3)})
+    [message] = await run_tool_calls(
+        box, {"content": [BLOCK | {"name": "read", "input": {"path": "big.gif"}}]}
+    )
+    assert said in message["content"][0]["content"]

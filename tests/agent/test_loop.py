@@ -66,6 +66,11 @@ async def test_loaded_tools_and_images_reach_the_next_request(ws, open_box):
         ({"fail_fast": True}, MISSING, "fail_fast", 1),
         ({"fail_fast": True}, call("bash", command="sleep 60", timeout=0.1), "fail_fast", 1),
         ({"fail_fast": True}, call("read", path=".env"), "fail_fast", 1),
+        ({"fail_fast": True}, call("nonesuch"), "fail_fast", 1),
+        ({"fail_fast": True}, call("read", "{"), "fail_fast", 1),
+        ({"fail_fast": True}, call("bash", command="kill -9 $$"), "fail_fast", 1),
+        ({"fail_fast": True}, Reply(calls=(call("ls"),), ending="length"), "fail_fast", 1),
+        ({}, Reply(calls=(call("ls"),), ending="length"), "max_failures", 5),
         ({}, Reply("Half a sent", ending="length"), "length", 1),
         ({}, Reply(ending="refusal"), "refusal", 1),
         ({}, ModelError("No such\nmodel."), "error", 1),
@@ -93,6 +98,12 @@ HALT = Hook("post_tool", lambda given: HookReply(halt=True, reason="Enough."), m
     ("first", "options", "said"),
     [
         (MISSING, {"agent": {"fail_fast": True}}, "missing does not exist"),
+        (call("bash", command="exit 3"), {"agent": {"fail_fast": True}}, "exited with code 3"),
+        (
+            call("build"),
+            {"agent": {"fail_fast": True}, "settings": {"shell": {"build_command": "false"}}},
+            "in build",
+        ),
         (call("ls"), {"agent": {"max_calls": 1}}, "limit of 1 call"),
         (call("ls"), {"hooks": [HALT]}, "Enough."),
     ],
@@ -102,6 +113,42 @@ async def test_calls_after_a_stop_are_answered_and_do_not_run(ws, open_box, firs
     assert said in (await loop.run("Go")).reason
     assert [message.call_id for message in loop.thread.messages[2:]] == ["call_1_1", "call_1_2"]
     assert loop.thread.messages[-1].status == "cancelled" and not (ws / "new.txt").exists()
+
+
+async def test_ending_a_job_on_purpose_is_clean_and_a_job_that_failed_is_not(open_box):
+    model = ScriptedModel(
+        call("bash", command="sleep 600", background=True),
+        call("job_kill", job="job-1"),
+        call("bash", command="sleep 0.3; exit 4", background=True),
+        call("job_output", job="job-2", wait=60),
+    )
+    outcome = await (await open_box(model, agent={"fail_fast": True})).loop().run("Go")
+    assert outcome.stop == "fail_fast" and "code 4" in outcome.reason
+
+
+async def test_a_call_keeps_its_output_when_the_session_closes_under_it(open_box):
+    box = await open_box(ScriptedModel(call("bash", command="echo begun; sleep 600")))
+    begun = asyncio.Event()
+    loop = box.loop(on_event=lambda event: event.kind == "output" and begun.set())
+    running = asyncio.create_task(loop.run("Go"))
+    await begun.wait()
+    await box.close()
+    await running
+    assert "begun" in loop.thread.messages[-1].text
+
+
+async def test_a_refused_turn_is_not_sent_again(ws, open_box):
+    write_files(ws, {"a.txt": "CAUSE"})
+    refused = Reply("CAUSE", (WRITE,), ending="refusal")
+    model = ScriptedModel(refused, call("read", path="a.txt"), refused, "Done.")
+    loop = (await open_box(model)).loop()
+    assert [(await loop.run(task)).stop for task in ("CAUSE", "Read", "Else")] == [
+        "refusal",
+        "refusal",
+        "done",
+    ]
+    sent = model.requests[-1].messages
+    assert len(sent) == 4 and "CAUSE" not in str(sent) and not (ws / "new.txt").exists()
 
 
 @pytest.mark.parametrize("by_task", [False, True])

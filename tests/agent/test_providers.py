@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -10,7 +11,7 @@ from handrail.agent.model import ContextFull, ModelError, Request, UserMessage
 from handrail.agent.provider import ProviderModel
 from handrail.core.settings import AgentSettings
 from handrail.testing import call
-from model_server import ModelServer, cut_off, refusal
+from model_server import ModelServer, cut_off, ended, refusal
 from support import need_modules, write_files
 
 need_modules("pydantic_ai", "openai", "anthropic")
@@ -83,6 +84,76 @@ async def test_rate_limits_and_dropped_streams_are_retried_and_run_nothing(ws, o
     retries = [event.text for event in events if event.kind == "retry"]
     assert (outcome.reason, outcome.text, len(retries), len(server.requests)) == ("", "Whole.", 5, 6)
     assert "429: Slow down." in retries[0] and not (ws / "new.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "reason", "stop", "told"),
+    [
+        (LOCAL, "length", "done", True),
+        (LOCAL, "content_filter", "refusal", False),
+        (LOCAL, "abort", "done", False),
+        (NAMES[1], "max_output_tokens", "done", True),
+        (NAMES[1], "content_filter", "refusal", False),
+        (NAMES[1], "max_messages", "done", False),
+        (NAMES[2], "max_tokens", "done", True),
+        (NAMES[2], "model_context_window_exceeded", "done", True),
+        (NAMES[2], "refusal", "refusal", False),
+        (NAMES[2], "a_new_reason", "done", False),
+    ],
+)
+async def test_no_call_runs_from_a_reply_that_is_not_whole(ws, open_box, at, name, reason, stop, told):
+    with ModelServer(ended([WRITE, call("bash", command="touch b")], reason), "Done.") as server:
+        outcome = await (await open_box(name, agent=at(server, name))).loop().run("Go")
+    assert (outcome.stop, list(ws.iterdir())) == (stop, [])
+    assert json.dumps(server.requests[-1]).count("Not run: the reply was cut off") == 2 * told
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "answer", [refusal(400, "Could not process image"), refusal(413, "Too many bytes", "request_too_large")]
+)
+async def test_a_thread_goes_on_without_an_image_that_the_server_refuses(ws, open_box, at, name, answer):
+    write_files(ws, {"dot.gif": b"GIF89a\x01\x00\x01\x00\x00\x00\x00;"})
+    with ModelServer(call("read", path="dot.gif"), answer, call("ls"), "Done.") as server:
+        assert (await (await open_box(name, agent=at(server, name))).loop().run("Go")).ok
+    sent = list(map(json.dumps, server.requests))
+    assert ["R0lGODlh" in each for each in sent] == [False, True, False, False]
+    assert "An image is not shown" in sent[-1]
+
+
+def without_cache_marks(value):
+    if isinstance(value, dict):
+        return {key: without_cache_marks(each) for key, each in value.items() if key != "cache_control"}
+    return list(map(without_cache_marks, value)) if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("name", ["anthropic:claude-opus-5", NAMES[2], "openai-responses:gpt-5.5"])
+async def test_each_request_extends_the_last_through_searches_and_a_resume(ws, open_box, at, name):
+    searches = [call("tool_search", query=query, limit=1) for query in ("mkdir", "copy")]
+    with ModelServer(
+        [searches[0], call("ls")], searches[1], "Found.", call("mkdir", path="d"), "Made."
+    ) as server:
+        box = await open_box(name, agent=at(server, name))
+        assert (await box.loop().run("Go")).ok
+        await box.close()
+        assert (await (await open_box(name)).loop(resume="latest").run("Go on")).ok and (ws / "d").is_dir()
+    requests = without_cache_marks(server.requests)
+    for earlier, later in pairwise(requests):
+        listed = [
+            [tool for tool in each["tools"] if not tool.get("defer_loading")] for each in (earlier, later)
+        ]
+        assert listed[0] == listed[1]
+        assert all(earlier.get(key) == later.get(key) for key in ("system", "instructions"))
+        before, after = (each.get("messages") or each["input"] for each in (earlier, later))
+        assert after[: len(before)] == before
+    assert ['"destination"' in json.dumps(each) for each in requests] == [False, False, True, True, True]
+
+
+async def test_chat_completions_are_given_a_loaded_tool_at_the_end_of_the_list(open_box, at):
+    with ModelServer(call("tool_search", query="mkdir", limit=1), "Found.") as server:
+        await (await open_box(LOCAL, agent=at(server, LOCAL))).loop().run("Go")
+    first, second = (request["tools"] for request in server.requests)
+    assert second[:-1] == first and second[-1]["function"]["name"] == "mkdir"
 
 
 async def test_signed_thinking_goes_back_after_a_resume_and_the_cost_is_known(open_box, at):

@@ -81,7 +81,7 @@ def test_two_runs_cannot_share_a_thread(store, base):
 
 @pytest.mark.parametrize(
     ("old", "new", "said"),
-    [(b'"format": 1', b'"format": 2', "newer Handrail"), (b'"role": "tool"', b"oops", "Line 4 of")],
+    [(b'"format": 2', b'"format": 3', "newer Handrail"), (b'"role": "tool"', b"oops", "Line 5 of")],
 )
 def test_a_file_that_cannot_be_read_says_why_and_is_left_alone(store, base, old, new, said):
     name, path = saved(store, base)
@@ -100,6 +100,13 @@ async def test_old_threads_go_when_a_session_ends_unless_they_are_open(store, ba
         box.loop(resume=resumed)
         await box.close()
     assert {header.id for header, _ in store.recent()} == {held, resumed, fresh}
+
+
+def test_a_thread_of_format_2_opens(store, base):
+    name, path = saved(store, base)
+    path.write_bytes(Path(__file__).with_name("thread_format_2.jsonl").read_bytes())
+    with closing(store.open(store.find(name))) as thread:
+        assert thread.sessions == ["0123456789ab"] and thread.messages[2].loaded == ("move",)
 
 
 def test_a_thread_of_format_1_opens(store, base):

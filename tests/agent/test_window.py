@@ -1,6 +1,8 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handrail import Image
 from handrail.agent.model import ContextFull, Reply, Request, ToolCall, ToolMessage, UserMessage
 from handrail.agent.window import CLEARED, CUT, ContextWindow
 from handrail.testing import ScriptedModel, call
@@ -61,3 +63,48 @@ async def test_a_model_that_refuses_the_length_gets_less_and_the_thread_stays_wh
 async def test_a_request_that_cannot_be_shortened_stops_the_run(open_box):
     outcome = await (await open_box(ScriptedModel(ContextFull("Too long."), repeat=True))).loop().run("Go")
     assert outcome.stop == "error" and "start a new thread" in outcome.reason
+
+
+def gif(side=1):
+    return Image("image/gif", b"GIF89a\1\0" + side.to_bytes(2, "little"))
+
+
+def with_images(*images):
+    request = conversation([(10, 10)] * len(images))
+    request.messages[2::2] = [
+        m._replace(images=(i,)) for m, i in zip(request.messages[2::2], images, strict=True)
+    ]
+    return request
+
+
+def shown(window, request):
+    return [len(message.images) for message in window.fit(request)[0].messages[2::2]]
+
+
+def test_an_image_with_too_long_a_side_gives_way_to_a_note():
+    fitted, remark = ContextWindow(lambda: None).fit(
+        Request("", [UserMessage("See", (gif(8001), gif(8000)))])
+    )
+    assert fitted.messages[0].images == (gif(8000),) and "1 by 8001" in fitted.messages[0].text and remark
+
+
+@pytest.mark.parametrize(
+    ("side", "number", "kept"), [(2000, 100, 100), (2000, 101, 50), (2001, 20, 20), (2001, 21, 10)]
+)
+def test_only_the_newest_of_too_many_images_are_sent(side, number, kept):
+    request = with_images(*[gif(side)] * number)
+    assert shown(ContextWindow(lambda: None), request) == [0] * (number - kept) + [1] * kept
+
+
+def test_a_refused_image_is_sought_among_the_new_and_bytes_are_saved_among_the_old():
+    window, request = ContextWindow(lambda: None), with_images(*[gif()] * 5)
+    assert window.drop_images(request, "No.") and shown(window, request) == [1, 1, 1, 1, 0]
+    assert window.lighten(request) and shown(window, request) == [0, 0, 1, 1, 0]
+    assert window.drop_images(request, "No.") and not window.drop_images(request, "No.")
+
+
+def test_a_request_of_too_many_bytes_leaves_the_window_as_wide_as_it_was():
+    window = ContextWindow(lambda: 200_000)
+    assert window.lighten(conversation([(10, 8000)] * 2))
+    outputs = window.fit(conversation([(10, 8000)] * 9))[0].messages[2::2]
+    assert [output.text == CLEARED for output in outputs] == [True] + [False] * 8

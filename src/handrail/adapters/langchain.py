@@ -18,6 +18,7 @@ from handrail.adapters.approvals import MOST_KEPT, KeptCalls, call_key, request_
 from handrail.blocking import BlockingToolbox
 from handrail.core.approval import Answer, Choice
 from handrail.core.errors import HandrailError
+from handrail.core.images import without_oversize
 from handrail.core.result import Result
 from handrail.pipeline.pipeline import Prepared
 from handrail.toolbox import Toolbox
@@ -167,6 +168,7 @@ class _HandrailTool(BaseTool):
     def _message(self, result: Result, call_id: str | None) -> ToolMessage | str:
         if call_id is None:
             return result.text
+        result = without_oversize(result)
         images = [
             {"type": "image", "base64": image.base64, "mime_type": image.media_type}
             for image in result.images

@@ -11,6 +11,7 @@ from agents.tool_context import ToolContext
 from handrail.adapters.approvals import KeptCalls, call_key
 from handrail.core.approval import Answer, ApprovalRequest, Choice
 from handrail.core.effects import Escalate
+from handrail.core.images import without_oversize
 from handrail.core.result import Result
 from handrail.core.tool import Tool
 from handrail.toolbox import Toolbox
@@ -77,5 +78,6 @@ def _answer(context: ToolContext[Any], request: ApprovalRequest) -> Answer:
 
 
 def _output(result: Result) -> object:
+    result = without_oversize(result)
     images = [ToolOutputImage(image_url=image.data_url) for image in result.images]
     return [ToolOutputText(text=result.text), *images] if images else result.text

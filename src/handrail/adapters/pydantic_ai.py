@@ -8,6 +8,7 @@ from pydantic_core import SchemaValidator, core_schema
 
 from handrail.adapters.approvals import KeptCalls, call_key, request_to_dict
 from handrail.core.approval import Choice
+from handrail.core.images import without_oversize
 from handrail.toolbox import Toolbox
 
 # The pipeline validates, and tells the model how to mend a call.
@@ -55,5 +56,6 @@ class HandrailToolset(AbstractToolset[Any]):
             self._asked.keep(key, prepared)
             raise ApprovalRequired(request_to_dict(prepared.request))
         result = await self._box.execute(prepared, (ctx.tool_call_metadata or {}).get("answer", Choice.ONCE))
+        result = without_oversize(result)
         images = [BinaryContent(image.content, media_type=image.media_type) for image in result.images]
         return ToolReturn(result.text, content=images or None, metadata=result.to_dict())

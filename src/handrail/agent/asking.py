@@ -1,4 +1,4 @@
-"""Gets one reply from a model, through rate limits, dropped streams and a full window."""
+"""Gets one reply from a model, through rate limits, dropped streams and requests that hold too much."""
 
 import asyncio
 import random
@@ -9,11 +9,13 @@ from handrail.agent.budget import Run
 from handrail.agent.model import (
     CallDelta,
     ContextFull,
+    ImageRefused,
     Model,
     ModelError,
     ModelUnavailable,
     Reply,
     Request,
+    RequestTooLarge,
     TextDelta,
     UserMessage,
 )
@@ -47,12 +49,24 @@ async def ask(
             run.tell(UpdateKind.NOTICE, remark)
         try:
             return _accepted(await model.reply(fitted, stream), fitted, window, run)
-        except ContextFull as error:
-            if not window.shrink(request):
-                raise ContextFull(f"{error} Nothing more can be cleared, so start a new thread.") from None
+        except (ContextFull, RequestTooLarge, ImageRefused) as error:
+            _send_less(error, request, window, run)
         except ModelUnavailable as error:
             await draft(None)
             await _back_off(error, next(retries), run)
+
+
+def _send_less(error: ModelError, request: Request, window: ContextWindow, run: Run) -> None:
+    if isinstance(error, ContextFull):
+        is_less, remark = window.shrink(request), ""  # `fit` will say what it leaves out.
+    elif isinstance(error, ImageRefused):
+        is_less, remark = window.drop_images(request, str(error)), "Going on without it."
+    else:
+        is_less, remark = window.lighten(request), "Sending it again with less."
+    if not is_less:
+        raise ModelError(f"{error} Nothing more can be cleared, so start a new thread.") from None
+    if remark:
+        run.tell(UpdateKind.NOTICE, f"{error} {remark}")
 
 
 def _accepted(reply: Reply, request: Request, window: ContextWindow, run: Run) -> Reply:
@@ -66,6 +80,8 @@ def _accepted(reply: Reply, request: Request, window: ContextWindow, run: Run) -
         if isinstance(request.messages[-1], UserMessage):
             raise ModelUnavailable("The model's reply was empty.")
         run.tell(UpdateKind.NOTICE, "The model ended its turn without a word.")
+    if reply.ending == "refusal":
+        return reply._replace(calls=(), native=None)
     return _with_distinct_ids(reply)
 
 

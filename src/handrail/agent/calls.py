@@ -1,29 +1,30 @@
 """Runs the calls of one reply, and sees that each gets exactly one result."""
 
 import asyncio
-from collections.abc import Sequence
 
 from handrail.agent.budget import Run
-from handrail.agent.model import CallDelta, ToolCall, ToolMessage
+from handrail.agent.endings import not_run
+from handrail.agent.model import CallDelta, Reply, ToolCall, ToolMessage
+from handrail.agent.offered import OfferedTools
 from handrail.agent.shared import Tools
 from handrail.agent.threads import Thread
 from handrail.agent.updates import Stop, Stopped, UpdateKind
 from handrail.core.events import Event, EventKind
 from handrail.core.offload import outlast
+from handrail.core.ports.shell import Ending
 from handrail.core.result import Result, Status
 from handrail.core.wording import clipped
 from handrail.pipeline.drafts import Draft
 
 HALTED = "A hook ended the turn: "
 
-_FATAL = (Status.DENIED, Status.FAILED, Status.TIMED_OUT)
-
 
 class Calls:
-    def __init__(self, tools: Tools, run: Run, thread: Thread) -> None:
+    def __init__(self, tools: Tools, run: Run, thread: Thread, offered: OfferedTools) -> None:
         self._tools = tools
         self._run = run
         self._thread = thread
+        self._offered = offered
         self._fail_fast = run.budget.limits.fail_fast
         self._drafts: dict[str, Draft] = {}
         self._results: dict[str, Result] = {}
@@ -41,9 +42,10 @@ class Calls:
                 self._drafts[delta.id] = self._tools.draft(delta.name, call_id=call_id, on_event=listener)
             await self._drafts[delta.id].feed(delta.arguments)
 
-    async def run(self, calls: Sequence[ToolCall]) -> list[Result]:
+    async def run(self, reply: Reply) -> list[Result]:
         """They start together, and the pipeline keeps their order. Raises `Stopped` if the turn is to end."""
-        self._tasks = [asyncio.create_task(self._answer(call, place)) for place, call in enumerate(calls)]
+        calls = reply.calls
+        self._tasks = [asyncio.create_task(self._answer(reply, place)) for place in range(len(calls))]
         try:
             await asyncio.wait(self._tasks)
         finally:
@@ -55,13 +57,15 @@ class Calls:
                     task.result()
             for call in calls:
                 if call.id not in self._results:
-                    self._skip(call)
+                    why = self._stopped or "The turn was stopped first."
+                    self._record(call, self._skip(call, Result(f"Not run. {why}", status=Status.CANCELLED)))
             self._thread.settle()
         if self._stopped:
             raise self._stopped
         return [self._results[call.id] for call in calls]
 
-    async def _answer(self, call: ToolCall, place: int) -> None:
+    async def _answer(self, reply: Reply, place: int) -> None:
+        call = reply.calls[place]
         if self._fail_fast and place:
             await asyncio.wait(self._tasks[:place])
         try:
@@ -69,14 +73,14 @@ class Calls:
         except Stopped as stopped:
             self._stop(stopped, place)
             return
-        result = await self._call(call)
+        result = (
+            await self._call(call) if reply.ending == "complete" else self._skip(call, not_run(reply.ending))
+        )
         self._record(call, result)
         if halt := result.data.get("halt"):
             self._stop(Stopped(Stop.HALTED, f"{HALTED}{halt}"), place)
-        elif self._fail_fast and result.status in _FATAL:
-            reason = (
-                f"Stopped at the first failure (--fail-fast), in {call.name}: {clipped(result.text, 300)}"
-            )
+        elif self._fail_fast and (fault := _fault(result)):
+            reason = f"Stopped at the first failure (--fail-fast), in {clipped(call.name, 80)}: {fault}"
             self._stop(Stopped(Stop.FAIL_FAST, reason), place)
 
     async def _call(self, call: ToolCall) -> Result:
@@ -97,10 +101,9 @@ class Calls:
                 self._record(call, result)
             raise
 
-    def _skip(self, call: ToolCall) -> None:
-        result = Result(f"Not run. {self._stopped or 'The turn was stopped first.'}", status=Status.CANCELLED)
-        self._record(call, result)
+    def _skip(self, call: ToolCall, result: Result) -> Result:
         self._emit(EventKind.RESULT, call, result.text, status=result.status.value, data={})
+        return result
 
     def _emit(self, kind: EventKind, call: ToolCall | CallDelta, text: str, **data: object) -> None:
         """For what the pipeline never hears of."""
@@ -109,7 +112,8 @@ class Calls:
 
     def _record(self, call: ToolCall, result: Result) -> None:
         self._results[call.id] = result
-        self._thread.add(ToolMessage(call.id, call.name, result.status, result.text, result.images))
+        loaded = self._offered.newcomers()
+        self._thread.add(ToolMessage(call.id, call.name, result.status, result.text, result.images, loaded))
 
     def _stop(self, stopped: Stopped, place: int) -> None:
         self._stopped = self._stopped or stopped
@@ -123,3 +127,12 @@ class Calls:
     def _shown_id(self, call_id: str) -> str:
         """Agents that run side by side may be given the same ids by their models."""
         return f"{self._thread.id}/{call_id}" if self._run.label else call_id
+
+
+def _fault(result: Result) -> str:
+    """Nothing for a clean result. A command that fails is an `ok` call, so its exit code counts too."""
+    if not result.ok:
+        return clipped(result.text, 300) or result.status
+    if (code := result.data.get("exit_code")) and result.data.get("state") != Ending.KILLED:
+        return f"The command exited with code {code}."
+    return ""

@@ -7,6 +7,7 @@ from handrail.agent.asking import ask
 from handrail.agent.budget import Budget, Run, current_run, limit_reached
 from handrail.agent.calls import Calls
 from handrail.agent.model import Model, Reply, Request, UserMessage
+from handrail.agent.offered import OfferedTools
 from handrail.agent.shared import Tools
 from handrail.agent.threads import Thread
 from handrail.agent.updates import Outcome, Stop, Stopped, Watcher
@@ -99,13 +100,14 @@ class AgentLoop:
         failures = 0
         while True:
             run.budget.take_turn()
-            calls = Calls(self._tools, run, self.thread)
-            request = Request(system, self.thread.messages, self._tools.schemas("anthropic"))
+            offered = OfferedTools(self._tools, self.thread)
+            calls = Calls(self._tools, run, self.thread, offered)
+            request = Request(system, self.thread.messages, offered.schemas)
             reply = await ask(self.model, request, self._window, run, calls.draft)
             self.thread.add(reply)
             if not reply.calls:
                 return _conclusion(reply)
-            results = await calls.run(reply.calls)
+            results = await calls.run(reply)
             # The calls of one turn count once, since the model has had no chance to learn from them.
             failures = 0 if any(result.ok for result in results) else failures + 1
             if failures and failures >= self._limits.max_failures:
@@ -120,5 +122,9 @@ def _conclusion(reply: Reply) -> str:
     if reply.ending == "length":
         raise Stopped(Stop.LENGTH, "The model's answer was cut off at its output limit. Ask it to go on.")
     if reply.ending == "refusal":
-        raise Stopped(Stop.REFUSAL, "The model or its provider refused to answer. Reword the task.")
+        raise Stopped(
+            Stop.REFUSAL,
+            "The model or its provider refused to answer. What it was last sent is left out from now on, "
+            "so give the task again in other words.",
+        )
     return reply.text

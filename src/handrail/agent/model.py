@@ -37,11 +37,14 @@ class UserMessage(NamedTuple):
     """The part of the text that is a person's own words, and no attachment or model's."""
 
 
+Ending = Literal["complete", "length", "refusal"]
+
+
 class Reply(NamedTuple):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     usage: Usage = Usage()
-    ending: Literal["complete", "length", "refusal"] = "complete"
+    ending: Ending = "complete"
     native: Any = None
     """JSON that the provider wants back with the reply, such as signed reasoning."""
 
@@ -52,6 +55,8 @@ class ToolMessage(NamedTuple):
     status: Status
     text: str
     images: tuple[Image, ...] = ()
+    loaded: tuple[str, ...] = ()
+    """The tools that joined the request's `tools` with this result."""
 
 
 Message = UserMessage | Reply | ToolMessage
@@ -105,3 +110,11 @@ class ModelUnavailable(ModelError):
 
 class ContextFull(ModelError):
     """The request does not fit the model's window."""
+
+
+class RequestTooLarge(ModelError):
+    """The request has more bytes than the server takes, which says nothing of the window."""
+
+
+class ImageRefused(ModelError):
+    """The server would not take one of the request's images."""

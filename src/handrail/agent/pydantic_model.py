@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from pydantic_ai import exceptions as errors
@@ -13,13 +14,17 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from handrail.agent.endings import ending_of
 from handrail.agent.model import (
     CallDelta,
     ContextFull,
+    Ending,
+    ImageRefused,
     ModelError,
     ModelUnavailable,
     Reply,
     Request,
+    RequestTooLarge,
     Stream,
     TextDelta,
     ToolCall,
@@ -29,6 +34,7 @@ from handrail.agent.model import (
 )
 from handrail.core.result import Status
 from handrail.core.wording import clipped, encodable
+from handrail.policy.availability import SEARCH_TOOL
 
 _PASSING = (
     errors.ModelRateLimitError,
@@ -38,7 +44,8 @@ _PASSING = (
     errors.ModelEmptyResponseError,
     errors.ModelInvalidResponseError,
 )
-_ENDINGS: dict[str | None, Any] = {"length": "length", "content_filter": "refusal"}
+_ABOUT_CONTENT = (400, 415, 422, 500)
+"""The statuses with which servers refuse an image. The last is llama.cpp's, for a model that reads none."""
 
 
 class ProviderConnection:
@@ -59,6 +66,10 @@ class ProviderConnection:
         self._reached = False
         self._local = bool(base_url)
         self._anthropic = provider == "anthropic"
+        self._adds_tools = bool(
+            self._model.tool_addition_mode or self._model.tool_deferral_mode == "standalone"
+        )
+        """Whether its API can take a new tool in mid-conversation, and leave the cached prefix as it is."""
         self.context_tokens = self._model.context_window
 
     async def reply(self, request: Request, stream: Stream) -> Reply:
@@ -71,12 +82,20 @@ class ProviderConnection:
             )
             for tool in request.tools
         ]
+        outputs = (each for each in request.messages if isinstance(each, ToolMessage) and self._adds_tools)
+        added = {name for each in outputs for name in each.loaded} & {tool.name for tool in tools}
+        parameters = models.ModelRequestParameters(
+            function_tools=tools,
+            introduced_tool_names=added,
+            revealed_tool_names=added,
+            may_add_deferred_tools=self._adds_tools and any(tool.name == SEARCH_TOOL for tool in tools),
+        )
         try:
             async with model_request_stream(
                 self._model,
-                list(_conversation(request, mark_failures=self._anthropic)),
+                list(_conversation(request, added, mark_failures=self._anthropic)),
                 model_settings=ModelSettings(cache=True) if self._anthropic else None,
-                model_request_parameters=models.ModelRequestParameters(function_tools=tools),
+                model_request_parameters=parameters,
                 instrument=False,
             ) as events:
                 self._reached = True
@@ -86,7 +105,7 @@ class ProviderConnection:
                         await stream(delta)
                 response = events.get()
         except (errors.AgentRunError, errors.UserError) as error:
-            raise self._translated(error) from None
+            raise self._translated(error, request) from None
         except Exception as error:
             # The libraries trust a server to keep to its format, and fail in any way where it does not.
             raise ModelError(
@@ -101,11 +120,15 @@ class ProviderConnection:
             with suppress(TypeError):  # Not every provider's client is asynchronous.
                 await close()
 
-    def _translated(self, error: Exception) -> ModelError:
+    def _translated(self, error: Exception, request: Request) -> ModelError:
         said, status = _one_line(error), getattr(error, "status_code", 0)
-        too_long = status == 413 or "exceeds the available context size" in said  # The words of llama.cpp.
+        if status == 413:
+            return RequestTooLarge(f"The request is too large for the model's server: {said}")
+        too_long = "exceeds the available context size" in said  # The words of llama.cpp.
         if too_long or isinstance(error, errors.ModelContextWindowExceededError):
             return ContextFull(f"The conversation is too long for the model: {said}")
+        if _blames_an_image(error, request):
+            return ImageRefused(f"The model would not take an image: {said}")
         if isinstance(error, errors.ModelConnectionError) and error.phase == "connect" and not self._reached:
             address = re.sub("//[^/]*@", "//", str(self._model.base_url))
             return ModelError(f"Cannot reach {address}: {said} Check the address, and that the server is up.")
@@ -123,6 +146,14 @@ class ProviderConnection:
         if passing and not isinstance(error, errors.ModelQuotaExceededError):
             return ModelUnavailable(said, getattr(error, "retry_after", None))
         return ModelError(said)
+
+
+def _blames_an_image(error: Exception, request: Request) -> bool:
+    return (
+        (getattr(error, "status_code", 0) in _ABOUT_CONTENT or isinstance(error, errors.UserError))
+        and bool(re.search(r"image|multi-?modal", _one_line(error), re.IGNORECASE))
+        and any(not isinstance(message, Reply) and message.images for message in request.messages)
+    )
 
 
 def _model(provider: str, name: str, base_url: str | None, key: str | None) -> models.Model[Any]:
@@ -147,17 +178,23 @@ def _model(provider: str, name: str, base_url: str | None, key: str | None) -> m
     return OpenAIChatModel(name, provider=server, profile=profile)
 
 
-def _conversation(request: Request, *, mark_failures: bool) -> Iterator[wire.ModelMessage]:
+def _conversation(request: Request, added: set[str], *, mark_failures: bool) -> Iterator[wire.ModelMessage]:
     """Where an API has no mark for a failure, the library would wrap its text in JSON, escapes and all."""
     parts: list[wire.ModelRequestPart] = [wire.SystemPromptPart(encodable(request.system))]
-    for message in request.messages:
-        if not isinstance(message, Reply):
-            parts.append(_request_part(message, mark_failures))
-        elif message.text or message.calls:
-            if parts:
-                yield wire.ModelRequest(parts)
-            yield _response(message)
-            parts = []
+    for _, group in groupby(request.messages, type):
+        loaded: list[str] = []
+        for message in group:
+            if not isinstance(message, Reply):
+                parts.append(_request_part(message, mark_failures))
+            elif message.text or message.calls:
+                if parts:
+                    yield wire.ModelRequest(parts)
+                yield _response(message)
+                parts = []
+            if isinstance(message, ToolMessage):
+                loaded += (name for name in message.loaded if name in added)
+        if loaded:
+            parts.append(wire.ToolAvailabilityDeltaPart(tools_added=loaded))
     yield wire.ModelRequest(parts)
 
 
@@ -208,7 +245,7 @@ def _reply(response: wire.ModelResponse) -> Reply:
     text = "".join(part.content for part in response.parts if isinstance(part, wire.TextPart))
     used = response.usage
     usage = Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, _cost(response))
-    reply = Reply(text, _calls(response.parts), usage, _ENDINGS.get(response.finish_reason, "complete"))
+    reply = Reply(text, _calls(response.parts), usage, _ending(response))
     if any(
         isinstance(part, wire.ThinkingPart) or getattr(part, "provider_details", None)
         for part in response.parts
@@ -217,6 +254,16 @@ def _reply(response: wire.ModelResponse) -> Reply:
             [native] = wire.ModelMessagesTypeAdapter.dump_python([response], mode="json")
             reply = reply._replace(native=native)
     return reply
+
+
+def _ending(response: wire.ModelResponse) -> Ending:
+    """Calls run only after a reason that is known to mean a whole reply."""
+    own = (response.provider_details or {}).get("finish_reason")
+    reason = str(response.finish_reason or own or "stop")
+    ending = ending_of(reason)
+    if not ending and (reason == "error" or _calls(response.parts)):
+        raise ModelUnavailable(f"The model's reply broke off ({clipped(str(own or reason), 60)}).")
+    return ending or "complete"
 
 
 def _calls(parts: Sequence[object]) -> tuple[ToolCall, ...]:

@@ -28,7 +28,7 @@ class Tools(Protocol):
     @property
     def settings(self) -> Settings: ...
 
-    def schemas(self, style: str) -> list[dict[str, Any]]: ...
+    def schemas(self, style: str, *, everything: bool = False) -> list[dict[str, Any]]: ...
 
     def instructions(self) -> str: ...
 
@@ -46,6 +46,7 @@ class Tools(Protocol):
 @dataclass
 class SharedByAgents:
     workspace: str
+    history_session: str
     settings: Settings
     given_model: Model | str | None
     tools_of: Callable[[Agent], Tools]
@@ -57,7 +58,7 @@ class SharedByAgents:
 
     @cached_property
     def store(self) -> ThreadStore:
-        return ThreadStore(self.workspace)
+        return ThreadStore(self.workspace, self.history_session)
 
     def model(self, name: str | None = None) -> Model:
         """By default, the session's."""

@@ -1,4 +1,7 @@
-"""Conversations on disk: one file of JSON lines each, a header and then a line for each message."""
+"""Conversations on disk: one file of JSON lines each, a header and then a line for each message.
+
+Each session that adds to a thread first adds a line with its name in the history.
+"""
 
 import base64
 import fcntl
@@ -19,7 +22,7 @@ from handrail.core.result import Image, Status
 from handrail.core.wording import clipped, listed
 from handrail.files.state import private_folder, workspace_state, workspace_state_path
 
-FORMAT = 1
+FORMAT = 2
 LATEST = "latest"
 UNANSWERED = "The run ended before this call had a result. It may or may not have taken effect, so check."
 
@@ -42,10 +45,13 @@ class Header:
 class Thread:
     """Its file is made with the first message, and stays locked until `close`."""
 
-    def __init__(self, path: Path, header: Header) -> None:
+    def __init__(self, path: Path, header: Header, session: str) -> None:
         self.id = header.id
         self._header = header
         self.messages: list[Message] = []
+        self.sessions: list[str] = []
+        """The history's names for the sessions that have worked on it."""
+        self._session = session
         self._path = path
         self._file: BinaryIO | None = None
 
@@ -69,7 +75,8 @@ class Thread:
         return ""
 
     def add(self, message: Message) -> None:
-        records = [_encoded(message)]
+        joining = [self._session] * (self._session not in self.sessions)
+        records = [*({"session": session} for session in joining), _encoded(message)]
         try:
             self._file = self._file or self._open()
             if not self._file.tell():
@@ -81,6 +88,7 @@ class Thread:
             raise Failed(
                 f"Cannot save the thread to {self._path}: {error.strerror}. Check the disk."
             ) from None
+        self.sessions += joining
         self.messages.append(message)
 
     def settle(self) -> None:
@@ -102,7 +110,10 @@ class Thread:
         whole = file.read().rpartition(b"\n")[0]
         for number, line in enumerate(whole.split(b"\n")[1:], 2):
             try:
-                message = _decoded(json.loads(line))
+                if "session" in (record := json.loads(line)):
+                    self.sessions.append(str(record["session"]))
+                    continue
+                message = _decoded(record)
             except (ValueError, TypeError, KeyError, AttributeError):
                 self.close()
                 raise ConfigError(
@@ -133,15 +144,17 @@ class Thread:
 class ThreadStore:
     """The threads of one workspace."""
 
-    def __init__(self, workspace: str) -> None:
+    def __init__(self, workspace: str, session: str = "") -> None:
+        """`session` is the history's name for the session that is to add to them."""
+        self._session = session
         self._folder = Path(private_folder(workspace_state(workspace), _FOLDER))
 
     def new(self, **header: Any) -> Thread:
         name = secrets.token_hex(5)
-        return Thread(self._path(name), Header(name, **header))
+        return Thread(self._path(name), Header(name, **header), self._session)
 
     def open(self, header: Header) -> Thread:
-        thread = Thread(self._path(header.id), header)
+        thread = Thread(self._path(header.id), header, self._session)
         thread.load()
         return thread
 
@@ -214,4 +227,5 @@ def _decoded(record: dict[str, Any]) -> Message:
     if role == "user":
         return UserMessage(**record)
     record["status"] = Status(record["status"])
+    record["loaded"] = tuple(record.get("loaded", ()))
     return ToolMessage(**record)

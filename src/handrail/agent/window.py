@@ -1,8 +1,9 @@
 """Keeps a request inside the model's window. The saved thread stays whole."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
+from handrail.agent import omissions
 from handrail.agent.model import Message, Reply, Request, ToolMessage
 from handrail.core.wording import count
 
@@ -28,14 +29,20 @@ class ContextWindow:
     def fit(self, request: Request) -> tuple[Request, str]:
         """The request to send, and a remark if more had to be left out than before."""
         size = self._learned_size or self._size()
+        self._instead |= omissions.refused_turns(request.messages)
+        remarks = []
+        if self._omit(omissions.oversize_images(self._sent(request))):
+            remarks.append("Left out an image that is too large for a model.")
+        if self._omit(omissions.surplus_images(self._sent(request))):
+            remarks.append("Left out the oldest images, since a request may hold only so many.")
         before = dict(self._instead)
         if size and _length(self._shortened(request)) > NEAR * size * self._characters_per_token:
             self._make_room(request, size * self._characters_per_token)
-        changed = sum(
-            before.get(place, request.messages[place]) != new for place, new in self._instead.items()
-        )
-        remark = f"Shortened or left out {count(changed, 'message')} to stay within the model's context."
-        return self._shortened(request), remark if changed else ""
+        if changed := sum(before.get(at, request.messages[at]) != new for at, new in self._instead.items()):
+            remarks.append(
+                f"Shortened or left out {count(changed, 'message')} to stay within the model's context."
+            )
+        return self._shortened(request), " ".join(remarks)
 
     def shrink(self, request: Request) -> bool:
         """The model has refused this request as too long. Gives whether a shorter one can be made."""
@@ -45,6 +52,18 @@ class ContextWindow:
         trial._instead = dict(self._instead)
         trial._make_room(request, length)
         return _length(trial._shortened(request)) < length
+
+    def lighten(self, request: Request) -> bool:
+        """The server has refused this request for its bytes. Gives whether it is lighter now."""
+        if self._omit(omissions.older_images(self._sent(request))):
+            return True
+        length = _length(self._shortened(request))
+        self._make_room(request, length)
+        return _length(self._shortened(request)) < length
+
+    def drop_images(self, request: Request, why: str) -> bool:
+        """The server has refused an image of this request. Gives whether there was one to leave out."""
+        return self._omit(omissions.refused_images(self._sent(request), why))
 
     def calibrate(self, sent: Request, input_tokens: int) -> None:
         if input_tokens:
@@ -56,11 +75,17 @@ class ContextWindow:
         return round(_length(request) / self._characters_per_token)
 
     def _shortened(self, request: Request) -> Request:
-        kept = (self._instead.get(place, message) for place, message in enumerate(request.messages))
-        return request._replace(messages=[message for message in kept if message is not None])
+        return request._replace(messages=[message for message in self._sent(request) if message is not None])
+
+    def _sent(self, request: Request) -> omissions.Sent:
+        return [self._instead.get(place, message) for place, message in enumerate(request.messages)]
+
+    def _omit(self, changes: omissions.Changes) -> bool:
+        self._instead |= changes
+        return bool(changes)
 
     def _make_room(self, request: Request, room: float) -> None:
-        messages, length = request.messages, _length(self._shortened(request))
+        messages, length = self._sent(request), _length(self._shortened(request))
         latest = max((place for place, each in enumerate(messages) if isinstance(each, Reply)), default=0)
         stages = (
             (_old_outputs(messages, latest), ROOMY),
@@ -78,20 +103,20 @@ class ContextWindow:
                         length -= saved
 
 
-def _old_outputs(messages: Sequence[Message], latest: int) -> Iterator[list[Shorter]]:
+def _old_outputs(messages: omissions.Sent, latest: int) -> Iterator[list[Shorter]]:
     for place, message in enumerate(messages[:latest]):
         if isinstance(message, ToolMessage):
             yield [(place, message._replace(text=CLEARED, images=()))]
 
 
-def _old_turns(messages: Sequence[Message], latest: int) -> Iterator[list[Shorter]]:
+def _old_turns(messages: omissions.Sent, latest: int) -> Iterator[list[Shorter]]:
     """A reply goes together with its results. What the user has said stays."""
     for place, message in enumerate(messages[:latest]):
         if isinstance(message, Reply):
             yield [(place + offset, None) for offset in range(1 + len(message.calls))]
 
 
-def _latest_outputs(messages: Sequence[Message], latest: int) -> Iterator[list[Shorter]]:
+def _latest_outputs(messages: omissions.Sent, latest: int) -> Iterator[list[Shorter]]:
     outputs = {p: each for p, each in enumerate(messages) if p > latest and isinstance(each, ToolMessage)}
     most = max((len(output.text) for output in outputs.values()), default=0)
     while (most := most * 3 // 4) >= SHORTEST_CUT:

@@ -26,7 +26,7 @@ _FLAGS = (
     click.option("--max-seconds", type=click.FloatRange(min=0, min_open=True), metavar="N", help="Time."),
     _count("--max-failures", help=f"Failures in a row ({_DEFAULTS.max_failures})."),
     click.option(
-        "--fail-fast", is_flag=True, default=None, help="Stop at a denied, failed or timed-out call."
+        "--fail-fast", is_flag=True, default=None, help="Stop at the first call or command that fails."
     ),
 )
 

@@ -53,6 +53,8 @@ class History:
         self._progress = progress
         self._storage = Storage(workspace, settings, watcher, notify)
         self._collector = Collector(self._storage, notify)
+        self.session = self._storage.session
+        """The name under which this session's steps are stored."""
 
     def recover(self) -> None:
         """Settle a change that a crash cut short, so that not even a read finds half of one."""
@@ -201,6 +203,9 @@ class History:
 
     def diff(self, step: int, may_read: MayRead) -> str:
         return self._undoing().diff(step, may_read)
+
+    def diff_of_sessions(self, sessions: Sequence[str], may_read: MayRead) -> str:
+        return self._undoing().diff_of_sessions(sessions, may_read)
 
     def _finish(self, checkpoint: Checkpoint, lock: AbstractContextManager[None]) -> Step:
         try:

@@ -8,14 +8,14 @@ from itertools import islice
 from handrail.core.errors import Failed, Invalid
 from handrail.core.paths import shown_from
 from handrail.core.ports.history import MayRead, StepKind, StepSummary
-from handrail.core.wording import clipped, listed
+from handrail.core.wording import clipped, encodable, listed
 from handrail.files.disk import look
 from handrail.history import git
 from handrail.history.collecting import Collector
 from handrail.history.conflicts import ReversalComparison
 from handrail.history.diffs import describe
 from handrail.history.log import DraftStep, Log, StoredStep
-from handrail.history.names import changed_names
+from handrail.history.names import changed_names, shown
 from handrail.history.nodes import Delta, Deltas, Parts
 from handrail.history.obstacles import RunningCommands, refuse_obstacles
 from handrail.history.reversal import PlannedReversal
@@ -67,6 +67,21 @@ class Undoing:
     def diff(self, step: int, may_read: MayRead) -> str:
         with self._log() as log:
             return describe(self._storage.archive, self._reachable(log.entry(step)), may_read)
+
+    def diff_of_sessions(self, sessions: Sequence[str], may_read: MayRead) -> str:
+        with self._log() as log:
+            own = {entry.id: entry for entry in log.newest_first() if entry.session in sessions}
+            # An undo of an own step is accounted for by that step being undone.
+            kept = [each for each in own.values() if not (each.undone or each.flips & own.keys())]
+            tally = self._tally(kept[::-1])
+            diff = describe(self._storage.archive, tally.parts(), may_read)
+            if mixed := sorted(key for key in tally.gaps() if not git.repository_of(key)):
+                diff += (
+                    f"Changed by others too, between these steps: {listed(list(map(shown, mixed)), 10)}.\n"
+                )
+            if sessions and log.last_dropped() and log.oldest() in own:
+                diff += f"Not shown: the steps up to {log.last_dropped()}, which have been pruned.\n"
+            return encodable(diff)
 
     @contextmanager
     def _log(self) -> Iterator[Log]:
@@ -125,9 +140,7 @@ class Undoing:
     ) -> PlannedReversal:
         """`command` is how a person asks for the same."""
         archive = self._storage.archive
-        tally = Tally(lambda key, delta: git.only_refreshed(key, *delta, archive.store.read))
-        for entry in entries:
-            tally.add(self._reachable(entry), entry.id, entry.since)
+        tally = self._tally(entries)
         recorded = tally.parts()
         if kind is StepKind.REDO and recorded:
             recorded[0].deltas.update(self._pruned_objects(entries[0].flips))
@@ -145,6 +158,13 @@ class Undoing:
         summary += _SHARED * any(entry.is_shared for entry in entries)
         draft = DraftStep(kind, title, flips=flips)
         return PlannedReversal(self._storage, draft, summary, comparison, check, self._guarded_under)
+
+    def _tally(self, entries: Iterable[StoredStep]) -> Tally:
+        store = self._storage.archive.store
+        tally = Tally(lambda key, delta: git.only_refreshed(key, *delta, store.read))
+        for entry in entries:
+            tally.add(self._reachable(entry), entry.id, entry.since)
+        return tally
 
     def _pruned_objects(self, steps: Iterable[int]) -> Deltas:
         """Their undo left git's objects in place, but nothing has kept git from removing those since."""

@@ -301,7 +301,7 @@ class Session:
                 f"{model!r} is not a model. Give a name such as openai:NAME, or a handrail.Model."
             )
         self._agents = additions.tools_of and SharedByAgents(
-            self.workspace, settings, model, additions.tools_of, self.child
+            self.workspace, self.history.session, settings, model, additions.tools_of, self.child
         )
 
     def _open_pipeline(self, additions: Additions) -> None:

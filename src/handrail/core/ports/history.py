@@ -119,3 +119,6 @@ class Undoer(Protocol):
     def step(self, step: int) -> StepSummary: ...
 
     def diff(self, step: int, may_read: MayRead) -> str: ...
+
+    def diff_of_sessions(self, sessions: Sequence[str], may_read: MayRead) -> str:
+        """What their steps come to, less those that are undone."""

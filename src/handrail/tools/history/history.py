@@ -22,6 +22,10 @@ class ListStepsInput(ToolInput):
     diffs: bool
 
 
+class DiffSessionsInput(ToolInput):
+    sessions: list[str]
+
+
 @tool(kind=Kind.READ, deferred=True)
 async def history(args: HistoryInput, undoer: Undoer, view: WorkspaceView) -> Plan:
     def answer() -> Result:
@@ -46,3 +50,9 @@ async def list_steps(args: ListStepsInput, undoer: Undoer, view: WorkspaceView) 
         return Result(data={"steps": rows, "summaries": list(map(str, steps))})
 
     return Plan.answering("List the steps", await offload(answer))
+
+
+@tool(kind=Kind.READ, for_people=True)
+async def diff_sessions(args: DiffSessionsInput, undoer: Undoer, view: WorkspaceView) -> Plan:
+    diff = await offload(lambda: undoer.diff_of_sessions(args.sessions, view.may_read))
+    return Plan.answering("Show the thread's changes", Result(data={"diff": diff}))
