@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from handrail import BlockingToolbox
 from handrail.testing import call
 from model_server import ModelServer, never, refusal
 from support import HANDRAIL, need_modules, run_cli, snapshot, write_files
@@ -60,6 +61,22 @@ def test_a_task_is_shown_and_summed_up_and_its_undo_command_works(ws):
     assert "no one to ask" in server.results()["c1_3"]
     undo = shlex.split(re.search("Undo +handrail (.*)", done.stdout)[1])
     assert run_cli(*undo, cwd=ws).returncode == 0 and snapshot(ws) == before
+
+
+def test_diff_shows_what_a_thread_comes_to_over_its_runs_and_nothing_else(ws):
+    write_files(ws, {"a.txt": "one\n"})
+    turns = [
+        call("bash", command=command) for command in ("echo two > a.txt", "echo three > a.txt; touch gone")
+    ]
+    with ModelServer(turns[0], "Done.", turns[1], call("bash", command="rm gone"), WRITE, "Done.") as server:
+        flags = (*server.flags, "--mode", "accept_edits")
+        assert "has changed no file" in run_cli("run", *flags, cwd=ws, stdin="/diff\nGo\n").stdout
+        with BlockingToolbox(ws, mode="accept_edits") as box:
+            assert box.call("write", {"path": "other", "content": "other"}).ok
+        done = run_cli("run", *flags, "--json", "--resume", cwd=ws, stdin="Go on\n/diff\n/undo\n/diff\n")
+    both, one = (e["text"] for e in map(json.loads, done.stdout.splitlines()) if e["type"] == "changes")
+    assert one == "--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+three\n"
+    assert both.startswith(one) and both.endswith("+new\n")
 
 
 def test_json_events_and_a_piped_conversation_that_ends_at_a_limit(ws):

@@ -28,7 +28,10 @@ from handrail.core.text import Document
 from handrail.core.wording import visible
 from handrail.toolbox import Toolbox
 
-HELP = "/undo and /redo take a change back and forth, /mode NAME sets the mode, and /exit or Ctrl-D leaves."
+HELP = (
+    "/diff shows all that this thread has changed, and /undo and /redo take a change back and forth.\n"
+    "/mode NAME sets the mode, and /exit or Ctrl-D leaves."
+)
 _ENDPOINT = ("model", "base_url", "api_key_env")
 
 
@@ -148,7 +151,7 @@ class Conversation:
         while (line := await self._read()) is not None and line not in ("/exit", "/quit"):
             if line and not await self._obey(line) and not self._goes_on(await self._answer(line)):
                 return
-        if not self.outcome and not self._keyboard.is_terminal:
+        if not (self._loop.thread.messages or self.outcome or self._keyboard.is_terminal):
             raise Invalid('No task was given, as an argument or on stdin. Try: handrail run "TASK"')
         await self._wait_for_threads()
 
@@ -192,6 +195,14 @@ class Conversation:
             case ["/undo" | "/redo" as command]:
                 result = await (self._box.undo() if command == "/undo" else self._box.redo())
                 self._view.remark(result.text, warning=not result.ok)
+            case ["/diff"]:
+                result = await self._box.changes_of(self._loop)
+                if result.ok:
+                    self._view.show_changes(result.data["diff"])
+                else:
+                    self._view.remark(result.text, warning=True)
+            case ["/diff" | "/undo" | "/redo" as command, *_]:
+                self._view.remark(f"{command} takes no arguments.", warning=True)
             case ["/mode", *names] if len(names) < 2:
                 try:
                     self._box.mode = names[0] if names else self._box.mode

@@ -54,6 +54,9 @@ class JsonLines:
     def remark(self, text: str, *, warning: bool = False) -> None:
         _print({"type": UpdateKind.NOTICE.value, "text": text})
 
+    def show_changes(self, diff: str) -> None:
+        _print({"type": "changes", "text": diff})
+
     def turn_ended(self, outcome: Outcome) -> None:
         _print({"type": "stop", **outcome._asdict(), "usage": outcome.usage._asdict()})
 

@@ -5,6 +5,7 @@ import errno
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import dropwhile
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -12,8 +13,10 @@ from rich.text import Text
 
 from handrail.agent.threads import Thread
 from handrail.agent.updates import Outcome, Update, UpdateKind
+from handrail.cli.prompt import coloured_diff
+from handrail.cli.run_markdown import Prose
 from handrail.cli.run_report import Tally
-from handrail.cli.run_text import Prose, ShownCall, one_line, readable, spent
+from handrail.cli.run_text import ShownCall, one_line, spent
 from handrail.core.events import Event, EventKind
 from handrail.core.result import Status
 from handrail.core.wording import listed, visible
@@ -37,8 +40,7 @@ class Screen:
         self._calls: dict[str, ShownCall] = {}
         self._last: object = None
         """What the last printed line belongs to: a call, the prose, or nothing."""
-        self._prose = Prose()
-        self._open_line = ""
+        self._prose = Prose(self.console)
         self._thought = ""
         self._held: list[Text] | None = None
         self._live: Live | None = None
@@ -54,6 +56,9 @@ class Screen:
     def remark(self, text: str, *, warning: bool = False) -> None:
         self._end_prose()
         self._print(None, Text(visible(text), "yellow" if warning else "dim"))
+
+    def show_changes(self, diff: str) -> None:
+        self._print(None, coloured_diff(diff) if diff else Text("This thread has changed no file.", "dim"))
 
     def turn_ended(self, outcome: Outcome) -> None:
         self._end_prose()
@@ -104,9 +109,8 @@ class Screen:
         agent = update.data.get("agent", "")
         match update.kind:
             case UpdateKind.TEXT if not agent:
-                *lines, self._open_line = (self._open_line + update.text).split("\n")
                 self._thought = ""
-                self._say(lines)
+                self._say(self._prose.feed(update.text))
             case UpdateKind.THINKING if not agent:
                 self._thought = (self._thought + update.text)[-200:]
             case UpdateKind.USAGE if not agent:
@@ -148,7 +152,8 @@ class Screen:
             lines += call.excerpt(text, _PLAIN_RESULTS.get(result.tool, 6))
         if data.get("exit_code") and call.lines:
             lines.append(call.detail(f"Exit code {data['exit_code']}.", "red"))
-        if data.get("changed") and not call.diff:
+        # The text of a command with no output has been shown, and names its changes itself.
+        if data.get("changed") and not call.diff and (call.lines or "state" not in data):
             lines.append(call.detail(f"Changed {listed(data['changed'], 5)}.", "green"))
         if lines or not call.headed:
             self._under(call, *lines)
@@ -161,16 +166,16 @@ class Screen:
         call.headed = True
         self._print(call, *lines)
 
-    def _say(self, lines: list[str]) -> None:
-        for line in lines:
-            if self._last is self._prose or line.strip():
-                gap = [Text()] if isinstance(self._last, ShownCall) else []
-                self._print(self._prose, *gap, self._prose.line(line))
+    def _say(self, lines: list[Text]) -> None:
+        if self._last is not self._prose:
+            lines = list(dropwhile(lambda line: not line.plain.strip(), lines))
+        if lines:
+            gap = [Text()] if isinstance(self._last, ShownCall) else []
+            self._print(self._prose, *gap, *lines)
 
     def _end_prose(self) -> None:
-        line, self._open_line, self._thought = self._open_line, "", ""
-        self._say([line] if line else [])
-        self._prose.in_code = False
+        self._thought = ""
+        self._say(self._prose.end())
 
     def _forget_drafts(self, agent: str) -> None:
         self._calls = {key: c for key, c in self._calls.items() if not (c.drafting and c.agent == agent)}
@@ -180,8 +185,7 @@ class Screen:
         if self._held is not None:
             self._held += lines
         elif lines:
-            wrapped = owner is self._prose and self.console.is_terminal
-            self.console.print(Text("\n").join(lines), soft_wrap=not wrapped)
+            self.console.print(Text("\n").join(lines), soft_wrap=True)
 
     def _start_live(self) -> None:
         if self._doing and self.console.is_interactive and not self._live:
@@ -209,8 +213,7 @@ class Screen:
 
     def _in_progress(self) -> Group:
         width, height = self.console.size
-        said = readable(self._open_line[-width * height :])
-        lines = list(Text(said).wrap(self.console, width)) if said else []
+        lines = self._prose.preview()
         for call in self._calls.values():
             heading = [] if self._last is call else [call.heading("○", "cyan")]
             lines += (*heading, *call.preview())

@@ -16,24 +16,6 @@ DIFF_LINES = 60
 LONGEST_LINE = 300
 
 
-class Prose:
-    """Styles a model's Markdown a line at a time, and leaves its characters as they are."""
-
-    in_code = False
-
-    def line(self, line: str) -> Text:
-        text = Text(readable(line.removesuffix("\r")))
-        if line.lstrip().startswith("```"):
-            self.in_code = not self.in_code
-            text.stylize("dim")
-        elif self.in_code:
-            text.stylize("cyan")
-        else:
-            text.highlight_regex(r"^#{1,6} .*|\*\*[^*]+\*\*", "bold")
-            text.highlight_regex(r"`[^`]+`", "cyan")
-        return text
-
-
 @dataclass(eq=False)
 class ShownCall:
     """A call that has no result yet."""
