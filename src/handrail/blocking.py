@@ -72,8 +72,10 @@ class BlockingToolbox:
     def mode(self, mode: Mode | str) -> None:
         self.toolbox.mode = mode
 
-    def schemas(self, style: str = "openai", *, everything: bool = False) -> list[dict[str, Any]]:
-        return self._on_loop(lambda: self.toolbox.schemas(style, everything=everything))
+    def schemas(
+        self, style: str = "openai", *, everything: bool = False, dialect: str | None = None
+    ) -> list[dict[str, Any]]:
+        return self._on_loop(lambda: self.toolbox.schemas(style, everything=everything, dialect=dialect))
 
     def instructions(self) -> str:
         return self._on_loop(self.toolbox.instructions)

@@ -29,6 +29,7 @@ from handrail.core.tool import Tool
 from handrail.pipeline.approvals import as_answer
 from handrail.pipeline.call import Call
 from handrail.pipeline.catalog import schema_for
+from handrail.pipeline.dialects.listing import forms_of
 from handrail.pipeline.drafts import Draft
 from handrail.pipeline.parts import Agent
 from handrail.pipeline.pipeline import Prepared
@@ -65,12 +66,15 @@ class Toolbox:
         hooks: Iterable[Hook] = (),
         model: Model | str | None = None,
         classifier: Classifier | None = None,
+        dialect: str | None = None,
         on_event: Listener | None = None,
         on_progress: Callable[[int, int], None] | None = None,
         source: str = "the Toolbox's arguments",
         _environment: Environment = _THIS_PROCESS,
         _patience: float | None = None,
     ) -> None:
+        forms_of(dialect)
+        self._dialect = dialect
         workspace = find_workspace(root)
         self.workspace = Path(workspace)
         overrides = overrides_from(settings, mode, allow, ask, deny, sandbox)
@@ -95,6 +99,7 @@ class Toolbox:
             await session.start(self._patience)
             self._open.append((session, opened.pop_all()))
         self._agent = session.main
+        self._agent.catalog.dialect = self._dialect
         if self._approver:
             self.add_approver(self._approver)
         if self._listener:
@@ -136,11 +141,19 @@ class Toolbox:
 
     def tools(self, *, everything: bool = False) -> list[Tool]:
         """The tools to show a model now, in a stable order. `everything` adds the deferred ones."""
-        return self._open_agent.catalog.listed(everything)
+        return self._open_agent.catalog.shown(self._dialect, everything)
 
-    def schemas(self, style: str = "openai", *, everything: bool = False) -> list[dict[str, Any]]:
-        """`tools()` in the shape of the `openai`, `anthropic` or `mcp` API. Ask again each turn."""
-        return [schema_for(tool, style) for tool in self.tools(everything=everything)]
+    def schemas(
+        self, style: str = "openai", *, everything: bool = False, dialect: str | None = None
+    ) -> list[dict[str, Any]]:
+        """`tools()` in the shape of the `openai`, `anthropic` or `mcp` API. Ask again each turn.
+
+        `dialect` lists them as another agent has them. A name then means what the latest list has said.
+        """
+        catalog, dialect = self._open_agent.catalog, dialect or self._dialect
+        tools = catalog.shown(dialect, everything)
+        catalog.dialect = dialect
+        return [schema_for(tool, style, catalog.form_named(tool.name)) for tool in tools]
 
     async def mcp_offers(self) -> dict[str, Offer]:
         """What each MCP server lists. Early in a session, it waits for those that are still starting."""
@@ -262,7 +275,8 @@ class Toolbox:
 
     def _acting_as(self, agent: Agent) -> Self:
         box = copy(self)
-        box._agent = agent
+        # The built-in agent's prompts name our own tools.
+        box._agent, box._dialect = agent, None
         return box
 
     @property

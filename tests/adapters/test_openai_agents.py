@@ -115,3 +115,13 @@ async def test_the_sdk_asks_about_broken_arguments_and_there_is_no_request_to_sh
         state = paused.to_state()
         state.approve(paused.interruptions[0])
         assert "JSON" in outputs(await run(agent, state))[0]
+
+
+async def test_an_approval_reaches_a_tool_under_another_agents_name(ws):
+    async with Toolbox(ws, dialect="claude") as box:
+        agent = agent_calling(box, [("Write", {"file_path": "a.txt", "content": "a"})])
+        paused = await run(agent)
+        state = paused.to_state()
+        state.approve(paused.interruptions[0])
+        await run(agent, state)
+    assert (ws / "a.txt").read_text() == "a"

@@ -147,3 +147,12 @@ def test_a_broken_config_ends_it_with_a_message(ws):
     write_files(ws, {".handrail/config.toml": "mode = "})
     done = subprocess.run([HANDRAIL, "mcp"], cwd=ws, input="", capture_output=True, text=True)
     assert done.returncode == 1 and "config.toml" in done.stderr
+
+
+async def test_a_dialect_is_listed_and_called(ws):
+    (ws / "sub").mkdir()
+    async with connected(ws, "--dialect", "claude") as client:
+        names = {tool.name for tool in (await client.list_tools()).tools}
+        assert "Bash" in names and "bash" not in names
+        await client.call_tool("Bash", {"command": "cd sub"})
+        assert (await client.call_tool("Bash", {"command": "pwd"})).content[0].text == f"{ws}/sub\n"

@@ -33,9 +33,9 @@ def handrail_tools(box: Toolbox | BlockingToolbox, *, interrupts: bool = True) -
     calls = _Calls(box, interrupts)
     return [
         _HandrailTool(
-            name=each["name"], description=each["description"], args_schema=each["input_schema"], calls=calls
+            name=each["name"], description=each["description"], args_schema=each["inputSchema"], calls=calls
         )
-        for each in box.schemas("anthropic", everything=True)
+        for each in box.schemas("mcp", everything=True)
     ]
 
 

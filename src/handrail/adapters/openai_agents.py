@@ -66,10 +66,10 @@ def _parsed(arguments: str | None) -> object:
 
 
 def _answer(context: ToolContext[Any], request: ApprovalRequest) -> Answer:
-    if not context.is_tool_approved(request.tool, context.tool_call_id):
+    if not context.is_tool_approved(context.tool_name, context.tool_call_id):
         return Answer(Choice.DENY)
     # What approves a call that was never made is `always_approve`.
-    blanket = context.is_tool_approved(request.tool, secrets.token_hex())
+    blanket = context.is_tool_approved(context.tool_name, secrets.token_hex())
     if blanket and any(isinstance(effect, Escalate) and effect.unsandboxed for effect in request.effects):
         return Answer(
             Choice.DENY, "leaving the sandbox needs a person each time, and this tool is always approved."

@@ -34,11 +34,11 @@ class HandrailToolset(AbstractToolset[Any]):
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         tools = {}
-        for schema in self._box.schemas("anthropic"):
+        for schema in self._box.schemas("mcp"):
             definition = ToolDefinition(
                 name=schema["name"],
                 description=schema["description"],
-                parameters_json_schema=schema["input_schema"],
+                parameters_json_schema=schema["inputSchema"],
                 strict=False,
             )
             tools[definition.name] = ToolsetTool(

@@ -54,8 +54,8 @@ class _Host:
             self._closing = closing.pop_all()
         return str(self._box.workspace)
 
-    async def schemas(self, style: str, everything: bool) -> list[dict[str, Any]]:
-        return self._box.schemas(style, everything=everything)
+    async def schemas(self, style: str, everything: bool, dialect: str | None) -> list[dict[str, Any]]:
+        return self._box.schemas(style, everything=everything, dialect=dialect)
 
     async def close(self) -> None:
         await self._closing.aclose()
@@ -102,8 +102,10 @@ class RemoteToolbox:
         finally:
             self._end()
 
-    async def schemas(self, style: str = "openai", *, everything: bool = False) -> list[dict[str, Any]]:
-        return list(await self._remote("schemas", style, everything=everything))
+    async def schemas(
+        self, style: str = "openai", *, everything: bool = False, dialect: str | None = None
+    ) -> list[dict[str, Any]]:
+        return list(await self._remote("schemas", style, everything=everything, dialect=dialect))
 
     async def call(self, tool: str, arguments: Arguments = None, *, call_id: str | None = None) -> Result:
         return await self._result("call", tool, arguments, call_id=call_id)

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from handrail.cli.options import Options, session_options
+from handrail.cli.options import Options, dialect_option, session_options
 from handrail.core.encodings import marked_encoding
 from handrail.core.errors import Invalid
 from handrail.core.json_values import has_more_values
@@ -25,17 +25,18 @@ _KEYS = {"tool", "arguments", "id"}
 
 @click.command()
 @session_options
-def call(options: Options) -> None:
+@dialect_option
+def call(options: Options, dialect: str | None) -> None:
     """Run tool calls from stdin, one JSON line each, as one session.
 
     Each {"tool", "arguments"} gives one line of {"status", "text", "data"}. An "id" is echoed. There is no
     one to ask, so whatever needs approval is denied.
     """
-    asyncio.run(_serve(options))
+    asyncio.run(_serve(options, dialect))
 
 
-async def _serve(options: Options) -> None:
-    async with options.toolbox() as box:
+async def _serve(options: Options, dialect: str | None) -> None:
+    async with options.toolbox(dialect=dialect) as box:
         lines = _lines(box.settings.limits)
         number = 0
         while (line := await call_users_function(next, lines, None)) is not None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.options import Options, dialect_option, json_option, session_options
 from handrail.core.decision import Decision, Finding, Verdict
 from handrail.core.wording import visible
 
@@ -26,9 +26,12 @@ _INDENT = " " * 9
 @click.command()
 @session_options
 @json_option
+@dialect_option
 @click.option("--tool", metavar="NAME", help="Check a call of this tool. Give its arguments as JSON.")
 @click.argument("words", metavar="COMMAND", nargs=-1)
-def check(options: Options, as_json: bool, tool: str | None, words: tuple[str, ...]) -> None:
+def check(
+    options: Options, as_json: bool, tool: str | None, words: tuple[str, ...], dialect: str | None
+) -> None:
     """Explain the decision on a command or a tool call, and run nothing.
 
     \b
@@ -40,14 +43,17 @@ def check(options: Options, as_json: bool, tool: str | None, words: tuple[str, .
     if not words and not tool:
         raise click.UsageError("Give a command in quotes, or --tool NAME and its arguments.")
     text = sys.stdin.read() if words == ("-",) else words[0] if len(words) == 1 else shlex.join(words)
-    decision = asyncio.run(_decide(options, tool or "bash", (text or {}) if tool else {"command": text}))
+    arguments = (text or {}) if tool else {"command": text}
+    decision = asyncio.run(_decide(options, tool or "bash", arguments, dialect))
     click.echo(json.dumps(decision.to_dict()) if as_json else _explained(decision))
 
 
-async def _decide(options: Options, tool: str, arguments: str | dict[str, Any]) -> Decision:
+async def _decide(
+    options: Options, tool: str, arguments: str | dict[str, Any], dialect: str | None
+) -> Decision:
     # Only its server can say which tools there are. No other check starts one.
     settings = {} if tool.startswith("mcp__") else {"features": {"mcp": False}}
-    async with options.idle_toolbox(settings) as box:
+    async with options.idle_toolbox(settings, dialect=dialect) as box:
         # An allow rule that waits for trust is the likeliest cause of an ask that surprises.
         for notice in box.config_notices:
             click.echo(f"handrail: {visible(notice)}", err=True)

@@ -9,7 +9,7 @@ from functools import partial
 
 import click
 
-from handrail.cli.options import Options, session_options
+from handrail.cli.options import Options, dialect_option, session_options
 from handrail.servers.mcp.stream import serve_stream
 from handrail.service.client import Client, Declined
 from handrail.service.pool import SessionPool
@@ -23,6 +23,7 @@ PATIENCE_SECONDS = 0.25
 
 @click.command()
 @session_options
+@dialect_option
 @click.option(
     "--http", is_flag=True, help=f"Serve over HTTP. The bearer token is ${TOKEN_VARIABLE}, or a new one."
 )
@@ -35,19 +36,29 @@ PATIENCE_SECONDS = 0.25
 )
 @click.option("--defer-tools", is_flag=True, help="List only the core tools, and the rest after tool_search.")
 def mcp(
-    options: Options, http: bool, host: str, port: int, names: tuple[str, ...], defer_tools: bool
+    options: Options,
+    http: bool,
+    host: str,
+    port: int,
+    names: tuple[str, ...],
+    defer_tools: bool,
+    dialect: str | None,
 ) -> Work | int:
     """Serve the tools to an MCP client, over stdio or HTTP."""
     if not http:
-        return partial(_serve_stdio, options, defer_tools)
+        return partial(_serve_stdio, options, defer_tools, dialect)
     if click.get_current_context().find_object(Client):
         raise Declined
-    return asyncio.run(_serve_http(options, host, port, names, defer_tools))
+    return asyncio.run(_serve_http(options, host, port, names, defer_tools, dialect))
 
 
-def _serve_stdio(options: Options, deferring: bool, client: Client, pool: SessionPool) -> int:
+def _serve_stdio(
+    options: Options, deferring: bool, dialect: str | None, client: Client, pool: SessionPool
+) -> int:
     require_own_umask(client)
-    box = options.of(client).toolbox(_environment=client.environment, _patience=PATIENCE_SECONDS)
+    box = options.of(client).toolbox(
+        dialect=dialect, _environment=client.environment, _patience=PATIENCE_SECONDS
+    )
     # The libraries behind models and remote servers take keys and proxies from the process's own variables.
     agent, servers = box.settings.agent, box.settings.mcp.values()
     if client.is_remote and (agent.model or agent.classifier_model or any(each.url for each in servers)):
@@ -66,12 +77,14 @@ def _serve_stdio(options: Options, deferring: bool, client: Client, pool: Sessio
     return 0
 
 
-async def _serve_http(options: Options, host: str, port: int, names: tuple[str, ...], deferring: bool) -> int:
+async def _serve_http(
+    options: Options, host: str, port: int, names: tuple[str, ...], deferring: bool, dialect: str | None
+) -> int:
     from handrail.servers.mcp import transports
     from handrail.servers.mcp.server import ToolboxServer
 
     received: asyncio.Queue[int] = asyncio.Queue()
-    async with options.toolbox() as box:
+    async with options.toolbox(dialect=dialect) as box:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, received.put_nowait, number)
         listener = transports.listen(host, port)

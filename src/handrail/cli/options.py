@@ -11,6 +11,7 @@ import click
 from handrail.config.load import Loaded, load_settings
 from handrail.core.decision import Mode
 from handrail.core.settings import SandboxSettings
+from handrail.pipeline.dialects.listing import DIALECTS
 from handrail.service.client import Client, Declined
 from handrail.session.opening import find_workspace, overrides_from
 from handrail.toolbox import Toolbox
@@ -32,6 +33,9 @@ _FLAGS = (
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dialect_option = click.option(
+    "--dialect", type=click.Choice(list(DIALECTS)), help="Use another agent's names for the tools."
+)
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,9 @@ class Options:
     def toolbox(self, **more: Any) -> Toolbox:
         return Toolbox(**asdict(self) | more, source=SOURCE)
 
-    def idle_toolbox(self, settings: Mapping[str, Any] | None = None) -> Toolbox:
+    def idle_toolbox(self, settings: Mapping[str, Any] | None = None, **more: Any) -> Toolbox:
         """For a command that only looks: it keeps no history, so it copies nothing."""
-        return self.toolbox(settings={"history": {"enabled": False}, **(settings or {})})
+        return self.toolbox(settings={"history": {"enabled": False}, **(settings or {})}, **more)
 
 
 def session_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -23,6 +23,7 @@ class RunningCommand:
         self._process = process
         self.followed = process.followed
         self._invocation = invocation
+        self.state_report = invocation.state_report
         self._loop = asyncio.get_running_loop()
         self._waiters: dict[asyncio.Future[bool], Callable[[], bool]] = {}
         self._stopped_as: State | None = None

@@ -1,6 +1,7 @@
 """Runs a session's commands, and keeps their jobs."""
 
 import asyncio
+import os
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -12,6 +13,7 @@ from handrail.commands.channel import Channel
 from handrail.commands.command import RunningCommand
 from handrail.commands.invocation import Invocation
 from handrail.commands.jobs import Jobs, RunningJob
+from handrail.commands.keeping import StateReport
 from handrail.commands.overlay import Overlay, require_overlays
 from handrail.commands.preview import for_model, for_person
 from handrail.commands.process import spawn
@@ -69,10 +71,18 @@ class SandboxedShell:
         command = await self._start(context, execute, options)
         if options.background:
             return Report(State(Ending.RUNNING), job=self._adopt(context, execute, command, options.timeout))
-        await self._attend(context, command, options.timeout)
+        wait, timeout = options.wait, options.timeout
+        # What is left of a timeout goes with it into the background.
+        later = timeout - wait if wait and timeout and timeout > wait else None
+        await self._attend(context, command, None if later else timeout, wait)
         report = command.report(options.window)
+        if options.kept and command.state_report and _ended_by_itself(report.state):
+            widen = context.confinement.widen
+            saw_more = bool(widen and (widen.read or widen.unsandboxed))
+            kept, notes = command.state_report.take(options.kept, keeps_variables=not saw_more)
+            report = replace(report, kept=kept, notes=(*report.notes, *notes))
         if not command.is_gone():
-            report = replace(report, job=self._adopt(context, execute, command, None))
+            report = replace(report, job=self._adopt(context, execute, command, later))
         return await self._swept(context, report)
 
     async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
@@ -168,15 +178,18 @@ class SandboxedShell:
         if options.pty:
             await offload(runner.start, slow=runner.would_block())
         channel = Channel(runner.open_terminal() if options.pty else None, takes_input=options.background)
-        invocation = Invocation(execute, outputs)
+        reports = options.kept and not (options.pty or options.background or overlay)
+        state_report = StateReport() if reports else None
+        invocation = Invocation(execute, outputs, state_report)
 
         def start() -> SandboxedProcess:
+            env = invocation.starting_from(options.kept, runner.environment) if options.kept else {}
             return runner.spawn(
                 invocation.argv(runner.bash),
                 cwd=execute.cwd,
-                stdio=channel.stdio,
+                stdio=(state_report.sink, *channel.stdio[1:]) if state_report else channel.stdio,
                 confinement=context.confinement,
-                env={"TERM": "xterm"} if options.pty else None,
+                env=env | {"TERM": "xterm"} if options.pty else env,
                 terminal=options.pty,
                 overlay=overlay,
             )
@@ -189,17 +202,23 @@ class SandboxedShell:
             raise
         finally:
             channel.close_far_ends()
+            if state_report:
+                os.close(state_report.sink)
         share = 0.5 if overlay or options.highlight else 1
         masker = runner.secrets.known.masker_for(context.confinement.opened)
         transcript = Transcript(self._settings.limits, outputs, masker, options.highlight, share)
         return RunningCommand(process, invocation, channel, transcript)
 
-    async def _attend(self, context: Context, command: RunningCommand, timeout: float | None) -> None:
+    async def _attend(
+        self, context: Context, command: RunningCommand, timeout: float | None, wait: float | None = None
+    ) -> None:
         """Stay with a command until its shell has ended, or it is time to make it a job."""
         self._foreground.add(command)
         command.transcript.listener = partial(context.emit, EventKind.OUTPUT)
         try:
-            if await command.wait(command.has_exited, timeout or self._settings.shell.background_after):
+            if await command.wait(
+                command.has_exited, timeout or wait or self._settings.shell.background_after
+            ):
                 await command.wait(command.is_gone, STRAGGLER_SECONDS)
             elif timeout:
                 await self._stop(command, State(Ending.TIMEOUT, timeout=timeout))
@@ -282,6 +301,11 @@ class SandboxedShell:
                 self._notify(sentence)
             raise cancellation
         return judging.result()
+
+
+def _ended_by_itself(state: State) -> bool:
+    """Of the shell. What it started may run on."""
+    return state.ending in (Ending.EXIT, Ending.RUNNING) and state.exit_code is not None
 
 
 async def _answered(command: RunningCommand, seconds: float) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from handrail.core.kept import Exports
 from handrail.core.paths import Target
 
 Action = Literal["create", "modify", "delete"]
@@ -34,6 +35,8 @@ class Execute(NamedTuple):
     """Set when a program is started without a shell; `command` is then its quoted form."""
     preview: bool = False
     """It runs on an overlay with no network, and changes nothing."""
+    variables: Exports = ()
+    """What the shell has kept from earlier commands."""
 
     def __str__(self) -> str:
         return f"run {self.command}"

@@ -15,7 +15,7 @@ from handrail.core.wording import clipped, did_you_mean, size
 
 MOST_PROBLEMS = 5
 SPLIT = "Split the work into calls."
-_JSON_TYPES: dict[str, type | tuple[type, ...]] = {
+JSON_TYPES: dict[str, type | tuple[type, ...]] = {
     "integer": int,
     "number": (int, float),
     "boolean": bool,
@@ -33,17 +33,27 @@ def parse_arguments(raw: object, limits: Limits) -> dict[str, Any]:
     return dict(value)
 
 
-def validate(tool: Tool, arguments: Mapping[str, Any], limits: Limits) -> tuple[Any, dict[str, Any]]:
-    """The planner's input, and the same as plain data for rules, hooks and the audit log."""
-    plain: dict[str, Any] = _coerced(arguments, tool.schema, limits)
+def validate(
+    tool: Tool,
+    arguments: Mapping[str, Any],
+    limits: Limits,
+    shown: Tool | None = None,
+    names: Mapping[str, str] | None = None,
+) -> tuple[Any, dict[str, Any]]:
+    """The planner's input, and the same as plain data for rules, hooks and the audit log.
+
+    For a call in another agent's words, a message speaks of `shown`, and of each argument by its `names`.
+    """
+    plain: dict[str, Any] = coerced(arguments, tool.schema, limits)
     if isinstance(tool.input, Mapping):
         if problems := _schema_problems(tool, plain):
-            raise _unfit(tool, problems)
+            raise unfit(tool, problems)
         return plain, plain
     try:
         checked = tool.input.model_validate(plain)
     except ValidationError as error:
-        raise _unfit(tool, list(islice(_model_problems(tool, error), MOST_PROBLEMS))) from None
+        found = _model_problems(shown or tool, error, names or {})
+        raise unfit(shown or tool, list(islice(found, MOST_PROBLEMS))) from None
     return checked, checked.model_dump(mode="json", exclude_unset=True, by_alias=True)
 
 
@@ -117,17 +127,17 @@ def _too_deep(limits: Limits) -> Invalid:
     return Invalid(f"The arguments nest more than {most} levels deep (limits.argument_depth). Flatten them.")
 
 
-def _coerced(value: Any, schema: Any, limits: Limits) -> Any:
+def coerced(value: Any, schema: Any, limits: Limits) -> Any:
     """Unwrap what was sent as a string, and drop a null for what is optional, where the schema is plain."""
     if not isinstance(schema, dict) or not isinstance(schema.get("type"), str):
         return value
-    if isinstance(value, str) and (wanted := _JSON_TYPES.get(schema["type"])):
+    if isinstance(value, str) and (wanted := JSON_TYPES.get(schema["type"])):
         value = _unwrapped(value, wanted, limits)
     if isinstance(value, list):
-        return [_coerced(item, schema.get("items"), limits) for item in value]
+        return [coerced(item, schema.get("items"), limits) for item in value]
     if isinstance(value, Mapping) and (properties := schema.get("properties")):
         return {
-            key: _coerced(item, properties.get(key), limits)
+            key: coerced(item, properties.get(key), limits)
             for key, item in value.items()
             if item is not None or not _null_means_absent(key, schema)
         }
@@ -149,9 +159,10 @@ def _unwrapped(text: str, wanted: type | tuple[type, ...], limits: Limits) -> An
     return value if isinstance(value, wanted) and isinstance(value, bool) == (wanted is bool) else text
 
 
-def _model_problems(tool: Tool, error: ValidationError) -> Iterator[str]:
+def _model_problems(tool: Tool, error: ValidationError, names: Mapping[str, str]) -> Iterator[str]:
     for problem in error.errors(include_url=False, include_input=False):
-        place = clipped(".".join(map(str, problem["loc"])), 100)
+        steps = list(map(str, problem["loc"]))
+        place = clipped(".".join([names.get(first, first) for first in steps[:1]] + steps[1:]), 100)
         if problem["type"] == "missing":
             yield f"`{place}` is missing."
         elif problem["type"] == "extra_forbidden":
@@ -178,7 +189,7 @@ def _problem(place: str, message: str) -> str:
     return f"`{place}`: {message}." if place else f"{message}."
 
 
-def _unfit(tool: Tool, problems: list[str]) -> Invalid:
+def unfit(tool: Tool, problems: list[str]) -> Invalid:
     usage = f"Call it as {tool.name}({clipped(_parameters(tool.schema), 2000)})."
     return Invalid("\n".join((f"The arguments do not fit `{tool.name}`.", *problems, usage)))
 

@@ -19,6 +19,7 @@ from handrail.core.ports.shell import Attachment
 from handrail.core.settings import HookEvent
 from handrail.core.tool import Tool
 from handrail.pipeline.audit import Caller
+from handrail.pipeline.dialects.model import Form
 from handrail.pipeline.hooks.runner import HookOutcome
 from handrail.pipeline.parts import Agent, SessionParts
 from handrail.policy.decide import Query
@@ -35,6 +36,7 @@ class Call:
     agent: Agent
     id: str
     name: str
+    """As sent, until it has been looked up; then our name for the tool."""
     arguments: Any
     """As sent, until they have been validated; then a dict."""
     listener: Listener | None = None
@@ -44,6 +46,10 @@ class Call:
     attachment: Attachment | None = None
 
     tool: Tool = field(init=False)
+    form: Form | None = None
+    """Set if it was made under another agent's name."""
+    most_characters: int | None = None
+    """Of its result, if it asked for fewer than the setting allows."""
     input: Any = field(init=False)
     plan: Plan = field(init=False)
     hook_finding: Finding | None = None

@@ -10,6 +10,8 @@ from handrail.core.errors import Invalid
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, Tool
 from handrail.core.wording import clipped, did_you_mean, listed, nearest
+from handrail.pipeline.dialects.listing import ANY_DIALECT, forms_of, in_dialect
+from handrail.pipeline.dialects.model import Form
 from handrail.pipeline.session_policy import SessionPolicy
 from handrail.policy.availability import SEARCH_TOOL, is_offered, withholding
 
@@ -27,13 +29,33 @@ class Catalog:
     _policy: SessionPolicy
     _changed: Callable[[], None]
     _loaded: dict[str, None] = field(default_factory=dict)
+    dialect: str | None = None
+    """That of the schemas that were last given out. It settles a name that is ours too, such as `bash`."""
+
+    def form_named(self, name: object) -> Form | None:
+        """What another agent's tool of that name is here, unless the name is that of a tool of ours."""
+        if not isinstance(name, str):
+            return None
+        if name in self._fixed:
+            return next((form for form in forms_of(self.dialect) if form.name == form.tool == name), None)
+        return ANY_DIALECT.get(name)
+
+    def shown(self, dialect: str | None, everything: bool = False) -> list[Tool]:
+        tools = self.listed(everything)
+        if dialect is None:
+            return tools
+        # An agent expects its own tools at hand, though ours may be deferred.
+        wanted = {form.tool for form in forms_of(dialect) if form.listed}
+        early = [tool for tool in self.usable() if tool.deferred and tool.name in wanted]
+        first = [tool for tool in tools if not tool.deferred]
+        return in_dialect(dict.fromkeys((*first, *early, *tools)), dialect, self._fixed)
 
     def find(self, name: object) -> Tool:
         """The tool of that name, even if the policy withholds it."""
         tool = (self._fixed.get(name) or self._everything().get(name)) if isinstance(name, str) else None
         if not tool:
             hint = _near_name(str(name), [tool.name for tool in self.usable()])
-            names = listed([tool.name for tool in self.listed()], 40)
+            names = listed([tool.name for tool in self.shown(self.dialect)], 40)
             raise Invalid(f"There is no tool `{clipped(str(name), 80)}`.{hint} The tools are {names}.")
         return tool
 
@@ -73,8 +95,10 @@ def _near_name(name: str, names: list[str]) -> str:
     return f" Did you mean `{prefix}{guess}`?" if guess else ""
 
 
-def schema_for(tool: Tool, style: str) -> dict[str, Any]:
+def schema_for(tool: Tool, style: str, form: Form | None = None) -> dict[str, Any]:
     """The tool's definition in the shape of one API."""
+    if style == "anthropic" and form and form.api_type:
+        return {"type": form.api_type, "name": form.name}
     head, schema = {"name": tool.name, "description": tool.description}, deepcopy(tool.schema)
     match style:
         case "openai":

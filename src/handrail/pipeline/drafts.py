@@ -8,6 +8,7 @@ from handrail.core.offload import offload
 from handrail.core.partial_json import parse_partial
 from handrail.core.paths import Target
 from handrail.pipeline.call import Call
+from handrail.pipeline.dialects.translation import sketch
 
 REST_FACTOR = 10
 """After each look it rests this many times as long as the look took, so long inputs cost a tenth."""
@@ -40,9 +41,12 @@ class Draft:
     def _look(self) -> tuple[str, str]:
         agent = self._call.agent
         try:
-            tool = agent.catalog.find(self._call.name)
-            draft = None if agent.catalog.denial_of(tool) else tool.draft
             arguments = parse_partial("".join(self._pieces))
+            form = agent.catalog.form_named(self._call.name)
+            form = form.choose(arguments, agent.view) if form and form.choose else form
+            tool = agent.catalog.find(form.tool if form else self._call.name)
+            draft = None if agent.catalog.denial_of(tool) else tool.draft
+            arguments = sketch(tool, form, arguments)
             return draft(arguments, agent.view.guarded(self._ensure_readable)) if draft else ("", "")
         except (HandrailError, OSError):
             return "", ""  # Half an input is often a wrong one. The call itself will say what is.

@@ -8,6 +8,7 @@ from typing import Any
 from handrail.commands.runner import Runner
 from handrail.core.changes import ChangeGuard
 from handrail.core.events import Listener
+from handrail.core.kept import KeptShell
 from handrail.core.ports.review import Reviewer
 from handrail.core.settings import Settings
 from handrail.core.view import WorkspaceView
@@ -57,6 +58,7 @@ class Agent:
     turn_id: str = ""
     user_request: str = ""
     """What the user asked for in this turn. Only the classifier sees it."""
+    shell: KeptShell = field(default_factory=KeptShell)
 
     @property
     def depth(self) -> int:

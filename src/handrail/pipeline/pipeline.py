@@ -20,7 +20,14 @@ from handrail.pipeline.call import Call
 from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.hosts import HostGate
 from handrail.pipeline.masking import masked_result
-from handrail.pipeline.planning import accept_arguments, apply_pre_hooks, failure_from, make_plan
+from handrail.pipeline.planning import (
+    accept_arguments,
+    apply_pre_hooks,
+    failure_from,
+    kept_shell,
+    make_plan,
+    take_our_name,
+)
 from handrail.pipeline.rechecking import plan_again, recheck
 from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
 from handrail.pipeline.schedule import Access, Turn
@@ -169,6 +176,7 @@ class Pipeline:
 
     async def _look_up(self, call: Call, *, may_start: bool = True) -> Tool:
         await self._await_tool(call.name, may_start)
+        take_our_name(call)
         tool = call.agent.catalog.find(call.name)
         if denial := call.agent.catalog.denial_of(tool, call.by_person):
             call.decision = denial
@@ -221,13 +229,16 @@ class Pipeline:
             session.audit.record_outcome(call.caller, result, time.monotonic() - call.started)
         except HandrailError as error:
             result = result if str(error) in result.text else result.extended(str(error))
-        result = bounded(result, session.settings.limits.result_characters, session.outputs)
+        most = session.settings.limits.result_characters
+        result = bounded(result, most, session.outputs, call.most_characters)
         call.emit(EventKind.RESULT, result.text, status=result.status.value, data=result.data)
         return result
 
 
 def _turn_for(call: Call) -> Turn:
-    return Turn(call.session.scheduler, _ACCESS.get(call.tool.kind, Access.EXCLUSIVE))
+    # Even a `cd`, which only reads, must be over before the next command of its shell is planned.
+    access = Access.EXCLUSIVE if kept_shell(call) else _ACCESS.get(call.tool.kind, Access.EXCLUSIVE)
+    return Turn(call.session.scheduler, access)
 
 
 async def _decide(call: Call) -> Decision:

@@ -7,6 +7,7 @@ from typing import Any
 from handrail.core.decision import Verdict
 from handrail.core.effects import Effect, Read, Write
 from handrail.core.errors import Failed, HandrailError, Invalid
+from handrail.core.kept import KeptShell
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target, is_within
 from handrail.core.plan import Plan
@@ -15,22 +16,43 @@ from handrail.core.tool import Kind
 from handrail.core.view import WorkspaceView
 from handrail.pipeline.arguments import parse_arguments, validate
 from handrail.pipeline.call import Call
+from handrail.pipeline.dialects.translation import as_called, translate
 from handrail.pipeline.hooks.runner import run_before
 from handrail.pipeline.protected_writes import with_protected_writes
 from handrail.policy.decide import Query
 
+_PATCH_STARTS = ("*** Begin Patch", "diff --git ", "--- ")
+
+
+def take_our_name(call: Call) -> None:
+    """From here on rules, hooks, events and the audit log see one name for a tool, whatever it was called."""
+    if not (form := call.agent.catalog.form_named(call.name)):
+        return
+    if form.choose:
+        call.arguments = parse_arguments(call.arguments, call.session.settings.limits)
+        form = form.choose(call.arguments, call.agent.view)
+    call.form, call.name = form, form.tool
+
+
+def kept_shell(call: Call) -> KeptShell | None:
+    return call.agent.shell if call.form and call.form.keeps_shell else None
+
 
 async def accept_arguments(call: Call) -> None:
     large = isinstance(call.arguments, str | bytes) and len(call.arguments) > QUICK_BYTES
-    await offload(lambda: _accept(call, call.arguments), slow=large)
+    await offload(lambda: _accept_as_sent(call), slow=large)
 
 
 async def apply_pre_hooks(call: Call) -> None:
     hooks = call.session.hooks.matching("pre_tool", call.name, call.agent.depth)
     if not hooks:
         return
+    _name_kept_folder(call)
 
     def accept_rewritten(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        if kept_shell(call) and not call.input.cwd and arguments.get("cwd") == call.arguments.get("cwd"):
+            # The hook has only handed it back. The shell may yet move before the call runs.
+            arguments = {name: value for name, value in arguments.items() if name != "cwd"}
         try:
             return _accept(call, arguments)
         except Invalid as error:
@@ -45,7 +67,12 @@ async def make_plan(call: Call, *, only_to_judge: bool = False) -> Plan:
     """Whatever the planner looked at is an effect too, since its answer or its failure may quote it."""
     looked_at: dict[Target, None] = {}
     view = call.agent.view.guarded(looked_at.setdefault)
-    ports = call.agent.ports | {WorkspaceView: view, Attachment | None: call.attachment}
+    ports = call.agent.ports | {
+        WorkspaceView: view,
+        Attachment | None: call.attachment,
+        KeptShell | None: kept_shell(call),
+    }
+    _name_kept_folder(call)
     planner = call.tool.estimate if only_to_judge and call.tool.estimate else call.tool.planner
     try:
         plan = await planner(call.input, *(ports[port] for port in call.tool.ports))
@@ -64,11 +91,32 @@ def failure_from(error: OSError) -> Failed:
     return Failed(f"The system refused: {error.strerror or error}{place}. Mend that, then call again.")
 
 
+def _accept_as_sent(call: Call) -> None:
+    limits, sent = call.session.settings.limits, call.arguments
+    # Codex's models send a patch as free text.
+    if call.name == "apply_patch" and isinstance(sent, str) and sent.lstrip().startswith(_PATCH_STARTS):
+        sent = {"patch": sent}
+    ours = translate(call.tool, call.form, parse_arguments(sent, limits), limits)
+    shown = as_called(call.tool, call.form)
+    call.input, call.arguments = validate(call.tool, ours.arguments, limits, shown, ours.their_names)
+    call.notes += ours.notes
+    call.most_characters = ours.characters
+
+
+def _name_kept_folder(call: Call) -> None:
+    """Hooks, rules on arguments and the audit log are told where the command runs, as if it had said so."""
+    if (shell := kept_shell(call)) and not call.input.cwd:
+        others = {name: value for name, value in call.arguments.items() if name != "cwd"}
+        has_folder = shell.state.folder and not call.input.restart
+        call.arguments = others | {"cwd": shell.state.folder} if has_folder else others
+
+
 def _accept(call: Call, arguments: object) -> Mapping[str, Any]:
     limits = call.session.settings.limits
     call.input, plain = validate(call.tool, parse_arguments(arguments, limits), limits)
     call.arguments = plain
-    return plain
+    _name_kept_folder(call)
+    return dict(call.arguments)
 
 
 def _undeclared_reads(plan: Plan, looked_at: Mapping[Target, None]) -> tuple[Effect, ...]:

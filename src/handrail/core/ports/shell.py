@@ -10,6 +10,7 @@ from handrail.core.changes import ChangeSet
 from handrail.core.context import Context
 from handrail.core.decision import Confinement
 from handrail.core.effects import Execute
+from handrail.core.kept import Kept
 from handrail.core.wording import clipped
 
 
@@ -62,6 +63,10 @@ class RunOptions:
     console: Console | None = None
     highlight: Highlighter | None = None
     """What it picks stands for the output, so less of that is shown."""
+    wait: float | None = None
+    """Seconds until it becomes a job, in place of the setting."""
+    kept: Kept | None = None
+    """For a shell that keeps its state: what it starts with."""
 
 
 class Ending(StrEnum):
@@ -124,6 +129,8 @@ class Report:
     notes: tuple[str, ...] = ()
     """What the sandbox refused, and what was quarantined."""
     job: str | None = None
+    kept: Kept | None = None
+    """What a shell that keeps its state has ended with."""
 
 
 @dataclass(frozen=True)

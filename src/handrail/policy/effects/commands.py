@@ -14,6 +14,7 @@ from handrail.policy.rules import Rule
 from handrail.policy.ruleset import RuleSet
 from handrail.policy.shell import Analysis, Command, Hazard, analyse, analyse_argv
 from handrail.policy.shell.expansion import escape
+from handrail.policy.shell.kept import commands_behind, may_hide_commands
 
 _RESTRICTED = Ceiling("the setting restricted", "To run commands in this workspace, remove that setting.")
 _NO_EXECUTION = Ceiling("the setting allow_execution = false", "To run commands, remove that setting.")
@@ -26,11 +27,15 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
     around = Surroundings(case, effect, unsandboxed)
     script = effect.command.strip()
     case.runs_commands = True
+    kept = commands_behind(effect.variables)
+    for name, command in kept.items():
+        _judge_kept(case, around, command, name, dict(effect.variables)[name])
+    commands, analysis = analysis.commands, analysis._replace(commands=(*kept.values(), *analysis.commands))
     _judge_line(case, around, analysis, script)
     for hazard in analysis.hazards:
         _judge_hazard(case, hazard, script)
     paths = CommandPaths(case, around, effect.cwd, analysis)
-    for command in analysis.commands:
+    for command in commands:
         _judge_command(case, around, command, script, is_opaque=bool(analysis.opaque))
         paths.judge(command)
     if analysis.opaque:
@@ -49,10 +54,10 @@ def judge_job_input(case: Case, effect: JobInput) -> None:
 
 def _analyse_line(case: Case, effect: Execute) -> Analysis:
     """`rg x *.py` only reads if no file there has a name like an option, and the line makes none."""
-    analysis = analyse(effect.command)
+    analysis = analyse(effect.command, variables=effect.variables)
     if analysis.read_only or analysis.opaque or not any(use.glob for use in analysis.paths):
         return analysis
-    hopeful = analyse(effect.command, plain_names=True)
+    hopeful = analyse(effect.command, plain_names=True, variables=effect.variables)
     if not hopeful.read_only:
         return analysis
     # Every folder is looked at, so that one pass names the facts for all of them.
@@ -112,6 +117,25 @@ def _judge_command(case: Case, around: Surroundings, command: Command, script: s
         around.ask(subject, _rule_for(command, script))
 
 
+def _judge_kept(case: Case, around: Surroundings, command: Command, name: str, value: str | None) -> None:
+    """As if the line began by setting it, except that a rule on the line's own text does not cover it."""
+    subject = f"run with {quoted(command.source)}, which the shell has kept"
+    if _is_limited(case, command, command.source, subject):
+        return
+    if may_hide_commands(name, value) and (guard := _guard(case)):
+        reason = f"The kept variable {name} can start other commands, so the {guard.cited} cannot be checked."
+        case.ask(Layer.RULE, subject, reason, None, f"run `unset {name}` by itself")
+    elif rule := case.policy.allow.commands.find(command.allow_words):
+        case.cite(rule, subject)
+    elif not around.lets_run(subject):
+        around.ask(subject, _rule_for(command, command.source))
+
+
+def _guard(case: Case) -> Rule | None:
+    """A rule that a command could hide from."""
+    return next((r for r in case.policy.rules if r.kind == "bash" and r.verdict is not Verdict.ALLOW), None)
+
+
 def _is_limited(case: Case, command: Command, script: str, subject: str) -> bool:
     for rules in case.policy.limiting:
         for spelling in command.spellings:
@@ -141,8 +165,7 @@ def _judge_opaque(case: Case, analysis: Analysis, script: str) -> None:
     policy, subject = case.policy, f"run {quoted(script)}"
     reason = f"It is not certain what {quoted(script)} would run. {analysis.opaque[0]}"
     plainer = "write the command out plainly, or put it in a script file and run that"
-    guards = (rule for rule in policy.rules if rule.kind == "bash" and rule.verdict is not Verdict.ALLOW)
-    if guard := next(guards, None):
+    if guard := _guard(case):
         case.ask(Layer.RULE, subject, f"{reason} So the {guard.cited} cannot be checked.", None, plainer)
     elif policy.mode is Mode.BYPASS or policy.settings.allow_execution:
         case.allow(subject, f"{reason} There is no rule on commands that it could hide from.")

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from handrail.core.changes import Put
-from handrail.core.errors import Failed
+from handrail.core.errors import Failed, Invalid
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.text import Document
@@ -11,6 +12,7 @@ from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import count, listed
 from handrail.tools.files.drafts import draft_edit
+from handrail.tools.files.inserting import plan_insertion
 from handrail.tools.files.planning import EncodingName, new_content, open_document, plan_rewrite, put_plan
 from handrail.tools.files.replacing import Replaced, replace
 
@@ -27,6 +29,8 @@ class EditInput(ToolInput):
     new_string: str
     replace_all: bool = False
     encoding: EncodingName = None
+    # Only a dialect lists it.
+    after_line: SkipJsonSchema[int | None] = Field(None, ge=0, le=2**31)
 
 
 class MultiEditInput(ToolInput):
@@ -37,6 +41,10 @@ class MultiEditInput(ToolInput):
 
 @tool(kind=Kind.EDIT, draft=draft_edit)
 async def edit(args: EditInput, view: WorkspaceView) -> Plan:
+    if args.after_line is not None:
+        if args.old_string:
+            raise Invalid("Give either the text to replace or the line to insert after, not both.")
+        return await plan_insertion(view, args.path, args.after_line, args.new_string, args.encoding)
     return await _plan(view, args.path, [args], args.encoding)
 
 

@@ -20,7 +20,7 @@ from handrail.tools.search.encodings import legacy_files, whole_lines
 from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
 from handrail.tools.search.globs import compile_selection
 from handrail.tools.search.hits import Collector, Hits
-from handrail.tools.search.reporting import files_result, hit_limit, lines_result
+from handrail.tools.search.reporting import Part, files_result, hit_limit, lines_result
 from handrail.tools.search.walking import Scope
 
 _QUICK_HITS = 500
@@ -32,10 +32,13 @@ class GrepInput(ToolInput):
     glob: str | None = Field(None, max_length=4096)
     output: Literal["lines", "files", "count"] = "lines"
     context: int = Field(0, ge=0, le=50)
+    before: int | None = Field(None, ge=0, le=50)
+    after: int | None = Field(None, ge=0, le=50)
     literal: bool = False
     ignore_case: bool = False
     include_ignored: bool = False
     limit: int | None = Field(None, ge=1)
+    offset: int = Field(0, ge=0, le=100_000, description="Matches or files to skip.")
 
 
 @tool(kind=Kind.SEARCH)
@@ -43,23 +46,25 @@ async def grep(args: GrepInput, view: WorkspaceView, programs: Programs) -> Plan
     _check(args)
     top = view.resolve(args.path or ".")
     limit = hit_limit(args.limit, view.limits)
+    before, after = (args.context if side is None else side for side in (args.before, args.after))
+    part = Part(args.offset, limit, before, after)
     query = SearchQuery(
-        args.pattern, args.literal, args.ignore_case, args.context, counting=args.output != "lines"
+        args.pattern, args.literal, args.ignore_case, max(before, after), counting=args.output != "lines"
     )
 
     async def run(context: Context) -> Result:
         scope = Scope(context, top, args.include_ignored)
         is_folder = scope.is_folder()
         site = Site(scope, programs, is_folder, args.glob)
-        hits = await (_in_folder if is_folder else _in_file)(site, query, limit)
+        hits = await (_in_folder if is_folder else _in_file)(site, query, part.end)
         ignored = "" if args.include_ignored else ", ignored files (set include_ignored)"
         notes = [f"Skipped, if any: binary files, links, .git{ignored}."] if is_folder else []
         if not hits.counts and not args.literal and "\\|" in args.pattern:
             notes.append("`\\|` stands for a bar itself. For one thing or another, write `|`.")
         if query.counting:
-            report = partial(files_result, scope, hits, limit, notes, with_counts=args.output == "count")
+            report = partial(files_result, scope, hits, part, notes, with_counts=args.output == "count")
         else:
-            report = partial(lines_result, scope, hits, limit, notes, args.context)
+            report = partial(lines_result, scope, hits, part, notes)
         return await offload(report, slow=sum(hits.counts.values()) > _QUICK_HITS)
 
     return Plan.running(f"Search {top.shown} for {clipped(args.pattern, 80)}", run, Read(top, recursive=True))

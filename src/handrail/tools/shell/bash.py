@@ -1,9 +1,11 @@
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from handrail.core.context import Context
 from handrail.core.effects import Escalate, Execute
 from handrail.core.errors import Invalid
 from handrail.core.events import EventKind
+from handrail.core.kept import Kept, KeptShell
 from handrail.core.plan import Plan
 from handrail.core.ports.shell import Attachment, Console, RunOptions, Shell, Window
 from handrail.core.result import Result
@@ -12,6 +14,7 @@ from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped
 from handrail.policy.patterns.hosts import named_hosts
+from handrail.tools.shell import keeping
 from handrail.tools.shell.arguments import (
     LONGEST_TITLE,
     Lines,
@@ -44,37 +47,71 @@ class BashInput(ToolInput):
     pty: bool = Field(False, description="Give it a terminal.")
     preview: bool = Field(False, description="Show its diff and change nothing. No network.")
     escalate: EscalateInput | None = None
+    # Only the dialects list these.
+    wait: SkipJsonSchema[Timeout | None] = None
+    restart: SkipJsonSchema[bool] = False
 
 
 @tool(kind=Kind.EXECUTE, executes=True, feature="shell")
 async def bash(
-    args: BashInput, view: WorkspaceView, shell: Shell, settings: Settings, attachment: Attachment | None
+    args: BashInput,
+    view: WorkspaceView,
+    shell: Shell,
+    settings: Settings,
+    attachment: Attachment | None,
+    keeper: KeptShell | None,
 ) -> Plan:
     wider = _escalation(args.escalate, view) if args.escalate else ()
     if attachment and args == BashInput.model_validate(attachment.arguments):
         return _on_console(attachment.typed, shell, attachment.console, wider)
     if not args.command.strip():
+        if args.restart:
+            return keeping.restart_plan(keeper)
         raise Invalid("`command` is empty. Give the bash script to run.")
     check_script(args.command, "command", settings.limits)
-    execute = Execute(args.command, working_folder(view, args.cwd), preview=args.preview)
+    if keeper and not (args.cwd or args.restart) and (lost := keeping.plan_if_folder_is_lost(keeper, view)):
+        return lost
+    kept = keeper.state if keeper and not args.restart else Kept()
+    cwd, variables = working_folder(view, args.cwd or kept.folder), keeping.variables_for(args.command, kept)
+    execute = Execute(args.command, cwd, preview=args.preview, variables=variables)
     if attachment:  # A hook has rewritten it.
         typed = BashInput.model_validate(attachment.arguments).escalate
         return _on_console(execute, shell, attachment.console, _escalation(typed, view) if typed else ())
-    options = RunOptions(args.timeout, args.background, args.pty, Window(args.head_lines, args.tail_lines))
     if args.preview and (args.background or wider):
         raise Invalid("A preview can be neither in the background nor escalated. Drop one of the arguments.")
+    start = Kept(cwd, variables, kept.previous_folder) if keeper else None
+    window = Window(args.head_lines, args.tail_lines)
+    options = RunOptions(args.timeout, args.background, args.pty, window, wait=args.wait, kept=start)
+    return _for_model(execute, options, shell, keeper, view, wider)
+
+
+def _for_model(
+    execute: Execute,
+    options: RunOptions,
+    shell: Shell,
+    keeper: KeptShell | None,
+    view: WorkspaceView,
+    wider: tuple[Escalate, ...],
+) -> Plan:
+    planned = keeper.state if keeper else Kept()
 
     async def run(context: Context) -> Result:
-        return command_result(await shell.run(context, execute, options))
+        if keeper:
+            keeping.ensure_unchanged(keeper, planned)
+            return command_result(keeping.keep(keeper, await shell.run(context, execute, options), view))
+        report = await shell.run(context, execute, options)
+        note = keeping.fleeting_note(execute.command) if report.state.exit_code == 0 else ""
+        return command_result(report).extended(note)
 
     async def preview(context: Context) -> Result:
         seen = await shell.preview(context, execute, options)
         context.emit(EventKind.DIFF, seen.diff)
         return preview_result(seen)
 
-    if args.preview:
-        return Plan.running(f"Preview {one_line(args.command)}", preview, execute)
-    return Plan.running(f"Run {one_line(args.command)}", run, execute, *wider)
+    line = one_line(execute.command) + (keeping.whereabouts(options.kept, view.root) if options.kept else "")
+    if execute.preview:
+        return Plan.running(f"Preview {line}", preview, execute)
+    return Plan.running(f"Run {line}", run, execute, *wider)
 
 
 def _on_console(execute: Execute, shell: Shell, console: Console, wider: tuple[Escalate, ...]) -> Plan:

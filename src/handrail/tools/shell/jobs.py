@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from handrail.core.context import Context
-from handrail.core.effects import Effect, Execute, JobInput
+from handrail.core.effects import Effect, JobInput
 from handrail.core.plan import Plan
 from handrail.core.ports.shell import Job, Shell, Window
 from handrail.core.result import Result
@@ -83,13 +83,13 @@ async def job_kill(args: JobKillInput, shell: Shell) -> Plan:
 
 def _effects_of_typing(job: Job, text: str) -> tuple[Effect, ...]:
     """What the policy judges: the job's command with this input, under the rights that the job has."""
-    command, cwd = job.execute.command, job.execute.cwd
+    command = job.execute.command
     rights: list[Effect] = [job.confinement.widen] if job.confinement.widen else []
     if not job.confinement.read_only:
         rights.append(JobInput(str(job)))
     line = job.unfinished_input + text
     if not analyse(command).opaque:
-        return Execute(f"{{ {command}\n}} <<< {quote(line)}", cwd), *rights
+        return job.execute._replace(command=f"{{ {command}\n}} <<< {quote(line)}"), *rights
     # A shell that reads its input is opaque, and stays so: editing keys and aliases change what a line runs.
     # Judging the line as well lets a deny rule refuse what it can recognise.
-    return job.execute, Execute(with_line_feeds(line), cwd), *rights
+    return job.execute, job.execute._replace(command=with_line_feeds(line)), *rights

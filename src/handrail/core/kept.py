@@ -1,0 +1,24 @@
+"""What a shell that keeps its state carries from one command to the next."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+Exports = tuple[tuple[str, str | None], ...]
+"""The variables that differ from a new shell's, by name. None is the value of one that was unset."""
+
+
+class Kept(NamedTuple):
+    """Commands choose all of this, so it is judged as their text is."""
+
+    folder: str = ""
+    """Absolute, or empty for the workspace."""
+    variables: Exports = ()
+    previous_folder: str = ""
+    """Where `cd -` leads."""
+
+
+@dataclass
+class KeptShell:
+    """Each agent has one. No process stays: each command is a new shell that starts from `state`."""
+
+    state: Kept = Kept()

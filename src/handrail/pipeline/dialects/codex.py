@@ -1,0 +1,112 @@
+"""Codex's tools. Its `apply_patch` is ours."""
+
+import re
+import shlex
+from dataclasses import replace
+
+from handrail.core.errors import Invalid
+from handrail.core.view import WorkspaceView
+from handrail.pipeline.dialects import shells
+from handrail.pipeline.dialects.conversions import BASH, label, milliseconds, script_of, todos
+from handrail.pipeline.dialects.model import CHARACTERS, INTEGER, NUMBER, SWITCH, Argument, Form, Given
+
+_CHARACTERS_PER_TOKEN = 4
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.25, 60
+_FED_PATCH = re.compile(r"\s*apply_?patch *<< *(['\"]?)(\w+)\1 *\n(.*\n)\2\s*", re.DOTALL)
+
+
+def _in_shell(command: object, given: Given) -> Given:
+    script, shell = script_of(command), given.get("shell") or "bash"
+    is_other = isinstance(script, str) and isinstance(shell, str) and shell not in BASH
+    return {"command": shlex.join((shell, "-c", str(script))) if is_other else script}
+
+
+def _most_tokens(tokens: int, given: Given) -> Given:
+    if tokens < 1:
+        raise ValueError("Give 1 or more")
+    return {CHARACTERS: tokens * _CHARACTERS_PER_TOKEN}
+
+
+def _wait(most: float, given: Given) -> Given:
+    seconds = max(most / 1000, _SHORTEST_WAIT)
+    return {"wait": min(seconds, _LONGEST_WAIT) if given.get("chars") else seconds}
+
+
+def _patch_in(command: object) -> str | None:
+    """Codex has a program of that name. Here it is the tool, whose changes are judged file by file."""
+    match command:
+        case ["apply_patch" | "applypatch", str(patch)]:
+            return patch
+    script = script_of(command)
+    found = _FED_PATCH.fullmatch(script) if isinstance(script, str) else None
+    return found[3] if found and f"\n{found[2]}\n" not in f"\n{found[3]}" else None
+
+
+def _running(form: Form) -> Form:
+    def choose(given: Given, view: WorkspaceView) -> Form:
+        if _patch_in(given.get("cmd", given.get("command"))) is None:
+            return form
+        folder = given.get("workdir") or "."
+        if not isinstance(folder, str) or view.resolve(folder).path != view.root:
+            raise Invalid("A patch's paths start at the workspace. Leave out `workdir`, and write them so.")
+        return replace(_PATCH, name=form.name)
+
+    return replace(form, choose=choose)
+
+
+_TOKENS = Argument("max_output_tokens", None, INTEGER, _most_tokens)
+_YIELD = Argument("yield_time_ms", "wait", NUMBER, _wait, "How long to wait before it answers.")
+_SESSION = Argument("session_id", "job", INTEGER, description="The job's number: 1 for job-1.", required=True)
+# Commands start with the variables that a login would give, so there is no profile to read.
+_LOGIN = label("login")
+
+_PATCH = Form(
+    "",
+    "apply_patch",
+    (
+        *(
+            Argument(name, "patch", {}, lambda text, given: {"patch": _patch_in(text)})
+            for name in ("cmd", "command")
+        ),
+        *map(label, ("workdir", "shell", "login", "tty", "yield_time_ms", "timeout_ms")),
+        _TOKENS,
+    ),
+)
+_POLL = Form("write_stdin", "job_output", (_SESSION, label("chars"), _YIELD, _TOKENS), defaults={"wait": 5})
+_TYPE = Form(
+    "write_stdin",
+    "job_input",
+    (_SESSION, Argument("chars", "text"), _YIELD, _TOKENS),
+    "Type into a job that was started with tty, and get its new output. With no chars, only wait for that.",
+    defaults={"wait": 1},
+)
+
+FORMS = (
+    _running(
+        Form(
+            "exec_command",
+            "bash",
+            (
+                Argument("cmd", "command", {"type": "string"}, _in_shell, required=True),
+                Argument("workdir", "cwd"),
+                Argument("shell", convert=lambda shell, given: {}, description="By default, bash."),
+                Argument(
+                    "tty", "pty", SWITCH, description="Give it a terminal, to type into with write_stdin."
+                ),
+                _YIELD,
+                _TOKENS,
+                _LOGIN,
+            ),
+            f"{shells.FORGETS} After yield_time_ms, or 10 s, it becomes a job.\n\n{shells.BOUNDARY}",
+            borrows=("escalate",),
+            defaults={"wait": 10},
+        )
+    ),
+    replace(_TYPE, choose=lambda given, view: _TYPE if given.get("chars") else _POLL),
+    Form("update_plan", "todo_write", (todos("plan", "step"), label("explanation", listed=True))),
+    Form("view_image", "read", listed=False),
+    *(
+        _running(Form(name, "bash", (milliseconds("timeout", "timeout"), _LOGIN), listed=False))
+        for name in ("shell", "shell_command", "local_shell")
+    ),
+)
