@@ -23,7 +23,7 @@ def echo(
         ("reed", {"path": "a"}, "Did you mean `read`?"),
         (None, {}, "There is no tool"),
         ("read", {}, "`path` is missing"),
-        ("read", {"file_path": "a"}, "Did you mean `path`?"),
+        ("read", {"pth": "a"}, "Did you mean `path`?"),
         ("read", {"path": 3}, "read(path: string"),
         ("todo_write", {"todos": ["a"]}, 'todos: [{step: string, status: "pending" | "in_progress"'),
         ("read", {"path": "a", "offset": "soon"}, "`offset`"),

@@ -39,12 +39,12 @@ class Jobs:
         self._started += 1
         return f"job-{self._started}"
 
-    def add(self, job: Job, command: RunningCommand, timeout: float | None) -> None:
+    def add(self, job: Job, command: RunningCommand, timeout: float | None, spent: float) -> None:
         finished = [name for name, entry in self._entries.items() if entry.command.is_gone()]
         for name in finished[:-FINISHED_JOBS_KEPT]:
             del self._entries[name]
         self._entries[job.id] = entry = RunningJob(job, command)
-        follower = asyncio.create_task(self._follow(entry, timeout))
+        follower = asyncio.create_task(self._follow(entry, timeout, spent))
         self._followers.add(follower)
         follower.add_done_callback(self._followers.discard)
 
@@ -58,9 +58,9 @@ class Jobs:
     async def close(self) -> None:
         await asyncio.gather(*self._followers, return_exceptions=True)
 
-    async def _follow(self, entry: RunningJob, timeout: float | None) -> None:
+    async def _follow(self, entry: RunningJob, timeout: float | None, spent: float) -> None:
         command = entry.command
-        if not await command.wait(command.is_gone, timeout):
+        if not await command.wait(command.is_gone, timeout and timeout - spent):
             await command.stop(State(Ending.TIMEOUT, timeout=timeout))
         if entry.attended:
             return

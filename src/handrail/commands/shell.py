@@ -72,9 +72,8 @@ class SandboxedShell:
         if options.background:
             return Report(State(Ending.RUNNING), job=self._adopt(context, execute, command, options.timeout))
         wait, timeout = options.wait, options.timeout
-        # What is left of a timeout goes with it into the background.
-        later = timeout - wait if wait and timeout and timeout > wait else None
-        await self._attend(context, command, None if later else timeout, wait)
+        yields_first = bool(wait and timeout and timeout > wait)
+        await self._attend(context, command, None if yields_first else timeout, wait)
         report = command.report(options.window)
         if options.kept and command.state_report and _ended_by_itself(report.state):
             widen = context.confinement.widen
@@ -82,7 +81,9 @@ class SandboxedShell:
             kept, notes = command.state_report.take(options.kept, keeps_variables=not saw_more)
             report = replace(report, kept=kept, notes=(*report.notes, *notes))
         if not command.is_gone():
-            report = replace(report, job=self._adopt(context, execute, command, later))
+            # What is left of its timeout goes with it into the background.
+            timeout = None if command.has_exited() else timeout
+            report = replace(report, job=self._adopt(context, execute, command, timeout, wait or 0))
         return await self._swept(context, report)
 
     async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
@@ -238,10 +239,15 @@ class SandboxedShell:
         await command.stop(reason)
 
     def _adopt(
-        self, context: Context, execute: Execute, command: RunningCommand, timeout: float | None
+        self,
+        context: Context,
+        execute: Execute,
+        command: RunningCommand,
+        timeout: float | None,
+        spent: float = 0,
     ) -> str:
         job = Job(self._jobs.next_id(), execute, context.confinement, "")
-        self._jobs.add(job, command, timeout)
+        self._jobs.add(job, command, timeout, spent)
         return job.id
 
     @asynccontextmanager

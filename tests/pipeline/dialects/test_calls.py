@@ -274,7 +274,7 @@ async def test_codex_types_into_a_command_that_has_yielded(open_box):
     assert "got-it" in typed.text + polled.text and polled.data["exit_code"] == 0
 
     await box.call("exec_command", {"cmd": "sleep 60", "yield_time_ms": 1, "timeout_ms": 300})
-    assert "timed out" in (await box.call("job_output", {"job": "2", "wait": 30})).text
+    assert "timed out after 0.3 s" in (await box.call("job_output", {"job": "2", "wait": 30})).text
 
     cut = await box.call("exec_command", {"cmd": "seq 1000", "max_output_tokens": 200})
     assert len(cut.text) <= 800 and "(as asked)" in cut.text

@@ -5,7 +5,7 @@ import re
 from handrail.core.ports.agents import DEFAULT_PROFILE
 from handrail.pipeline.dialects import shells
 from handrail.pipeline.dialects.conversions import label, line_range, milliseconds, switch, todos, unsupported
-from handrail.pipeline.dialects.habits import GREP_FLAGS
+from handrail.pipeline.dialects.habits import GREP_FLAGS, RESTART
 from handrail.pipeline.dialects.model import NOTE, NUMBER, SWITCH, Argument, Form, Given
 
 _USUAL_WAIT = 30
@@ -44,6 +44,7 @@ FORMS = (
             milliseconds("timeout", "timeout", "Milliseconds until it is killed."),
             Argument("run_in_background", "background", SWITCH),
             label("description", listed=True),
+            RESTART,
         ),
         f"{shells.KEEPS} {shells.JOBS}\n\n{shells.BOUNDARY}",
         borrows=("command", "escalate"),

@@ -1,9 +1,9 @@
 """What the variables that a shell has kept mean for its next line."""
 
 import re
-from shlex import quote
 
 from handrail.core.kept import Exports
+from handrail.policy.patterns.commands import exact_command_pattern
 from handrail.policy.shell.environment import harmless_to_export, is_ordinary
 from handrail.policy.shell.expansion import value_of
 from handrail.policy.shell.model import Command, Word
@@ -26,8 +26,7 @@ def commands_behind(variables: Exports) -> dict[str, Command]:
     for name, value in variables:
         words = ("unset", name) if value is None else ("export", f"{name}={value}")
         if value is None or not harmless_to_export(Word(words[1])):
-            source = f"unset {name}" if value is None else f"export {name}={quote(value)}"
-            commands[name] = Command(source, (), words, (words,))
+            commands[name] = Command(exact_command_pattern(words), (), words, (words,))
     return commands
 
 
