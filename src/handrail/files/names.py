@@ -6,9 +6,18 @@ from itertools import islice
 from unicodedata import normalize
 
 from handrail.core.paths import Target, join
+from handrail.core.typography import plain
 from handrail.core.wording import nearest
 
 _MOST_NAMES = 20_000
+
+
+def may_have_twin(path: str) -> bool:
+    return not path.isascii() or any(character in path for character in " '\"")
+
+
+def _look_of(name: str) -> str:
+    return plain(normalize("NFC", name))
 
 
 class NameFinder:
@@ -17,11 +26,12 @@ class NameFinder:
         self._may_read = may_read
 
     def twin(self, target: Target) -> str | None:
-        """The one existing path that differs only in how its accents are composed (NFC or NFD)."""
+        """The one existing path that differs only in NFC and NFD, or else in its kinds of space and quote."""
 
         def choose(name: str, names: list[str]) -> str | None:
             composed = normalize("NFC", name)
-            twins = [other for other in names if normalize("NFC", other) == composed]
+            alike = [other for other in names if _look_of(other) == _look_of(name)]
+            twins = [other for other in alike if normalize("NFC", other) == composed] or alike
             # A name that is new is kept, so that a file can be created in a folder's twin.
             return twins[0] if len(twins) == 1 else name
 

@@ -14,7 +14,7 @@ from handrail.core.settings import Limits
 from handrail.core.view import Entry
 from handrail.core.wording import size
 from handrail.files.committer.content import chunks
-from handrail.files.names import NameFinder
+from handrail.files.names import NameFinder, may_have_twin
 from handrail.files.nofollow import Parent, open_regular
 from handrail.files.reads import ReadRecord
 from handrail.files.resolver import Resolver
@@ -71,7 +71,7 @@ class FileView:
 
     def resolve(self, path: str, *, follow: bool = True) -> Target:
         target = self._resolver.resolve(path, follow)
-        if path.isascii() or os.path.lexists(target.real):
+        if not may_have_twin(path) or os.path.lexists(target.real):
             return target
         twin = self._names().twin(target)
         return self._resolver.resolve(twin, follow) if twin else target

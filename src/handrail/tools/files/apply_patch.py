@@ -5,10 +5,10 @@ from pydantic import Field
 
 from handrail.core.changes import Change, Move, Put, Remove
 from handrail.core.diff import unified_diff
-from handrail.core.encodings import Encoding
+from handrail.core.encodings import Encoding, marked_encoding
 from handrail.core.errors import Failed
 from handrail.core.offload import offload
-from handrail.core.paths import Target
+from handrail.core.paths import Target, is_within, lineage, parent_of
 from handrail.core.plan import Plan
 from handrail.core.text import Document
 from handrail.core.tool import Kind, ToolInput, tool
@@ -49,6 +49,7 @@ class _File:
     moved_from: "_File | None" = None
     encoding: Encoding | None = None
     """Found once, since a second guess at the changed bytes could differ."""
+    replaces_folder: bool = False
 
 
 class _Patching:
@@ -96,7 +97,11 @@ class _Patching:
         return document
 
     def _overwritable(self, path: str) -> _File:
-        file = self._file(resolve_file(self._view, path))
+        target = resolve_file(self._view, path)
+        if (found := self._view.stat(target)) and stat.S_ISDIR(found.st_mode):
+            # git puts the new file before the deletions that make room for it.
+            self._files.setdefault(target.path, _File(target, None, None, replaces_folder=True))
+        file = self._file(target)
         if file.after is not None and file.before is not None:
             self._view.ensure_current(file.target, file.before)
         return file
@@ -126,7 +131,7 @@ class _Patching:
             raise self._view.missing(target)
         if operation.chunks:
             document = self._document(file, file.after)
-            if apply_chunks(document, operation.chunks)[0] != document.encoding.bom:
+            if apply_chunks(document, operation.chunks)[0] not in (b"", document.encoding.bom):
                 raise Failed(f"Not applied: {target.shown} holds more than the diff deletes. Read it again.")
         file.after = file.moved_from = file.encoding = None
         return f"Deleted {target.shown}."
@@ -142,6 +147,8 @@ class _Patching:
         if operation.chunks:
             document = self._document(file, file.after)
             file.after, steps = apply_chunks(document, operation.chunks)
+            if marked_encoding(file.after).bom != document.encoding.bom:
+                file.encoding = None
             remarks = (f" Matched {listed(steps)}." if steps else "") + encoding_remark(document.encoding)
         file.mode = operation.mode or file.mode
         if operation.move_to is None or self._view.resolve(operation.move_to).path == file.target.path:
@@ -159,16 +166,52 @@ class _Patching:
         renames = {
             file.target.path: source
             for file in self._files.values()
-            if (source := file.moved_from) and source.before is not None and source.after is None
+            if (source := self._origin(file)) and not _are_nested(source.target, file.target)
         }
         leaving = {source.target.path for source in renames.values()}
-        changes: list[Change] = list(dict.fromkeys(self._unread_removals))
+        first: list[Change] = list(dict.fromkeys(self._unread_removals))
+        last: list[Change] = []
         for path, file in self._files.items():
             source = renames.get(path, file)
+            # Where a folder becomes a file, or a file a folder, the old has to go first.
+            waits = file.replaces_folder or any(above in self._files for above in lineage(parent_of(path)))
+            changes = last if waits and file.after is not None else first
+            if file.replaces_folder and file.after is not None:
+                changes.append(self._emptied(file.target))
             if file.after is not None and (file.after != source.before or file.mode):
-                changes.append(Put(source.target, file.after, source.before, file.mode))
+                mode = file.mode or (self._carried_mode(file) if source is file else None)
+                changes.append(Put(source.target, file.after, source.before, mode))
             if file.before is not None and path not in leaving and (file.after is None or source is not file):
                 changes.append(Remove(file.target, before=file.before))
             if source is not file:
                 changes.append(Move(source.target, file.target))
-        return changes
+        return first + last
+
+    def _origin(self, file: _File) -> _File | None:
+        source = file.moved_from
+        return source if source and source.before is not None and source.after is None else None
+
+    def _carried_mode(self, file: _File) -> int | None:
+        """For a file that cannot be renamed, since it takes the place of its own folder or the reverse."""
+        found = (source := self._origin(file)) and self._view.stat(source.target)
+        return found.st_mode & 0o777 if found else None
+
+    def _emptied(self, folder: Target) -> Remove:
+        """The removal of a folder in which the patch leaves nothing but folders."""
+        gone = {removal.target.path for removal in self._unread_removals}
+        gone |= {path for path, file in self._files.items() if file.after is None}
+        folders = []
+        for prefix, entries in self._view.walk(folder):
+            for name, kind in entries:
+                if kind == "folder":
+                    folders.append(prefix + name)
+                elif folder.child(prefix + name).path not in gone:
+                    raise Failed(
+                        f"Not applied: {folder.shown} is a folder, and the patch does not delete all that "
+                        "is in it. Delete the rest too, or give the file another name."
+                    )
+        return Remove(folder, tuple(folders))
+
+
+def _are_nested(one: Target, other: Target) -> bool:
+    return is_within(one.path, other.path) or is_within(other.path, one.path)

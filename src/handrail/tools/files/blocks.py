@@ -7,28 +7,20 @@ from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 
 from handrail.core.text import split_lines, with_line_feeds
+from handrail.core.typography import ODD_SPACES, PLAIN_FORMS
 from handrail.tools.files.indentation import BLANKS
 
 BLOCK_CHARACTERS = 128 * 1024
 
-_QUOTES = dict.fromkeys("‘’‚‛", "'") | dict.fromkeys("“”„‟", '"')
 _LINE_END = re.compile(r"\r\n?|\n")
-_FORGIVEN = re.compile(f"[\r\n'\"{''.join(_QUOTES)}]")
+_MAY_DIFFER = re.compile(f"[\r\n{''.join(PLAIN_FORMS)}{''.join(set(PLAIN_FORMS.values()))}]")
 
 
-def plain_quotes(text: str) -> str:
-    for typographic, plain in _QUOTES.items():
-        text = text.replace(typographic, plain)
-    return text
-
-
-def has_typographic_quotes(text: str) -> bool:
-    return any(quote in text for quote in _QUOTES)
-
-
-def sure_part(wanted: str) -> str:
-    """A long piece of the wanted text that any match holds as it is, however forgiving."""
-    return max((piece.strip(BLANKS) for piece in _FORGIVEN.split(wanted[:BLOCK_CHARACTERS])), key=len)
+def sure_part(wanted: str, tidy: Callable[[str], str]) -> str:
+    """A long piece of the wanted text that is in the file as it is, wherever the tidied file matches."""
+    keeps_typography = tidy(ODD_SPACES) == ODD_SPACES
+    pieces = (_LINE_END if keeps_typography else _MAY_DIFFER).split(wanted[:BLOCK_CHARACTERS])
+    return max((piece.strip(BLANKS) for piece in pieces), key=len)
 
 
 def block_edges(text: str, least_lines: int = 1) -> list[int]:
@@ -82,7 +74,7 @@ class NumberedLines:
 
     def find(self, wanted: str, tidy: Callable[[str], str], first: int, whole: bool = True) -> Iterator[int]:
         """The lines from `first` on that, once tidied, are the wanted text, or else start with it."""
-        sure, needle = sure_part(wanted), f"\n{wanted}" + "\n" * whole
+        sure, needle = sure_part(wanted, tidy), f"\n{wanted}" + "\n" * whole
         for block in range(self._block_of(first), len(self._edges) - 1):
             if self.text.find(sure, self._edges[block], self._edges[block + 1]) < 0:
                 continue

@@ -9,14 +9,11 @@ from itertools import accumulate, count
 
 from handrail.core.errors import Failed
 from handrail.core.text import split_lines, with_line_feeds
-from handrail.tools.files.blocks import (
-    block_edges,
-    has_typographic_quotes,
-    occurrences,
-    plain_quotes,
-    sure_part,
-)
+from handrail.core.typography import is_plain, plain
+from handrail.tools.files.blocks import block_edges, occurrences, sure_part
 from handrail.tools.files.indentation import BLANKS, Reindent, fit, indent_of
+
+IGNORING_TYPOGRAPHY = "ignoring special spaces and typographic quotes"
 
 _JOINER = "\u200d"
 _MOST_LINES_FITTED = 1_000_000
@@ -46,8 +43,8 @@ def steps(text: str, old: str, line_ends_first: bool = False) -> Iterator[tuple[
         return
     yield "ignoring trailing blanks", _whole(text, _by_blocks(_across_blanks, text, old))
     yield "with other indentation", _whole(text, _by_blocks(_across_indents, text, old))
-    if has_typographic_quotes(text) or has_typographic_quotes(old):
-        yield "ignoring typographic quotes", _whole(text, _across_quotes(text, plain_quotes(old)))
+    if not (is_plain(text) and is_plain(old)):
+        yield IGNORING_TYPOGRAPHY, _whole(text, _across_typography(text, plain(old)))
 
 
 class _Window:
@@ -80,7 +77,7 @@ def _by_blocks(
     find: Callable[[_Window, str], Iterator[Match]], text: str, old: str, tidy: Callable[[str], str] = str
 ) -> Iterator[Match]:
     """A block has more lines than the old text, so a match that starts in one ends by the next."""
-    edges, sure, tries = block_edges(text, old.count("\n") + 2), sure_part(old), count()
+    edges, sure, tries = block_edges(text, old.count("\n") + 2), sure_part(old, tidy), count()
     for start, edge, end in zip(edges, edges[1:], [*edges[2:], len(text)], strict=False):
         if text.find(sure, start, end) >= 0:
             for match in find(_Window(tidy(text[start:end]), tries), old):
@@ -163,9 +160,9 @@ def _indented_match(lines: _Window, wanted: list[str], line: int, column: int) -
     )
 
 
-def _across_quotes(text: str, old: str) -> Iterator[Match]:
+def _across_typography(text: str, old: str) -> Iterator[Match]:
     for find in (_across_line_ends, _across_blanks, _across_indents):
-        matches = _by_blocks(find, text, old, plain_quotes)
+        matches = _by_blocks(find, text, old, plain)
         if first := next(matches, None):
             yield first
             yield from matches

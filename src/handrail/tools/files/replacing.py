@@ -10,7 +10,8 @@ from handrail.core.errors import Failed
 from handrail.core.text import Document, Splice
 from handrail.core.wording import count
 from handrail.tools.files.hints import MOST_PLACES, places, why_missed
-from handrail.tools.files.matching import Match, steps
+from handrail.tools.files.matching import IGNORING_TYPOGRAPHY, Match, steps
+from handrail.tools.files.spaces import with_spaces_kept
 
 _MOST_REPLACEMENTS = 100_000
 
@@ -45,7 +46,7 @@ def replace(document: Document, old: str, new: str, everywhere: bool = False) ->
         )
     first = matches[0]
     if first.reindent and any(first.reindent):
-        step = f"{step} and {first.reindent}" if "quotes" in step else str(first.reindent)
+        step = f"{step} and {first.reindent}" if step == IGNORING_TYPOGRAPHY else str(first.reindent)
     return content, Replaced(len(matches), _line_of(document, first), step)
 
 
@@ -119,11 +120,12 @@ def _fitted(document: Document, match: Match, old: str, new: str) -> str:
                 "cannot be moved left as far. Use the file's own indentation."
             )
         new = "\n".join(lines[:kept] + [line or "" for line in moved])
+    replaced = document.text[match.start : match.end]
+    new = with_spaces_kept(new, old, replaced)
     if "\n" not in new:
         return new
     # A CR that the model spelled out is a character to it, and no line end.
     spells_cr = "\r" in (old + new).replace("\r\n", "")
-    replaced = document.text[match.start : match.end]
     return with_line_ends(new, replaced, document.line_end_at(match.start), lone_cr_ends_line=not spells_cr)
 
 

@@ -7,10 +7,14 @@ from handrail.core.text import Document, Splice
 from handrail.tools.files.blocks import NumberedLines
 from handrail.tools.files.patch.locating import Locator, Place
 from handrail.tools.files.patch.model import Chunk
+from handrail.tools.files.patch.verbatim import apply_verbatim
+from handrail.tools.files.spaces import with_spaces_kept
 
 
 def apply_chunks(document: Document, chunks: list[Chunk]) -> tuple[bytes, list[str]]:
     """The new content, and the steps other than the exact one that it took to place the chunks."""
+    if (content := apply_verbatim(document, chunks)) is not None:
+        return content, []
     lines = NumberedLines(document.text)
     locator = Locator(lines, document.name)
     splices: list[Splice] = []
@@ -19,12 +23,15 @@ def apply_chunks(document: Document, chunks: list[Chunk]) -> tuple[bytes, list[s
         _drop_bom(chunk, document)
         place = locator.locate(chunk, number)
         steps.append(place.step)
+        old = chunk.old
         for first, last, added in _runs(chunk, place, document.name):
             ends = [line[len(line.rstrip("\r\n")) :] for line in map(lines.whole, range(first, last))]
             local = document.line_end_at(lines.start(max(last - 1, 0))) or "\n"
             ends += [local] * (len(added) - len(ends))
             text = "".join(line + (end or local) for line, end in zip(added, ends, strict=False))
-            splices.append(Splice(lines.start(first), lines.start(last), text))
+            start, stop = lines.start(first), lines.start(last)
+            given = "\n".join(old[first - place.line : last - place.line])
+            splices.append(Splice(start, stop, with_spaces_kept(text, given, document.text[start:stop])))
     splices = _with_ending(document, splices, chunks[-1].final_newline if chunks else None)
     return document.spliced(splices), [step for step in dict.fromkeys(steps) if step != "exactly"]
 

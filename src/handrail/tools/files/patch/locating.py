@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from itertools import islice, product, takewhile
 
 from handrail.core.errors import Failed
+from handrail.core.typography import plain
 from handrail.core.wording import clipped
-from handrail.tools.files.blocks import NumberedLines, plain_quotes
+from handrail.tools.files.blocks import NumberedLines
 from handrail.tools.files.hints import MOST_PLACES, places, why_missed
 from handrail.tools.files.indentation import BLANKS, Reindent, fit, indent_of
+from handrail.tools.files.matching import IGNORING_TYPOGRAPHY
 from handrail.tools.files.patch.model import Chunk
 
 _STEPS: dict[str, Callable[[str], str]] = {
     "exactly": str,
     "ignoring trailing blanks": lambda line: line.rstrip(BLANKS),
     "with other indentation": lambda line: line.strip(BLANKS),
-    "ignoring typographic quotes": lambda line: plain_quotes(line.strip(BLANKS)),
+    IGNORING_TYPOGRAPHY: lambda line: plain(line).strip(BLANKS),
 }
 _MOST_LINES_COMPARED = 10_000_000
 
@@ -108,7 +110,9 @@ class Locator:
         key = max(range(len(wanted)), key=lambda at: len(wanted[at]))
         for index in self._charged(self._lines.find(wanted[key], tidy, start + key), len(wanted)):
             actual = self._lines.between(index - key, index - key + len(wanted))
-            if list(map(tidy, actual)) == wanted and (reindent := fit(old, actual)) is not None:
+            if list(map(tidy, actual)) != wanted:
+                continue
+            if (reindent := fit(list(map(plain, old)), list(map(plain, actual)))) is not None:
                 yield Place(index - key, step, reindent)
 
     def _charged(self, indexes: Iterator[int], cost: int = 1) -> Iterator[int]:
@@ -151,7 +155,7 @@ class Locator:
 
     def _named_by(self, anchor: str, start: int) -> list[int]:
         """Lines that equal the anchor, or else start with it, as `def run(self):` does with `def run`."""
-        tidy = _STEPS["ignoring typographic quotes"]
+        tidy = _STEPS[IGNORING_TYPOGRAPHY]
         wanted = tidy(anchor)
         whole = list(self._charged(self._lines.find(wanted, tidy, start)))
         if whole:

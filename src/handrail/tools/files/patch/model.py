@@ -14,6 +14,8 @@ class Chunk:
     """Lines that come before it, outermost first."""
     lines: list[tuple[str, str]] = field(default_factory=list)
     """Each has its mark: a space, `-` or `+`."""
+    verbatim: list[tuple[str, str]] = field(default_factory=list)
+    """The same lines as a unified diff spells them, with their ends."""
     at_end: bool = False
     line_number: int | None = None
     """How many lines a unified diff says come before it."""
@@ -35,6 +37,9 @@ class Chunk:
 
     def note_no_newline(self) -> None:
         """A line with a backslash says that the line before it ends the file, with no newline."""
+        if self.verbatim:
+            mark, text = self.verbatim[-1]
+            self.verbatim[-1] = mark, text.removesuffix("\n")
         if self.lines:
             self.at_end = True
             self.final_newline = self.lines[-1][0] == "-" and self.final_newline is None

@@ -13,8 +13,9 @@ _UNSUPPORTED = ("Binary files ", "GIT binary patch", "copy from ")
 _MODES = {"100644": 0o644, "100755": 0o755}
 
 
-def parse_unified(lines: list[str]) -> list[Operation]:
-    reader = _Reader(lines)
+def parse_unified(lines: list[str], verbatim: list[str]) -> list[Operation]:
+    """`verbatim` has the same lines, each with the CR that it may end in."""
+    reader = _Reader(lines, verbatim)
     operations = []
     while reader.find_file():
         operations.append(reader.operation())
@@ -22,8 +23,9 @@ def parse_unified(lines: list[str]) -> list[Operation]:
 
 
 class _Reader:
-    def __init__(self, lines: list[str]) -> None:
+    def __init__(self, lines: list[str], verbatim: list[str]) -> None:
         self._lines = lines
+        self._verbatim = verbatim
         self._index = 0
 
     def _line(self, ahead: int = 0) -> str:
@@ -94,6 +96,7 @@ class _Reader:
             mark, text = self._line()[:1] or " ", self._line()[1:]
             if mark != "\\":
                 chunk.lines.append((mark, text))
+                chunk.verbatim.append((mark, self._verbatim[self._index].removeprefix(mark) + "\n"))
                 owed_old, owed_new = owed_old - (mark != "+"), owed_new - (mark != "-")
             else:
                 chunk.note_no_newline()
