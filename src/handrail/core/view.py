@@ -1,6 +1,6 @@
 """A read-only view of the files, for tools."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import stat_result
 from typing import BinaryIO, Literal, NamedTuple, Protocol
 
@@ -8,11 +8,25 @@ from handrail.core.changes import ChangeSet
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
 from handrail.core.settings import Limits
+from handrail.core.text import Splice
 
 
 class Entry(NamedTuple):
     name: str
     kind: Literal["file", "folder", "link", "special"]
+
+
+class Page(NamedTuple):
+    """The lines of a file that a read has shown, from 1. `last` is None if they reach its end."""
+
+    first: int
+    last: int | None
+
+
+WHOLE = Page(1, None)
+
+SpanCheck = Callable[[str, Sequence[Splice]], None]
+"""Takes a file's text and changes to it. Raises `Failed` if they replace what the agent has not seen."""
 
 
 class WorkspaceView(Protocol):
@@ -64,11 +78,17 @@ class WorkspaceView(Protocol):
     def hidden_under(self, folder: Target) -> Sequence[str]:
         """The entries under a folder that are known to be hidden, without walking it."""
 
-    def note_read(self, target: Target, content: bytes | None = None) -> None:
-        """The agent has seen this content, or part of it. By default, what the file holds now."""
+    def note_read(self, target: Target, content: bytes | None = None, page: Page = WHOLE) -> None:
+        """The agent has read a page of this content. By default, of what the file holds now."""
+
+    def note_shown(self, text: str, paths: Iterable[str]) -> None:
+        """The agent has seen this text, which may quote these files as they are now. A path may be wrong."""
+
+    def span_check(self, target: Target, content: bytes) -> SpanCheck:
+        """For edits. Raises `Failed`, showing what changed, if the agent has seen none of this content."""
 
     def ensure_current(self, target: Target, content: bytes) -> None:
-        """Raise `Failed`, showing what changed, unless this is the content that the agent last saw."""
+        """For overwriting. Raises `Failed` likewise, unless the agent has seen all of this content."""
 
     def guarded(self, guard: Callable[[Target], None]) -> "WorkspaceView":
         """The same view, calling `guard` before it looks at any target. Cheap: one is made per call."""

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import BinaryIO
 
 from handrail.core.paths import is_within
+from handrail.core.view import WHOLE, Page
 
 MOST_FILES = 20_000
 LARGEST_COPY = 1024 * 1024
@@ -17,6 +18,19 @@ class Seen:
     digest: bytes
     content: bytes | None
     """A copy, to show what has changed since. Only small and recent files have one."""
+    pages: tuple[Page, ...] = (WHOLE,)
+
+    @property
+    def first_unread(self) -> int | None:
+        """The first line that no page has had."""
+        line = 1
+        for first, last in sorted(self.pages, key=lambda page: page.first):
+            if first > line:
+                break
+            if last is None:
+                return None
+            line = max(line, last + 1)
+        return line
 
 
 class ReadRecord:
@@ -26,14 +40,15 @@ class ReadRecord:
         self.just_written: set[str] = set()
         """The files that the last commit left current."""
         self._digests: dict[str, bytes] = {}
+        self._pages: dict[str, tuple[Page, ...]] = {}
         self._copies: dict[str, bytes] = {}
         self._copied_bytes = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def get(self, path: str) -> Seen | None:
         with self._lock:
             digest = self._digests.get(path)
-            return Seen(digest, self._copies.get(path)) if digest else None
+            return Seen(digest, self._copies.get(path), self._pages[path]) if digest else None
 
     def holds(self, path: str, content: bytes) -> bool:
         seen = self.get(path)
@@ -41,16 +56,24 @@ class ReadRecord:
             return False
         return seen.digest == sha256(content).digest() if seen.content is None else seen.content == content
 
-    def note(self, path: str, content: bytes) -> None:
-        self._keep(path, Seen(sha256(content).digest(), content if len(content) <= LARGEST_COPY else None))
+    def note(self, path: str, content: bytes, page: Page | None = WHOLE) -> None:
+        """Without a `page`, this is the agent's own change, and as much is known of it as was before."""
+        self._add(path, sha256(content).digest(), content, page)
 
-    def note_file(self, path: str, file: BinaryIO) -> None:
+    def note_file(self, path: str, file: BinaryIO, page: Page | None = WHOLE) -> None:
         """Like `note`, in flat memory."""
         head = file.read(LARGEST_COPY + 1)
         digest = sha256(head)
         while chunk := file.read(LARGEST_COPY):
             digest.update(chunk)
-        self._keep(path, Seen(digest.digest(), head if len(head) <= LARGEST_COPY else None))
+        self._add(path, digest.digest(), head, page)
+
+    def _add(self, path: str, digest: bytes, content: bytes, page: Page | None) -> None:
+        with self._lock:
+            old = self.get(path)
+            pages = old.pages if old and (page is None or old.digest == digest) else ()
+            pages += (page,) if page and page not in pages else ()
+            self._keep(path, Seen(digest, content if len(content) <= LARGEST_COPY else None, pages))
 
     def carry(self, source: str, target: str) -> None:
         """What was seen at or under `source` is now at `target` too."""
@@ -62,6 +85,7 @@ class ReadRecord:
         with self._lock:
             self._forget(path)
             self._digests[path] = seen.digest
+            self._pages[path] = seen.pages
             if seen.content is not None:
                 self._copies[path] = seen.content
                 self._copied_bytes += len(seen.content)
@@ -72,4 +96,5 @@ class ReadRecord:
 
     def _forget(self, path: str) -> None:
         self._digests.pop(path, None)
+        self._pages.pop(path, None)
         self._copied_bytes -= len(self._copies.pop(path, b""))

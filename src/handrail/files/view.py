@@ -2,22 +2,22 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from hashlib import sha256
 from typing import BinaryIO
 
 from handrail.core.changes import ChangeSet, Copy, Move, Put
-from handrail.core.diff import unified_diff
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.paths import Target, is_within, shown_from
 from handrail.core.settings import Limits
-from handrail.core.view import Entry
+from handrail.core.view import WHOLE, Entry, Page, SpanCheck
 from handrail.core.wording import size
 from handrail.files.committer.content import chunks
 from handrail.files.names import NameFinder, may_have_twin
 from handrail.files.nofollow import Parent, open_regular
-from handrail.files.reads import ReadRecord
 from handrail.files.resolver import Resolver
+from handrail.files.seen import SeenFiles
 from handrail.files.walk import list_folder, walk
 
 Judge = Callable[[str, bool], bool]
@@ -30,7 +30,8 @@ _SPECIAL = {
     stat.S_IFBLK: "a device",
     stat.S_IFLNK: "a symbolic link",
 }
-_LONGEST_STALE_DIFF = 4000
+_MOST_BYTES_HASHED = 4 * 1024 * 1024
+"""For one result. A file past that has to be read before an edit."""
 
 
 class FileView:
@@ -55,14 +56,14 @@ class FileView:
         self._is_hidden = is_hidden
         self._hidden_under = hidden_under
         self._resolver = Resolver(root, private_tmp)
-        self._reads = ReadRecord()
+        self._seen = SeenFiles()
         self._guard: Callable[[Target], None] = lambda target: None
 
     def guarded(self, guard: Callable[[Target], None]) -> "FileView":
         return self._but(_guard=guard)
 
     def fork(self, may_read: Judge, is_hidden: Judge) -> "FileView":
-        return self._but(_may_read=may_read, _is_hidden=is_hidden, _reads=ReadRecord())
+        return self._but(_may_read=may_read, _is_hidden=is_hidden, _seen=SeenFiles())
 
     def _but(self, **replaced: object) -> "FileView":
         view = object.__new__(FileView)
@@ -161,42 +162,59 @@ class FileView:
     def hidden_under(self, folder: Target) -> Sequence[str]:
         return self._hidden_under(folder.path) if self._hidden_under else ()
 
-    def note_read(self, target: Target, content: bytes | None = None) -> None:
+    def note_read(self, target: Target, content: bytes | None = None, page: Page | None = WHOLE) -> None:
         if content is not None:
-            self._reads.note(target.path, content)
+            self._seen.reads.note(target.path, content, page)
             return
         with self.open(target) as file:
             if os.fstat(file.fileno()).st_size <= self.limits.edit_bytes:
-                self._reads.note_file(target.path, file)
+                self._seen.reads.note_file(target.path, file, page)
+
+    def note_shown(self, text: str, paths: Iterable[str]) -> None:
+        digests, room = {}, _MOST_BYTES_HASHED
+        for path in paths:
+            with suppress(HandrailError, OSError):
+                target = self._resolver.resolve(path)
+                found = os.lstat(target.real)
+                if stat.S_ISREG(found.st_mode) and found.st_size <= room and self.may_read(target.path):
+                    file, _ = _open_regular(target)
+                    try:
+                        digests[target.path] = sha256(os.pread(file, found.st_size + 1, 0)).digest()
+                    finally:
+                        os.close(file)
+                    room -= found.st_size
+        if digests:
+            self._seen.shown.note(text, digests)
+
+    def span_check(self, target: Target, content: bytes) -> SpanCheck:
+        return self._seen.span_check(target, content)
 
     def ensure_current(self, target: Target, content: bytes) -> None:
-        if self._reads.holds(target.path, content):
-            return
-        seen = self._reads.get(target.path)
-        if seen is None:
-            raise Failed(f"Not changed: {target.shown} exists, and you have not read it. Read it first.")
-        message = f"Not changed: {target.shown} has changed since you read it. Read it again first."
-        if seen.content is not None:
-            diff = unified_diff(target.shown, seen.content, content, most=_LONGEST_STALE_DIFF)
-            message += f"\nWhat changed:\n{diff}"
-        raise Failed(message)
+        self._seen.ensure_whole(target, content)
 
     def note_committed(self, changes: ChangeSet) -> None:
-        self._reads.just_written.clear()
+        reads, shown = self._seen.reads, self._seen.shown
+        reads.just_written.clear()
+        shown.start_commit()
         for change in changes:
+            path = change.target.path
             if isinstance(change, Move | Copy):
-                self._reads.carry(change.source.path, change.target.path)
-            elif isinstance(change, Put) and (
-                change.before is None or self._reads.holds(change.target.path, change.before)
-            ):
-                self._reads.note(change.target.path, change.content)
-                self._reads.just_written.add(change.target.path)
+                reads.carry(change.source.path, path)
+                shown.carry(change.source.path, path)
+            elif isinstance(change, Put):
+                if change.before is None or reads.holds(path, change.before):
+                    reads.note(path, change.content, WHOLE if change.before is None else None)
+                    reads.just_written.add(path)
+                if change.before is not None:
+                    shown.follow(path, change.before, change.content)
 
     def note_reformatted(self, targets: Sequence[Target]) -> None:
         for target in targets:
-            if target.path in self._reads.just_written:
-                with suppress(Failed, OSError):
-                    self.note_read(target)
+            with suppress(Failed, OSError):
+                if target.path in self._seen.reads.just_written:
+                    self.note_read(target, page=None)
+                if self._seen.shown.is_just_written(target.path):
+                    self._seen.shown.reformatted(target.path, self.read_bytes(target))
 
 
 def _open_regular(target: Target) -> tuple[int, os.stat_result]:

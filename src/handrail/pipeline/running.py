@@ -18,6 +18,7 @@ from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.masking import RealValues, masked_result
 from handrail.pipeline.protected_writes import announce_writes
 from handrail.pipeline.schedule import Turn
+from handrail.pipeline.shown import note_shown
 from handrail.pipeline.steps import checkpointed, commit, scan_from_now, swept_afterwards
 
 log = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ async def run_plan(call: Call, turn: Turn) -> Result:
         if changes:
             call.notes += await commit(call, changes)
         result = await _run_keeping_real_values(call, turn)
+        await note_shown(call, result)
         if hooks and (result.ok or call.runs_commands):
             if checkpoint and not (call.session.hooks.are_sandboxed(hooks) and _has_listener(call)):
                 await scan_from_now(call, checkpoint)

@@ -1,15 +1,17 @@
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
 from handrail.core.changes import Change, Move, Put, Remove
+from handrail.core.context import Context
 from handrail.core.diff import unified_diff
 from handrail.core.encodings import Encoding, marked_encoding
 from handrail.core.errors import Failed
-from handrail.core.offload import offload
+from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target, is_within, lineage, parent_of
 from handrail.core.plan import Plan
+from handrail.core.result import Result
 from handrail.core.text import Document
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
@@ -35,7 +37,17 @@ class PatchInput(ToolInput):
 
 @tool(kind=Kind.EDIT, draft=draft_patch)
 async def apply_patch(args: PatchInput, view: WorkspaceView) -> Plan:
-    return await offload(lambda: _Patching(view, args.encoding).plan(parse_patch(args.patch)))
+    plan = await offload(lambda: _Patching(view, args.encoding).plan(parse_patch(args.patch)))
+
+    async def run(context: Context) -> Result:
+        paths = [change.target.path for change in plan.changes]
+        weight = sum(
+            len(change.content) if isinstance(change, Put) else QUICK_BYTES for change in plan.changes
+        )
+        await offload(lambda: context.files.note_shown(args.patch, paths), slow=weight > QUICK_BYTES)
+        return await plan.run(context)
+
+    return replace(plan, run=run)
 
 
 @dataclass

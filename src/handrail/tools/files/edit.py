@@ -8,7 +8,7 @@ from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.text import Document
 from handrail.core.tool import Kind, ToolInput, tool
-from handrail.core.view import WorkspaceView
+from handrail.core.view import SpanCheck, WorkspaceView
 from handrail.core.wording import count, listed
 from handrail.tools.files.drafts import draft_edit
 from handrail.tools.files.planning import EncodingName, new_content, open_document, plan_rewrite, put_plan
@@ -51,14 +51,19 @@ async def _plan(
     def plan(target: Target, before: bytes | None) -> Plan:
         if before is None and edits[0].old_string:
             raise view.missing(target)
-        return _edited(target, before, edits, label)
+        check = None if before is None else view.span_check(target, before)
+        return _edited(target, before, edits, label, check)
 
     weight = sum(len(edit.old_string) + len(edit.new_string) for edit in edits)
     return await plan_rewrite(view, path, plan, weight, label, passes=len(edits))
 
 
 def _edited(
-    target: Target, before: bytes | None, edits: Sequence[Replacement | EditInput], label: str | None
+    target: Target,
+    before: bytes | None,
+    edits: Sequence[Replacement | EditInput],
+    label: str | None,
+    check: SpanCheck | None,
 ) -> Plan:
     name = target.shown
     creating = before is None
@@ -69,7 +74,7 @@ def _edited(
     for number, edit in enumerate(edits[creating:], 1 + creating):
         document = Document(content, name, encoding) if done else document
         try:
-            content, replaced = replace(document, edit.old_string, edit.new_string, edit.replace_all)
+            content, replaced = replace(document, edit.old_string, edit.new_string, edit.replace_all, check)
         except Failed as error:
             if len(edits) == 1:
                 raise

@@ -43,7 +43,7 @@ async def plan_rewrite(
     encoding: str | None,
     passes: int = 1,
 ) -> Plan:
-    """Plan from what the file holds (None if there is none), which the agent must have read.
+    """Plan from what the file holds, or None if there is none.
 
     `weight` is the size of the arguments. With that of the file, it decides whether to use a thread.
     """
@@ -57,7 +57,6 @@ async def plan_rewrite(
         if b"\0" in content and not encoding:
             # A binary file cannot be read, so "read it first" would be no help.
             Document(content, target.shown)
-        view.ensure_current(target, content)
         return plan(target, content)
 
     length = found.st_size if found and stat.S_ISREG(found.st_mode) else 0

@@ -13,7 +13,7 @@ from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.result import Image, Result
 from handrail.core.tool import Kind, ToolInput, tool
-from handrail.core.view import WorkspaceView
+from handrail.core.view import Page, WorkspaceView
 from handrail.core.wording import count, encodable, size
 from handrail.tools.files.formats import ExtractionStopped, Parts, image_type, notebook_cells, pdf_pages
 from handrail.tools.files.paging import CHUNK_BYTES, TextStream, page
@@ -64,15 +64,15 @@ class _Reading:
         head = self._file.read(wanted)
         if len(head) < wanted:
             result = self._shown(head)
-            self._view.note_read(self._target, head)
+            self._view.note_read(self._target, head, _page_of(result))
             return result
         # A large file is hashed in a second pass. If it changed meanwhile, only its head is known.
         stamp = self._stamp()
         result = self._shown(head + self._file.readline(CHUNK_BYTES))
         if not self._cancelled():
-            self._view.note_read(self._target)
+            self._view.note_read(self._target, page=_page_of(result))
             if self._stamp() != stamp:
-                self._view.note_read(self._target, head)
+                self._view.note_read(self._target, head, _page_of(result))
         return result
 
     def _stamp(self) -> object:
@@ -159,6 +159,11 @@ class _Reading:
         whole = f"{total:,}" if total else f"a file of {size(self.length)}"
         note = f"[{noun.capitalize()}s {first} to {last} of {whole}. To go on, read with offset={last + 1}.]"
         return result.extended(note, next_offset=last + 1)
+
+
+def _page_of(result: Result) -> Page:
+    following = result.data.get("next_offset")
+    return Page(result.data.get("first", 1), following and following - 1)
 
 
 def _advice(encoding: Encoding) -> str:

@@ -8,6 +8,7 @@ from itertools import islice
 from handrail.core.diff import differences
 from handrail.core.errors import Failed
 from handrail.core.text import Document, Splice
+from handrail.core.view import SpanCheck
 from handrail.core.wording import count
 from handrail.tools.files.hints import MOST_PLACES, places, why_missed
 from handrail.tools.files.matching import IGNORING_TYPOGRAPHY, Match, steps
@@ -30,7 +31,9 @@ class Replaced:
         return f"{where}, matched {self.step}"
 
 
-def replace(document: Document, old: str, new: str, everywhere: bool = False) -> tuple[bytes, Replaced]:
+def replace(
+    document: Document, old: str, new: str, everywhere: bool = False, check: SpanCheck | None = None
+) -> tuple[bytes, Replaced]:
     if not old:
         raise Failed(
             f"Not edited: old_string is empty, which only creates a file, and {document.name} exists.\n"
@@ -38,6 +41,8 @@ def replace(document: Document, old: str, new: str, everywhere: bool = False) ->
         )
     step, matches = _find(document, old, everywhere)
     splices = [Splice(match.start, match.end, _fitted(document, match, old, new)) for match in matches]
+    if check:
+        check(document.text, splices)
     content = document.spliced(splices)
     if content == document.raw:
         raise Failed(

@@ -21,10 +21,12 @@ class WriteInput(ToolInput):
 
 @tool(kind=Kind.EDIT, draft=draft_write)
 async def write(args: WriteInput, view: WorkspaceView) -> Plan:
-    return await plan_rewrite(view, args.path, partial(_plan, args), len(args.content), args.encoding)
+    return await plan_rewrite(view, args.path, partial(_plan, args, view), len(args.content), args.encoding)
 
 
-def _plan(args: WriteInput, target: Target, before: bytes | None) -> Plan:
+def _plan(args: WriteInput, view: WorkspaceView, target: Target, before: bytes | None) -> Plan:
+    if before is not None:
+        view.ensure_current(target, before)
     name, text = target.shown, args.content
     lines = count(text.count("\n") + (text[-1:] not in "\n"), "line")
     document = open_document(target, before or b"", args.encoding)
