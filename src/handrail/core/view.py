@@ -1,6 +1,7 @@
 """A read-only view of the files, for tools."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from os import stat_result
 from typing import BinaryIO, Literal, NamedTuple, Protocol
 
@@ -14,6 +15,14 @@ from handrail.core.text import Splice
 class Entry(NamedTuple):
     name: str
     kind: Literal["file", "folder", "link", "special"]
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """The files under a folder that git tracks, and the folders that they are in, relative to it."""
+
+    files: frozenset[str] = frozenset()
+    folders: frozenset[str] = frozenset()
 
 
 class Page(NamedTuple):
@@ -68,6 +77,15 @@ class WorkspaceView(Protocol):
 
     def peek(self, searched: Target, path: str, most: int) -> bytes:
         """The start of a file that guides a search, such as an ignore file. Empty if missing or hidden."""
+
+    def repository_top(self, folder: Target) -> str | None:
+        """The top of the git working tree that holds a folder."""
+
+    def tracked_under(self, folder: Target) -> Tracked:
+        """The same object for as long as the names are the same. Show only what may be read."""
+
+    def having(self, searched: Target, folders: Iterable[str], name: str) -> list[str]:
+        """Those of these folders, relative to the searched one, in which there is something of this name."""
 
     def may_read(self, path: str, is_folder: bool = False) -> bool:
         """Whether the policy lets this path be read without a prompt."""

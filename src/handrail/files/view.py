@@ -11,8 +11,9 @@ from handrail.core.changes import ChangeSet, Copy, Move, Put
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.paths import Target, is_within, shown_from
 from handrail.core.settings import Limits
-from handrail.core.view import WHOLE, Entry, Page, SpanCheck
+from handrail.core.view import WHOLE, Entry, Page, SpanCheck, Tracked
 from handrail.core.wording import size
+from handrail.files.checkouts import top_above, tracked_under
 from handrail.files.committer.content import chunks
 from handrail.files.names import NameFinder, may_have_twin
 from handrail.files.nofollow import Parent, open_regular
@@ -143,12 +144,32 @@ class FileView:
         self._guard(searched)
         with suppress(HandrailError, OSError):
             target = self._resolver.resolve(path)
-            is_searched = is_within(target.path, searched.path)
-            visible = self.visible_under(searched) if is_searched else self._may_read
-            if os.path.isfile(target.real) and visible(target.path, False):
+            if os.path.isfile(target.real) and self._may_peek(searched, target):
                 with open(_open_regular(target)[0], "rb") as file:
                     return file.read(most)
         return b""
+
+    def _may_peek(self, searched: Target, target: Target) -> bool:
+        if is_within(target.path, searched.path):
+            return self.visible_under(searched)(target.path, False)
+        # The repository above the workspace is closed to reads, but its ignore files are never shown.
+        folder = target.path.removesuffix("/.gitignore").removesuffix("/.git/info/exclude")
+        if self._is_hidden and is_within(searched.path, folder) and target.named == target.path:
+            return not self._is_hidden(target.path, False)
+        return self._may_read(target.path, False)
+
+    def repository_top(self, folder: Target) -> str | None:
+        top = top_above(folder.real)
+        steps = folder.real[len(top) :] if top else ""
+        return folder.path.removesuffix(steps) if top and folder.path.endswith(steps) else None
+
+    def tracked_under(self, folder: Target) -> Tracked:
+        self._guard(folder)
+        return tracked_under(folder.real)
+
+    def having(self, searched: Target, folders: Iterable[str], name: str) -> list[str]:
+        self._guard(searched)
+        return [folder for folder in folders if os.access(f"{searched.real}/{folder}/{name}", os.F_OK)]
 
     def may_read(self, path: str, is_folder: bool = False) -> bool:
         return self._may_read(path, is_folder)

@@ -113,7 +113,7 @@ async def test_a_diff_counts_but_not_for_another_agent(ws, box):
     assert "have not read" in (await edit(child, "11", "12")).text
     assert (await edit(box, "11", "12")).ok
     write_files(ws, {"src/f.py": SOURCE.replace("10", "13")})
-    assert (await box.call("git", {"action": "diff"})).ok
+    assert (await box.call("git", {"subcommand": "diff"})).ok
     assert (await edit(box, "13", "14")).ok
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from handrail import Toolbox
 from handrail.core.settings import ProfileSettings
-from handrail.tools.search import hits
+from handrail.tools.search import hits, line_ends
 from support import Answers, bash, write_files
 
 
@@ -193,3 +193,17 @@ async def test_a_named_log_is_searched_past_a_nul(ws, grep):
     async with Toolbox(ws) as box:
         assert lines(await grep(box, "error", path="log")) == ["log:50002:error"]
         assert "write `|`" in (await grep(box, r"error\|warning", path="log")).text
+
+
+@pytest.mark.parametrize("most_looked_at", [0, 200])
+async def test_a_lone_carriage_return_ends_a_line_where_read_says_so(ws, grep, monkeypatch, most_looked_at):
+    monkeypatch.setattr(line_ends, "_MOST_LOOKED_AT", most_looked_at)
+    old = "x" * 3000 + "\rone\rtwo one\r"
+    write_files(ws, {"mac": old.encode(), "wide": old.encode("utf-16"), "log": b"1%\rone\nend\n"})
+    async with Toolbox(ws) as box:
+        assert lines(await grep(box, "^one$")) == ["mac:2:one", "wide:2:one"]
+        assert lines(await grep(box, "two")) == ["mac:3:two one", "wide:3:two one"]
+        assert lines(await grep(box, "one", output="count")) == ["log:1", "mac:2", "wide:2"]
+        assert lines(await grep(box, "one.*two")) == ["No matches."]
+        assert lines(await grep(box, "^two", path="mac", context=1)) == ["mac-2-one", "mac:3:two one"]
+        assert lines(await grep(box, r"\r", output="files")) == ["log", "mac", "wide"]

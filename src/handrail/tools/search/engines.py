@@ -1,12 +1,14 @@
 """The two programs that can search: ripgrep, and our own matcher. Both run in the read-only sandbox."""
 
+import asyncio
 import json
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
@@ -14,8 +16,11 @@ from handrail.core.offload import offload
 from handrail.core.paths import is_within, tree_order
 from handrail.core.ports.programs import Finished, Programs
 from handrail.tools.search.globs import compile_selection, escaped
-from handrail.tools.search.ignoring import inherited_rules
+from handrail.tools.search.tracked import all_but, overlooked
 from handrail.tools.search.walking import Scope
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 COLUMNS = 500
 _MOST_EXCLUDED = 1000
@@ -113,9 +118,22 @@ class Ripgrep:
             argv += ["--text", "--threads=1", "--", *map(site.named, files)]
             return await site.run(argv, b"", max_output)
         scope = site.scope
-        inherited = "" if scope.include_ignored else inherited_rules(scope.view, scope.top)
-        argv += ["--no-ignore"] * scope.include_ignored + ["--ignore-file=/dev/stdin"] * bool(inherited)
-        return await site.run([*argv, *self._narrowing(), "--", site.start], inherited.encode(), max_output)
+
+        async def in_folder(flags: list[str], ignored: bytes) -> Finished:
+            flags += ["--ignore-file=/dev/stdin"] * bool(ignored)
+            return await site.run([*argv, *flags, *self._narrowing(), "--", site.start], ignored, max_output)
+
+        inherited = (scope.inherited.for_git + scope.inherited.for_searches).encode()
+        usual = in_folder(["--no-ignore"] * scope.include_ignored, inherited)
+        if scope.include_ignored or scope.view.repository_top(scope.top) is None:
+            return await usual
+
+        async def tracked() -> Finished | None:
+            missed = await offload(lambda: overlooked(scope))
+            return await in_folder(["--no-ignore"], all_but(missed, site.start[1:])) if missed else None
+
+        first, second = await both(usual, tracked())
+        return _joined(first, second) if second else first
 
     def _narrowing(self) -> list[str]:
         """These only save work: every hit is checked again."""
@@ -130,8 +148,26 @@ class Ripgrep:
         return flags
 
 
+async def both(one: Awaitable[T], other: Awaitable[U]) -> tuple[T, U]:
+    """Side by side. Neither outlives the failure of the other."""
+    first, second = await asyncio.gather(one, other, return_exceptions=True)
+    if isinstance(first, BaseException):
+        raise first
+    if isinstance(second, BaseException):
+        raise second
+    return first, second
+
+
+def _joined(first: Finished, second: Finished) -> Finished:
+    if first.truncated or first.timed_out or first.code not in (0, 1, 2):
+        return first
+    stderr = second.stderr if first.stderr == second.stderr else first.stderr + second.stderr
+    code = second.code if second.code not in (0, 1) else first.code
+    return replace(second, code=code, stdout=first.stdout + second.stdout, stderr=stderr)
+
+
 class Matcher:
-    def __init__(self, site: Site, encodings: Mapping[str, str] | None = None) -> None:
+    def __init__(self, site: Site, encodings: Mapping[str, str | None] | None = None) -> None:
         """With `encodings`, it searches just those files."""
         self._site = site
         self._encodings = encodings or {}

@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
@@ -20,6 +21,7 @@ from handrail.tools.search.encodings import legacy_files, whole_lines
 from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
 from handrail.tools.search.globs import compile_selection
 from handrail.tools.search.hits import Collector, Hits
+from handrail.tools.search.line_ends import beside_ripgrep, has_lone_line_ends
 from handrail.tools.search.reporting import files_result, hit_limit, lines_result
 from handrail.tools.search.walking import Scope
 
@@ -85,6 +87,9 @@ async def _in_file(site: Site, query: SearchQuery, limit: int) -> Hits:
     if encoding.name != "utf-8":
         name = encoding.name[:6] if encoding.bom else encoding.name
         return await Collector(site, Matcher(site, {"": name})).hits(query, limit)
+    if has_lone_line_ends(site.scope, ""):
+        with suppress(Invalid):  # Only ripgrep may know the syntax.
+            return await Collector(site, Matcher(site), [""]).hits(query, limit)
     return await _with_either_engine(site, query, limit, [""])
 
 
@@ -96,10 +101,13 @@ async def _withhold_hidden(site: Site) -> None:
 
 async def _in_folder(site: Site, query: SearchQuery, limit: int) -> Hits:
     await _withhold_hidden(site)
-    hits = await _with_either_engine(site, query, limit)
+    hits, by_carriage_returns = await beside_ripgrep(site, query, _with_either_engine(site, query, limit))
     if not is_within(site.scope.top.path, site.scope.view.root):
         await _withhold_hidden(site)  # Its masks were only made for this search.
-    if query.pattern.isascii() or not (encodings := await legacy_files(site)):
+    encodings: dict[str, str | None] = dict.fromkeys(by_carriage_returns)
+    if not query.pattern.isascii():
+        encodings |= await legacy_files(site)
+    if not encodings:
         return hits
     try:
         again = await Collector(site, Matcher(site, encodings)).hits(query, limit)

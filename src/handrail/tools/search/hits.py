@@ -77,16 +77,16 @@ class Collector:
         return {path: number for path, number in found if self._wanted(path)}
 
     def _rows(self, output: bytes) -> dict[str, list[HitRow]]:
-        by_file: dict[bytes, list[HitRow]] = {}
+        by_file: dict[bytes, dict[int, HitRow]] = {}  # Two runs of ripgrep may both have searched a file.
         position = 0
         while found := _ROW.match(output, position):
             position = found.end()
             if found[2]:
                 row = HitRow(int(found[2]), found[3] == b":", found[4].removesuffix(b"\r"))
-                by_file.setdefault(found[1], []).append(row)
+                by_file.setdefault(found[1], {})[row.number] = row
             else:
                 by_file.pop(found[1], None)
-        named = ((self._site.relative(path), rows) for path, rows in by_file.items())
+        named = ((self._site.relative(path), list(rows.values())) for path, rows in by_file.items())
         return {path: rows for path, rows in named if self._wanted(path)}
 
     def _is_wanted(self, path: str) -> bool:

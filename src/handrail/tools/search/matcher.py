@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 BLOCK = 1 << 20
+# As for `read`, a lone CR ends a line only in a file that has no LF in so many characters.
+SAMPLE = 1 << 20
 POSIX_CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
@@ -43,7 +45,12 @@ def open_text(path: str, encoding: str | None) -> TextIO:
     if encoding is None and file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff"):
         encoding = "utf-16"
     errors = "replace" if encoding else "surrogateescape"
-    return io.TextIOWrapper(file, encoding or "utf-8-sig", errors, newline="\n")
+    text = io.TextIOWrapper(file, encoding or "utf-8-sig", errors, newline="\n")
+    head = text.readline(SAMPLE)
+    text.seek(0)
+    if "\r" in head and "\n" not in head:
+        text.reconfigure(newline="\r")
+    return text
 
 
 def may_match(file: TextIO, regex: re.Pattern[str], job: dict[str, Any]) -> bool:
@@ -52,6 +59,7 @@ def may_match(file: TextIO, regex: re.Pattern[str], job: dict[str, Any]) -> bool
     while block := file.read(BLOCK) + file.readline():
         if "\0" in block and not job["text"]:
             return False
+        possible = possible or ("\r" in block and "\n" not in block)
         possible = possible or bool(regex.search(block.replace("\r\n", "\n") if job["crlf"] else block))
     file.seek(0)
     return possible

@@ -3,14 +3,16 @@
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
 
 from handrail.core.context import Context
 from handrail.core.errors import Failed
 from handrail.core.paths import Target, is_within, join
 from handrail.core.result import Result, Status
-from handrail.core.view import Entry
+from handrail.core.view import Entry, Tracked
 from handrail.core.wording import count, encodable, listed, visible
-from handrail.tools.search.ignoring import Ignores
+from handrail.tools.search.ignoring import Ignores, Inherited
 
 _ROOM_FOR_NOTES = 1000
 
@@ -36,6 +38,14 @@ class Scope:
     @property
     def seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)
+
+    @cached_property
+    def inherited(self) -> Inherited:
+        return Inherited(self.top.path) if self.include_ignored else Inherited.by(self.view, self.top)
+
+    @cached_property
+    def tracked(self) -> Tracked:
+        return Tracked() if self.include_ignored else self.view.tracked_under(self.top)
 
     def is_folder(self) -> bool:
         found = self.view.stat(self.top)
@@ -78,14 +88,24 @@ class Scope:
         if self.include_ignored:
             return False
         if not self._ignores:
-            self._ignores[""] = self._entering("", Ignores.above(self.view, self.top))
+            self._ignores[""] = self._entering("", Ignores.above(self.inherited))
         ignores, end = self._ignores[""], 0
         while ignores and (end := relative.find("/", end + 1)) > 0:
             if (folder := relative[:end]) not in self._ignores:
-                is_covered = ignores.covers(join(self.top.path, folder), True)
-                self._ignores[folder] = None if is_covered else self._entering(folder, ignores)
+                passed = self._passing(folder, True, ignores)
+                self._ignores[folder] = passed and self._entering(folder, passed)
             ignores = self._ignores[folder]
-        return not ignores or ignores.covers(join(self.top.path, relative), False)
+        return not (ignores and self._passing(relative, False, ignores))
+
+    def _passing(self, relative: str, is_folder: bool, ignores: Ignores) -> Ignores | None:
+        """The rules that go on to hold under an entry, or None if it is ignored."""
+        path = join(self.top.path, relative)
+        if not ignores.covers(path, is_folder):
+            return ignores
+        is_tracked = relative in (self.tracked.folders if is_folder else self.tracked.files)
+        if is_tracked and not ignores.covers(path, is_folder, is_tracked=True):
+            return replace(ignores, only_tracked=True)
+        return None
 
     def _entering(self, folder: str, ignores: Ignores, entries: list[Entry] | None = None) -> Ignores:
         try:
@@ -96,7 +116,7 @@ class Scope:
 
     def walk(self, enter: Callable[[str], bool] = lambda folder: True) -> Iterator[Entry]:
         """Entries by relative path, folder by folder. Links are not followed, and `.git` is left out."""
-        inherited = {"": Ignores() if self.include_ignored else Ignores.above(self.view, self.top)}
+        inherited = {"": Ignores.above(self.inherited)}
 
         def goes_into(prefix: str) -> bool:
             if prefix and prefix in inherited:
@@ -114,11 +134,11 @@ class Scope:
                     continue
                 if not self.may_see(relative, is_folder):
                     self.withheld.add(relative)
-                elif ignores.covers(join(self.top.path, relative), is_folder):
+                elif not (passed := self._passing(relative, is_folder, ignores)):
                     self.ignored.append(relative + "/" * is_folder)
                 else:
                     if is_folder and enter(relative):
-                        inherited[f"{relative}/"] = ignores
+                        inherited[f"{relative}/"] = passed
                     yield Entry(relative, kind)
 
     def _note_unreadable(self, prefix: str, error: OSError) -> None:
