@@ -5,6 +5,7 @@ from contextlib import suppress
 from shlex import quote
 
 from handrail.core.effects import Execute
+from handrail.core.os_names import for_os
 
 LONGEST_ARGUMENT = 100_000
 """Linux refuses a single argument of 128 KiB."""
@@ -19,7 +20,8 @@ class Invocation:
         self._file: str | None = None
 
     def argv(self, bash: str) -> tuple[str, ...]:
-        return self._execute.argv or (bash, "-c", self._fitting(self._execute.command), "bash")
+        argv = tuple(map(for_os, self._execute.argv))
+        return argv or (bash, "-c", self._fitting(for_os(self._execute.command)), "bash")
 
     def close(self) -> None:
         if self._file:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from handrail.core.os_names import for_os
 from handrail.core.wildcards import path_expression
 
 Dialect = Literal["git", "ripgrep"]
@@ -59,6 +60,7 @@ def ignore_lines(text: str) -> Iterator[str]:
 
 def glob_matcher(pattern: str, dialect: Dialect) -> Matches:
     """A pattern without a slash matches a name at any depth. Raises `ValueError` for a broken one."""
+    pattern = for_os(pattern)
     is_anchored = "/" in pattern
     if not any(special in pattern for special in "\\*?[{"):
         tail = "/" + pattern.removeprefix("/")

@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
+from handrail.core.os_names import from_os
+
 
 class Target(NamedTuple):
     """A path that has been resolved once, so that what is judged is what is opened."""
@@ -18,7 +20,7 @@ class Target(NamedTuple):
 
     def child(self, relative: str) -> "Target":
         """The entry under this folder. `relative` must come from a listing: it is not resolved."""
-        shown = relative if self.shown == "." else join(self.shown, relative)
+        shown = from_os(relative) if self.shown == "." else join(self.shown, from_os(relative))
         return Target(join(self.path, relative), join(self.real, relative), join(self.named, relative), shown)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 from unicodedata import normalize
 
+from handrail.core.os_names import from_os
 from handrail.core.paths import Target, join
 from handrail.core.typography import plain
 from handrail.core.wording import nearest
@@ -16,8 +17,12 @@ def may_have_twin(path: str) -> bool:
     return not path.isascii() or any(character in path for character in " '\"")
 
 
+def _composed(name: str) -> str:
+    return normalize("NFC", from_os(name))
+
+
 def _look_of(name: str) -> str:
-    return plain(normalize("NFC", name))
+    return plain(_composed(name))
 
 
 class NameFinder:
@@ -29,9 +34,8 @@ class NameFinder:
         """The one existing path that differs only in NFC and NFD, or else in its kinds of space and quote."""
 
         def choose(name: str, names: list[str]) -> str | None:
-            composed = normalize("NFC", name)
             alike = [other for other in names if _look_of(other) == _look_of(name)]
-            twins = [other for other in alike if normalize("NFC", other) == composed] or alike
+            twins = [other for other in alike if _composed(other) == _composed(name)] or alike
             # A name that is new is kept, so that a file can be created in a folder's twin.
             return twins[0] if len(twins) == 1 else name
 

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from handrail.core.errors import Failed, Invalid
+from handrail.core.os_names import for_os, from_os
 from handrail.core.paths import Target, is_within, join, shown_from
 from handrail.files.disk import link_target
 
@@ -17,13 +19,22 @@ class Resolver:
         self._private_tmp = private_tmp
 
     def resolve(self, path: str, follow: bool = True) -> Target:
+        target = self._resolve(spelled := for_os(path), follow)
+        if spelled != path and not os.path.lexists(target.real):
+            # It may be a name from a listing, in the locale's own encoding.
+            with suppress(Invalid):
+                if os.path.lexists((legacy := self._resolve(path, follow)).real):
+                    return legacy
+        return target
+
+    def _resolve(self, path: str, follow: bool) -> Target:
         _check_spelling(path)
         if path == "~" or path.startswith("~/"):
             path = os.path.expanduser(path)
         absolute = "/" + path.lstrip("/") if path.startswith("/") else join(self._root, path)
         resolved = self._follow_links(absolute, follow)
         named = os.path.normpath(absolute)
-        return Target(resolved, self._on_host(resolved), named, shown_from(self._root, resolved))
+        return Target(resolved, self._on_host(resolved), named, from_os(shown_from(self._root, resolved)))
 
     def _on_host(self, path: str) -> str:
         if not is_within(path, "/tmp") or is_within(path, self._root):

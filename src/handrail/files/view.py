@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from handrail.core.changes import ChangeSet, Copy, Move, Put
 from handrail.core.errors import Failed, HandrailError, workspace_gone
+from handrail.core.os_names import from_os
 from handrail.core.paths import Target, is_within, shown_from
 from handrail.core.settings import Limits
 from handrail.core.view import WHOLE, Entry, Page, SpanCheck, Tracked
@@ -83,7 +84,9 @@ class FileView:
             return workspace_gone(self.root)
         near = self._names().near(target)
         if near and near != target.named:
-            return Failed(f"{target.shown} does not exist. Did you mean {shown_from(self.root, near)}?")
+            return Failed(
+                f"{target.shown} does not exist. Did you mean {from_os(shown_from(self.root, near))}?"
+            )
         return Failed(f"{target.shown} does not exist. Look for it with glob or ls.")
 
     def _names(self) -> NameFinder:

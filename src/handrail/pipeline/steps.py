@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from handrail.core.changes import ChangeSet, Link, MakeFolder, Put, Remove
 from handrail.core.effects import Escalate
 from handrail.core.offload import QUICK_BYTES, offload
+from handrail.core.os_names import from_os
 from handrail.core.outline import by_folder, is_in_cache
 from handrail.core.paths import is_within, outermost
 from handrail.core.wording import count, listed, visible
@@ -101,7 +102,7 @@ def _changed_note(changed: list[str]) -> str:
         f"{len(positions):,} {f'in {name}' if name else 'others'}" if positions[1:] else name
         for name, positions in by_folder(changed, MOST_NAMES)
     ]
-    names = visible(listed(groups, MOST_NAMES)).replace("\n", "\\n")
+    names = visible(from_os(listed(groups, MOST_NAMES))).replace("\n", "\\n")
     return f"Changed {count(len(changed), 'path')}: {names}."
 
 
@@ -109,7 +110,9 @@ def _note_step(call: Call, step: Step) -> None:
     if step.id is not None:
         call.data["step"] = step.id
     if step.changed:
-        call.data["changed"] = list(dict.fromkeys((*call.data.get("changed", ()), *step.changed)))
+        call.data["changed"] = list(
+            dict.fromkeys((*call.data.get("changed", ()), *map(from_os, step.changed)))
+        )
 
 
 def _is_small(changes: ChangeSet) -> bool:

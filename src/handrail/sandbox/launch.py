@@ -11,7 +11,7 @@ from handrail.sandbox.supervisor import wire
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", None) or sys.executable)
 """Not the virtual environment's link to it, which may lie in the workspace."""
 PACKAGE = os.path.dirname(os.path.realpath(__file__))
-_INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
+_INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "LOCPATH", "LD_LIBRARY_PATH")
 
 
 def supervisor_argv(part: str, *arguments: str) -> list[str]:

@@ -202,6 +202,7 @@ async def test_a_lone_carriage_return_ends_a_line_where_read_says_so(ws, grep, m
     write_files(ws, {"mac": old.encode(), "wide": old.encode("utf-16"), "log": b"1%\rone\nend\n"})
     async with Toolbox(ws) as box:
         assert lines(await grep(box, "^one$")) == ["mac:2:one", "wide:2:one"]
+        assert lines(await grep(box, "^one")) == ["mac:2:one", "wide:2:one"]
         assert lines(await grep(box, "two")) == ["mac:3:two one", "wide:3:two one"]
         assert lines(await grep(box, "one", output="count")) == ["log:1", "mac:2", "wide:2"]
         assert lines(await grep(box, "one.*two")) == ["No matches."]

@@ -132,3 +132,10 @@ async def test_the_walk_agrees_with_ripgrep_on_random_ignore_files(ws, grep):
         assert 100 < found.data["files"] < 400
         for tree in range(8):
             await grep(box, "hit", output="files", path=f"t{tree}/a/b")
+
+
+async def test_ls_names_an_ignored_file_and_glob_only_counts_it(ws):
+    write_files(ws, {".gitignore": "*.log\ndist/", "a.log": "", "dist/a": ""})
+    async with Toolbox(ws) as box:
+        assert "ignored: a.log and dist/." in (await box.call("ls", {})).text
+        assert "ignored: dist/; 1 file." in (await box.call("glob", {"pattern": "*"})).text

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Generic, Literal, TypeVar
 
+from handrail.core.os_names import for_os
 from handrail.core.wildcards import literal_runs, path_expression
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class PathPattern:
 
 
 def parse_path_pattern(pattern: str) -> PathPattern:
-    start, names = _split(pattern)
+    start, names = _split(for_os(pattern))
     folders_only = pattern.endswith("/")
     # All that is in a folder stands for the folder too, so that it can be opened or masked whole.
     if names[-1:] in (["**"], ["*"]) and not folders_only:

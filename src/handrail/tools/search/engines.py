@@ -13,7 +13,8 @@ from typing import TypeVar
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
 from handrail.core.offload import offload
-from handrail.core.paths import is_within, tree_order
+from handrail.core.os_names import for_os
+from handrail.core.paths import is_within, join, shown_from, tree_order
 from handrail.core.ports.programs import Finished, Programs
 from handrail.tools.search.globs import compile_selection, escaped
 from handrail.tools.search.tracked import all_but, overlooked
@@ -62,7 +63,9 @@ class Site:
         top, root = scope.top, scope.view.root
         inside = is_within(top.path, root)
         self.cwd = root if inside or not is_folder else top.real
-        self.start = "." if self.cwd == top.real else f"./{top.shown}" if inside else top.real
+        self.start = (
+            "." if self.cwd == top.real else f"./{shown_from(root, top.path)}" if inside else top.real
+        )
         # What a person's yes allowed is still closed in the sandbox.
         widen = None if scope.view.may_read(top.path, is_folder) else Escalate(read=(top.path,))
         self._confinement = Confinement(read_only=True, widen=widen)
@@ -77,12 +80,12 @@ class Site:
         """A glob may start at the folder searched, or at the workspace."""
         if not (self._selected and self.glob and relative):
             return True
-        names = (relative, self.scope.top.child(relative).shown)
+        names = (relative, shown_from(self.scope.view.root, join(self.scope.top.path, relative)))
         return any(map(self._selected, names)) != self.glob.startswith("!")
 
     async def run(self, argv: Sequence[str], stdin: bytes, max_output: int) -> Finished:
         finished = await self.programs.run(
-            argv,
+            list(map(for_os, argv)),
             cwd=self.cwd,
             stdin=stdin,
             confinement=self._confinement,
@@ -179,7 +182,10 @@ class Matcher:
             if self._files is None:
                 self._files = await offload(self._walk)
             files = self._files
-        listed = [(site.named(file), self._encodings.get(file)) for file in files]
+        listed = [
+            (os.fsencode(site.named(file)).decode(errors="surrogateescape"), self._encodings.get(file))
+            for file in files
+        ]
         job = {**asdict(query), "columns": COLUMNS + 1, "files": listed}
         job |= {"crlf": query.hides_carriage_returns, "text": not site.is_folder}
         # A virtual environment's interpreter may lie in the workspace. The one behind it does not.

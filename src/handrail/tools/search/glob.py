@@ -3,6 +3,7 @@ from pydantic import Field
 from handrail.core.context import Context
 from handrail.core.effects import Read
 from handrail.core.offload import offload
+from handrail.core.os_names import for_os
 from handrail.core.paths import join, tree_order
 from handrail.core.plan import Plan
 from handrail.core.result import Result
@@ -50,7 +51,7 @@ def _start(path: str, pattern: str) -> tuple[str, str]:
 
 def _find(scope: Scope, pattern: str, matcher: Glob, limit: int) -> Result:
     scope.require_folder()
-    leading = literal_folders(pattern).lstrip("/")
+    leading = for_os(literal_folders(pattern)).lstrip("/")
     wants_folders = pattern.endswith("/")
     entries = scope.walk(enter=lambda folder: f"{folder}/".startswith(leading[: len(folder) + 1]))
     found = [name for name, kind in entries if (kind == "folder") == wants_folders and matcher(name)]

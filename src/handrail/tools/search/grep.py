@@ -101,7 +101,8 @@ async def _withhold_hidden(site: Site) -> None:
 
 async def _in_folder(site: Site, query: SearchQuery, limit: int) -> Hits:
     await _withhold_hidden(site)
-    hits, by_carriage_returns = await beside_ripgrep(site, query, _with_either_engine(site, query, limit))
+    search = partial(_with_either_engine, site, query, limit)
+    hits, by_carriage_returns = await beside_ripgrep(site, query, limit, search)
     if not is_within(site.scope.top.path, site.scope.view.root):
         await _withhold_hidden(site)  # Its masks were only made for this search.
     encodings: dict[str, str | None] = dict.fromkeys(by_carriage_returns)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from handrail.core.globs import IgnoreFile, glob_matcher, ignore_lines, parse_ignore_file
+from handrail.core.os_names import from_os
 from handrail.core.paths import Target, is_within, join
 from handrail.core.view import WorkspaceView
+from handrail.core.wording import encodable
 from handrail.tools.search.globs import escaped
 
 # The first kind that speaks of a path decides. Within a kind, the nearest file does.
@@ -104,7 +106,7 @@ def _rebased(line: str, prefix: str) -> str:
     pattern = line.removeprefix("!")
     if not prefix or "/" not in pattern.rstrip("/"):
         return line
-    return f"{'!' * (pattern != line)}/{escaped(prefix)}{pattern.removeprefix('/')}"
+    return f"{'!' * (pattern != line)}/{escaped(encodable(from_os(prefix)))}{pattern.removeprefix('/')}"
 
 
 def _from_above(view: WorkspaceView, searched: Target, base: str) -> str:

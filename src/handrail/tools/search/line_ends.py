@@ -1,31 +1,39 @@
 """Finds the files whose lines end in a lone CR. To ripgrep each is one line, so the matcher takes them."""
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
 
 from handrail.core.encodings import decode
+from handrail.core.errors import Invalid
 from handrail.core.offload import offload
 from handrail.core.paths import join
 from handrail.tools.search.engines import COLUMNS, Ripgrep, SearchQuery, Site, both
-from handrail.tools.search.hits import Collector, Hits
+from handrail.tools.search.hits import Collector, HitRow, Hits
 from handrail.tools.search.matcher import SAMPLE
 from handrail.tools.search.walking import Scope
 
+_TOKEN = re.compile(r"\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]|\\[pP]\{[^}]*\}|\\.|[$^]")
 _FIRST_LOOK = 4096
 _QUICK_FILES = 8
 _MOST_LOOKED_AT = 200
 """For more files than this, another run of ripgrep is quicker than to open each."""
 
 
-async def beside_ripgrep(site: Site, query: SearchQuery, search: Awaitable[Hits]) -> tuple[Hits, list[str]]:
+async def beside_ripgrep(
+    site: Site, query: SearchQuery, limit: int, search: Callable[[], Awaitable[Hits]]
+) -> tuple[Hits, list[str]]:
     """The hits of a search of a folder, and the files that it may have got wrong."""
     ripgrep, scope = Ripgrep.find(site), site.scope
     if ripgrep is None:
-        return await search, []
-    if _is_anchored(query):
-        hits, suspects = await both(search, _with_inner_returns(site, ripgrep))
+        return await search(), []
+    if _anchors(query):
+        if hits := await _in_one_run(site, ripgrep, query, limit):
+            return hits, []
+        hits, suspects = await both(search(), _with_inner_returns(site, ripgrep))
     else:
-        hits = await search
+        hits = await search()
         suspects = _found_in_one_line(hits)
         if len(suspects) > _MOST_LOOKED_AT:
             suspects = sorted({*suspects} & {*await _with_inner_returns(site, ripgrep)})
@@ -36,10 +44,30 @@ async def beside_ripgrep(site: Site, query: SearchQuery, search: Awaitable[Hits]
     return hits, await offload(confirmed, slow=len(suspects) > _QUICK_FILES)
 
 
-def _is_anchored(query: SearchQuery) -> bool:
-    """Any other pattern that fits a line fits the whole file too, which is then among the hits."""
-    tokens = () if query.literal else re.findall(r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.|[$^]", query.pattern)
-    return not {"^", "$", r"\A", r"\z", r"\Z"}.isdisjoint(tokens)
+async def _in_one_run(site: Site, ripgrep: Ripgrep, query: SearchQuery, limit: int) -> Hits | None:
+    """Lets `^` fit after a CR too. If no line that is found has one, these are the pattern's own hits."""
+    if query.counting or _anchors(query) != {"^"}:
+        return None
+    pattern = _TOKEN.sub(lambda token: r"(?:^|\r)" if token[0] == "^" else token[0], query.pattern)
+    with suppress(Invalid):
+        hits = await Collector(site, ripgrep).hits(replace(query, pattern=pattern), limit)
+        rows = [row for rows in hits.rows.values() for row in rows if row.is_match]
+        if len(rows) == sum(hits.counts.values()) and not any(map(_may_hold_return, rows)):
+            return hits
+    return None
+
+
+def _may_hold_return(row: HitRow) -> bool:
+    return b"\r" in row.text or len(row.text) > 4 * COLUMNS
+
+
+def _anchors(query: SearchQuery) -> set[str]:
+    """Without any, a pattern that fits a line fits the whole file too, which is then among the hits."""
+    return (
+        set()
+        if query.literal
+        else {"^", "$", r"\A", r"\z", r"\Z"}.intersection(_TOKEN.findall(query.pattern))
+    )
 
 
 async def _with_inner_returns(site: Site, ripgrep: Ripgrep) -> list[str]:
@@ -50,7 +78,7 @@ async def _with_inner_returns(site: Site, ripgrep: Ripgrep) -> list[str]:
 def _found_in_one_line(hits: Hits) -> list[str]:
     def may_be_whole(path: str) -> bool:
         rows = hits.rows.get(path)
-        return not rows or (rows[-1].number == 1 and (b"\r" in rows[0].text or len(rows[0].text) > COLUMNS))
+        return not rows or (rows[-1].number == 1 and _may_hold_return(rows[0]))
 
     return [path for path, lines in hits.counts.items() if lines == 1 and may_be_whole(path)]
 

@@ -27,6 +27,7 @@ async def ls(args: LsInput, view: WorkspaceView) -> Plan:
 
 def _list(scope: Scope) -> Result:
     scope.require_folder()
+    scope.names_ignored_files = True
     names = [one_line(name) + _MARKS[kind] for name, kind in scope.walk(enter=lambda folder: False)]
     shown = scope.fitting(names[: scope.view.limits.search_hits_most])
     notes = [f"{len(shown):,} of {len(names):,} entries. Use glob to pick among them."] * (shown != names)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from handrail.core.globs import ignore_lines, parse_ignore_file
+from handrail.core.os_names import for_os, from_os
 from handrail.core.paths import join, lineage
 from handrail.core.view import Tracked
 from handrail.tools.search.globs import escaped
@@ -48,7 +49,7 @@ def _ignored(tracked: Tracked, prefix: str, lead: str, text: str) -> frozenset[s
     everything = "\0".join(names)
     suspects: dict[str, bool] = {}
     for line in ignore_lines(text):
-        needle = max(_NOT_LITERAL.split(line), key=len)
+        needle = max(_NOT_LITERAL.split(for_os(line)), key=len)
         if not line.startswith("!") and needle in everything:
             rule = parse_ignore_file(line, "ripgrep")
             holders = ((name, path in tracked.folders) for name, path in names.items() if needle in name)
@@ -65,7 +66,7 @@ def _ignored(tracked: Tracked, prefix: str, lead: str, text: str) -> frozenset[s
 def all_but(files: frozenset[str], start: str) -> bytes:
     """An ignore file that leaves only these. ripgrep would follow links in names on its command line."""
     paths = {path for file in files for path in lineage(f"/{file}")}
-    spelled = (escaped(start + path) for path in paths)
+    spelled = (escaped(from_os(start + path)) for path in paths)
     lines = (
         line if line.isprintable() else "".join(c if c.isprintable() else "*" for c in line)
         for line in spelled

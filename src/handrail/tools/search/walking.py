@@ -8,6 +8,7 @@ from functools import cached_property
 
 from handrail.core.context import Context
 from handrail.core.errors import Failed
+from handrail.core.os_names import from_os
 from handrail.core.paths import Target, is_within, join
 from handrail.core.result import Result, Status
 from handrail.core.view import Entry, Tracked
@@ -25,6 +26,8 @@ class Scope:
         self.top = top
         self.include_ignored = include_ignored
         self.ignored: list[str] = []
+        self.names_ignored_files = False
+        """Otherwise they are counted, since among the results of a search a name passes for a hit."""
         self.unreadable: set[str] = set()
         self.withheld: set[str] = set()
         self.timed_out = False
@@ -170,7 +173,10 @@ class Scope:
         if self.unreadable:
             yield f"Could not be read: {self._few(sorted(self.unreadable))}."
         if self.ignored:
-            yield f"Skipped as ignored: {self._few(self.ignored)}. Set include_ignored to see them."
+            named = [path for path in self.ignored if self.names_ignored_files or path.endswith("/")]
+            files = len(self.ignored) - len(named)
+            skipped = "; ".join(filter(None, (self._few(named), count(files, "file") if files else "")))
+            yield f"Skipped as ignored: {skipped}. Set include_ignored to see them."
         if self.timed_out:
             yield (
                 f"Stopped after {self.view.limits.search_seconds:g} s (limits.search_seconds), "
@@ -183,4 +189,5 @@ class Scope:
 
 def one_line(name: str) -> str:
     """A file's name must not pass for further results."""
+    name = from_os(name)
     return name if name.isprintable() else visible(encodable(name)).replace("\n", "\\n")

@@ -1,6 +1,5 @@
 """Arguments that several of the shell tools take."""
 
-import os
 import stat
 from typing import Annotated
 
@@ -33,7 +32,7 @@ def check_script(script: str, name: str, limits: Limits) -> None:
             f"`{name}` holds a NUL character, which bash cannot take. Use printf '\\0' to make one."
         )
     try:
-        length = len(os.fsencode(script))
+        length = len(script.encode(errors="surrogateescape"))
     except UnicodeEncodeError as error:
         raise Invalid(f"`{name}` holds half a character at position {error.start}. Send it again.") from None
     if length > limits.command_bytes:

@@ -144,7 +144,7 @@ def _name(field: str) -> str:
     if not (len(name) > 1 and name[0] == name[-1] == '"'):
         return name
     try:
-        return os.fsdecode(os.fsencode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+        return os.fsdecode(name[1:-1].encode().decode("unicode_escape").encode("latin-1"))
     except UnicodeError:
         raise Invalid(
             f"Not applied: the file name {name[:200]!r} has a bad escape. Write it plainly."
