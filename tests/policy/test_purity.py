@@ -19,8 +19,8 @@ MAY_IMPORT = {
     "abc", "collections.abc", "contextlib", "copy", "dataclasses", "enum", "fnmatch", "functools",
     "ipaddress", "itertools", "json", "posixpath", "re", "tree_sitter", "tree_sitter_bash", "typing",
     *(f"handrail.core.{name}" for name in (
-        "addresses", "decision", "effects", "errors", "paths", "places", "ports.sandbox", "settings",
-        "tool", "wildcards", "wording",
+        "addresses", "decision", "effects", "errors", "os_names", "paths", "places", "ports.sandbox",
+        "settings", "tool", "wildcards", "wording",
     )),
 }  # fmt: skip
 LOOKS_AT_DISK = ("stat", "lstat", "readlink", "scandir", "listdir", "access", "getcwd")

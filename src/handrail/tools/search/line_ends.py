@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from handrail.core.encodings import decode
@@ -34,9 +33,9 @@ async def beside_ripgrep(
         hits, suspects = await both(search(), _with_inner_returns(site, ripgrep))
     else:
         hits = await search()
-        suspects = _found_in_one_line(hits)
+        suspects = await offload(lambda: _found_in_one_line(hits), slow=len(hits.counts) > _MOST_LOOKED_AT)
         if len(suspects) > _MOST_LOOKED_AT:
-            suspects = sorted({*suspects} & {*await _with_inner_returns(site, ripgrep)})
+            suspects = await _with_inner_returns(site, ripgrep)
 
     def confirmed() -> list[str]:
         return [path for path in suspects if scope.seconds_left and has_lone_line_ends(scope, path)]
@@ -49,12 +48,17 @@ async def _in_one_run(site: Site, ripgrep: Ripgrep, query: SearchQuery, limit: i
     if query.counting or _anchors(query) != {"^"}:
         return None
     pattern = _TOKEN.sub(lambda token: r"(?:^|\r)" if token[0] == "^" else token[0], query.pattern)
-    with suppress(Invalid):
+    try:
         hits = await Collector(site, ripgrep).hits(replace(query, pattern=pattern), limit)
+    except Invalid:
+        return None
+
+    def shows_none() -> bool:
         rows = [row for rows in hits.rows.values() for row in rows if row.is_match]
-        if len(rows) == sum(hits.counts.values()) and not any(map(_may_hold_return, rows)):
-            return hits
-    return None
+        return len(rows) == sum(hits.counts.values()) and not any(map(_may_hold_return, rows))
+
+    is_sure = await offload(shows_none, slow=sum(hits.counts.values()) > _MOST_LOOKED_AT)
+    return hits if is_sure or not await _with_inner_returns(site, ripgrep) else None
 
 
 def _may_hold_return(row: HitRow) -> bool:
@@ -71,8 +75,7 @@ def _anchors(query: SearchQuery) -> set[str]:
 
 
 async def _with_inner_returns(site: Site, ripgrep: Ripgrep) -> list[str]:
-    counts = await Collector(site, ripgrep).counts(SearchQuery(r"(?-u)\r.", most=2))
-    return [path for path, lines in counts.items() if lines == 1]
+    return list(await Collector(site, ripgrep).counts(SearchQuery(r"(?-u)\r.", most=1)))
 
 
 def _found_in_one_line(hits: Hits) -> list[str]:
