@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "abc", "collections.abc", "contextlib", "copy", "dataclasses", "enum", "fnmatch", "functools",
     "ipaddress", "itertools", "json", "posixpath", "re", "tree_sitter", "tree_sitter_bash", "typing",
     *(f"handrail.core.{name}" for name in (
-        "addresses", "decision", "effects", "errors", "kept", "paths", "places", "ports.sandbox",
+        "addresses", "decision", "effects", "errors", "kept", "os_names", "paths", "places", "ports.sandbox",
         "settings", "tool", "wildcards", "wording",
     )),
 }  # fmt: skip

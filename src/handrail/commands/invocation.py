@@ -10,6 +10,7 @@ from handrail.commands.keeping import StateReport, start_file
 from handrail.core.effects import Execute
 from handrail.core.errors import Failed
 from handrail.core.kept import Kept
+from handrail.core.os_names import for_os
 
 LONGEST_ARGUMENT = 100_000
 """Linux refuses a single argument of 128 KiB."""
@@ -25,7 +26,8 @@ class Invocation:
         self._files: list[str] = []
 
     def argv(self, bash: str) -> tuple[str, ...]:
-        return self._execute.argv or (bash, "-c", self._fitting(self._execute.command), "bash")
+        argv = tuple(map(for_os, self._execute.argv))
+        return argv or (bash, "-c", self._fitting(for_os(self._execute.command)), "bash")
 
     def starting_from(self, kept: Kept, usual: Mapping[str, str]) -> dict[str, str]:
         """What to add to the `usual` variables, so that bash takes up the kept ones."""

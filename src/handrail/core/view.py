@@ -1,6 +1,7 @@
 """A read-only view of the files, for tools."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from os import stat_result
 from typing import BinaryIO, Literal, NamedTuple, Protocol
 
@@ -8,11 +9,33 @@ from handrail.core.changes import ChangeSet
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
 from handrail.core.settings import Limits
+from handrail.core.text import Splice
 
 
 class Entry(NamedTuple):
     name: str
     kind: Literal["file", "folder", "link", "special"]
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """The files under a folder that git tracks, and the folders that they are in, relative to it."""
+
+    files: frozenset[str] = frozenset()
+    folders: frozenset[str] = frozenset()
+
+
+class Page(NamedTuple):
+    """The lines of a file that a read has shown, from 1. `last` is None if they reach its end."""
+
+    first: int
+    last: int | None
+
+
+WHOLE = Page(1, None)
+
+SpanCheck = Callable[[str, Sequence[Splice]], None]
+"""Takes a file's text and changes to it. Raises `Failed` if they replace what the agent has not seen."""
 
 
 class WorkspaceView(Protocol):
@@ -55,6 +78,15 @@ class WorkspaceView(Protocol):
     def peek(self, searched: Target, path: str, most: int) -> bytes:
         """The start of a file that guides a search, such as an ignore file. Empty if missing or hidden."""
 
+    def repository_top(self, folder: Target) -> str | None:
+        """The top of the git working tree that holds a folder."""
+
+    def tracked_under(self, folder: Target) -> Tracked:
+        """The same object for as long as the names are the same. Show only what may be read."""
+
+    def having(self, searched: Target, folders: Iterable[str], name: str) -> list[str]:
+        """Those of these folders, relative to the searched one, in which there is something of this name."""
+
     def may_read(self, path: str, is_folder: bool = False) -> bool:
         """Whether the policy lets this path be read without a prompt."""
 
@@ -64,11 +96,17 @@ class WorkspaceView(Protocol):
     def hidden_under(self, folder: Target) -> Sequence[str]:
         """The entries under a folder that are known to be hidden, without walking it."""
 
-    def note_read(self, target: Target, content: bytes | None = None) -> None:
-        """The agent has seen this content, or part of it. By default, what the file holds now."""
+    def note_read(self, target: Target, content: bytes | None = None, page: Page = WHOLE) -> None:
+        """The agent has read a page of this content. By default, of what the file holds now."""
+
+    def note_shown(self, text: str, paths: Iterable[str]) -> None:
+        """The agent has seen this text, which may quote these files as they are now. A path may be wrong."""
+
+    def span_check(self, target: Target, content: bytes) -> SpanCheck:
+        """For edits. Raises `Failed`, showing what changed, if the agent has seen none of this content."""
 
     def ensure_current(self, target: Target, content: bytes) -> None:
-        """Raise `Failed`, showing what changed, unless this is the content that the agent last saw."""
+        """For overwriting. Raises `Failed` likewise, unless the agent has seen all of this content."""
 
     def guarded(self, guard: Callable[[Target], None]) -> "WorkspaceView":
         """The same view, calling `guard` before it looks at any target. Cheap: one is made per call."""
