@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from handrail.core.effects import Connect
 from handrail.core.errors import Failed, HandrailError, Invalid
 from handrail.network.conversation import Conversation
+from handrail.network.frames import FIRST_BYTES
 from handrail.secrets.known import Swap
 
 REAL, STAND_IN = b"made/up+7f3a9c1e5b2d", b"standinAAAABBBBCCCCDDDD"
@@ -248,7 +249,15 @@ def test_a_long_websocket_frame_is_passed_on_as_it_arrives():
     assert b"".join(payload for _, payload in found) == text.replace(REAL, STAND_IN)
 
 
-NOISE = st.binary(max_size=4) | st.sampled_from([
+@pytest.mark.parametrize("start", [b"\r\n", b"\n\n", b"\t\t", b"\x08\x01"])
+def test_text_after_a_handshake_is_not_taken_for_frames(start):
+    conversation = talk(UPGRADE)
+    shown = conversation.from_server(SWITCHING + start + REAL) + conversation.from_server(b"")
+    assert shown == SWITCHING + start + STAND_IN
+
+
+# A server that sends a value as the heads of frames has encoded it, which no swap can find.
+NOISE = st.binary(max_size=4).filter(FIRST_BYTES.isdisjoint) | st.sampled_from([
     b"\r\n", b"\r\n\r\n", b"\n", b": ", b" ", b"0", b"5", b"\x81\x7e", b"HTTP/1.0", b"Authorization: Basic ",
     b"Host: site.test\r\n", b"Host: other.test\r\n", b"Connection: close\r\n", b"Upgrade: websocket\r\n",
     b"Transfer-Encoding: chunked\r\n", b"Content-Length: 5\r\n", b"Content-Encoding: gzip\r\n",

@@ -1,6 +1,7 @@
 """One masker serves results, events, diffs, titles and the audit log. Every value here is made up."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -77,4 +78,7 @@ def test_a_value_that_is_split_between_pieces_is_masked(base, secret, cuts, endi
     taken.append(transcript.take(Window(), True, False)[0])
     for shown in ("".join(events), "".join(taken)):
         assert secret[:12] not in shown and secret[-8:] not in shown and shown.endswith(ending)
-    assert any(takes for _, takes in cuts) or "".join(events) == "".join(taken) == f"a [masked]{ending}"
+    if not any(takes for _, takes in cuts):
+        # A line is streamed again if what came of it, such as `gh`, turns out to start a token.
+        assert re.fullmatch(rf"(a gh?p?\n)?a \[masked\]{ending}", "".join(events))
+        assert "".join(taken) == f"a [masked]{ending}"

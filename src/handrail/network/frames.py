@@ -2,7 +2,9 @@
 
 from handrail.secrets.replacing import Replacer, ReplacingStream
 
-_LAST, _RESERVED, _CONTROL, _MASKED = 0x80, 0x70, 0x08, 0x80
+_LAST, _CONTROL, _MASKED = 0x80, 0x08, 0x80
+FIRST_BYTES = frozenset(b"\x00\x01\x02\x80\x81\x82\x88\x89\x8a")
+"""Those that can start a frame. A value that is taken for a frame's head would be passed on."""
 _LENGTH_BYTES = {126: 2, 127: 8}
 _LONGEST_CONTROL = 125
 _LARGEST_WHOLE = 1024 * 1024
@@ -48,7 +50,11 @@ class Frames:
         if len(unread) < 2:
             return False
         first, length = unread[0], unread[1] & ~_MASKED
-        if first & _RESERVED or unread[1] & _MASKED or (first & _CONTROL and length > _LONGEST_CONTROL):
+        if (
+            first not in FIRST_BYTES
+            or unread[1] & _MASKED
+            or (first & _CONTROL and length > _LONGEST_CONTROL)
+        ):
             self._is_framed = False  # Some servers speak another protocol after the handshake.
             return False
         start = 2 + _LENGTH_BYTES.get(length, 0)
