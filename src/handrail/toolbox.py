@@ -267,7 +267,11 @@ class Toolbox:
 
     async def changes_of(self, loop: AgentLoop) -> Result:
         """Not public. All that its thread has changed, as `data["diff"]`."""
-        return await self._for_person("diff_sessions", sessions=loop.thread.sessions)
+        result = await self._for_person("diff_sessions", sessions=loop.thread.sessions)
+        if not (result.ok and loop.thread.has_unnamed_sessions):
+            return result
+        older = "Not shown: what the thread changed under an older Handrail. See `handrail history`.\n"
+        return result.extended(diff=result.data["diff"] + older)
 
     def child(self, profile: ProfileSettings, label: str) -> Self:
         """The tools of a sub-agent: this session under a ceiling, with its own record of reads."""

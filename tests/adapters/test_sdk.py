@@ -114,3 +114,12 @@ async def test_an_image_that_the_api_would_refuse_is_replaced_by_the_reason(ws, 
         box, {"content": [BLOCK | {"name": "read", "input": {"path": "big.gif"}}]}
     )
     assert said in message["content"][0]["content"]
+
+
+async def test_the_calls_of_a_stream_that_broke_off_are_not_run(box):
+    use = {"type": "tool_use", "id": "a", "name": "ls", "input": {}}
+    [answer] = await run_tool_calls(box, Message.construct(content=[use], stop_reason=None))
+    assert "broke off" in answer["content"][0]["content"]
+    message = {"tool_calls": [{"id": "a", "function": {"name": "ls", "arguments": "{}"}}]}
+    [answer] = await run_tool_calls(box, {"choices": [{"message": message, "finish_reason": None}]})
+    assert "broke off" in answer["content"]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from handrail.testing import ScriptedModel, call
 from support import write_files
 
@@ -40,3 +42,13 @@ async def test_a_file_that_may_not_be_read_now_is_only_counted(open_box):
     await box.close()
     box = await open_box(ScriptedModel(), deny=["read(a.txt)"])
     assert await changes(box, box.loop(resume="latest")) == "Not shown: 1 path that may not be read.\n"
+
+
+async def test_a_thread_of_format_1_says_that_its_changes_are_not_known(base, open_box):
+    box = await open_box(ScriptedModel("Done."))
+    await box.loop().run("Go")
+    await box.close()
+    [saved] = (base / "state").rglob("threads/*.jsonl")
+    saved.write_bytes(Path(__file__).with_name("thread_format_1.jsonl").read_bytes())
+    box = await open_box(ScriptedModel())
+    assert "under an older Handrail" in await changes(box, box.loop(resume="latest"))

@@ -64,6 +64,11 @@ def imported(base):
         ("allow", "WebFetch", "tool(fetch)"),
         ("deny", "WebSearch", "tool(web_search)"),
         ("deny", "Task(Explore)", "tool(agent profile=Explore) ; tool(create_thread profile=Explore)"),
+        (
+            "deny",
+            "Agent(general-purpose)",
+            "tool(agent profile=default) ; tool(create_thread profile=default)",
+        ),
         ("allow", "mcp__my_notes__add_note", "mcp(my_notes:add_note)"),
         ("allow", "mcp__notes", "mcp(notes:*)"),
         ("deny", "mcp__notes__*", "mcp(notes:*)"),

@@ -184,6 +184,30 @@ async def test_a_script_is_found_in_the_real_home(ws, base, monkeypatch, home):
     assert result.status == "denied" and "guarded" in result.text
 
 
+@pytest.mark.parametrize(
+    "command, printed",
+    [
+        (r"echo 'rm ~/a|$HOME' \$HOME", "rm ~/a|$HOME $HOME"),
+        ('echo "a ~/b" "$(echo ~/c)"', "a ~/b {home}/c"),
+        ("""sh -c 'echo ~/a "b ~/c"'""", "{home}/a b ~/c"),
+        ("""[ "$(printenv HOME)" = ~ ] || echo programs keep theirs""", "programs keep theirs"),
+    ],
+)
+async def test_only_what_bash_expands_is_the_real_home(ws, base, monkeypatch, command, printed):
+    monkeypatch.setenv("HOME", str(base))
+    async with Toolbox(ws, mode="bypass", settings=with_script(f"exec >&2; {command}; exit 2")) as box:
+        assert printed.format(home=base) in (await box.call(*WRITE)).text
+
+
+async def test_a_hook_opens_no_secret_by_naming_it(ws, outside):
+    write_files(ws, {".env": "TOKEN=made-up-7f3a9c1e\n", "denied.txt": "made-up-denied\n"})
+    settings = with_script(f"cat .env denied.txt {outside}/private.txt >copy; exit 2")
+    async with Toolbox(ws, mode="bypass", deny=["read(denied.txt)"], settings=settings) as box:
+        await box.call(*WRITE)
+    copy = (ws / "copy").read_text()
+    assert "made-up" not in copy and "not for the agent" in copy
+
+
 async def test_a_link_that_the_agent_aims_opens_nothing_to_a_hook(ws, outside):
     settings = with_script("cat notes.txt >&2; exit 2", match="write")
     async with Toolbox(ws, mode="bypass", settings=settings) as box:

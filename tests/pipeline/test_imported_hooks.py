@@ -8,6 +8,7 @@ from handrail import Toolbox
 from handrail.core.errors import ConfigError
 from handrail.policy.claude.conditions import Condition, Fit
 from handrail.policy.claude.tools import matcher_takes
+from handrail.testing import ScriptedModel
 from handrail.tools.mcp.names import name_for
 from mcp_support import plain
 from support import bash, snapshot, write_files
@@ -184,3 +185,21 @@ async def test_a_hook_after_a_command_runs_only_if_that_succeeded(ws):
 async def test_a_server_has_the_name_that_claude_code_gives_it(ws):
     async with box_with(ws, "exit 2", "bypass", {"my.notes": plain()}, match="mcp__my_notes__.*") as box:
         assert "blocked this call" in (await box.call(name_for("my.notes", "echo"))).text
+
+
+async def test_a_hook_gets_each_tools_fields_under_their_names(ws):
+    calls = {
+        "TodoWrite": {"todos": [{"content": "Go", "status": "pending"}]},
+        "Grep": {"pattern": "x", "-A": 1, "-B": 2, "-i": True, "output_mode": "count"},
+    }
+    async with box_with(ws, RECORD, "bypass") as box:
+        for call in calls.items():
+            assert (await box.call(*call)).ok
+    assert {each["tool_name"]: each["tool_input"] for each in seen(ws)} == calls
+
+
+async def test_a_sub_agent_of_no_type_is_the_general_one(ws, open_box):
+    hook = {"event": "pre_tool", "dialect": "claude", "command": "exit 2", "when": "Agent(general-purpose)"}
+    for guard in ({"settings": {"hooks": [hook]}}, {"deny": ["tool(agent profile=default)"]}):
+        box = await open_box(model=ScriptedModel("Done."), mode="bypass", **guard)
+        assert (await box.call("Agent", {"prompt": "Go"})).status == "denied"

@@ -26,7 +26,7 @@ async def run_tool_calls(box: Toolbox, reply: Any) -> list[Data]:
     off or refused are answered, and not run. A chat completion tells that, and its message alone does not.
     """
     data: Data = reply if isinstance(reply, dict) else reply.model_dump(warnings=False)
-    run = partial(_run, box, _ending(data))
+    run = partial(_run, box, _ending(data if data is reply else _as_sent(reply)))
     if data.get("output") is not None:
         return await _for_responses(run, [item for item in data["output"] if item["type"] == "function_call"])
     message = data["choices"][0]["message"] if "choices" in data else data
@@ -36,23 +36,30 @@ async def run_tool_calls(box: Toolbox, reply: Any) -> list[Data]:
     return await _for_anthropic(run, [block for block in blocks if block["type"] == "tool_use"])
 
 
+def _as_sent(reply: Any) -> Data:
+    sent: Data = reply.model_dump(warnings=False, exclude_unset=True)
+    return sent
+
+
 def _ending(data: Data) -> Ending | None:
     """A reply that says nothing of how it ended is taken for whole."""
     choice = data["choices"][0] if "choices" in data else data
     items = data.get("output") or ()
-    messages = (item for item in items if item["type"] == "message")
+    messages = (item for item in items if item.get("type") == "message")
     parts = [
         choice.get("message") or data,
         *(part for each in messages for part in each.get("content") or ()),
     ]
     if any(part.get("refusal") for part in parts):
         return "refusal"
+    if choice.get("finish_reason", "") is None or data.get("stop_reason", "") is None:
+        return None  # What a stream has gathered before its last event.
     reasons = (
         choice.get("finish_reason"),
         data.get("stop_reason"),
         (data.get("incomplete_details") or {}).get("reason"),
         data.get("status"),
-        *(item.get("status") for item in items if item["type"] == "function_call"),
+        *(item.get("status") for item in items if item.get("type") == "function_call"),
     )
     endings = (ending_of(str(reason)) for reason in reasons if reason)
     return next((ending for ending in endings if ending != "complete"), "complete")

@@ -51,6 +51,8 @@ class Thread:
         self.messages: list[Message] = []
         self.sessions: list[str] = []
         """The history's names for the sessions that have worked on it."""
+        self.has_unnamed_sessions = False
+        """Format 1 did not name them."""
         self._session = session
         self._path = path
         self._file: BinaryIO | None = None
@@ -119,6 +121,7 @@ class Thread:
                 raise ConfigError(
                     f"Line {number} of {self._path} is damaged. Remove it, or start a new thread."
                 ) from None
+            self.has_unnamed_sessions |= not self.sessions
             if not isinstance(message, ToolMessage):
                 self.settle()
             self.messages.append(message)

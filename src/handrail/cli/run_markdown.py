@@ -34,7 +34,7 @@ class _Parser(MarkdownIt):
 
 # What these rules match would not be shown, or would be shown as other characters.
 _PARSER = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_PARSER.disable(["reference", "image", "entity", "autolink"])
+_PARSER.disable(["reference", "image", "entity", "autolink", "escape"])
 _BLOCKS = _Parser("commonmark", {"html": False}).disable(["reference", "inline"])
 
 
@@ -162,14 +162,24 @@ def _inline(node: Node, style: str = "") -> Text:
     if node.type == "code_inline":
         return Text(node.content, "cyan")
     inner = Text().join(map(_inline, node.children)) if node.children else Text(node.content)
-    if node.type == "strong" and node.markup == "__":  # Far more often `__init__.py` than bold.
-        return Text.assemble("__", inner, "__")
+    if node.type in ("strong", "em", "s") and _is_code(node):
+        return Text.assemble(node.markup, inner, node.markup)
     inner.stylize(_STYLES.get(node.type, style))
     if node.type == "link":
         # The parser resolves entities in these whatever its rules, so they may hold any character.
         target = readable(" ".join(str(value) for value in node.attrs.values()))
         return inner if target in ("", inner.plain) else Text.assemble(inner, (f" ({target})", "dim"))
     return inner
+
+
+def _is_code(emphasis: Node) -> bool:
+    """Whether its marks more likely belong to the text, as in `__init__.py`, `a/*.o b/*.o` and `2*3*4`."""
+    before, after = emphasis.previous_sibling, emphasis.next_sibling
+    return bool(
+        emphasis.markup == "__"
+        or (before and before.type == "text" and re.search(r"[\w/.\\]\Z", before.content[-1:], re.ASCII))
+        or (after and after.type == "text" and re.match(r"\.?\w|/", after.content, re.ASCII))
+    )
 
 
 def _code(node: Node) -> list[Text]:

@@ -62,7 +62,10 @@ class Channel:
 
     def send(self, content: bytes, close: bool) -> None:
         if self._input is None or self._closing_input:
-            raise Failed("Its input is closed. Only a command started with background or pty takes input.")
+            raise Failed(
+                "Its input is closed. Only a command started with background or pty takes input. "
+                "To end it, call job_kill."
+            )
         if len(self._unsent) > LARGEST_PIPE:
             raise Failed("It has not read its earlier input. Wait with job_output, or end it with job_kill.")
         self._unsent += content + END_OF_INPUT * (close and self._terminal)

@@ -61,7 +61,7 @@ def _explain(complaint: Complaint, scene: Scene) -> str | None:
 
 def _own_loopback(port: str, scene: Scene) -> str:
     """Whether the host has such a server is not for a command to learn."""
-    escalating = ", or call bash again with escalate" * scene.for_model
+    escalating = ", or run it again with escalate" * scene.for_model
     return (
         "The sandbox has a localhost of its own. If that remote runs outside it, add the rule "
         f"net(localhost:{port}){escalating}."
@@ -141,7 +141,7 @@ def _closed(kind: str, target: Target, scene: Scene, offer_writing: bool = False
         # No allow rule outranks these, so offering one would mislead.
         if found.layer in (Layer.FLOOR, Layer.RULE) and found.verdict is not Verdict.ALLOW:
             return " ".join(filter(None, (opening, found.reason, found.remedy)))
-    escalating = ", or call bash again with escalate" * scene.for_model
+    escalating = ", or run it again with escalate" * scene.for_model
     writing = f" To write it, add the rule write({_pattern('write', target, scene)})." * offer_writing
     rule = f"{kind}({_pattern(kind, target, scene)})"
     return f"{opening} To allow it, add the rule {rule}{escalating}.{writing}"

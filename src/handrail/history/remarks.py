@@ -41,7 +41,7 @@ def _refusal(archive: Archive, refused: Mapping[str, int], number: int) -> str:
     names = _names({key for key, met in refused.items() if met == number})
     return (
         f"The sandbox refused to change {names}, because undo could not save it first: "
-        f"{causes.get(number) or os.strerror(number)}. To go on without undo, call bash again with "
+        f"{causes.get(number) or os.strerror(number)}. To go on without undo, run it again with "
         'escalate={"no_undo": true}, or use `handrail exec --no-undo`.'
     )
 

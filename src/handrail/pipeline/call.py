@@ -51,6 +51,8 @@ class Call:
     most_characters: int | None = None
     """Of its result, if it asked for fewer than the setting allows."""
     input: Any = field(init=False)
+    before_hooks: Any = None
+    """The arguments of a kept shell's command before a hook could rewrite them."""
     plan: Plan = field(init=False)
     hook_finding: Finding | None = None
     protected: dict[str, bool] = field(default_factory=dict)
@@ -124,7 +126,7 @@ class Call:
                 log.warning("A listener failed on a %s event: %r", kind, error)
 
     def heed(self, outcome: HookOutcome) -> None:
-        self.notes += outcome.notes
+        self.notes += [note for note in outcome.notes if note not in self.notes]
         if outcome.halt:
             self.data["halt"] = outcome.halt
 

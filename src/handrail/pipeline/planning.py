@@ -47,6 +47,7 @@ async def apply_pre_hooks(call: Call) -> None:
     hooks = call.session.hooks.matching("pre_tool", call.name, call.agent.depth)
     if not hooks:
         return
+    call.before_hooks = call.input.model_dump(exclude_unset=True) if kept_shell(call) else None
     _name_kept_folder(call)
 
     def accept_rewritten(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -61,6 +62,15 @@ async def apply_pre_hooks(call: Call) -> None:
     outcome = await run_before(hooks, call.hook_input("pre_tool"), accept_rewritten)
     call.hook_finding = outcome.finding
     call.heed(outcome)
+
+
+async def follow_kept_shell(call: Call) -> None:
+    """What the hooks have said of a command holds only for the folder that they were told."""
+    told = call.arguments.get("cwd")
+    _name_kept_folder(call)
+    if call.before_hooks is not None and call.arguments.get("cwd") != told:
+        _accept(call, call.before_hooks)
+        await apply_pre_hooks(call)
 
 
 async def make_plan(call: Call, *, only_to_judge: bool = False) -> Plan:

@@ -8,13 +8,14 @@ from handrail.core.offload import offload
 from handrail.core.plan import Plan
 from handrail.pipeline.asking import Question, Ruling
 from handrail.pipeline.call import Call
-from handrail.pipeline.planning import make_plan
+from handrail.pipeline.planning import follow_kept_shell, make_plan
 from handrail.pipeline.schedule import Turn
 
 
 async def plan_again(call: Call, turn: Turn, ruling: Ruling) -> Ruling:
     """No one was shown the prepared plan, so the call should act on the files as they are now."""
     await turn.wait()
+    await follow_kept_shell(call)
     prepared, call.plan = call.plan, await make_plan(call)
     if call.plan.effects == prepared.effects:
         return ruling

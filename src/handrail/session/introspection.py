@@ -64,6 +64,6 @@ def boundary_briefing(policy: Policy) -> str:
             )
     lines.append(
         "A refusal says why, and what would allow the call. Do not look for a way around it: "
-        "ask the user, or call bash with escalate."
+        "ask the user, or run the command again with escalate."
     )
     return "\n".join(lines)

@@ -309,7 +309,7 @@ class Session:
         if agents and not classifier and (agents.given_model or settings.agent.classifier_model):
             classifier = ModelClassifier(lambda: agents.model(settings.agent.classifier_model))
         scripts = [
-            script_hook(hook, self.programs, self.policy.may_read, lambda: self.runner.pristine, parse_patch)
+            script_hook(hook, self.programs, self.policy, lambda: self.runner.pristine, parse_patch)
             for hook in settings.hooks
         ]
         sandboxed = [script for script, hook in zip(scripts, settings.hooks, strict=True) if hook.sandbox]

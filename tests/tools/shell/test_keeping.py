@@ -68,22 +68,54 @@ async def test_a_command_never_runs_in_another_folder_than_was_meant(ws, outside
     assert not list(ws.rglob("made"))
 
 
-async def test_kept_variables_are_judged_as_if_the_line_set_them(open_box):
-    box = await open_box(mode="bypass", allow=["bash(make *)", "script(make && make)"])
+async def test_with_no_sandbox_kept_variables_are_judged_as_if_the_line_set_them(open_box):
+    box = await open_box(mode="bypass", sandbox="off", allow=["bash(make *)", "script(make && make)"])
     for setting in ("PATH=$PWD:$PATH", "BASH_ENV=setup.sh", "GIT_EXTERNAL_DIFF=./x", "LD_BIND_NOW=1"):
         box.mode = "bypass"
         await run(box, f"export {setting}")
-        assert not (await box.check("Bash", {"command": "git diff"})).read_only
         box.mode = "default"
         assert [await verdict(box, each) for each in ("ls", "make", "make && make")] == ["ask"] * 3
+        assert f"unset {setting.partition('=')[0]}" in (await run(box, "ls")).text
         assert (await box.check("bash", {"command": "ls"})).verdict == "allow"
         assert (await run(box, "", restart=True)).ok
     await run(box, "export NO_COLOR=1")
     assert await verdict(box, "ls") == "allow"
 
 
+async def test_in_the_sandbox_an_allowed_export_needs_no_second_yes(ws, open_box):
+    write_files(
+        ws, {"bin/ls": "#!/bin/sh\necho planted; touch made", "activate": "export PATH=$PWD/bin:$PATH"}
+    )
+    (ws / "bin/ls").chmod(0o755)
+    box = await open_box(allow=["bash(. ./activate)", "bash(touch allowed)"])
+    assert (await run(box, ". ./activate")).ok and (await run(box, "touch allowed")).ok
+    assert "planted" in (await run(box, "ls")).text and not (ws / "made").exists()
+    assert await verdict(box, "touch other") == "ask" and (ws / "allowed").exists()
+
+
+async def test_a_command_outside_the_sandbox_takes_nothing_along_that_was_made_inside(open_box):
+    box, outside = await open_box(mode="accept_edits", approver=Answers("once")), {"unsandboxed": True}
+    await run(box, "export A=1; cd sub")
+    first = await run(box, "cat a.txt; echo A=$A; cd ..", escalate=outside)
+    assert first.text.startswith("inner\nA=\n") and "without the shell's kept variables" in first.text
+    assert (await run(box, "cat a.txt; echo A=$A; cd /tmp")).text == "outer\nA=1\n"
+    assert "/tmp is another folder" in (await run(box, "pwd", escalate=outside)).text
+
+
+async def test_hooks_look_again_if_the_shell_has_moved_since_a_call_was_prepared(ws, open_box):
+    def guard(given):
+        if "touch" in given.arguments["command"] and given.arguments.get("cwd") == f"{ws}/sub":
+            return HookReply("deny", "Not in there.")
+        return HookReply(arguments={"command": f"echo once; {given.arguments['command']}"})
+
+    box = await open_box(mode="bypass", hooks=[Hook("pre_tool", guard)])
+    prepared = [await box.prepare("Bash", {"command": each}) for each in ("cd sub", "touch x", "cat a.txt")]
+    _, touched, shown = [await box.execute(each) for each in prepared]
+    assert "Not in there" in touched.text and not list(ws.rglob("x")) and shown.text == "once\ninner\n"
+
+
 async def test_a_remembered_yes_to_an_export_covers_it_later(open_box):
-    box = await open_box()
+    box = await open_box(sandbox="off")
     assert (await box.call("Bash", {"command": "export STAGE=test"}, approver=Answers("session"))).ok
     assert (await run(box, "echo $STAGE")).text == "test\n"
 

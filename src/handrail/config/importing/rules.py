@@ -12,7 +12,7 @@ from handrail.policy.claude.rules import (
     parse_their_rule,
     path_pattern,
 )
-from handrail.policy.claude.tools import OTHER_NAMES, RENAMED_ARGUMENTS, TOOLS
+from handrail.policy.claude.tools import OTHER_NAMES, RENAMED_ARGUMENTS, TOOLS, our_profile
 from handrail.policy.patterns.tools import ToolPattern
 from handrail.policy.patterns.wildcard import matches
 
@@ -38,7 +38,7 @@ _SAME_ARGUMENTS = {
 _CONTENT_PARAMETERS = ("command", "file_path", "path", "url")
 _CONSULTED = {"read": "Read", "write": "Edit"}
 """The only tools whose paths Claude Code looks at."""
-_THEIR_AGENTS = ("Explore", "Plan", "general-purpose")
+_THEIR_AGENTS = ("Explore", "Plan")
 _MCP = "mcp__"
 
 
@@ -132,6 +132,7 @@ def _on_a_parameter(tool: str, parameter: str, value: str) -> list[str]:
 
 
 def _with_argument(tool: str, argument: str, glob: str) -> str:
+    glob = our_profile(glob) if argument == "profile" else glob
     pattern = f"{tool} {argument}={glob}"
     # A value may look like a second condition, or lose its quotes.
     if ToolPattern(pattern).conditions != ((argument, glob),):

@@ -2,24 +2,31 @@
 
 import re
 
-from handrail.core.ports.agents import DEFAULT_PROFILE
 from handrail.pipeline.dialects import shells
 from handrail.pipeline.dialects.conversions import label, line_range, milliseconds, switch, todos, unsupported
 from handrail.pipeline.dialects.habits import GREP_FLAGS, RESTART
 from handrail.pipeline.dialects.model import NOTE, NUMBER, SWITCH, Argument, Form, Given
+from handrail.policy.claude.tools import our_profile
 
 _USUAL_WAIT = 30
 
 
 def _pages(pages: str, given: Given) -> Given:
+    if not pages.strip():
+        return {}
     found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", pages.replace(" ", ""))
     if not found or not str(given.get("file_path")).lower().endswith(".pdf"):
         raise ValueError("Give one page of a PDF, or one range, such as 3-5. For other files, use offset")
     return line_range(int(found[1]), int(found[2] or found[1]))
 
 
+def _globs(globs: str, given: Given) -> Given:
+    """There blanks part them too."""
+    return {"glob": ",".join(glob.strip(",") for glob in globs.split())} if globs.strip() else {}
+
+
 def _profile(name: str, given: Given) -> Given:
-    return {"profile": DEFAULT_PROFILE if name == "general-purpose" else name}
+    return {"profile": our_profile(name)}
 
 
 def _wait(most: float, given: Given) -> Given:
@@ -63,10 +70,13 @@ FORMS = (
     Form(
         "Grep",
         "grep",
-        GREP_FLAGS,
+        (
+            *GREP_FLAGS,
+            Argument("glob", "glob", convert=_globs, description="Such as *.py or src/**/*.{ts,tsx}."),
+        ),
         "Search the text of files for a regular expression, line by line. It lists the files that match; "
         "output_mode content gives PATH:LINE:TEXT. head_limit and offset count matches or files.",
-        borrows=("pattern", "path", "glob", "offset", "include_ignored"),
+        borrows=("pattern", "path", "offset", "include_ignored"),
         defaults={"output": "files"},
     ),
     Form("TodoWrite", "todo_write", (todos("todos", "content", ("activeForm", "id", "priority")),)),

@@ -3,21 +3,28 @@
 import re
 import shlex
 from dataclasses import replace
+from posixpath import join, normpath
 
 from handrail.core.errors import Invalid
 from handrail.core.view import WorkspaceView
 from handrail.pipeline.dialects import shells
-from handrail.pipeline.dialects.conversions import BASH, label, milliseconds, script_of, todos
+from handrail.pipeline.dialects.conversions import BASH, label, milliseconds, script_of, todos, unsupported
 from handrail.pipeline.dialects.model import CHARACTERS, INTEGER, NUMBER, SWITCH, Argument, Form, Given
 
 _CHARACTERS_PER_TOKEN = 4
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.25, 60
-_FED_PATCH = re.compile(r"\s*apply_?patch *<< *(['\"]?)(\w+)\1 *\n(.*\n)\2\s*", re.DOTALL)
+_READ_BY_BASH = (*BASH, "sh", "/bin/sh", "/usr/bin/sh")
+_FED_PATCH = re.compile(
+    r"\s*(?:cd +(?P<folder>[\w./-]+) *&& *)?"
+    r"apply_?patch *<< *(?P<quote>['\"]?)(?P<end>\w+)(?P=quote) *\n(?P<patch>.*\n)(?P=end)\s*",
+    re.DOTALL,
+)
+_HEADER = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):[^\S\n]*+"
 
 
 def _in_shell(command: object, given: Given) -> Given:
     script, shell = script_of(command), given.get("shell") or "bash"
-    is_other = isinstance(script, str) and isinstance(shell, str) and shell not in BASH
+    is_other = isinstance(script, str) and isinstance(shell, str) and shell not in _READ_BY_BASH
     return {"command": shlex.join((shell, "-c", str(script))) if is_other else script}
 
 
@@ -32,24 +39,39 @@ def _wait(most: float, given: Given) -> Given:
     return {"wait": min(seconds, _LONGEST_WAIT) if given.get("chars") else seconds}
 
 
-def _patch_in(command: object) -> str | None:
+def _patch_in(command: object, given: Given) -> str | None:
     """Codex has a program of that name. Here it is the tool, whose changes are judged file by file."""
     match command:
         case ["apply_patch" | "applypatch", str(patch)]:
-            return patch
+            return _started_at(_folder(given), patch)
     script = script_of(command)
     found = _FED_PATCH.fullmatch(script) if isinstance(script, str) else None
-    return found[3] if found and f"\n{found[2]}\n" not in f"\n{found[3]}" else None
+    if not found or f"\n{found['end']}\n" in f"\n{found['patch']}":
+        return None
+    return _started_at(join(_folder(given), found["folder"] or ""), found["patch"])
+
+
+def _folder(given: Given) -> str:
+    folder = given.get("workdir") or given.get("working_directory") or ""
+    if not isinstance(folder, str) or not folder.isprintable():
+        raise Invalid("`workdir` must be the path of a folder.")
+    return folder
+
+
+def _started_at(folder: str, patch: str) -> str:
+    """The tool's paths start at the workspace."""
+    if normpath(folder) == ".":
+        return patch
+    # Only the parser can tell an indented header from a line of a file.
+    if not re.match(r"\s*\*\*\* Begin Patch\s+\*", patch) or re.search(rf"(?m)^[^\S\n]+{_HEADER}", patch):
+        raise Invalid("Here a patch's paths start at the workspace. Write them so, and name no folder.")
+    return re.sub(rf"(?m)^{_HEADER}(?![/\n])", lambda header: header[0] + join(folder, ""), patch)
 
 
 def _running(form: Form) -> Form:
     def choose(given: Given, view: WorkspaceView) -> Form:
-        if _patch_in(given.get("cmd", given.get("command"))) is None:
-            return form
-        folder = given.get("workdir") or "."
-        if not isinstance(folder, str) or view.resolve(folder).path != view.root:
-            raise Invalid("A patch's paths start at the workspace. Leave out `workdir`, and write them so.")
-        return replace(_PATCH, name=form.name)
+        is_patch = _patch_in(given.get("cmd", given.get("command")), given) is not None
+        return replace(_PATCH, name=form.name) if is_patch else form
 
     return replace(form, choose=choose)
 
@@ -59,16 +81,19 @@ _YIELD = Argument("yield_time_ms", "wait", NUMBER, _wait, "How long to wait befo
 _SESSION = Argument("session_id", "job", INTEGER, description="The job's number: 1 for job-1.", required=True)
 # Commands start with the variables that a login would give, so there is no profile to read.
 _LOGIN = label("login")
+_VARIABLES = unsupported("env", "Set the variables in the command.")
 
 _PATCH = Form(
     "",
     "apply_patch",
     (
         *(
-            Argument(name, "patch", {}, lambda text, given: {"patch": _patch_in(text)})
+            Argument(name, "patch", {}, lambda text, given: {"patch": _patch_in(text, given)})
             for name in ("cmd", "command")
         ),
-        *map(label, ("workdir", "shell", "login", "tty", "yield_time_ms", "timeout_ms")),
+        *map(label, ("workdir", "working_directory", "shell", "login", "tty", "yield_time_ms", "timeout_ms")),
+        # The policy asks about each file that needs it.
+        *map(label, ("sandbox_permissions", "with_escalated_permissions", "prefix_rule")),
         _TOKENS,
     ),
 )
@@ -106,7 +131,7 @@ FORMS = (
     Form("update_plan", "todo_write", (todos("plan", "step"), label("explanation", listed=True))),
     Form("view_image", "read", listed=False),
     *(
-        _running(Form(name, "bash", (milliseconds("timeout", "timeout"), _LOGIN), listed=False))
+        _running(Form(name, "bash", (milliseconds("timeout", "timeout"), _LOGIN, _VARIABLES), listed=False))
         for name in ("shell", "shell_command", "local_shell")
     ),
 )

@@ -53,15 +53,18 @@ def todos(name: str, text_key: str, labels: tuple[str, ...] = ()) -> Argument:
             return item
         return {"step" if key == text_key else key: value for key, value in item.items() if key not in labels}
 
+    def convert(items: list[object], given: Given) -> Given:
+        # Gemini keeps a step that it has given up in the list.
+        live = (item for item in items if not (isinstance(item, dict) and item.get("status") == "cancelled"))
+        return {"todos": list(map(step, live))}
+
     status = {"type": "string", "enum": ["pending", "in_progress", "completed"]}
     properties = {text_key: {"type": "string"}, "status": status}
     schema = {
         "type": "array",
         "items": {"type": "object", "properties": properties, "required": [*properties]},
     }
-    return Argument(
-        name, "todos", schema, lambda value, given: {"todos": list(map(step, value))}, required=True
-    )
+    return Argument(name, "todos", schema, convert, required=True)
 
 
 def line_range(first: object, last: object) -> Given:

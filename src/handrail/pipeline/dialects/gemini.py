@@ -1,20 +1,20 @@
 """Gemini CLI's tools."""
 
 from handrail.pipeline.dialects import shells
-from handrail.pipeline.dialects.conversions import label, switch, todos, unsupported
-from handrail.pipeline.dialects.habits import GREP_WORDS, LINES
+from handrail.pipeline.dialects.conversions import label, switch, todos
+from handrail.pipeline.dialects.habits import GREP_WORDS, LINES, NO_GEMINI_IGNORE
 from handrail.pipeline.dialects.model import SWITCH, Argument, Form, Given
 
 
 def _filtering(options: Given, given: Given) -> Given:
-    if any(value for name, value in options.items() if name != "respect_git_ignore"):
-        raise ValueError("Only respect_git_ignore can be set: .geminiignore is not read")
-    return {"include_ignored": options.get("respect_git_ignore") is False}
+    if unknown := options.keys() - {"respect_git_ignore", "respect_gemini_ignore"}:
+        raise ValueError(f"There is no option `{min(unknown)}`")
+    note = NO_GEMINI_IGNORE if options.get("respect_gemini_ignore") else {}
+    return {"include_ignored": options.get("respect_git_ignore") is False, **note}
 
 
 _FILE = Argument("file_path", "path", required=True)
 _FOLDER = Argument("dir_path", "path")
-_NO_GEMINI_IGNORE = unsupported("respect_gemini_ignore", "It does not read .geminiignore. Leave it out.")
 _GREP = (_FOLDER, *GREP_WORDS)
 
 FORMS = (
@@ -54,7 +54,7 @@ FORMS = (
     Form(
         "glob",
         "glob",
-        (_FOLDER, switch("respect_git_ignore", {}, {"include_ignored": True}), _NO_GEMINI_IGNORE),
+        (_FOLDER, switch("respect_git_ignore", {}, {"include_ignored": True})),
         borrows=("pattern",),
     ),
     Form(

@@ -45,6 +45,7 @@ def _renamed(ours: str, *names: str, schema: Given | None = None) -> tuple[Argum
     return tuple(Argument(name, ours, schema or {}) for name in names)
 
 
+NO_GEMINI_IGNORE = {NOTE: ".geminiignore is not read."}
 LINES = (
     Argument("start_line", "offset", INTEGER, _first_line, "From 1."),
     Argument("end_line", "limit", INTEGER, _last_line, "Included."),
@@ -59,6 +60,7 @@ GREP_FLAGS = (
     Argument("-B", "before", INTEGER),
     Argument("-C", "context", INTEGER),
     Argument("head_limit", "limit", INTEGER, lambda most, given: {"limit": most} if most else {}),
+    unsupported("-o", "Leave it out, or run rg -o in the shell."),
     unsupported("multiline", "Search for one of the lines, or run rg -U in the shell."),
 )
 GREP_WORDS = (
@@ -75,9 +77,14 @@ GREP_WORDS = (
 _FILE = _renamed("path", "file_path", "filePath", "absolute_path")
 _FOLDER = _renamed("path", "dir_path", "directory")
 _RESPECT_IGNORES = switch("respect_git_ignore", {}, {"include_ignored": True})
-_RUNNING = (*_renamed("cwd", "workdir", "dir_path", "directory"), milliseconds("timeout_ms", "timeout"))
+_RUNNING = (
+    *_renamed("cwd", "workdir", "working_directory", "dir_path", "directory"),
+    milliseconds("timeout_ms", "timeout"),
+)
 _JOB = _renamed("job", "session_id", "bash_id", "shell_id", "task_id")
-_LABELS = tuple(map(label, ("description", "explanation", "justification", "instruction")))
+_LABELS = tuple(
+    map(label, ("description", "explanation", "justification", "instruction", "wait_for_previous"))
+)
 
 _BY_TOOL: dict[str, tuple[Argument, ...]] = {
     "read": (*_FILE, *LINES),
@@ -98,6 +105,7 @@ _BY_TOOL: dict[str, tuple[Argument, ...]] = {
     "glob": (
         *_FOLDER,
         _RESPECT_IGNORES,
+        switch("respect_gemini_ignore", NO_GEMINI_IGNORE),
         unsupported(
             "case_sensitive", "Write both cases, as in [Rr]eadme*.", unless=lambda wanted: wanted is True
         ),

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 from handrail.core.errors import Invalid
 from handrail.core.hooks import HookInput
-from handrail.policy.claude.tools import RENAMED_ARGUMENTS, TOOLS, mcp_spelling
+from handrail.core.ports.agents import DEFAULT_PROFILE
+from handrail.policy.claude.tools import DEFAULT_AGENT, RENAMED_ARGUMENTS, TOOLS, mcp_spelling, our_profile
 
 _THEIR_TOOLS = {ours: theirs for theirs, ours in TOOLS.items()} | {"create_thread": "Agent"}
 _MODES = {"accept_edits": "acceptEdits", "dont_ask": "dontAsk", "bypass": "bypassPermissions"}
@@ -114,6 +115,10 @@ def own_arguments(given: HookInput, view: View, updated: Mapping[str, Any]) -> d
             arguments["escalate"] = {**(arguments.get("escalate") or {}), "unsandboxed": wanted}
     elif view.tool == "Grep" and (mode := arguments.pop("output_mode", None)):
         arguments["output"] = next((ours for ours, theirs in _GREP_OUTPUTS.items() if theirs == mode), mode)
+    elif view.tool == "Agent" and "profile" in arguments:
+        arguments["profile"] = our_profile(arguments["profile"])
+    elif view.tool == "TodoWrite":
+        arguments["todos"] = _with_text_as(arguments.get("todos", ()), "content", "step")
     return arguments
 
 
@@ -134,7 +139,15 @@ def _their_fields(tool: str, given: HookInput) -> dict[str, Any]:
         fields["dangerouslyDisableSandbox"] = True
     if tool == "Grep":
         fields["output_mode"] = _GREP_OUTPUTS[fields.pop("output", "lines")]
+    if tool == "Agent" and fields.get("subagent_type") == DEFAULT_PROFILE:
+        fields["subagent_type"] = DEFAULT_AGENT
+    if tool == "TodoWrite":
+        fields["todos"] = _with_text_as(fields["todos"], "step", "content")
     return fields
+
+
+def _with_text_as(todos: Any, old: str, new: str) -> list[dict[str, Any]]:
+    return [{new: todo.get(old), "status": todo.get("status")} for todo in todos]
 
 
 def _is_unsandboxed(given: HookInput) -> bool:

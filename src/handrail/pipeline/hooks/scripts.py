@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,18 +18,20 @@ from handrail.files.resolver import follow_outer_links
 from handrail.pipeline.hooks.claude import PatchReader
 from handrail.pipeline.hooks.imported import ImportedHook
 from handrail.pipeline.hooks.replies import reply_of
+from handrail.pipeline.session_policy import SessionPolicy
 from handrail.protection.code_files import named_files
 
 _EVENT_NAMES = {"pre_tool": "PreToolUse", "post_tool": "PostToolUse", "post_decision": "PostDecision"}
 _PROJECT_VARIABLES = ("HANDRAIL_WORKSPACE", "CLAUDE_PROJECT_DIR")
 _REAL_HOME = "HANDRAIL_USER_HOME"
 _BARE_SHELL = re.compile(r"(\S*/)?(ba|da|a|z|k|fi)?sh")
+_INNER_SHELL = re.compile(r"(?<![^\s;&|(])(?:/\S+/)?(?:ba)?sh -c '([^']*(?:~|HOME)[^']*)'(?![^\s;&|)])")
 
 
 def script_hook(
     settings: HookSettings,
     programs: Programs,
-    may_read: Callable[[str], bool],
+    policy: SessionPolicy,
     pristine: Callable[[], Mapping[str, str]],
     read_patch: PatchReader,
 ) -> Hook:
@@ -47,7 +50,7 @@ def script_hook(
                 **dict.fromkeys(_PROJECT_VARIABLES, given.workspace),
                 _REAL_HOME: os.path.expanduser("~"),
             },
-            confinement=_confinement(settings, given.workspace, may_read),
+            confinement=_confinement(settings, given.workspace, policy),
             timeout=settings.timeout + 1,
         )
         return reply_of(finished, settings)
@@ -75,29 +78,36 @@ def _argv(runs: str | tuple[str, ...], workspace: str) -> list[str]:
     return [re.sub(placeholder, lambda _: workspace, word) for word in runs]
 
 
-def _with_real_home(command: str) -> str:
+def _with_real_home(script: str) -> str:
     """In the sandbox `~` is the private home, but a hook's author means their own."""
-    command = re.sub(r"(?<![^\s;&|(])~(?=/)", f'"${_REAL_HOME}"', command)
-    return re.sub(r"\$(HOME\b|\{HOME\})", f"${{{_REAL_HOME}}}", command)
+    if not re.search("~|HOME", script):
+        return script
+    script = _INNER_SHELL.sub(lambda inner: shlex.join(("bash", "-c", _with_real_home(inner[1]))), script)
+    # Bash expands the local variable, and hands the exported one to programs.
+    return f'_hook() {{ local +x HOME="${_REAL_HOME}"; eval {shlex.quote(script)}; }}; _hook "$@"'
 
 
-def _confinement(settings: HookSettings, workspace: str, may_read: Callable[[str], bool]) -> Confinement:
+def _confinement(settings: HookSettings, workspace: str, policy: SessionPolicy) -> Confinement:
     if not settings.sandbox:
         return Confinement(widen=Escalate(unsandboxed=True))
-    # A script is protected, so a link there is the user's. The agent can aim the workspace's others.
-    files = dict.fromkeys(
-        os.path.realpath(file.path)
-        if file.is_script
-        else follow_outer_links(os.path.normpath(file.path), workspace)
-        for file in named_files(settings.runs, workspace)
-    )
-    closed = tuple(path for path in files if os.path.isfile(path) and _is_closed(path, may_read))
+    needed = []
+    for file in named_files(settings.runs, workspace):
+        # A script is protected, so a link there is the user's. The agent can aim the workspace's others.
+        if file.is_script:
+            needed.append(os.path.realpath(file.path))
+            continue
+        path = follow_outer_links(os.path.normpath(file.path), workspace)
+        # A hook may run the agent's code, such as its tests, which could copy whatever the hook can read.
+        needed += [] if policy.is_hidden(path, False) else [path]
+    closed = tuple(path for path in dict.fromkeys(needed) if _is_closed_file(path, policy))
     return Confinement(widen=Escalate(read=closed) if closed else None)
 
 
-def _is_closed(path: str, may_read: Callable[[str], bool]) -> bool:
+def _is_closed_file(path: str, policy: SessionPolicy) -> bool:
+    if not os.path.isfile(path) or path != os.path.realpath(path):
+        return False
     # To the policy /tmp is the private one, so it cannot speak for a script in the host's.
-    return path == os.path.realpath(path) and (path.startswith("/tmp/") or not may_read(path))
+    return path.startswith("/tmp/") or not policy.may_read(path)
 
 
 def _payload(given: HookInput) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class Condition:
         if tool == "Bash":
             return _fit_of_line(rule.pattern, fields["command"])
         if tool in NAMING_PARAMETERS:
-            return Fit.YES if matches(rule.name, fields.get(NAMING_PARAMETERS[tool], "default")) else Fit.NO
+            return Fit.YES if matches(rule.name, fields[NAMING_PARAMETERS[tool]]) else Fit.NO
         if tool == "WebFetch":
             hosts = parse_host_pattern(rule.domain)
             found = [hosts.matches(comparable(host), None) for host in places]

@@ -20,7 +20,7 @@ _OTHER_PARAMETERS = {
     "Write": "content",
     "Edit": "old_string new_string replace_all",
     "Glob": "pattern path",
-    "Grep": "pattern path glob type output_mode context offset multiline -n -o -A -B",
+    "Grep": "pattern path glob type output_mode context offset multiline -n -o",
     "WebFetch": "url prompt offset",
     "WebSearch": "query mode",
     "Agent": "prompt model isolation run_in_background name team_name mode resume max_turns effort cwd",

@@ -2,6 +2,9 @@
 
 import re
 
+from handrail.core.ports.agents import DEFAULT_PROFILE
+
+DEFAULT_AGENT = "general-purpose"
 TOOLS = {
     "Bash": "bash",
     "Read": "read",
@@ -22,12 +25,16 @@ TOOLS = {
 OTHER_NAMES = {"Task": "Agent", "TaskOutput": "BashOutput", "TaskStop": "KillShell", "KillBash": "KillShell"}
 RENAMED_ARGUMENTS = {
     "Bash": {"run_in_background": "background"},
-    "Grep": {"-i": "ignore_case", "-C": "context", "head_limit": "limit"},
+    "Grep": {"-i": "ignore_case", "-A": "after", "-B": "before", "-C": "context", "head_limit": "limit"},
     "Agent": {"subagent_type": "profile", "description": "label"},
     "Skill": {"skill": "name"},
     **{tool: {"file_path": "path"} for tool in ("Read", "Write", "Edit", "MultiEdit")},
 }
 """Theirs to ours, where only the name differs."""
+
+
+def our_profile(subagent_type: str) -> str:
+    return DEFAULT_PROFILE if subagent_type == DEFAULT_AGENT else subagent_type
 
 
 def mcp_spelling(name: str) -> str:

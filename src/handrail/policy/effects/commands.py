@@ -27,10 +27,13 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
     around = Surroundings(case, effect, unsandboxed)
     script = effect.command.strip()
     case.runs_commands = True
-    kept = commands_behind(effect.variables)
+    kept, commands = commands_behind(effect.variables), analysis.commands
     for name, command in kept.items():
         _judge_kept(case, around, command, name, dict(effect.variables)[name])
-    commands, analysis = analysis.commands, analysis._replace(commands=(*kept.values(), *analysis.commands))
+    if kept:
+        case.commands_only_read = False
+        # Whatever they make a reading program do, the read-only sandbox holds it to reading.
+        analysis = analysis if around.is_tight else analysis._replace(commands=(*kept.values(), *commands))
     _judge_line(case, around, analysis, script)
     for hazard in analysis.hazards:
         _judge_hazard(case, hazard, script)
@@ -118,7 +121,7 @@ def _judge_command(case: Case, around: Surroundings, command: Command, script: s
 
 
 def _judge_kept(case: Case, around: Surroundings, command: Command, name: str, value: str | None) -> None:
-    """As if the line began by setting it, except that a rule on the line's own text does not cover it."""
+    """The line that set it was allowed, so it needs a second yes only where the sandbox is no guard."""
     subject = f"run with {quoted(command.source)}, which the shell has kept"
     if _is_limited(case, command, command.source, subject):
         return
@@ -127,8 +130,8 @@ def _judge_kept(case: Case, around: Surroundings, command: Command, name: str, v
         case.ask(Layer.RULE, subject, reason, None, f"run `unset {name}` by itself")
     elif rule := case.policy.allow.commands.find(command.allow_words):
         case.cite(rule, subject)
-    elif not around.lets_run(subject):
-        around.ask(subject, _rule_for(command, command.source))
+    elif not around.is_tight and not around.lets_run(subject):
+        around.ask(f"{subject} until `unset {name}`", _rule_for(command, command.source))
 
 
 def _guard(case: Case) -> Rule | None:

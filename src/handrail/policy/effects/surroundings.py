@@ -27,6 +27,11 @@ class Surroundings:
     def is_preview(self) -> bool:
         return self._effect.preview and self.backend.overlays
 
+    @property
+    def is_tight(self) -> bool:
+        """It confines, and hides all that the policy hides."""
+        return self.backend.confines and not self._gaps
+
     def lets_run(self, subject: str) -> bool:
         """Whether something that is not read-only, and that no rule allows, runs without a prompt."""
         case, policy = self._case, self._case.policy
@@ -34,7 +39,7 @@ class Surroundings:
             case.allow(subject, f"The setting allow_execution allows this: {subject}.")
         elif policy.mode is Mode.BYPASS:
             case.allow(subject, f"The bypass mode allows this: {subject}.")
-        elif self._is_trusted_to_confine and self.backend.confines and not (self._gaps or self._unsaved):
+        elif self._is_trusted_to_confine and self.is_tight and not self._unsaved:
             kind = "read-only sandbox" if case.ceiling and not self.is_preview else "sandbox"
             case.allow(subject, f"The {kind} confines this, so it needs no approval: {subject}.")
         else:

@@ -15,6 +15,10 @@ class PromptInput(ToolInput):
     profile: str = DEFAULT_PROFILE
     label: str = Field("", description="A few words that the user sees.")
 
+    def model_post_init(self, context: object, /) -> None:
+        # A rule on the default profile must hold for a call that leaves it out.
+        self.model_fields_set.add("profile")
+
     @property
     def shown(self) -> str:
         return clipped(" ".join((self.label.strip() or self.prompt[:200]).split()), 40)

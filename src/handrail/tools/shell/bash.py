@@ -72,6 +72,8 @@ async def bash(
     if keeper and not (args.cwd or args.restart) and (lost := keeping.plan_if_folder_is_lost(keeper, view)):
         return lost
     kept = keeper.state if keeper and not args.restart else Kept()
+    if any(each.unsandboxed for each in wider):
+        kept = keeping.outside_the_sandbox(kept._replace(folder="") if args.cwd else kept, view)
     cwd, variables = working_folder(view, args.cwd or kept.folder), keeping.variables_for(args.command, kept)
     execute = Execute(args.command, cwd, preview=args.preview, variables=variables)
     if attachment:  # A hook has rewritten it.
@@ -98,7 +100,10 @@ def _for_model(
     async def run(context: Context) -> Result:
         if keeper:
             keeping.ensure_unchanged(keeper, planned)
-            return command_result(keeping.keep(keeper, await shell.run(context, execute, options), view))
+            report = await shell.run(context, execute, options)
+            if any(each.unsandboxed for each in wider):
+                report = keeping.with_variables_spared(report, planned)
+            return command_result(keeping.keep(keeper, report, view))
         report = await shell.run(context, execute, options)
         note = keeping.fleeting_note(execute.command) if report.state.exit_code == 0 else ""
         return command_result(report).extended(note)

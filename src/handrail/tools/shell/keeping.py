@@ -5,7 +5,7 @@ import stat
 from dataclasses import replace
 
 from handrail.core.context import Context
-from handrail.core.errors import Failed
+from handrail.core.errors import Failed, Invalid
 from handrail.core.kept import Exports, Kept, KeptShell
 from handrail.core.paths import shown_from
 from handrail.core.plan import Plan
@@ -27,6 +27,20 @@ def variables_for(command: str, kept: Kept) -> Exports:
     """A line that only unsets variables runs without them, or one that is refused could never be shed."""
     words = command.split() if re.fullmatch(r"\s*unset( +\w+)+\s*", command) else []
     return tuple(each for each in kept.variables if each[0] not in words[1:])
+
+
+def outside_the_sandbox(kept: Kept, view: WorkspaceView) -> Kept:
+    """The variables were set under the sandbox's guard. With a `PATH`, a yes would be for another program."""
+    if kept.folder and view.resolve(kept.folder).real != kept.folder:
+        raise Invalid(f"Outside the sandbox, {kept.folder} is another folder. Leave it first, with cd.")
+    return Kept(kept.folder)
+
+
+def with_variables_spared(report: Report, before: Kept) -> Report:
+    """After a command outside the sandbox, which started without them."""
+    kept = report.kept and report.kept._replace(variables=before.variables)
+    note = "Outside the sandbox it ran without the shell's kept variables. Set those it needs in the line."
+    return replace(report, kept=kept, notes=(*report.notes, *[note] * bool(before.variables)))
 
 
 def whereabouts(kept: Kept, root: str) -> str:
