@@ -21,8 +21,10 @@ def _composed(name: str) -> str:
     return normalize("NFC", from_os(name))
 
 
-def _look_of(name: str) -> str:
-    return plain(_composed(name))
+def _stands_for(name: str, other: str) -> bool:
+    """A plain space or quote may stand for a special one. Whoever types a special one means it."""
+    typed, real = _composed(name), _composed(other)
+    return plain(typed) == plain(real) and all(a in (b, plain(b)) for a, b in zip(typed, real, strict=True))
 
 
 class NameFinder:
@@ -31,10 +33,10 @@ class NameFinder:
         self._may_read = may_read
 
     def twin(self, target: Target) -> str | None:
-        """The one existing path that differs only in NFC and NFD, or else in its kinds of space and quote."""
+        """The one existing path that differs only in NFC and NFD, or else by special spaces and quotes."""
 
         def choose(name: str, names: list[str]) -> str | None:
-            alike = [other for other in names if _look_of(other) == _look_of(name)]
+            alike = [other for other in names if _stands_for(name, other)]
             twins = [other for other in alike if _composed(other) == _composed(name)] or alike
             # A name that is new is kept, so that a file can be created in a folder's twin.
             return twins[0] if len(twins) == 1 else name

@@ -50,3 +50,39 @@ async def test_a_name_can_be_given_its_plain_spelling(ws, box):
     write_files(ws, {f"9{NARROW}AM": "one"})
     result = await box.call("move", {"source": f"9{NARROW}AM", "destination": "9 AM"})
     assert [path.name for path in ws.iterdir()] == ["9 AM"], result.text
+
+
+def renaming(old, new):
+    return f"*** Begin Patch\n*** Update File: {old}\n*** Move to: {new}\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(f"a{NBSP}b", "a b"), ("a b", f"a{NARROW}b"), ("e\u0301", "é"), (f"my{NBSP}dir/f", "my dir/f")],
+)
+@pytest.mark.parametrize("way", ["move", "move to", "git", "anew"])
+async def test_a_file_can_be_renamed_to_its_look_alike(ws, box, old, new, way):
+    write_files(ws, {old: "one\n"})
+    patches = {
+        "move to": renaming(old, new),
+        "git": f"diff --git a/{old} b/{new}\nsimilarity index 100%\nrename from {old}\nrename to {new}\n",
+        "anew": f"*** Begin Patch\n*** Add File: {new}\n+one\n*** Delete File: {old}\n*** End Patch",
+    }
+    call = ("apply_patch", {"patch": patches[way]}) if way in patches else None
+    result = await box.call(*call or ("move", {"source": old, "destination": new}))
+    assert [str(path.relative_to(ws)) for path in ws.rglob("*") if path.is_file()] == [new], result.text
+
+
+async def test_a_patch_that_repeats_a_plain_name_keeps_the_file_in_its_place(ws, box):
+    write_files(ws, {f"my{NBSP}dir/f": "one\n"})
+    patch = renaming("my dir/f", "my dir/f").replace("*** End", "@@\n-one\n+two\n*** End")
+    assert (await box.call("apply_patch", {"patch": patch})).ok
+    assert (await box.call("apply_patch", {"patch": renaming("my dir/f", "my dir/g")})).ok
+    assert (ws / f"my{NBSP}dir/g").read_text() == "two\n"
+
+
+async def test_a_special_space_in_a_name_is_meant(ws, box):
+    write_files(ws, {"a b": "kept"})
+    await box.call("read", {"path": "a b"})
+    assert (await box.call("write", {"path": f"a{NBSP}b", "content": "new"})).ok
+    assert [(ws / name).read_text() for name in ("a b", f"a{NBSP}b")] == ["kept", "new"]

@@ -26,6 +26,7 @@ from handrail.tools.files.planning import (
     new_content,
     open_document,
     resolve_file,
+    respelled,
 )
 from handrail.tools.files.write import rewritten
 
@@ -72,8 +73,12 @@ class _Patching:
         self._encoding = encoding
         self._files: dict[str, _File] = {}
         self._unread_removals: list[Remove] = []
+        self._leaving: dict[str, str] = {}
+        """The files that the patch deletes or renames, each with the name that it gives them."""
 
     def plan(self, operations: list[Operation]) -> Plan:
+        leaving = (each.path for each in operations if each.action == "delete" or each.move_to)
+        self._leaving = {self._view.resolve(path, follow=False).path: path for path in leaving}
         perform = {"add": self._add, "delete": self._delete, "update": self._update}
         done = [perform[operation.action](operation) for operation in operations]
         changes = self._changes()
@@ -108,8 +113,13 @@ class _Patching:
         file.encoding = document.encoding
         return document
 
-    def _overwritable(self, path: str) -> _File:
+    def _destination(self, path: str) -> Target:
+        """A new name does not stand for its look-alike if that is what the patch takes away."""
         target = resolve_file(self._view, path)
+        return target if self._leaving.get(target.path, path) == path else respelled(self._view, path, target)
+
+    def _overwritable(self, path: str) -> _File:
+        target = self._destination(path)
         if (found := self._view.stat(target)) and stat.S_ISDIR(found.st_mode):
             # git puts the new file before the deletions that make room for it.
             self._files.setdefault(target.path, _File(target, None, None, replaces_folder=True))
@@ -163,7 +173,7 @@ class _Patching:
                 file.encoding = None
             remarks = (f" Matched {listed(steps)}." if steps else "") + encoding_remark(document.encoding)
         file.mode = operation.mode or file.mode
-        if operation.move_to is None or self._view.resolve(operation.move_to).path == file.target.path:
+        if operation.move_to is None or self._destination(operation.move_to).path == file.target.path:
             return f"Updated {name}.{remarks}"
         if self._view.resolve(operation.path, follow=False).path != file.target.path:
             raise Failed(f"Not applied: {operation.path} is a symbolic link. Rename it with the move tool.")

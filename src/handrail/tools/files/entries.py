@@ -9,12 +9,13 @@ from handrail.core.diff import unified_diff
 from handrail.core.effects import Read
 from handrail.core.errors import Failed
 from handrail.core.offload import QUICK_BYTES, offload
-from handrail.core.paths import Target, is_within, name_of, parent_of
+from handrail.core.paths import Target, is_within, name_of
 from handrail.core.plan import Plan
 from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import count
+from handrail.tools.files.planning import respelled
 
 _MOST_ENTRIES = 100_000
 
@@ -82,10 +83,8 @@ def _spare_workspace(view: WorkspaceView, target: Target) -> None:
 
 def _free_place(view: WorkspaceView, source: Target, destination: str) -> Target:
     target = view.resolve(destination, follow=False)
-    name = name_of(destination)
-    if target.path == source.path and name not in ("", ".", "..", "~"):
-        # The new name may only look like the old one, and to respell that is the point.
-        target = view.resolve(parent_of(source.path)).child(name)
+    if target.path == source.path:
+        target = respelled(view, destination, target)
     found = view.stat(target)
     is_folder = (
         stat.S_ISDIR(found.st_mode) if found else destination.endswith("/") and not _is_folder(view, source)

@@ -1,5 +1,6 @@
 """What the tools that change text share."""
 
+import os
 import stat
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -12,6 +13,7 @@ from handrail.core.diff import unified_diff
 from handrail.core.encodings import Encoding, codec_name, named_encoding
 from handrail.core.errors import Invalid
 from handrail.core.offload import QUICK_BYTES, offload
+from handrail.core.os_names import for_os, from_os
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
 from handrail.core.text import Document
@@ -33,6 +35,18 @@ def resolve_file(view: WorkspaceView, path: str) -> Target:
     if path.endswith("/"):
         raise Invalid(f"{path} ends in a slash, so it names a folder. Give a file's path, or use mkdir.")
     return view.resolve(path)
+
+
+def respelled(view: WorkspaceView, path: str, found: Target) -> Target:
+    """The place that `path` spells, if `found` only looks like it. For a new name of `found` itself.
+
+    Just the last name that differs is taken as typed: the folders above it may still be look-alikes.
+    """
+    typed, steps = os.path.normpath(os.path.expanduser(path)).split("/"), found.named.split("/")
+    for back, (wanted, step) in enumerate(zip(reversed(typed), reversed(steps), strict=False), 1):
+        if wanted not in ("", ".", "..") and from_os(wanted) != from_os(step):
+            return view.resolve("/".join(steps[:-back]) or "/").child(for_os("/".join(typed[-back:])))
+    return found
 
 
 async def plan_rewrite(
