@@ -30,6 +30,8 @@ class Page(NamedTuple):
 
     first: int
     last: int | None
+    is_clipped: bool = False
+    """Some of them were too long to show whole."""
 
 
 WHOLE = Page(1, None)
@@ -78,6 +80,9 @@ class WorkspaceView(Protocol):
     def peek(self, searched: Target, path: str, most: int) -> bytes:
         """The start of a file that guides a search, such as an ignore file. Empty if missing or hidden."""
 
+    def is_endless(self, searched: Target, path: str, most: int) -> bool:
+        """Whether such a file is a pipe, a device or over `most` bytes, or leads to one. Never show this."""
+
     def repository_top(self, folder: Target) -> str | None:
         """The top of the git working tree that holds a folder."""
 
@@ -99,8 +104,11 @@ class WorkspaceView(Protocol):
     def note_read(self, target: Target, content: bytes | None = None, page: Page = WHOLE) -> None:
         """The agent has read a page of this content. By default, of what the file holds now."""
 
-    def note_shown(self, text: str, paths: Iterable[str]) -> None:
-        """The agent has seen this text, which may quote these files as they are now. A path may be wrong."""
+    def note_shown(self, text: str, paths: Iterable[str], opened: Sequence[str] = ()) -> None:
+        """The agent has seen this text, which may quote these files as they are now. A path may be wrong.
+
+        Only those count that may be read, or that were `opened` for the call.
+        """
 
     def span_check(self, target: Target, content: bytes) -> SpanCheck:
         """For edits. Raises `Failed`, showing what changed, if the agent has seen none of this content."""

@@ -1,7 +1,7 @@
 """What the agent has seen of each file, so that it never overwrites what it has not."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import BinaryIO
 
@@ -24,13 +24,18 @@ class Seen:
     def first_unread(self) -> int | None:
         """The first line that no page has had."""
         line = 1
-        for first, last in sorted(self.pages, key=lambda page: page.first):
+        for first, last, _ in sorted(self.pages, key=lambda page: page.first):
             if first > line:
                 break
             if last is None:
                 return None
             line = max(line, last + 1)
         return line
+
+    @property
+    def is_whole(self) -> bool:
+        unclipped = tuple(page for page in self.pages if not page.is_clipped)
+        return replace(self, pages=unclipped).first_unread is None
 
 
 class ReadRecord:
@@ -57,7 +62,7 @@ class ReadRecord:
         return seen.digest == sha256(content).digest() if seen.content is None else seen.content == content
 
     def note(self, path: str, content: bytes, page: Page | None = WHOLE) -> None:
-        """Without a `page`, this is the agent's own change, and as much is known of it as was before."""
+        """Without a `page`, this is the agent's own change. What was known whole stays so."""
         self._add(path, sha256(content).digest(), content, page)
 
     def note_file(self, path: str, file: BinaryIO, page: Page | None = WHOLE) -> None:
@@ -71,7 +76,9 @@ class ReadRecord:
     def _add(self, path: str, digest: bytes, content: bytes, page: Page | None) -> None:
         with self._lock:
             old = self.get(path)
-            pages = old.pages if old and (page is None or old.digest == digest) else ()
+            pages = old.pages if old and old.digest == digest else ()
+            # Other pages end with a change, which may move unread lines into them.
+            page = page or (WHOLE if old and old.is_whole else None)
             pages += (page,) if page and page not in pages else ()
             self._keep(path, Seen(digest, content if len(content) <= LARGEST_COPY else None, pages))
 

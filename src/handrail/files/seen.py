@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from handrail.core.changes import Put
 from handrail.core.diff import unified_diff
-from handrail.core.encodings import decode
 from handrail.core.errors import Failed
 from handrail.core.paths import Target
 from handrail.core.text import Splice
-from handrail.core.view import SpanCheck
+from handrail.core.view import WHOLE, SpanCheck
 from handrail.files.reads import ReadRecord
 from handrail.files.shown import ShownLines, ShownRecord, lines_of
 
@@ -25,17 +25,30 @@ class SeenFiles:
 
     def ensure_whole(self, target: Target, content: bytes) -> None:
         read = self.reads.get(target.path) if self.reads.holds(target.path, content) else None
-        if read and read.first_unread is None:
-            return
-        shown = self.shown.lines(target.path, content)
-        if shown and shown.has_all(decode(content)):
+        if (read and read.is_whole) or self.shown.has_all(target.path, content):
             return
         if read is None:
+            shown = self.shown.lines(target.path, content)
             raise self._unread(target, content, "all of it" if shown else "it")
+        if read.first_unread is None:
+            raise Failed(
+                f"Not changed: this would replace all of {target.shown}, and read has clipped long lines of "
+                "it. Change a part with edit, print it whole with cat, or delete it first."
+            )
         raise Failed(
             f"Not changed: this would replace all of {target.shown}, and you have read only a part. "
             f"Read on with offset={read.first_unread}, or change a part with edit."
         )
+
+    def follow(self, put: Put) -> None:
+        """The agent has made this change itself, so what it knew of the file stays current."""
+        path, before = put.target.path, put.before
+        is_whole = before is None or self.shown.has_all(path, before)
+        if is_whole or self.reads.holds(path, before or b""):
+            self.reads.note(path, put.content, WHOLE if is_whole else None)
+            self.reads.just_written.add(path)
+        if before is not None:
+            self.shown.follow(path, before, put.content)
 
     def span_check(self, target: Target, content: bytes) -> SpanCheck:
         if self.reads.holds(target.path, content):

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 from handrail.core.encodings import decode
@@ -29,16 +29,26 @@ class ShownLines:
 
     def times(self, line: str) -> int:
         """How often this line of `lines_of` was shown, by itself or after a prefix."""
-        ending = line[::-1]
+        return sum(1 for _ in self._places(line))
+
+    def _places(self, line: str) -> Iterator[int]:
+        ending, length = line[::-1], len(line)
         first, last = (bisect_left(self._reversed, ending + after) for after in ("", "\U0010ffff"))
-        return sum(shown[len(line) : len(line) + 1] in _PREFIX_ENDS for shown in self._reversed[first:last])
+        return (at for at in range(first, last) if self._reversed[at][length : length + 1] in _PREFIX_ENDS)
 
     def has_part(self, part: str) -> bool:
         backwards = part[::-1]
         return any(backwards in shown for shown in self._reversed)
 
     def has_all(self, text: str) -> bool:
-        return all(self.times(line) >= times for line, times in Counter(lines_of(text)).items())
+        """A shown line stands for one line, the longest that fits: `# a` does not show `a` too."""
+        used: set[int] = set()
+        for line, times in sorted(Counter(lines_of(text)).items(), key=lambda each: -len(each[0])):
+            places = list(islice((at for at in self._places(line) if at not in used), times))
+            if len(places) < times:
+                return False
+            used.update(places)
+        return True
 
 
 def lines_of(text: str) -> Iterator[str]:
@@ -49,6 +59,8 @@ def lines_of(text: str) -> Iterator[str]:
 class _Version(NamedTuple):
     digest: bytes
     results: tuple[int, ...]
+    changed_at: int = -1
+    """The results before this number are older than the agent's last change."""
 
 
 class ShownRecord:
@@ -72,10 +84,10 @@ class ShownRecord:
                 self._characters -= len(self._results.pop(next(iter(self._results))))
             for path, digest in digests.items():
                 old = self._versions.pop(path, None)
-                earlier = old.results if old and old.digest == digest else ()
+                same = old if old and old.digest == digest else _Version(digest, ())
                 # To see the first of two like lines twice is not to see both.
-                others = [each for each in earlier if self._results.get(each, text) != text]
-                self._versions[path] = _Version(digest, (*others[-_MOST_RESULTS_OF_A_FILE:], number))
+                others = [each for each in same.results if self._results.get(each, text) != text]
+                self._versions[path] = same._replace(results=(*others[-_MOST_RESULTS_OF_A_FILE:], number))
             while len(self._versions) > MOST_FILES:
                 del self._versions[next(iter(self._versions))]
 
@@ -87,6 +99,14 @@ class ShownRecord:
         with self._lock:
             version = self._current(path, content)
             return version and ShownLines(self._results.get(number, "") for number in version.results)
+
+    def has_all(self, path: str, content: bytes) -> bool:
+        """Only by results since the agent's last change, which may have touched more than it had seen."""
+        with self._lock:
+            if not (version := self._current(path, content)):
+                return False
+            texts = [self._results.get(each, "") for each in version.results if each > version.changed_at]
+        return bool(texts) and ShownLines(texts).has_all(decode(content))
 
     def start_commit(self) -> None:
         self._written = {}
@@ -100,6 +120,7 @@ class ShownRecord:
                 self._versions[path] = version._replace(digest=digest)
                 added = Counter(lines_of(decode(after))) - Counter(lines_of(decode(before)))
                 self.note("\n".join(added.elements()), {path: digest})
+                self._versions[path] = self._versions[path]._replace(changed_at=next(self._numbers))
 
     def is_just_written(self, path: str) -> bool:
         return path in self._written and self._current(path, self._written[path]) is not None

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from handrail.core.changes import ChangeSet, Copy, Move, Put
 from handrail.core.errors import Failed, HandrailError, workspace_gone
 from handrail.core.os_names import from_os
-from handrail.core.paths import Target, is_within, shown_from
+from handrail.core.paths import Target, is_within, shown_from, within_any
 from handrail.core.settings import Limits
 from handrail.core.view import WHOLE, Entry, Page, SpanCheck, Tracked
 from handrail.core.wording import size
@@ -161,6 +161,13 @@ class FileView:
             return not self._is_hidden(target.path, False)
         return self._may_read(target.path, False)
 
+    def is_endless(self, searched: Target, path: str, most: int) -> bool:
+        self._guard(searched)
+        with suppress(HandrailError, OSError):
+            found = os.lstat(self._resolver.resolve(path).real)
+            return stat.S_IFMT(found.st_mode) in _SPECIAL or found.st_size > most
+        return False
+
     def repository_top(self, folder: Target) -> str | None:
         top = top_above(folder.real)
         steps = folder.real[len(top) :] if top else ""
@@ -194,13 +201,14 @@ class FileView:
             if os.fstat(file.fileno()).st_size <= self.limits.edit_bytes:
                 self._seen.reads.note_file(target.path, file, page)
 
-    def note_shown(self, text: str, paths: Iterable[str]) -> None:
+    def note_shown(self, text: str, paths: Iterable[str], opened: Sequence[str] = ()) -> None:
         digests, room = {}, _MOST_BYTES_HASHED
         for path in paths:
             with suppress(HandrailError, OSError):
                 target = self._resolver.resolve(path)
                 found = os.lstat(target.real)
-                if stat.S_ISREG(found.st_mode) and found.st_size <= room and self.may_read(target.path):
+                fits = stat.S_ISREG(found.st_mode) and found.st_size <= room
+                if fits and (within_any(target.path, opened) or self.may_read(target.path)):
                     file, _ = _open_regular(target)
                     try:
                         digests[target.path] = sha256(os.pread(file, found.st_size + 1, 0)).digest()
@@ -226,11 +234,7 @@ class FileView:
                 reads.carry(change.source.path, path)
                 shown.carry(change.source.path, path)
             elif isinstance(change, Put):
-                if change.before is None or reads.holds(path, change.before):
-                    reads.note(path, change.content, WHOLE if change.before is None else None)
-                    reads.just_written.add(path)
-                if change.before is not None:
-                    shown.follow(path, change.before, change.content)
+                self._seen.follow(change)
 
     def note_reformatted(self, targets: Sequence[Target]) -> None:
         for target in targets:

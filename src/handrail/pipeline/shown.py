@@ -1,16 +1,19 @@
 """Finds the files whose text a result may show, so that the agent can edit that text without a read."""
 
+import codecs
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 
-from handrail.core.effects import Execute
+from handrail.core.effects import Execute, Read
 from handrail.core.offload import offload
 from handrail.core.paths import is_within, name_of
 from handrail.core.result import Result
 from handrail.core.tool import Kind
+from handrail.files.checkouts import top_above
 from handrail.pipeline.call import Call
 from handrail.policy.shell.analysis import analyse
 from handrail.policy.shell.model import Analysis, Command
@@ -19,20 +22,26 @@ _MOST_FILES = 500
 _QUICK_FILES = 16
 _ROOM_FOR_NOTES = 400
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "git", "head", "tail"})
-# As grep with and without line numbers, head and git's diffs name a file. A count shows no text.
-_NAMED = re.compile(r"^(?:([^:\n]{1,1024}):(?!\d*$)|==> (.+) <==$|\+\+\+ b/([^\t\n]+))", re.MULTILINE)
+# As grep with and without line numbers, head and git's diffs name a file.
+_NAMED = re.compile(r'^(?:\+\+\+ "?b/([^\t\n]+)|==> (.+) <==$|([^:\n]{1,1024}):)', re.MULTILINE)
+_COUNT = re.compile(r"^[^:\n]*:\d+$", re.MULTILINE)
+_COUNTING = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*|--count.*")
+# git spells a name's odd bytes as C does, and our searches its odd characters as Python does.
+_ESCAPES = re.compile(r'(?P<bytes>(?:\\[0-3][0-7]{2})+)|\\(?:[abtnvfr"\\]|x\w\w|u\w{4}|U\w{8})', re.ASCII)
 
 
 async def note_shown(call: Call, result: Result) -> None:
     text = result.text
-    most = call.session.settings.limits.result_characters
+    most = min(call.session.settings.limits.result_characters, call.most_characters or len(text))
     if len(text) > most:
         text = text[: text.rfind("\n", 0, max(most * 3 // 4 - _ROOM_FOR_NOTES, 0)) + 1]  # The rest is cut.
-    # The git tool reads by running a program.
-    names_files = call.tool.kind is Kind.SEARCH or (call.tool.kind is Kind.READ and call.tool.executes)
-    paths = list(islice(_named_in(text), _MOST_FILES)) if names_files else []
+    # Our searches number their lines, so a name with just a number is a count.
+    paths = list(_named_in(text, counts=True)) if call.tool.kind is Kind.SEARCH else []
     patterns: list[str] = []
     for effect in call.plan.effects:
+        # The git tool reads by running a program.
+        if isinstance(effect, Read) and call.tool.kind is Kind.READ and call.tool.executes:
+            paths += _from_folders([effect.target.path], _named_in(text, counts=False))
         if isinstance(effect, Execute) and text:
             analysis = analyse(effect.command)
             paths += _printed(analysis, effect.cwd, text)
@@ -47,31 +56,55 @@ async def note_shown(call: Call, result: Result) -> None:
             if is_within(os.path.normpath(each), inside)
             for path in glob.iglob(each)
         )
-        call.agent.view.note_shown(text, dict.fromkeys(islice(chain(paths, matches), _MOST_FILES)))
+        files = dict.fromkeys(islice(chain(paths, matches), _MOST_FILES))
+        call.agent.view.note_shown(text, files, call.confinement.opened)
 
     if (paths or patterns) and not call.cancelled.is_set():
         await offload(note, slow=len(paths) > _QUICK_FILES or bool(patterns))
 
 
-def _named_in(text: str) -> Iterator[str]:
-    return iter(dict.fromkeys(map("".join, _NAMED.findall(text))))
+def _named_in(text: str, counts: bool) -> Iterator[str]:
+    """A count shows no text. Whether a name is quoted cannot be told, so it is tried both ways."""
+    names = dict.fromkeys(map("".join, _NAMED.findall(_COUNT.sub("", text) if counts else text)))
+    for name in islice(names, _MOST_FILES):
+        yield name
+        if "\\" in name:
+            with suppress(UnicodeError):
+                yield _ESCAPES.sub(_unescaped, name.removeprefix('"').removesuffix('"'))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    text = codecs.decode(escape[0], "unicode_escape")
+    return os.fsdecode(text.encode("latin-1")) if escape["bytes"] else text
+
+
+def _from_folders(folders: Iterable[str], names: Iterable[str]) -> Iterator[str]:
+    """A search names files from where it runs, and git's diffs from the top of the repository."""
+    starts = dict.fromkeys(start for folder in folders for start in (folder, top_above(folder) or folder))
+    return (os.path.join(start, name) for name in names for start in starts)
 
 
 def _printed(analysis: Analysis, cwd: str, text: str) -> Iterator[str]:
     yield from _arguments(analysis, cwd, wildcards=False)
     # A build's log is full of colons, so names are looked for only after a program that searches or diffs.
-    searches = (command for command in analysis.commands if _names_files(command))
-    folders = {folder for command in searches for folder in _folders(command)}
-    for name in islice(_named_in(text), _MOST_FILES) if folders else ():
-        yield from (os.path.join(cwd, folder, name) for folder in folders)
+    if searches := [command for command in analysis.commands if _names_files(command)]:
+        folders = {os.path.normpath(os.path.join(cwd, folder)) for folder in _folders(analysis)}
+        counts = any(_COUNTING.fullmatch(word.text) for each in searches for word in each.words)
+        yield from islice(_from_folders(folders, _named_in(text, counts)), _MOST_FILES)
 
 
 def _names_files(command: Command) -> bool:
     return bool(command.words) and name_of(command.words[0].text) in _SEARCHERS
 
 
-def _folders(command: Command) -> set[str]:
-    return {folder for use in command.paths for folder in use.folders or ()} or {"."}
+def _folders(analysis: Analysis) -> Iterator[str]:
+    """Where its commands may run."""
+    yield "."
+    for command in analysis.commands:
+        enters = bool(command.words) and name_of(command.words[0].text) in ("cd", "pushd", "git")
+        for use in command.paths:
+            for folder in use.folders or ():
+                yield os.path.join(folder, use.path) if enters and use.names_only else folder
 
 
 def _arguments(analysis: Analysis, cwd: str, wildcards: bool) -> Iterator[str]:

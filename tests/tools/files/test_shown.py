@@ -5,7 +5,7 @@ import pytest
 from handrail import Toolbox
 from handrail.core.settings import ProfileSettings
 from handrail.files import shown
-from support import bash, commit_all, write_files
+from support import Answers, bash, commit_all, write_files
 
 SOURCE = "first = 1\n\ndef run():\n    size = 10\nlast = 1\n"
 
@@ -86,9 +86,9 @@ async def test_overwriting_needs_every_page_of_a_read(ws, box):
     write_files(ws, {"src/f.py": SOURCE})
     await box.call("read", {"path": "src/f.py", "limit": 2})
     await box.call("read", {"path": "src/f.py", "offset": 4})
-    assert (await edit(box, "run", "go")).ok
     assert "offset=3" in (await overwrite(box)).text
     await box.call("read", {"path": "src/f.py", "offset": 3, "limit": 1})
+    assert (await edit(box, "run", "go")).ok
     assert (await overwrite(box)).ok
 
 
@@ -125,3 +125,118 @@ def test_the_record_is_bounded(monkeypatch, limit):
         record.note(name, {name: shown.sha256(b"").digest()})
     kept = [name for name in "abc" if (lines := record.lines(name, b"")) and lines.times(name)]
     assert kept == ["b", "c"]
+
+
+async def test_an_insertion_needs_its_line_seen_and_the_file_unchanged(ws, box):
+    async def insert(line):
+        arguments = {"command": "insert", "path": "src/f.py", "insert_line": line, "insert_text": "# new"}
+        return await box.call("str_replace_based_edit_tool", arguments)
+
+    write_files(ws, {"src/f.py": SOURCE})
+    assert "have not read it" in (await insert(1)).text
+    await bash(box, "grep -n size src/f.py")
+    assert [(await insert(line)).ok for line in (0, 3, 5, 4)] == [False, False, False, True]
+    await box.call("read", {"path": "src/f.py"})
+    write_files(ws, {"src/f.py": f"moved = 1\n{SOURCE}"})
+    assert "has changed since you read it" in (await insert(1)).text
+
+
+async def test_lines_that_an_edit_moves_into_a_page_do_not_count_as_read(ws, box):
+    write_files(ws, {"src/f.py": "a\nb\nunseen\nc\n"})
+    await box.call("read", {"path": "src/f.py", "limit": 2})
+    assert (await edit(box, "a\n", "")).ok
+    await box.call("read", {"path": "src/f.py", "offset": 3})
+    assert "only a part" in (await overwrite(box)).text
+
+
+async def test_a_clipped_line_was_not_seen_whole(ws, box):
+    write_files(ws, {"src/f.py": "a=1;" + "b;" * 3000 + "\n"})
+    await box.call("grep", {"pattern": "a=1"})
+    assert (await edit(box, "a=1", "a=2")).ok
+    assert (await edit(box, "a=2", "a=3")).ok
+    assert not (await overwrite(box)).ok
+    await box.call("read", {"path": "src/f.py"})
+    assert "clipped" in (await overwrite(box)).text
+    await bash(box, "cat src/f.py")
+    assert (await overwrite(box)).ok
+
+
+async def test_a_shown_line_stands_for_one_line_of_the_file(ws, box):
+    write_files(ws, {"src/f.py": "# debug = 1\ndebug = 1\n", "two": "a\nb\n"})
+    await bash(box, "head -1 src/f.py")
+    assert not (await overwrite(box)).ok
+    await bash(box, "head -1 two")
+    patch = "*** Begin Patch\n*** Update File: two\n@@\n-a\n+b\n*** End Patch"
+    assert (await box.call("apply_patch", {"patch": patch})).ok
+    assert not (await overwrite(box, "two")).ok
+
+
+async def test_what_a_call_asked_to_have_cut_was_not_shown(ws, box):
+    write_files(ws, {"log": "".join(f"entry {number}.\n" for number in range(900))})
+    result = await box.call("exec_command", {"cmd": "cat log", "max_output_tokens": 500})
+    assert "entry 1." in result.text and "entry 450." not in result.text
+    assert not (await overwrite(box, "log")).ok
+    assert (await edit(box, "entry 1.", "x", "log")).ok
+
+
+async def test_a_file_seen_whole_stays_so_through_the_agents_own_changes(ws):
+    write_files(ws, {"src/f.py": SOURCE})
+    hooks = [{"event": "post_tool", "match": "edit", "command": "sed -i 's/ = /=/' src/f.py"}]
+    async with Toolbox(ws, mode="accept_edits", settings={"hooks": hooks}) as box:
+        await bash(box, "cat src/f.py")
+        assert (await edit(box, "10", "20")).ok
+        assert (await edit(box, "last=1", "last=2")).ok
+        assert (await overwrite(box)).ok
+
+
+@pytest.mark.parametrize(
+    ("name", "tool", "arguments"),
+    [
+        ("src/f", "bash", {"command": "cd src && git diff"}),
+        ("src/f", "bash", {"command": "git diff", "cwd": "src"}),
+        ("src/f", "bash", {"command": "git -C src diff"}),
+        ("src/é f", "bash", {"command": "git diff"}),
+        ('src/"é"', "bash", {"command": "cd src; git grep 8080"}),
+        ('src/"é"', "git", {"subcommand": "diff"}),
+        ("src/a\u00a0b", "grep", {"pattern": "8080"}),
+        ("src/f", "bash", {"command": "grep -r 8080 src"}),
+    ],
+)
+async def test_a_file_is_known_however_a_result_names_it(ws, box, name, tool, arguments):
+    write_files(ws, {name: "80\n"})
+    commit_all(ws)
+    write_files(ws, {name: "8080\n"})
+    assert "8080" in (await box.call(tool, arguments)).text
+    assert (await edit(box, "8080", "9090", name)).ok
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("git", {"subcommand": "diff", "cwd": "src"}),
+        ("bash", {"command": "cd src && git diff"}),
+        ("bash", {"command": "git -C src diff"}),
+    ],
+)
+async def test_the_diff_of_an_inner_repository_counts(ws, box, call):
+    write_files(ws, {"src/f.py": SOURCE})
+    commit_all(ws / "src")
+    write_files(ws, {"src/f.py": SOURCE.replace("10", "11")})
+    await box.call(*call)
+    assert (await edit(box, "11", "12")).ok
+
+
+async def test_a_count_is_no_line(ws, box):
+    write_files(ws, {"src/f.py": "1\n"})
+    await bash(box, "grep -rc 1 src")
+    await box.call("grep", {"pattern": "1", "output": "count"})
+    assert not (await overwrite(box)).ok
+
+
+@pytest.mark.parametrize(("name", "ask"), [(".env", []), ("notes", ["read(notes)"])])
+async def test_what_a_person_let_a_command_print_can_be_edited(ws, name, ask):
+    write_files(ws, {name: "DB_PASSWORD=correct-horse-battery\nPORT=80\n"})
+    async with Toolbox(ws, mode="accept_edits", ask=ask, approver=Answers("once")) as box:
+        assert "PORT=80" in (await bash(box, f"cat {name}")).text
+        result = await edit(box, "PORT=80", "PORT=81", name)
+        assert result.ok, result.text

@@ -20,12 +20,16 @@ async def plan_insertion(view: WorkspaceView, path: str, after: int, new: str, l
     def plan(target: Target, before: bytes | None) -> Plan:
         if before is None:
             raise view.missing(target)
+        check = view.span_check(target, before)
         document, name = open_document(target, before, label), target.shown
         text = document.text
         line = r"[^\n]*\n|[^\n]+" if "\n" in text else r"[^\r]*\r|[^\r]+"
         ends = [found.end() for found in islice(re.finditer(line, text), after)]
         if len(ends) < after:
             raise Failed(f"Not edited: {name} has {count(len(ends), 'line')}, so there is no line {after}.")
+        # A number means something only to one who has seen that line.
+        start = ends[-2] if after > 1 else 0
+        check(text, [Splice(start, start, "")])
         at = ends[-1] if ends else 0
         line_end = document.line_end_at(max(at - 1, 0)) or "\n"
         lines = new.replace("\r\n", "\n").removesuffix("\n").split("\n")

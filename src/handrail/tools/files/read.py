@@ -56,6 +56,7 @@ class _Reading:
         self._limits = self._view.limits
         self._room = max(self._limits.result_characters - _ROOM_FOR_NOTES, 100)
         self._cancelled = context.cancelled.is_set
+        self._is_clipped = False
 
     def result(self) -> Result:
         self._file.seek(0)
@@ -64,16 +65,20 @@ class _Reading:
         head = self._file.read(wanted)
         if len(head) < wanted:
             result = self._shown(head)
-            self._view.note_read(self._target, head, _page_of(result))
+            self._view.note_read(self._target, head, self._page_of(result))
             return result
         # A large file is hashed in a second pass. If it changed meanwhile, only its head is known.
         stamp = self._stamp()
         result = self._shown(head + self._file.readline(CHUNK_BYTES))
         if not self._cancelled():
-            self._view.note_read(self._target, page=_page_of(result))
+            self._view.note_read(self._target, page=self._page_of(result))
             if self._stamp() != stamp:
-                self._view.note_read(self._target, head, _page_of(result))
+                self._view.note_read(self._target, head, self._page_of(result))
         return result
+
+    def _page_of(self, result: Result) -> Page:
+        following = result.data.get("next_offset")
+        return Page(result.data.get("first", 1), following and following - 1, self._is_clipped)
 
     def _stamp(self) -> object:
         found = self._view.stat(self._target)
@@ -139,6 +144,7 @@ class _Reading:
         lines, clipped, total = page(stream, self._first, limit, self._limits, self._room)
         notes = []
         if clipped:
+            self._is_clipped = True
             notes.append(f"[{count(clipped, 'long line')} clipped. A command such as cut shows the rest.]")
         if len(lines) == limit < (self._args.limit or 0) and total != self._first + limit - 1:
             notes.append(f"[A page has at most {count(limit, 'line')} (limits.read_lines).]")
@@ -159,11 +165,6 @@ class _Reading:
         whole = f"{total:,}" if total else f"a file of {size(self.length)}"
         note = f"[{noun.capitalize()}s {first} to {last} of {whole}. To go on, read with offset={last + 1}.]"
         return result.extended(note, next_offset=last + 1)
-
-
-def _page_of(result: Result) -> Page:
-    following = result.data.get("next_offset")
-    return Page(result.data.get("first", 1), following and following - 1)
 
 
 def _advice(encoding: Encoding) -> str:
