@@ -9,6 +9,7 @@ from handrail.core.paths import parent_of
 from handrail.files.disk import Signature, read_small, signature
 
 _LARGEST_INDEX = 64 * 1024 * 1024
+MOST_WEIGHT = 256 * 1024 * 1024
 _HASH_LENGTHS = (20, 32)
 _SUBMODULE = 0o160000
 
@@ -16,10 +17,11 @@ _SUBMODULE = 0o160000
 class Index(NamedTuple):
     files: tuple[bytes, ...] = ()
     submodules: tuple[bytes, ...] = ()
+    weight: int = 0
 
 
 def read_index(path: str) -> Index:
-    """Empty if it is missing or damaged."""
+    """Empty if it is missing, damaged or too large."""
     return _read(path, signature(path))
 
 
@@ -29,7 +31,13 @@ def _read(path: str, version: Signature | None) -> Index:
     return Index(
         tuple(name for name, mode in entries if mode != _SUBMODULE),
         tuple(name for name, mode in entries if mode == _SUBMODULE),
+        sum(weight_of(name) for name, _ in entries),
     )
+
+
+def weight_of(name: bytes) -> int:
+    """About the bytes of a path and of each folder above it. A small index can make those vast."""
+    return (len(name) + 64) * (name.count(b"/") + 1)
 
 
 def _entries(path: str, may_be_split: bool) -> list[tuple[bytes, int]]:
@@ -53,7 +61,7 @@ def _parsed(content: bytes, hash_length: int) -> tuple[list[tuple[bytes, int]], 
     """The names and modes, and the extensions that follow them."""
     version, total = struct.unpack_from(">II", content, 4)
     fixed = struct.Struct(f">24xI12x{hash_length}xH")
-    entries, position, name = [], 12, b""
+    entries, position, name, room = [], 12, b"", MOST_WEIGHT
     for _ in range(total):
         mode, flags = fixed.unpack_from(content, position)
         start = position + fixed.size + 2 * bool(flags & 0x4000)
@@ -65,6 +73,8 @@ def _parsed(content: bytes, hash_length: int) -> tuple[list[tuple[bytes, int]], 
         name = kept + content[start:end]
         if min(len(name), 0xFFF) != flags & 0xFFF or len(name) > 0x1000:
             raise ValueError("a name has not the stated length")
+        if (room := room - weight_of(name)) < 0:
+            raise ValueError("the names are too many or too deep")
         position = end + 1 if version == 4 else position + (end - position + 8) // 8 * 8
         entries.append((name, mode))
     return entries, content[position:]

@@ -5,7 +5,7 @@ import pytest
 from handrail import Toolbox
 from handrail.core.settings import ProfileSettings
 from handrail.tools.search import hits, line_ends
-from support import Answers, bash, write_files
+from support import Answers, bash, need, write_files
 
 
 def lines(result):
@@ -208,3 +208,16 @@ async def test_a_lone_carriage_return_ends_a_line_where_read_says_so(ws, grep, m
         assert lines(await grep(box, "one.*two")) == ["No matches."]
         assert lines(await grep(box, "^two", path="mac", context=1)) == ["mac-2-one", "mac:3:two one"]
         assert lines(await grep(box, r"\r", output="files")) == ["log", "mac", "wide"]
+
+
+@pytest.mark.parametrize("pattern", [r"^\p{Greek}+$", r"\p{Greek}", r"^[\w&&[^a-z]]+$", r"β(?i)Γ"])
+async def test_ripgreps_own_syntax_finds_the_same_whatever_the_line_ends(ws, pattern):
+    need("rg")
+    text = "one\nαβγ\ntwo\nβγ\n"
+    write_files(ws, {"mac/f": text.replace("\n", "\r").encode(), "unix/f": text})
+    async with Toolbox(ws) as box:
+        for path, more in [("", {"context": 1}), ("", {"output": "count"}), ("/f", {"limit": 1})]:
+            calls = ({"pattern": pattern, "path": folder + path, **more} for folder in ("mac", "unix"))
+            mac, unix = [await box.call("grep", call) for call in calls]
+            assert unix.data["matches"] == 2
+            assert mac.text.replace("mac/", "unix/") == unix.text

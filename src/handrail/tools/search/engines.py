@@ -8,7 +8,7 @@ import sys
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
@@ -17,6 +17,7 @@ from handrail.core.os_names import for_os
 from handrail.core.paths import is_within, join, shown_from, tree_order
 from handrail.core.ports.programs import Finished, Programs
 from handrail.tools.search.globs import compile_selection, escaped
+from handrail.tools.search.stalling import unless_stalled
 from handrail.tools.search.tracked import all_but, overlooked
 from handrail.tools.search.walking import Scope
 
@@ -97,6 +98,10 @@ class Site:
         return finished
 
 
+class Engine(Protocol):
+    async def search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished: ...
+
+
 class Ripgrep:
     def __init__(self, site: Site, program: str) -> None:
         self._site = site
@@ -110,13 +115,15 @@ class Ripgrep:
             return None
         return cls(site, program)
 
-    async def search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished:
-        """Search these files in order, or else the whole folder."""
-        site = self._site
+    def argv(self, query: SearchQuery) -> list[str]:
         argv = [self._program, *_RIPGREP_FLAGS, f"--context={query.context}", f"--regexp={query.pattern}"]
         argv += ["--fixed-strings"] * query.literal + ["--ignore-case"] * query.ignore_case
         argv += ["--count"] * query.counting + [f"--max-count={query.most}"] * (query.most is not None)
-        argv += ["--crlf"] * query.hides_carriage_returns
+        return argv + ["--crlf"] * query.hides_carriage_returns
+
+    async def search(self, query: SearchQuery, files: Sequence[str] | None, max_output: int) -> Finished:
+        """Search these files in order, or else the whole folder."""
+        site, argv = self._site, self.argv(query)
         if files is not None:
             argv += ["--text", "--threads=1", "--", *map(site.named, files)]
             return await site.run(argv, b"", max_output)
@@ -127,15 +134,21 @@ class Ripgrep:
             return await site.run([*argv, *flags, *self._narrowing(), "--", site.start], ignored, max_output)
 
         inherited = (scope.inherited.for_git + scope.inherited.for_searches).encode()
-        usual = in_folder(["--no-ignore"] * scope.include_ignored, inherited)
+
+        async def usual() -> Finished:
+            heeds_files = not (scope.include_ignored or scope.has_odd_ignore_file)
+            finished = await unless_stalled(scope, in_folder([], inherited)) if heeds_files else None
+            # The ignore files hold even so, since every hit is checked again.
+            return finished or await in_folder(["--no-ignore"], inherited)
+
         if scope.include_ignored or scope.view.repository_top(scope.top) is None:
-            return await usual
+            return await usual()
 
         async def tracked() -> Finished | None:
             missed = await offload(lambda: overlooked(scope))
             return await in_folder(["--no-ignore"], all_but(missed, site.start[1:])) if missed else None
 
-        first, second = await both(usual, tracked())
+        first, second = await both(usual(), tracked())
         return _joined(first, second) if second else first
 
     def _narrowing(self) -> list[str]:

@@ -1,5 +1,4 @@
 import re
-from contextlib import suppress
 from functools import partial
 from typing import Literal
 
@@ -17,6 +16,7 @@ from handrail.core.result import Result
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped, encodable
+from handrail.tools.search.decoded import decoded_hits
 from handrail.tools.search.encodings import legacy_files, whole_lines
 from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
 from handrail.tools.search.globs import compile_selection
@@ -91,10 +91,9 @@ async def _in_file(site: Site, query: SearchQuery, limit: int) -> Hits:
         raise Failed(f"{top.shown} is a binary file, not text. Search it with a command such as strings.")
     if encoding.name != "utf-8":
         name = encoding.name[:6] if encoding.bom else encoding.name
-        return await Collector(site, Matcher(site, {"": name})).hits(query, limit)
+        return await decoded_hits(site, {"": name}, query, limit)
     if has_lone_line_ends(site.scope, ""):
-        with suppress(Invalid):  # Only ripgrep may know the syntax.
-            return await Collector(site, Matcher(site), [""]).hits(query, limit)
+        return await decoded_hits(site, {"": None}, query, limit)
     return await _with_either_engine(site, query, limit, [""])
 
 
@@ -115,10 +114,7 @@ async def _in_folder(site: Site, query: SearchQuery, limit: int) -> Hits:
         encodings |= await legacy_files(site)
     if not encodings:
         return hits
-    try:
-        again = await Collector(site, Matcher(site, encodings)).hits(query, limit)
-    except Invalid:
-        return hits  # Only ripgrep knows this syntax.
+    again = await decoded_hits(site, encodings, query, limit)
     counts = {path: number for path, number in hits.counts.items() if path not in encodings}
     return Hits(counts | again.counts, hits.rows | again.rows)
 

@@ -11,7 +11,7 @@ from handrail.core.offload import offload
 from handrail.core.paths import tree_order
 from handrail.core.ports.programs import Finished
 from handrail.core.wording import clipped
-from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
+from handrail.tools.search.engines import Engine, SearchQuery, Site
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ async def _parsed(parse: Callable[[bytes], T], finished: Finished) -> T:
 
 
 class Collector:
-    def __init__(self, site: Site, engine: Ripgrep | Matcher, files: Sequence[str] | None = None) -> None:
+    def __init__(self, site: Site, engine: Engine, files: Sequence[str] | None = None) -> None:
         self._site = site
         self._engine = engine
         self._files = files

@@ -14,8 +14,8 @@ from handrail.tools.search.globs import escaped
 # The first kind that speaks of a path decides. Within a kind, the nearest file does.
 _FOR_SEARCHES = (".rgignore", ".ignore")
 FOR_GIT = (".gitignore", ".git/info/exclude")
-_KINDS = _FOR_SEARCHES + FOR_GIT
-_LARGEST_FILE = 1024 * 1024
+KINDS = _FOR_SEARCHES + FOR_GIT
+LARGEST_FILE = 1024 * 1024
 
 
 class Inherited(NamedTuple):
@@ -62,7 +62,7 @@ class Ignores:
         texts = ((False, inherited.for_searches), (True, inherited.for_git))
         return cls(
             tuple(
-                _Source(len(_KINDS), is_gits, inherited.base, parse_ignore_file(text, "ripgrep"))
+                _Source(len(KINDS), is_gits, inherited.base, parse_ignore_file(text, "ripgrep"))
                 for is_gits, text in texts
                 if text
             )
@@ -73,7 +73,7 @@ class Ignores:
     ) -> "Ignores":
         found = [
             _Source(rank, name in FOR_GIT, folder, parse_ignore_file(text, "ripgrep"))
-            for rank, name in enumerate(_KINDS)
+            for rank, name in enumerate(KINDS)
             if name.partition("/")[0] in names and (text := ignore_text(view, searched, join(folder, name)))
         ]
         if not found:
@@ -93,7 +93,9 @@ class Ignores:
 
 
 def ignore_text(view: WorkspaceView, searched: Target, path: str) -> str:
-    return view.peek(searched, path, _LARGEST_FILE).decode(errors="replace")
+    head = view.peek(searched, path, LARGEST_FILE)
+    # Half a line, such as the `*` of `*.log`, says something else.
+    return (head if len(head) < LARGEST_FILE else head.rpartition(b"\n")[0]).decode(errors="replace")
 
 
 def _prefixes(below: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Finds the files whose lines end in a lone CR. To ripgrep each is one line, so the matcher takes them."""
+"""Finds the files whose lines end in a lone CR. To ripgrep each is one line, so they are searched apart."""
 
 import re
 from collections.abc import Awaitable, Callable

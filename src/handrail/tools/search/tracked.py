@@ -25,20 +25,22 @@ def overlooked(scope: Scope) -> frozenset[str]:
     places = [("", FOR_GIT[1])] + [
         (each, FOR_GIT[0]) for each in view.having(top, ("", *tracked.folders), FOR_GIT[0])
     ]
-    for folder, name in places:
+    for folder, name in scope.in_time(places):
         prefix = folder and f"{folder}/"
         sources.append((prefix, "", ignore_text(view, top, join(top.path, prefix + name))))
     known = _KNOWN.setdefault(tracked, {})
-    for source in sources:
-        if source not in known:
-            known[source] = _ignored(tracked, *source)
-    return frozenset().union(*(known[source] for source in sources))
+    for source in scope.in_time(each for each in sources if each not in known):
+        ignored = _ignored(scope, *source)
+        if not scope.timed_out:
+            known[source] = ignored
+    return frozenset().union(*(known.get(source, ()) for source in sources))
 
 
-def _ignored(tracked: Tracked, prefix: str, lead: str, text: str) -> frozenset[str]:
+def _ignored(scope: Scope, prefix: str, lead: str, text: str) -> frozenset[str]:
     """The files under `prefix` that an ignore file covers. It sees a path as `lead` and what follows that."""
     if not text:
         return frozenset()
+    tracked = scope.tracked
     names = {
         f"{lead}/{path[len(prefix) :]}": path
         for paths in (tracked.files, tracked.folders)
@@ -48,14 +50,14 @@ def _ignored(tracked: Tracked, prefix: str, lead: str, text: str) -> frozenset[s
     # To try each rule on each file would take many seconds in a large repository.
     everything = "\0".join(names)
     suspects: dict[str, bool] = {}
-    for line in ignore_lines(text):
+    for line in scope.in_time(ignore_lines(text)):
         needle = max(_NOT_LITERAL.split(for_os(line)), key=len)
         if not line.startswith("!") and needle in everything:
             rule = parse_ignore_file(line, "ripgrep")
             holders = ((name, path in tracked.folders) for name, path in names.items() if needle in name)
             suspects.update(each for each in holders if rule.ignores(*each))
     rules = parse_ignore_file(text, "ripgrep")
-    covered = {f"/{names[name]}" for name, is_folder in suspects.items() if rules.ignores(name, is_folder)}
+    covered = {f"/{names[name]}" for name in scope.in_time(suspects) if rules.ignores(name, suspects[name])}
     if not covered:
         return frozenset()
     files = (path for path in names.values() if path in tracked.files)

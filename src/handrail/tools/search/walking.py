@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 from handrail.core.context import Context
 from handrail.core.errors import Failed
@@ -14,6 +15,8 @@ from handrail.core.result import Result, Status
 from handrail.core.view import Entry, Tracked
 from handrail.core.wording import count, encodable, listed, visible
 from handrail.tools.search.ignoring import Ignores, Inherited
+
+T = TypeVar("T")
 
 _ROOM_FOR_NOTES = 1000
 
@@ -31,6 +34,8 @@ class Scope:
         self.unreadable: set[str] = set()
         self.withheld: set[str] = set()
         self.timed_out = False
+        self.has_odd_ignore_file: bool | None = None
+        """None until it has been looked for."""
         self.room = max(self.view.limits.result_characters - _ROOM_FOR_NOTES, 100)
         self._ignores: dict[str, Ignores | None] = {}
         """By folder, for `is_ignored`. None for one that is ignored itself."""
@@ -41,6 +46,14 @@ class Scope:
     @property
     def seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)
+
+    def in_time(self, items: Iterable[T]) -> Iterator[T]:
+        """As many as the search has time for."""
+        for item in items:
+            if not self.seconds_left or self._cancelled():
+                self.timed_out = True
+                return
+            yield item
 
     @cached_property
     def inherited(self) -> Inherited:
