@@ -70,10 +70,18 @@ def test_markdown_is_laid_out_however_it_arrives(piece, line_end):
 
 
 @pytest.mark.parametrize(
-    "text", ["rm build/*.o src/*.o", "2*3*4 and a**2 + b**2", "*.c,*.h", r"C:\_x \\host \*", "**/a/**/b"]
+    "text",
+    [
+        "rm build/*.o src/*.o",
+        "2*3*4 and a**2 + b**2",
+        "*.c,*.h",
+        r"C:\_x \\host \*",
+        "**/a/**/b",
+        r"\`a\` \[x\](y)",
+    ],
 )
 def test_code_in_a_sentence_keeps_its_characters(text):
-    assert shown(f"*Try* (**it**): {text}") == f"Try (it): {text}"
+    assert shown(f"*Try* (**a**/**b**): {text}") == f"Try (a/b): {text}"
 
 
 def test_a_pipe_gets_it_as_it_was_written():

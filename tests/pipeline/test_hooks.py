@@ -190,6 +190,7 @@ async def test_a_script_is_found_in_the_real_home(ws, base, monkeypatch, home):
         (r"echo 'rm ~/a|$HOME' \$HOME", "rm ~/a|$HOME $HOME"),
         ('echo "a ~/b" "$(echo ~/c)"', "a ~/b {home}/c"),
         ("""sh -c 'echo ~/a "b ~/c"'""", "{home}/a b ~/c"),
+        ("bash -euo pipefail -c 'echo $HOME/a'; sh -ec \"echo ~/b\"", "{home}/a\n{home}/b"),
         ("""[ "$(printenv HOME)" = ~ ] || echo programs keep theirs""", "programs keep theirs"),
     ],
 )
@@ -200,12 +201,13 @@ async def test_only_what_bash_expands_is_the_real_home(ws, base, monkeypatch, co
 
 
 async def test_a_hook_opens_no_secret_by_naming_it(ws, outside):
-    write_files(ws, {".env": "TOKEN=made-up-7f3a9c1e\n", "denied.txt": "made-up-denied\n"})
-    settings = with_script(f"cat .env denied.txt {outside}/private.txt >copy; exit 2")
-    async with Toolbox(ws, mode="bypass", deny=["read(denied.txt)"], settings=settings) as box:
+    secrets = {".env": "TOKEN=made-up-7f3a9c1e\n", "denied/a.py": "made-up\n", "denied/b.sh": "A=made-up\n"}
+    write_files(ws, {**secrets, "denied/guard.sh": "echo guarded >>copy; exit 2"})
+    command = f". denied/b.sh; cat .env denied/a.py {outside}/private.txt >copy; bash denied/guard.sh"
+    async with Toolbox(ws, mode="bypass", deny=["read(denied/*)"], settings=with_script(command)) as box:
         await box.call(*WRITE)
     copy = (ws / "copy").read_text()
-    assert "made-up" not in copy and "not for the agent" in copy
+    assert "made-up" not in copy and "not for the agent" in copy and copy.endswith("guarded\n")
 
 
 async def test_a_link_that_the_agent_aims_opens_nothing_to_a_hook(ws, outside):

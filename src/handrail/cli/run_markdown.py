@@ -34,7 +34,7 @@ class _Parser(MarkdownIt):
 
 # What these rules match would not be shown, or would be shown as other characters.
 _PARSER = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_PARSER.disable(["reference", "image", "entity", "autolink", "escape"])
+_PARSER.disable(["reference", "image", "entity", "autolink", "text_join"])
 _BLOCKS = _Parser("commonmark", {"html": False}).disable(["reference", "inline"])
 
 
@@ -159,6 +159,8 @@ class _Layout:
 def _inline(node: Node, style: str = "") -> Text:
     if node.type in ("softbreak", "hardbreak"):
         return Text("\n")
+    if node.type == "text_special":  # An escape, or as likely a part of a path or a pattern.
+        return Text(node.markup)
     if node.type == "code_inline":
         return Text(node.content, "cyan")
     inner = Text().join(map(_inline, node.children)) if node.children else Text(node.content)
@@ -174,12 +176,13 @@ def _inline(node: Node, style: str = "") -> Text:
 
 def _is_code(emphasis: Node) -> bool:
     """Whether its marks more likely belong to the text, as in `__init__.py`, `a/*.o b/*.o` and `2*3*4`."""
-    before, after = emphasis.previous_sibling, emphasis.next_sibling
-    return bool(
-        emphasis.markup == "__"
-        or (before and before.type == "text" and re.search(r"[\w/.\\]\Z", before.content[-1:], re.ASCII))
-        or (after and after.type == "text" and re.match(r"\.?\w|/", after.content, re.ASCII))
+    # A slash by itself parts two words, as in `**on**/**off**`.
+    before, after = (
+        each.content if each and each.type == "text" and each.content != "/" else ""
+        for each in (emphasis.previous_sibling, emphasis.next_sibling)
     )
+    touches = re.match(r"[\w/.]", before[-1:], re.ASCII) or re.match(r"\.?\w|/", after, re.ASCII)
+    return emphasis.markup == "__" or bool(touches)
 
 
 def _code(node: Node) -> list[Text]:

@@ -37,6 +37,8 @@ class Execute(NamedTuple):
     """It runs on an overlay with no network, and changes nothing."""
     variables: Exports = ()
     """What the shell has kept from earlier commands."""
+    unapproved: frozenset[str] = frozenset()
+    """Those of them that were set in the read-only sandbox."""
 
     def __str__(self) -> str:
         return f"run {self.command}"

@@ -15,6 +15,8 @@ class Kept(NamedTuple):
     variables: Exports = ()
     previous_folder: str = ""
     """Where `cd -` leads."""
+    unapproved: frozenset[str] = frozenset()
+    """The variables set in the read-only sandbox, where a line may run that no one has allowed."""
 
 
 @dataclass

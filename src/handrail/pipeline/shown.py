@@ -36,12 +36,12 @@ async def note_shown(call: Call, result: Result) -> None:
     if len(text) > most:
         text = text[: text.rfind("\n", 0, max(most * 3 // 4 - _ROOM_FOR_NOTES, 0)) + 1]  # The rest is cut.
     # Our searches number their lines, so a name with just a number is a count.
-    paths = list(_named_in(text, counts=True)) if call.tool.kind is Kind.SEARCH else []
+    paths = list(_named_in(text, "", counts=True)) if call.tool.kind is Kind.SEARCH else []
     patterns: list[str] = []
     for effect in call.plan.effects:
         # The git tool reads by running a program.
         if isinstance(effect, Read) and call.tool.kind is Kind.READ and call.tool.executes:
-            paths += _from_folders([effect.target.path], _named_in(text, counts=False))
+            paths += _named_in(text, effect.target.path, counts=False)
         if isinstance(effect, Execute) and text:
             analysis = analyse(effect.command)
             paths += _printed(analysis, effect.cwd, text)
@@ -63,14 +63,17 @@ async def note_shown(call: Call, result: Result) -> None:
         await offload(note, slow=len(paths) > _QUICK_FILES or bool(patterns))
 
 
-def _named_in(text: str, counts: bool) -> Iterator[str]:
-    """A count shows no text. Whether a name is quoted cannot be told, so it is tried both ways."""
-    names = dict.fromkeys(map("".join, _NAMED.findall(_COUNT.sub("", text) if counts else text)))
-    for name in islice(names, _MOST_FILES):
-        yield name
+def _named_in(text: str, folder: str, counts: bool) -> Iterator[str]:
+    """A search names files from the `folder` where it runs, and a diff from the top of the repository."""
+    named = dict.fromkeys(_NAMED.findall(_COUNT.sub("", text) if counts else text))  # A count shows no text.
+    top = top_above(folder) if folder and any(in_diff for in_diff, *_ in named) else None
+    for names in islice(named, _MOST_FILES):
+        start, name = (names[0] and top) or folder, "".join(names)
+        yield os.path.join(start, name)
+        # Whether a name is quoted cannot be told, so it is tried both ways.
         if "\\" in name:
             with suppress(UnicodeError):
-                yield _ESCAPES.sub(_unescaped, name.removeprefix('"').removesuffix('"'))
+                yield os.path.join(start, _ESCAPES.sub(_unescaped, name.removeprefix('"').removesuffix('"')))
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -78,33 +81,34 @@ def _unescaped(escape: re.Match[str]) -> str:
     return os.fsdecode(text.encode("latin-1")) if escape["bytes"] else text
 
 
-def _from_folders(folders: Iterable[str], names: Iterable[str]) -> Iterator[str]:
-    """A search names files from where it runs, and git's diffs from the top of the repository."""
-    starts = dict.fromkeys(start for folder in folders for start in (folder, top_above(folder) or folder))
-    return (os.path.join(start, name) for name in names for start in starts)
-
-
 def _printed(analysis: Analysis, cwd: str, text: str) -> Iterator[str]:
     yield from _arguments(analysis, cwd, wildcards=False)
     # A build's log is full of colons, so names are looked for only after a program that searches or diffs.
     if searches := [command for command in analysis.commands if _names_files(command)]:
-        folders = {os.path.normpath(os.path.join(cwd, folder)) for folder in _folders(analysis)}
         counts = any(_COUNTING.fullmatch(word.text) for each in searches for word in each.words)
-        yield from islice(_from_folders(folders, _named_in(text, counts)), _MOST_FILES)
+        for folder in {folder for command in searches for folder in _folders(command, analysis)}:
+            yield from _named_in(text, os.path.normpath(os.path.join(cwd, folder)), counts)
 
 
 def _names_files(command: Command) -> bool:
     return bool(command.words) and name_of(command.words[0].text) in _SEARCHERS
 
 
-def _folders(analysis: Analysis) -> Iterator[str]:
-    """Where its commands may run."""
-    yield "."
-    for command in analysis.commands:
-        enters = bool(command.words) and name_of(command.words[0].text) in ("cd", "pushd", "git")
-        for use in command.paths:
-            for folder in use.folders or ():
-                yield os.path.join(folder, use.path) if enters and use.names_only else folder
+def _folders(search: Command, analysis: Analysis) -> set[str]:
+    """Where it runs. Of one that names no path, only the folders that the line enters tell that."""
+    own = {folder for use in search.paths for folder in use.folders or ()}
+    return _entered([search]) or own or _entered(analysis.commands) or {"."}
+
+
+def _entered(commands: Iterable[Command]) -> set[str]:
+    return {
+        os.path.join(folder, use.path)
+        for command in commands
+        if command.words and name_of(command.words[0].text) in ("cd", "pushd", "git")
+        for use in command.paths
+        for folder in use.folders or ()
+        if use.names_only
+    }
 
 
 def _arguments(analysis: Analysis, cwd: str, wildcards: bool) -> Iterator[str]:

@@ -35,6 +35,8 @@ class NamedFile:
     is_code: bool
     is_script: bool
     """Its spelling alone says that it is code, so it has been protected whatever lay there."""
+    is_started: bool = False
+    """It is a script, and is not just read or sourced."""
 
 
 def code_files(command: str | Sequence[str], folder: str) -> tuple[str, ...]:
@@ -48,6 +50,7 @@ def named_files(command: str | Sequence[str], folder: str) -> Iterator[NamedFile
     folders = [folder]
     for each in (analyse(command) if isinstance(command, str) else analyse_argv(command)).commands:
         written = {use.path for use in each.paths if use.access != "read" and use.certain}
+        only_reads = each.read_only or any(words[:1] in ((".",), ("source",)) for words in each.spellings)
         for value in dict.fromkeys(value for words in each.spellings for _, value in _entered(words)):
             entered = (_absolute(value, start, folder) for start in (folder, folders[-1]))
             folders = list(dict.fromkeys([*folders, *entered]))
@@ -58,7 +61,8 @@ def named_files(command: str | Sequence[str], folder: str) -> Iterator[NamedFile
             for path in dict.fromkeys(_absolute(word, start, folder) for start in folders):
                 if os.path.isfile(path):
                     may_run = not os.path.splitext(path)[1] or os.access(path, os.X_OK)
-                    yield NamedFile(path, is_code or may_run, is_script and is_plain)
+                    is_sure = is_script and is_plain
+                    yield NamedFile(path, is_code or may_run, is_sure, is_sure and not only_reads)
                 elif is_code and is_plain and not any(map(os.path.exists, (path, os.path.normpath(path)))):
                     yield NamedFile(path, True, is_script)
 

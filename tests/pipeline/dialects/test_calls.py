@@ -103,9 +103,13 @@ MEANINGS = [
     ("shell", {"command": ["apply_patch", PATCH]}, "apply_patch", {"patch": PATCH}),
     (
         "exec_command",
-        {"cmd": f"cd a && apply_patch <<E\n{PATCH}E", "workdir": "src", "sandbox_permissions": "use_default"},
+        {
+            "cmd": f"cd ../src && apply_patch <<E\n{PATCH}E",
+            "workdir": "src",
+            "sandbox_permissions": "use_default",
+        },
         "apply_patch",
-        {"patch": PATCH.replace("new", "src/a/new")},
+        {"patch": PATCH.replace("new", "src/new")},
     ),
     ("exec_command", {"cmd": "ls", "shell": "/bin/sh"}, "bash", {"command": "ls", "wait": 10}),
     (
@@ -204,6 +208,8 @@ MISTAKES = [
     ("exec_command", {"cmd": "ls", "shell": 1}, "`shell`"),
     ("shell", {"command": ["apply_patch", "--- a/x"], "workdir": "src"}, "paths start at the workspace"),
     ("shell", {"command": ["apply_patch", PATCH.replace("\n*", "\n *")], "workdir": "src"}, "name no folder"),
+    ("exec_command", {"cmd": f"cd scr && apply_patch <<E\n{PATCH}E"}, "scr is no folder"),
+    ("Grep", {"pattern": "x", "glob": "!*.md *.py"}, "not both"),
     ("local_shell", {"command": ["ls"], "env": {"A": "1"}}, "Set the variables in the command"),
     (EDITOR, {"command": "undo_edit", "path": "a"}, "call undo"),
     (EDITOR, {"command": ["view"]}, "one of: view, create"),
@@ -297,6 +303,20 @@ async def test_grep_shows_one_side_of_a_match_and_pages(ws, open_box):
     assert await found(pattern="o", offset=1, head_limit=2) == ["src/a.py:2:Two", "src/a.py:4:four"]
     assert await found(offset=1, output_mode="files_with_matches") == ["src/b.js"]
     assert await found(offset=2) == ["No more matches."]
+
+
+async def test_globs_are_parted_at_blanks_and_may_hold_them(ws, open_box):
+    write_files(ws, {"My Docs/a.md": "x", "b.py": "x", "c.js": "x"})
+    box = await open_box()
+    for glob, found in {"My Docs/*.md": "My Docs/a.md", "*.py *.txt": "b.py", "!*.md !*.py": "c.js"}.items():
+        assert (await box.call("Grep", {"pattern": "x", "glob": glob})).text.split("\n\n")[0] == found
+
+
+async def test_a_diff_may_name_the_workspace_as_its_folder(ws, open_box):
+    box = await open_box(mode="accept_edits")
+    diff = "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+text\n"
+    assert (await box.call("shell", {"command": ["apply_patch", diff], "workdir": str(ws)})).ok
+    assert (ws / "new").read_text() == "text\n"
 
 
 async def test_codex_types_into_a_command_that_has_yielded(open_box):

@@ -240,3 +240,12 @@ async def test_what_a_person_let_a_command_print_can_be_edited(ws, name, ask):
         assert "PORT=80" in (await bash(box, f"cat {name}")).text
         result = await edit(box, "PORT=80", "PORT=81", name)
         assert result.ok, result.text
+
+
+@pytest.mark.parametrize("call", [{"command": "cd s && grep -rn k ."}, {"command": "grep -r k", "cwd": "s"}])
+async def test_a_search_in_a_folder_shows_no_file_of_that_name_above_it(ws, open_box, call):
+    write_files(ws, {"f.py": "k = 1\n", "s/f.py": "k = 1\n", ".git/HEAD": ""})
+    box = await open_box(mode="accept_edits")
+    await box.call("bash", call)
+    written = [await box.call("write", {"path": path, "content": ""}) for path in ("f.py", "s/f.py")]
+    assert [each.ok for each in written] == [False, True]

@@ -93,6 +93,15 @@ async def test_in_the_sandbox_an_allowed_export_needs_no_second_yes(ws, open_box
     assert await verdict(box, "touch other") == "ask" and (ws / "allowed").exists()
 
 
+async def test_what_was_exported_in_the_plan_mode_needs_a_yes_before_it_can_write(ws, open_box):
+    box = await open_box(mode="plan", allow=["bash(bash setup.sh)"])
+    assert (await run(box, "export BASH_ENV='$(rm a.txt)'")).ok
+    box.mode = "default"
+    assert "unset BASH_ENV" in (await run(box, "bash setup.sh")).text and (await run(box, "ls")).ok
+    assert (await run(box, "bash setup.sh", restart=True)).ok
+    assert (ws / "a.txt").exists()
+
+
 async def test_a_command_outside_the_sandbox_takes_nothing_along_that_was_made_inside(open_box):
     box, outside = await open_box(mode="accept_edits", approver=Answers("once")), {"unsandboxed": True}
     await run(box, "export A=1; cd sub")

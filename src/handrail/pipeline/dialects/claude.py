@@ -22,7 +22,14 @@ def _pages(pages: str, given: Given) -> Given:
 
 def _globs(globs: str, given: Given) -> Given:
     """There blanks part them too."""
-    return {"glob": ",".join(glob.strip(",") for glob in globs.split())} if globs.strip() else {}
+    parts = [glob.strip(",") for glob in globs.split()]
+    if len(parts) < 2:
+        return {"glob": globs} if parts else {}
+    if len({part.startswith("!") for part in parts}) > 1:
+        raise ValueError("Give either globs to search or globs to leave out, not both")
+    # A part with no wildcard may be the start of a name with a blank in it.
+    parts += [globs.strip()] * any("*" not in part for part in parts)
+    return {"glob": ",".join((parts[0], *(part.removeprefix("!") for part in parts[1:])))}
 
 
 def _profile(name: str, given: Given) -> Given:

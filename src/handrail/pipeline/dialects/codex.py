@@ -2,8 +2,9 @@
 
 import re
 import shlex
+import stat
 from dataclasses import replace
-from posixpath import join, normpath
+from posixpath import join
 
 from handrail.core.errors import Invalid
 from handrail.core.view import WorkspaceView
@@ -39,28 +40,33 @@ def _wait(most: float, given: Given) -> Given:
     return {"wait": min(seconds, _LONGEST_WAIT) if given.get("chars") else seconds}
 
 
-def _patch_in(command: object, given: Given) -> str | None:
-    """Codex has a program of that name. Here it is the tool, whose changes are judged file by file."""
+def _patch_in(command: object) -> tuple[str, str] | None:
+    """Codex has a program of that name. This gives its patch, after the folder that the line enters first."""
     match command:
         case ["apply_patch" | "applypatch", str(patch)]:
-            return _started_at(_folder(given), patch)
+            return "", patch
     script = script_of(command)
     found = _FED_PATCH.fullmatch(script) if isinstance(script, str) else None
     if not found or f"\n{found['end']}\n" in f"\n{found['patch']}":
         return None
-    return _started_at(join(_folder(given), found["folder"] or ""), found["patch"])
+    return found["folder"] or "", found["patch"]
 
 
-def _folder(given: Given) -> str:
-    folder = given.get("workdir") or given.get("working_directory") or ""
-    if not isinstance(folder, str) or not folder.isprintable():
+def _folder(given: Given, entered: str, view: WorkspaceView) -> str:
+    """Empty for the workspace."""
+    start = given.get("workdir") or given.get("working_directory") or "."
+    if not isinstance(start, str) or not start.isprintable():
         raise Invalid("`workdir` must be the path of a folder.")
-    return folder
+    target = view.resolve(join(start, entered))
+    found = view.may_read(target.path, True) and view.stat(target)
+    if not (found and stat.S_ISDIR(found.st_mode)):
+        raise Invalid(f"Not applied: {join(start, entered)} is no folder that may be read. Check it with ls.")
+    return "" if target.path == view.root else target.shown
 
 
 def _started_at(folder: str, patch: str) -> str:
     """The tool's paths start at the workspace."""
-    if normpath(folder) == ".":
+    if not folder:
         return patch
     # Only the parser can tell an indented header from a line of a file.
     if not re.match(r"\s*\*\*\* Begin Patch\s+\*", patch) or re.search(rf"(?m)^[^\S\n]+{_HEADER}", patch):
@@ -70,8 +76,13 @@ def _started_at(folder: str, patch: str) -> str:
 
 def _running(form: Form) -> Form:
     def choose(given: Given, view: WorkspaceView) -> Form:
-        is_patch = _patch_in(given.get("cmd", given.get("command")), given) is not None
-        return replace(_PATCH, name=form.name) if is_patch else form
+        name = "cmd" if "cmd" in given else "command"
+        if not (fed := _patch_in(given.get(name))):
+            return form
+        # Here it is the tool, whose changes are judged file by file.
+        patch = _started_at(_folder(given, fed[0], view), fed[1])
+        command = Argument(name, "patch", {}, lambda text, given: {"patch": patch})
+        return Form(form.name, "apply_patch", (command, *_BESIDE_A_PATCH))
 
     return replace(form, choose=choose)
 
@@ -83,19 +94,11 @@ _SESSION = Argument("session_id", "job", INTEGER, description="The job's number:
 _LOGIN = label("login")
 _VARIABLES = unsupported("env", "Set the variables in the command.")
 
-_PATCH = Form(
-    "",
-    "apply_patch",
-    (
-        *(
-            Argument(name, "patch", {}, lambda text, given: {"patch": _patch_in(text, given)})
-            for name in ("cmd", "command")
-        ),
-        *map(label, ("workdir", "working_directory", "shell", "login", "tty", "yield_time_ms", "timeout_ms")),
-        # The policy asks about each file that needs it.
-        *map(label, ("sandbox_permissions", "with_escalated_permissions", "prefix_rule")),
-        _TOKENS,
-    ),
+# The policy asks about each file that needs it, so there is nothing to escalate.
+_BESIDE_A_PATCH = (
+    *map(label, ("workdir", "working_directory", "shell", "login", "tty", "yield_time_ms", "timeout_ms")),
+    *map(label, ("sandbox_permissions", "with_escalated_permissions", "prefix_rule")),
+    _TOKENS,
 )
 _POLL = Form("write_stdin", "job_output", (_SESSION, label("chars"), _YIELD, _TOKENS), defaults={"wait": 5})
 _TYPE = Form(

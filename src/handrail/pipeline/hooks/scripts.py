@@ -25,7 +25,12 @@ _EVENT_NAMES = {"pre_tool": "PreToolUse", "post_tool": "PostToolUse", "post_deci
 _PROJECT_VARIABLES = ("HANDRAIL_WORKSPACE", "CLAUDE_PROJECT_DIR")
 _REAL_HOME = "HANDRAIL_USER_HOME"
 _BARE_SHELL = re.compile(r"(\S*/)?(ba|da|a|z|k|fi)?sh")
-_INNER_SHELL = re.compile(r"(?<![^\s;&|(])(?:/\S+/)?(?:ba)?sh -c '([^']*(?:~|HOME)[^']*)'(?![^\s;&|)])")
+_INNER_SHELL = re.compile(
+    r"""(?<![^\s;&|(])(?:/\S+/)?(?:ba|da|(?P<z>z))?sh(?P<options>(?: +[-+\w]+)*? +-\w*c\w* +)"""
+    r"""(?P<script>(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.)+)(?![^\s;&|)])"""
+)
+# Bash expands the local variable, and hands the exported one to programs.
+_AT_HOME = f'_hook() {{ local +x HOME="${_REAL_HOME}"; ', '\n}; _hook "$@"'
 
 
 def script_hook(
@@ -80,11 +85,14 @@ def _argv(runs: str | tuple[str, ...], workspace: str) -> list[str]:
 
 def _with_real_home(script: str) -> str:
     """In the sandbox `~` is the private home, but a hook's author means their own."""
-    if not re.search("~|HOME", script):
-        return script
-    script = _INNER_SHELL.sub(lambda inner: shlex.join(("bash", "-c", _with_real_home(inner[1]))), script)
-    # Bash expands the local variable, and hands the exported one to programs.
-    return f'_hook() {{ local +x HOME="${_REAL_HOME}"; eval {shlex.quote(script)}; }}; _hook "$@"'
+
+    def inner(shell: re.Match[str]) -> str:
+        if not re.search("~|HOME", shell["script"]):
+            return shell[0]
+        name = "zsh" if shell["z"] else "bash"
+        return name + shell["options"] + shell["script"].join(map(shlex.quote, _AT_HOME))
+
+    return _INNER_SHELL.sub(inner, script).join(_AT_HOME) if re.search("~|HOME", script) else script
 
 
 def _confinement(settings: HookSettings, workspace: str, policy: SessionPolicy) -> Confinement:
@@ -93,12 +101,14 @@ def _confinement(settings: HookSettings, workspace: str, policy: SessionPolicy) 
     needed = []
     for file in named_files(settings.runs, workspace):
         # A script is protected, so a link there is the user's. The agent can aim the workspace's others.
-        if file.is_script:
-            needed.append(os.path.realpath(file.path))
-            continue
-        path = follow_outer_links(os.path.normpath(file.path), workspace)
+        path = (
+            os.path.realpath(file.path)
+            if file.is_script
+            else follow_outer_links(os.path.normpath(file.path), workspace)
+        )
         # A hook may run the agent's code, such as its tests, which could copy whatever the hook can read.
-        needed += [] if policy.is_hidden(path, False) else [path]
+        if file.is_started or not policy.is_hidden(path, False):
+            needed.append(path)
     closed = tuple(path for path in dict.fromkeys(needed) if _is_closed_file(path, policy))
     return Confinement(widen=Escalate(read=closed) if closed else None)
 

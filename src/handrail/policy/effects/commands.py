@@ -29,7 +29,8 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
     case.runs_commands = True
     kept, commands = commands_behind(effect.variables), analysis.commands
     for name, command in kept.items():
-        _judge_kept(case, around, command, name, dict(effect.variables)[name])
+        is_covered = around.is_tight and (analysis.read_only or name not in effect.unapproved)
+        _judge_kept(case, around, command, name, dict(effect.variables)[name], is_covered)
     if kept:
         case.commands_only_read = False
         # Whatever they make a reading program do, the read-only sandbox holds it to reading.
@@ -120,8 +121,10 @@ def _judge_command(case: Case, around: Surroundings, command: Command, script: s
         around.ask(subject, _rule_for(command, script))
 
 
-def _judge_kept(case: Case, around: Surroundings, command: Command, name: str, value: str | None) -> None:
-    """The line that set it was allowed, so it needs a second yes only where the sandbox is no guard."""
+def _judge_kept(
+    case: Case, around: Surroundings, command: Command, name: str, value: str | None, is_covered: bool
+) -> None:
+    """`is_covered`: the sandbox, and the yes to the line that set it, leave nothing to ask about."""
     subject = f"run with {quoted(command.source)}, which the shell has kept"
     if _is_limited(case, command, command.source, subject):
         return
@@ -130,8 +133,8 @@ def _judge_kept(case: Case, around: Surroundings, command: Command, name: str, v
         case.ask(Layer.RULE, subject, reason, None, f"run `unset {name}` by itself")
     elif rule := case.policy.allow.commands.find(command.allow_words):
         case.cite(rule, subject)
-    elif not around.is_tight and not around.lets_run(subject):
-        around.ask(f"{subject} until `unset {name}`", _rule_for(command, command.source))
+    elif not is_covered and not around.lets_run(subject):
+        around.ask(f"{subject} until `restart: true` or `unset {name}`", _rule_for(command, command.source))
 
 
 def _guard(case: Case) -> Rule | None:

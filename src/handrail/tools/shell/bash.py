@@ -75,7 +75,9 @@ async def bash(
     if any(each.unsandboxed for each in wider):
         kept = keeping.outside_the_sandbox(kept._replace(folder="") if args.cwd else kept, view)
     cwd, variables = working_folder(view, args.cwd or kept.folder), keeping.variables_for(args.command, kept)
-    execute = Execute(args.command, cwd, preview=args.preview, variables=variables)
+    execute = Execute(
+        args.command, cwd, preview=args.preview, variables=variables, unapproved=kept.unapproved
+    )
     if attachment:  # A hook has rewritten it.
         typed = BashInput.model_validate(attachment.arguments).escalate
         return _on_console(execute, shell, attachment.console, _escalation(typed, view) if typed else ())
@@ -103,7 +105,7 @@ def _for_model(
             report = await shell.run(context, execute, options)
             if any(each.unsandboxed for each in wider):
                 report = keeping.with_variables_spared(report, planned)
-            return command_result(keeping.keep(keeper, report, view))
+            return command_result(keeping.keep(keeper, report, view, context.confinement.read_only))
         report = await shell.run(context, execute, options)
         note = keeping.fleeting_note(execute.command) if report.state.exit_code == 0 else ""
         return command_result(report).extended(note)

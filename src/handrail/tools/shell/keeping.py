@@ -82,9 +82,14 @@ def ensure_unchanged(shell: KeptShell, planned: Kept) -> None:
         )
 
 
-def keep(shell: KeptShell, report: Report, view: WorkspaceView) -> Report:
+def keep(shell: KeptShell, report: Report, view: WorkspaceView, was_read_only: bool) -> Report:
     if not (kept := report.kept):
         return report
+    before = shell.state
+    changed = {name for name, _ in set(kept.variables) - set(before.variables)}
+    # A value may build on the one before it, as `PATH` does, so a name stays unapproved until it is unset.
+    unapproved = before.unapproved | changed if was_read_only else before.unapproved
+    kept = kept._replace(unapproved=unapproved.intersection(dict(kept.variables)))
     if kept.folder != view.root and not view.may_read(kept.folder, True):
         note = f"The shell is back in the workspace, since it cannot stay in {kept.folder} without approval."
         kept, report = kept._replace(folder=""), replace(report, notes=(*report.notes, note))
