@@ -127,9 +127,11 @@ async def test_a_program_that_commands_can_change_is_not_run_outside(ws, home, k
 async def test_a_key_that_a_command_names_is_used_only_inside(ws, home, key):
     signs(ws, key)
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / "other"], check=True)
+    # Not in the config, from which a sweep may take the key at any moment.
     script = f"""git init -q inner && cd inner && git config user.name A && git config user.email a@b.test
-git config user.signingKey {home}/other; {COMMIT} theirs || echo REFUSED
-ssh-keygen -qt ed25519 -N '' -f $TMPDIR/own && git config user.signingKey $TMPDIR/own && {COMMIT} own"""
+git -c user.signingKey={home}/other commit --allow-empty -qm theirs || echo REFUSED
+ssh-keygen -qt ed25519 -N '' -f $TMPDIR/own && git -c user.signingKey=$TMPDIR/own commit --allow-empty -qm own
+"""
     write_files(ws, {"job.sh": script})
     person = Answers("deny")
     async with Toolbox(ws, mode="accept_edits", allow=["sign(*)"], approver=person) as box:

@@ -20,10 +20,9 @@ from handrail.core.context import Context
 from handrail.core.effects import Spawn
 from handrail.core.errors import Failed, Invalid
 from handrail.core.offload import offload
-from handrail.core.ports.agents import DEFAULT_PROFILE
 from handrail.core.ports.session import Skills
 from handrail.core.result import Result, Status
-from handrail.core.settings import ProfileSettings
+from handrail.core.settings import DEFAULT_PROFILE, ProfileSettings
 from handrail.core.tool import Kind
 from handrail.core.wording import clipped, did_you_mean, listed
 from handrail.pipeline.parts import Agent

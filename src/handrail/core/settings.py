@@ -313,6 +313,9 @@ class AgentSettings:
     """How long a saved thread is kept after its last message."""
 
 
+DEFAULT_PROFILE = "default"
+
+
 @dataclass(frozen=True)
 class ProfileSettings:
     """The most that an agent may do. A child never has more than its parent."""

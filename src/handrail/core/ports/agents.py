@@ -8,8 +8,6 @@ from handrail.core.effects import Spawn
 from handrail.core.result import Result
 from handrail.core.settings import ProfileSettings
 
-DEFAULT_PROFILE = "default"
-
 
 class Agents(Protocol):
     def profiles(self) -> Mapping[str, ProfileSettings]:

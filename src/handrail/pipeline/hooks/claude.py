@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from handrail.core.errors import Invalid
 from handrail.core.hooks import HookInput
-from handrail.core.ports.agents import DEFAULT_PROFILE
+from handrail.core.settings import DEFAULT_PROFILE
 from handrail.policy.claude.tools import DEFAULT_AGENT, RENAMED_ARGUMENTS, TOOLS, mcp_spelling, our_profile
 
 _THEIR_TOOLS = {ours: theirs for theirs, ours in TOOLS.items()} | {"create_thread": "Agent"}

@@ -2,7 +2,7 @@
 
 import re
 
-from handrail.core.ports.agents import DEFAULT_PROFILE
+from handrail.core.settings import DEFAULT_PROFILE
 
 DEFAULT_AGENT = "general-purpose"
 TOOLS = {

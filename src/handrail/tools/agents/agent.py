@@ -4,8 +4,9 @@ from pydantic import Field
 
 from handrail.core.context import Context
 from handrail.core.plan import Plan
-from handrail.core.ports.agents import DEFAULT_PROFILE, Agents
+from handrail.core.ports.agents import Agents
 from handrail.core.result import Result
+from handrail.core.settings import DEFAULT_PROFILE
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.wording import clipped
 
