@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import stat_result
+from stat import S_ISDIR
 from typing import BinaryIO, Literal, NamedTuple, Protocol
 
 from handrail.core.changes import ChangeSet
@@ -129,3 +130,9 @@ class WorkspaceView(Protocol):
 
     def note_reformatted(self, targets: Sequence[Target]) -> None:
         """A post-hook may have rewritten these files. Those that were current stay so."""
+
+
+def is_open_folder(view: WorkspaceView, target: Target) -> bool:
+    """Of what it may not read, a caller does not learn whether it is a folder."""
+    found = view.may_read(target.path, True) and view.stat(target)
+    return bool(found and S_ISDIR(found.st_mode))

@@ -1,10 +1,9 @@
 """The bash and editor tools that the Anthropic API defines itself."""
 
-import stat
 from dataclasses import replace
 
 from handrail.core.errors import Invalid
-from handrail.core.view import WorkspaceView
+from handrail.core.view import WorkspaceView, is_open_folder
 from handrail.pipeline.dialects import shells
 from handrail.pipeline.dialects.conversions import label, line_range
 from handrail.pipeline.dialects.habits import RESTART
@@ -48,9 +47,7 @@ def _choose(given: Given, view: WorkspaceView) -> Form:
         raise Invalid("`insert_line` is missing. Give the line to insert after, or 0 for the file's start.")
     if command == "view" and isinstance(path, str) and path:
         target = view.resolve(path)
-        # Of what it may not read, a caller does not learn whether it is a folder.
-        found = view.may_read(target.path, True) and view.stat(target)
-        if path.endswith("/") or (found and stat.S_ISDIR(found.st_mode)):
+        if path.endswith("/") or is_open_folder(view, target):
             return _LIST
     return _COMMANDS[command]
 

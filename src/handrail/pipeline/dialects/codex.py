@@ -2,12 +2,11 @@
 
 import re
 import shlex
-import stat
 from dataclasses import replace
 from posixpath import join
 
 from handrail.core.errors import Invalid
-from handrail.core.view import WorkspaceView
+from handrail.core.view import WorkspaceView, is_open_folder
 from handrail.pipeline.dialects import shells
 from handrail.pipeline.dialects.conversions import BASH, label, milliseconds, script_of, todos, unsupported
 from handrail.pipeline.dialects.model import CHARACTERS, INTEGER, NUMBER, SWITCH, Argument, Form, Given
@@ -58,8 +57,7 @@ def _folder(given: Given, entered: str, view: WorkspaceView) -> str:
     if not isinstance(start, str) or not start.isprintable():
         raise Invalid("`workdir` must be the path of a folder.")
     target = view.resolve(join(start, entered))
-    found = view.may_read(target.path, True) and view.stat(target)
-    if not (found and stat.S_ISDIR(found.st_mode)):
+    if not is_open_folder(view, target):
         raise Invalid(f"Not applied: {join(start, entered)} is no folder that may be read. Check it with ls.")
     return "" if target.path == view.root else target.shown
 

@@ -1,7 +1,6 @@
 """What lasts from one command to the next: nothing in `bash`, and the folder and exports in a kept shell."""
 
 import re
-import stat
 from dataclasses import replace
 
 from handrail.core.context import Context
@@ -11,7 +10,7 @@ from handrail.core.paths import shown_from
 from handrail.core.plan import Plan
 from handrail.core.ports.shell import Report
 from handrail.core.result import Result
-from handrail.core.view import WorkspaceView
+from handrail.core.view import WorkspaceView, is_open_folder
 from handrail.core.wording import listed
 from handrail.policy.shell.endings import fleeting_end
 
@@ -62,7 +61,7 @@ def restart_plan(shell: KeptShell | None) -> Plan:
 def plan_if_folder_is_lost(shell: KeptShell, view: WorkspaceView) -> Plan | None:
     """A command that was meant for that folder must not run in another."""
     folder = shell.state.folder
-    if not folder or _is_open_folder(view, folder):
+    if not folder or is_open_folder(view, view.resolve(folder)):
         return None
 
     async def run(context: Context) -> Result:
@@ -97,9 +96,3 @@ def keep(shell: KeptShell, report: Report, view: WorkspaceView, was_read_only: b
         kept = kept._replace(previous_folder="")
     shell.state = kept._replace(folder="") if kept.folder == view.root else kept
     return report
-
-
-def _is_open_folder(view: WorkspaceView, folder: str) -> bool:
-    target = view.resolve(folder)
-    found = view.may_read(target.path, True) and view.stat(target)
-    return bool(found and stat.S_ISDIR(found.st_mode))
