@@ -109,6 +109,8 @@ async def test_a_command_outside_the_sandbox_takes_nothing_along_that_was_made_i
     assert first.text.startswith("inner\nA=\n") and "without the shell's kept variables" in first.text
     assert (await run(box, "cat a.txt; echo A=$A; cd /tmp")).text == "outer\nA=1\n"
     assert "/tmp is another folder" in (await run(box, "pwd", escalate=outside)).text
+    assert (await run(box, "true", escalate=outside, restart=True)).ok
+    assert (await run(box, "echo A=$A")).text == "A=\n"
 
 
 async def test_hooks_look_again_if_the_shell_has_moved_since_a_call_was_prepared(ws, open_box):

@@ -72,7 +72,8 @@ async def bash(
     if keeper and not (args.cwd or args.restart) and (lost := keeping.plan_if_folder_is_lost(keeper, view)):
         return lost
     kept = keeper.state if keeper and not args.restart else Kept()
-    if any(each.unsandboxed for each in wider):
+    spared = kept if any(each.unsandboxed for each in wider) else None
+    if spared is not None:
         kept = keeping.outside_the_sandbox(kept._replace(folder="") if args.cwd else kept, view)
     cwd, variables = working_folder(view, args.cwd or kept.folder), keeping.variables_for(args.command, kept)
     execute = Execute(
@@ -86,7 +87,7 @@ async def bash(
     start = Kept(cwd, variables, kept.previous_folder) if keeper else None
     window = Window(args.head_lines, args.tail_lines)
     options = RunOptions(args.timeout, args.background, args.pty, window, wait=args.wait, kept=start)
-    return _for_model(execute, options, shell, keeper, view, wider)
+    return _for_model(execute, options, shell, keeper, view, wider, spared)
 
 
 def _for_model(
@@ -96,15 +97,17 @@ def _for_model(
     keeper: KeptShell | None,
     view: WorkspaceView,
     wider: tuple[Escalate, ...],
+    spared: Kept | None,
 ) -> Plan:
+    """`spared` is the state whose variables a command outside the sandbox does not get."""
     planned = keeper.state if keeper else Kept()
 
     async def run(context: Context) -> Result:
         if keeper:
             keeping.ensure_unchanged(keeper, planned)
             report = await shell.run(context, execute, options)
-            if any(each.unsandboxed for each in wider):
-                report = keeping.with_variables_spared(report, planned)
+            if spared is not None:
+                report = keeping.with_variables_spared(report, spared)
             return command_result(keeping.keep(keeper, report, view, context.confinement.read_only))
         report = await shell.run(context, execute, options)
         note = keeping.fleeting_note(execute.command) if report.state.exit_code == 0 else ""
