@@ -25,8 +25,10 @@ def unusual_parts(path: str, places: Places, git_folders: set[str]) -> list[str]
     if name == "commondir":
         usual = read_text(path).rstrip("\n") == "../.." and name_of(parent_of(folder)) == "worktrees"
         return [] if usual and parent_of(parent_of(folder)) in git_folders else [path]
+    # Read once, since git may be saving it.
     settings = _settings(path) if name in GIT_CONFIGS else None
-    return [] if settings is not None and settings == harmless_settings(path, places) else [path]
+    is_plain = settings is not None and all(may_be_in_a_new_repository(s, path, places) for s in settings)
+    return [] if is_plain else [path]
 
 
 def harmless_settings(config: str, places: Places) -> list[gitconfig.Setting]:
