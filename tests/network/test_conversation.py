@@ -19,7 +19,7 @@ from handrail.core.effects import Connect
 from handrail.core.errors import Failed, HandrailError, Invalid
 from handrail.network.conversation import Conversation
 from handrail.network.frames import FIRST_BYTES
-from handrail.secrets.known import Swap
+from handrail.secrets.lent import Swap
 
 REAL, STAND_IN = b"made/up+7f3a9c1e5b2d", b"standinAAAABBBBCCCCDDDD"
 OURS = Swap("A", ("site.test",), STAND_IN.decode(), REAL.decode())

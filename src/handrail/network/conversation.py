@@ -18,7 +18,7 @@ from handrail.network.mending import MendingConnection
 from handrail.network.messages import check_framing
 from handrail.network.swapping import Headers, Swapper, readable_codings
 from handrail.policy.patterns.hosts import comparable
-from handrail.secrets.known import Swap
+from handrail.secrets.lent import Swap
 
 FindSwaps = Callable[[], tuple[Sequence[Swap], tuple[Swap, ...]]]
 """Gives the secrets that may go to this host now, and all that there are."""

@@ -21,7 +21,8 @@ from handrail.network.listeners import ClientConnection
 from handrail.network.messages import own_answer
 from handrail.network.relay import CHUNK, finish, relay
 from handrail.policy.patterns.hosts import LOOPBACK, parse_host_pattern
-from handrail.secrets.known import SessionSecrets, Swap
+from handrail.secrets.known import SessionSecrets
+from handrail.secrets.lent import Swap
 
 Remark = Callable[[str], None]
 """Takes a sentence for the command's result."""
@@ -42,8 +43,7 @@ class Injector:
     ) -> None:
         """Commands can read the folder `shown`. `more` are further files of authorities that they trust."""
         self._secrets, self._environ, self._shown, self._more = secrets, environ, shown, more
-        hosts = (host.strip() for secret in secrets.named.values() for host in secret.hosts)
-        self._patterns = {host: parse_host_pattern(host) for host in hosts}
+        self._patterns = {host: parse_host_pattern(host) for host in secrets.hosts}
         self.authority = Authority(scratch)
         self._trusting: dict[str, str] | None = None
         self.local_names = {

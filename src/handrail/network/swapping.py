@@ -7,7 +7,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from handrail.network.bodies import CODINGS
-from handrail.secrets.known import Swap
+from handrail.secrets.lent import Swap
 from handrail.secrets.replacing import Replacer, spellings
 
 Headers = list[tuple[bytes, bytes]]

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Container, Iterable, Mapping
-from dataclasses import dataclass, field
 
 from handrail.core.errors import ConfigError
 from handrail.core.paths import name_of, parent_of
 from handrail.core.settings import SecretSettings
+from handrail.secrets.lent import SHORTEST_STAND_IN, LentKeys, Swap
 from handrail.secrets.masking import SHORTEST_SECRET, Masker
 from handrail.secrets.replacing import Replacer
 from handrail.secrets.settings_files import Entry, SettingsFile, StandInFile, stand_in_file
@@ -15,25 +15,18 @@ from handrail.secrets.stand_ins import stand_in
 
 _ENVIRONMENT = "Handrail's environment"
 _MOST_VALUES = 8
-_SHORTEST_STAND_IN = 20
-"""The proxy looks for it in requests, where it must not stand by chance."""
-
-
-@dataclass(frozen=True)
-class Swap:
-    """A secret that the proxy puts in the place of its stand-in."""
-
-    name: str
-    hosts: tuple[str, ...]
-    stand_in: str
-    value: str = field(repr=False)
 
 
 class SessionSecrets:
     """One thread tells it of the files, and any may ask."""
 
-    def __init__(self, named: Mapping[str, SecretSettings], variables: Mapping[str, str]) -> None:
+    def __init__(
+        self, named: Mapping[str, SecretSettings], variables: Mapping[str, str], lent: LentKeys | None = None
+    ) -> None:
         self.named = named
+        self.lent = lent or LentKeys()
+        self.hosts = (*(host.strip() for each in named.values() for host in each.hosts), *self.lent.hosts)
+        """Those to which the proxy ends TLS."""
         self._given = {name: variables[name] for name in named if variables.get(name, "").strip()}
         self.stand_ins: Mapping[str, StandInFile] = {}
         """By the path of the real file."""
@@ -62,7 +55,7 @@ class SessionSecrets:
                     chosen.setdefault(name, shown)
             elif name in self._given or len(values) == 1:
                 chosen[name] = next(iter(values))
-        self.swaps, self._chosen, self._problems = tuple(swaps), chosen, problems
+        self._named_swaps, self._chosen, self._problems = tuple(swaps), chosen, problems
         self._to_stand_ins = Replacer({swap.value: swap.stand_in for swap in self.swaps})
         self.stand_ins = {path: self._stand_in(files[path], stood_in_for[path]) for path in stood_in_for}
         self._always = [*logins, *self._to_stand_ins.replacements]
@@ -70,6 +63,10 @@ class SessionSecrets:
             real: self._secrets_in(files[path], stood_in_for.get(path)) for path, real in hidden.items()
         }
         self.masker = self._masker(())
+
+    @property
+    def swaps(self) -> tuple[Swap, ...]:
+        return self.lent.swaps + self._named_swaps
 
     def masker_for(self, opened: Iterable[str]) -> Masker:
         """For a call that may read these files."""
@@ -90,7 +87,7 @@ class SessionSecrets:
 
     def in_environment(self, variables: Mapping[str, str]) -> Mapping[str, str]:
         """A command's variables, with the named secrets, and with no value that only its hosts may get."""
-        if not self.named:
+        if not (self.named or self.lent.swaps):
             return variables
         return {
             name: self._to_stand_ins.replace(value)
@@ -146,7 +143,7 @@ def _rank(path: str) -> tuple[int, bool, bool, str]:
 
 
 def _stand_in_to_send(name: str, number: int, value: str) -> str:
-    return stand_in(value, f"{name} {number}", _SHORTEST_STAND_IN)
+    return stand_in(value, f"{name} {number}", SHORTEST_STAND_IN)
 
 
 def _is_stand_in(name: str, value: str) -> bool:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def injector_for(
     secrets: SessionSecrets, places: Places, folders: SessionFolders, variables: Mapping[str, str]
 ) -> "Injector | None":
-    if not any(secret.hosts for secret in secrets.named.values()):
+    if not secrets.hosts:
         return None
     from handrail.network.injection import Injector  # cryptography is slow to load
 

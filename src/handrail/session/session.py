@@ -70,6 +70,7 @@ from handrail.protection.installations import Installations, own_installation
 from handrail.protection.places import find_places
 from handrail.protection.toolchains import Toolchains
 from handrail.secrets.known import SessionSecrets
+from handrail.secrets.lent import LentKeys
 from handrail.session.injection import injector_for
 from handrail.session.introspection import SessionFacts, boundary_briefing
 from handrail.session.language_servers import language_servers
@@ -95,6 +96,7 @@ class Additions:
     tools_of: Callable[[Agent], Tools] | None = None
     """The tools as an agent's loop calls them. Without it the session uses no model."""
     progress: Callable[[int, int], None] | None = None
+    lent: LentKeys | None = None
 
 
 class Session:
@@ -117,7 +119,7 @@ class Session:
         self._starting: asyncio.Task[None] | None = None
         self._environment = environment
         self._command_environment = self._for_commands(environment)
-        self.secrets = SessionSecrets(self.settings.secrets, environment.variables)
+        self.secrets = SessionSecrets(self.settings.secrets, environment.variables, additions.lent)
         self._toolchains = Toolchains(self.workspace, environment.variables)
         with ExitStack() as opened:
             self.log = opened.enter_context(closing(RecentLog()))

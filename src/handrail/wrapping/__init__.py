@@ -1,0 +1,1 @@
+"""Runs another maker's agent in the sandbox, and follows its calls through its own hooks."""

@@ -1,0 +1,62 @@
+"""An agent's settings as nested tables, and the places in them that a recipe names."""
+
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pyjson5
+import tomli_w
+
+from handrail.core.encodings import decode
+
+Table = dict[str, Any]
+Keys = tuple[str, ...]
+
+
+def parse(name: str, content: bytes) -> Table:
+    """TOML by its name, and otherwise JSON, which may have comments. Raises `ValueError`."""
+    if not (text := decode(content)).strip():
+        return {}
+    try:
+        table = tomllib.loads(text) if name.endswith(".toml") else pyjson5.decode(text, maxdepth=100)
+    except pyjson5.Json5Exception as error:
+        raise ValueError(error.message) from None
+    if not isinstance(table, dict):
+        raise ValueError("It is not a table of settings")
+    return table
+
+
+def render(name: str, table: Table) -> bytes:
+    return (tomli_w.dumps(table) if name.endswith(".toml") else json.dumps(table, indent=2)).encode()
+
+
+def find(value: object, pattern: str, above: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Each place that a pattern such as `providers.*.url` names, with what is there."""
+    first, _, rest = pattern.partition(".")
+    for key, inner in list(value.items()) if isinstance(value, Mapping) else ():
+        if fnmatchcase(key, first):
+            yield from find(inner, rest, (*above, key)) if rest else [((*above, key), inner)]
+
+
+def put(table: Table, keys: Keys, value: object) -> None:
+    for key in keys[:-1]:
+        if not isinstance(table.get(key), dict):
+            table[key] = {}
+        table = table[key]
+    table[keys[-1]] = value
+
+
+def drop(table: Table, keys: Keys) -> None:
+    for key in keys[:-1]:
+        table = table[key]
+    del table[keys[-1]]
+
+
+def merged(below: Any, above: Any) -> Any:
+    """Tables merge and lists add up. Any other value replaces the one below."""
+    if isinstance(above, Mapping):
+        old = below if isinstance(below, dict) else {}
+        return old | {key: merged(old.get(key), value) for key, value in above.items()}
+    return below + above if isinstance(below, list) and isinstance(above, list) else above
