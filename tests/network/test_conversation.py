@@ -289,3 +289,36 @@ def test_any_bytes_from_a_server_give_our_own_error_or_no_value(request_, start,
     except HandrailError as error:
         shown = str(error).encode()
     assert REAL not in shown
+
+
+def watched(request, watch):
+    conversation = Conversation(Connect("site.test", 443), lambda: ([OURS], (OURS,)), print, watch)
+    conversation.from_client(request)
+    return conversation
+
+
+def ways_to_send(text):
+    packed = gzip.compress(text, mtime=0)
+    chunked = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n"
+    return [
+        (GET, reply(text)),
+        (GET, reply(packed, b"Content-Encoding: gzip")),
+        (GET, chunked + b"%x\r\n%b\r\n0\r\n\r\n" % (len(packed), packed)),
+        (UPGRADE, SWITCHING + frame(0x81, text)),
+    ]
+
+
+@given(way=st.sampled_from(ways_to_send(b"one " + REAL + b" two, and m")), cuts=CUTS)
+def test_a_watcher_sees_all_of_a_reply_once_and_plain(way, cuts):
+    seen = []
+    in_pieces(watched(way[0], seen.append).from_server, way[1], cuts)
+    assert "".join(seen) == f"one {STAND_IN.decode()} two, and m"
+
+
+@pytest.mark.parametrize(("asked", "answer"), ways_to_send(b"a call"))
+def test_a_piece_that_the_watcher_refuses_is_not_passed_on(asked, answer):
+    def refuse(text):
+        raise Failed(f"Not {text}.")
+
+    with pytest.raises(Failed, match="Not a call"):
+        watched(asked, refuse).from_server(answer)

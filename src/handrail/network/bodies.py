@@ -7,7 +7,7 @@ import h11
 
 from handrail.core.errors import Failed
 from handrail.network.relay import CHUNK
-from handrail.secrets.replacing import Replacer, ReplacingStream
+from handrail.secrets.replacing import Replacer, ReplacingStream, Watch
 
 _GZIP, _ZLIB, _RAW = zlib.MAX_WBITS + 16, zlib.MAX_WBITS, -zlib.MAX_WBITS
 CODINGS = {b"gzip": _GZIP, b"x-gzip": _GZIP, b"deflate": _ZLIB}
@@ -16,8 +16,8 @@ _LARGEST_HELD = 4 * 1024 * 1024
 
 
 class Body:
-    def __init__(self, back: Replacer) -> None:
-        self._stream = ReplacingStream(back)
+    def __init__(self, back: Replacer, watch: Watch = None) -> None:
+        self._stream = ReplacingStream(back, watch)
 
     def feed(self, piece: bytes) -> bytes:
         return self._stream.feed(piece)
@@ -29,8 +29,8 @@ class Body:
 class CompressedStream(Body):
     """It is unpacked, and packed again in the same way."""
 
-    def __init__(self, back: Replacer, packing: int) -> None:
-        super().__init__(back)
+    def __init__(self, back: Replacer, packing: int, watch: Watch = None) -> None:
+        super().__init__(back, watch)
         self._unpacker = _Unpacker(packing)
         self._packer: zlib._Compress | None = None
 
@@ -48,16 +48,14 @@ class CompressedStream(Body):
 class CompressedFile(Body):
     """One of a known length, such as an archive with a checksum. It keeps its bytes if it has no secret."""
 
-    def __init__(self, back: Replacer, packing: int) -> None:
-        super().__init__(back)
+    def __init__(self, back: Replacer, packing: int, watch: Watch = None) -> None:
+        super().__init__(back, watch)
         self._unpacker = _Unpacker(packing)
         self._repacked = CompressedStream(back, packing)
         self._held = bytearray()
         self._has_begun = False
 
     def feed(self, piece: bytes) -> bytes:
-        if self._stream.has_replaced:
-            return self._repacked.feed(piece)
         self._held += piece
         for part in self._unpacker.feed(piece):
             self._stream.feed(part)
@@ -67,9 +65,8 @@ class CompressedFile(Body):
         )
 
     def finish(self) -> bytes:
-        if not self._stream.has_replaced:
-            self._unpacker.finish()
-            super().finish()
+        self._unpacker.finish()
+        super().finish()
         released = self._release() if self._held else b""
         return released + self._repacked.finish()
 
@@ -114,12 +111,12 @@ class _Unpacker:
             has_more = bool(piece) or (len(part) == CHUNK and not self._member.eof)
 
 
-def body_of(response: h11.Response, back: Replacer) -> Body:
+def body_of(response: h11.Response, back: Replacer, watch: Watch = None) -> Body:
     named = b",".join(value for name, value in response.headers if name == b"content-encoding")
     codings = [each for each in map(bytes.strip, named.lower().split(b",")) if each not in _PLAIN]
     if not codings:
-        return Body(back)
+        return Body(back, watch)
     if codings[1:] or codings[0] not in CODINGS:
         raise Failed("Its reply is compressed in a way that was not asked for, and cannot be checked.")
     kind = CompressedFile if b"content-length" in dict(response.headers) else CompressedStream
-    return kind(back, CODINGS[codings[0]])
+    return kind(back, CODINGS[codings[0]], watch)

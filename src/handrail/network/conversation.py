@@ -19,6 +19,7 @@ from handrail.network.messages import check_framing
 from handrail.network.swapping import Headers, Swapper, readable_codings
 from handrail.policy.patterns.hosts import comparable
 from handrail.secrets.lent import Swap
+from handrail.secrets.replacing import Watch
 
 FindSwaps = Callable[[], tuple[Sequence[Swap], tuple[Swap, ...]]]
 """Gives the secrets that may go to this host now, and all that there are."""
@@ -40,10 +41,13 @@ class _Exchange:
 class Conversation:
     """Its errors never quote a message, which may hold a real value by then."""
 
-    def __init__(self, destination: Connect, find_swaps: FindSwaps, remark: Callable[[str], None]) -> None:
+    def __init__(
+        self, destination: Connect, find_swaps: FindSwaps, remark: Callable[[str], None], watch: Watch = None
+    ) -> None:
         self._destination = destination
         self._find_swaps = find_swaps
         self._remark = remark
+        self._watch = watch
         self._asking: _Exchange | None = None
         self._unanswered: deque[_Exchange] = deque()
         self._frames: Frames | None = None
@@ -121,7 +125,7 @@ class Conversation:
             exchange = self._unanswered[0]
             exchange.server.receive_data(piece)
             while isinstance(event := exchange.server.next_event(), h11.Event):
-                yield from (exchange.client.send(each) or b"" for each in _back(exchange, event))
+                yield from (exchange.client.send(each) or b"" for each in _back(exchange, event, self._watch))
                 if (
                     isinstance(event, h11.EndOfMessage)
                     or exchange.server.their_state is h11.SWITCHED_PROTOCOL
@@ -132,18 +136,18 @@ class Conversation:
             self._unanswered.popleft()
             piece = exchange.server.trailing_data[0]
             if exchange.server.their_state is h11.SWITCHED_PROTOCOL:
-                self._frames = Frames(exchange.swapper.back)
+                self._frames = Frames(exchange.swapper.back, self._watch)
                 yield self._frames.feed(piece) if piece else b""
             if not piece:
                 return
 
 
-def _back(exchange: _Exchange, event: h11.Event) -> Iterator[h11.Event]:
+def _back(exchange: _Exchange, event: h11.Event, watch: Watch) -> Iterator[h11.Event]:
     swapper = exchange.swapper
     if isinstance(event, h11.Response | h11.InformationalResponse):
         headers = swapper.out_of(event.headers.raw_items())
         if isinstance(event, h11.Response):
-            exchange.body = body_of(event, swapper.back)
+            exchange.body = body_of(event, swapper.back, watch)
             if not (exchange.is_head or event.status_code in (204, 304)):
                 headers = _reframed(event, headers, swapper.keeps_length and type(exchange.body) is Body)
         elif b"sec-websocket-extensions" in dict(event.headers):

@@ -1,6 +1,6 @@
 """Swaps secrets out of what a WebSocket server sends (RFC 6455, section 5), with no extension in use."""
 
-from handrail.secrets.replacing import Replacer, ReplacingStream
+from handrail.secrets.replacing import Replacer, ReplacingStream, Watch
 
 _LAST, _CONTROL, _MASKED = 0x80, 0x08, 0x80
 FIRST_BYTES = frozenset(b"\x00\x01\x02\x80\x81\x82\x88\x89\x8a")
@@ -14,9 +14,9 @@ _LARGEST_WHOLE = 1024 * 1024
 class Frames:
     """Only the end of a message tells that its last bytes do not start a secret."""
 
-    def __init__(self, back: Replacer) -> None:
+    def __init__(self, back: Replacer, watch: Watch = None) -> None:
         self._back = back
-        self._message = ReplacingStream(back)
+        self._message = ReplacingStream(back, watch)
         self._unread = bytearray()
         self._first = self._missing = 0
         """The first byte of the long frame that is under way, and how much of it is yet to come."""

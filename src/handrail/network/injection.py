@@ -23,6 +23,7 @@ from handrail.network.relay import CHUNK, finish, relay
 from handrail.policy.patterns.hosts import LOOPBACK, parse_host_pattern
 from handrail.secrets.known import SessionSecrets
 from handrail.secrets.lent import Swap
+from handrail.secrets.replacing import Watch
 
 Remark = Callable[[str], None]
 """Takes a sentence for the command's result."""
@@ -70,6 +71,10 @@ class Injector:
 
         known = self._secrets.swaps
         return list(filter(may_go, known)), known
+
+    def watch_for(self, wanted: Connect) -> Watch:
+        lent = self._secrets.lent
+        return lent.watch_reply if any(self._patterns[host].covers(wanted) for host in lent.hosts) else None
 
     def between(self, link: ClientConnection, wanted: Connect, remark: Remark) -> "Interception":
         return Interception(self, link, wanted, remark)
@@ -158,7 +163,10 @@ class Interception:
             raise Failed(f"TLS could not be set up with it: {error}.") from None
 
     def _converse(self, client: socket.socket, server: socket.socket) -> None:
-        conversation = Conversation(self.wanted, partial(self.injector.swaps_for, self.wanted), self.remark)
+        find_swaps = partial(self.injector.swaps_for, self.wanted)
+        conversation = Conversation(
+            self.wanted, find_swaps, self.remark, self.injector.watch_for(self.wanted)
+        )
         try:
             relay(client, server, onward=conversation.from_client, back=conversation.from_server)
         except HandrailError as error:

@@ -3,9 +3,12 @@
 import html
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from urllib.parse import quote, quote_plus, unquote
+
+Watch = Callable[[str], None] | None
+"""Is shown each piece before it is passed on, and may raise."""
 
 # In JSON, by Go, Gson and .NET.
 _ALSO_ESCAPED = {"<>&": r"\u%04x", "<>&='": r"\u%04x", "<>&'+`": r"\u%04X"}
@@ -63,8 +66,9 @@ class Replacer:
 
 
 class ReplacingStream:
-    def __init__(self, replacer: Replacer) -> None:
+    def __init__(self, replacer: Replacer, watch: Watch = None) -> None:
         self._replacer = replacer
+        self._watch = watch
         self._held = ""
         self.has_replaced = False
 
@@ -79,7 +83,10 @@ class ReplacingStream:
         self._held = text[length:]
         replaced = self._replacer.replace(settled := text[:length])
         self.has_replaced |= replaced != settled
-        return replaced.encode("latin-1")
+        passed = replaced.encode("latin-1")
+        if self._watch and passed:
+            self._watch(passed.decode(errors="replace"))
+        return passed
 
 
 def _starts(text: str, value: str) -> Iterator[int]:
