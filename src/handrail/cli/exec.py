@@ -83,7 +83,7 @@ class ExecRequest:
         if self.preview and (changes := show_preview(result, client)):
             if not await wanted(changes, code, self.yes, client):
                 return code
-            applying = session.new_call("apply_preview", {"title": _as_text(call.plan.title)}, by_person=True)
+            applying = session.new_call("apply_preview", {"title": as_text(call.plan.title)}, by_person=True)
             if (failure := _report(await session.pipeline.call(applying), client)) is not None:
                 return failure
             client.tell(f"Applied {count(changes, 'change')}. `handrail undo` takes it back.")
@@ -91,9 +91,9 @@ class ExecRequest:
 
     def _attachment(self, workspace: str, client: Client) -> Attachment:
         folder = client.folder if client.folder and is_within(client.folder, workspace) else workspace
-        arguments: dict[str, object] = {"command": _as_text(self.command)}
+        arguments: dict[str, object] = {"command": as_text(self.command)}
         if folder != workspace:
-            arguments["cwd"] = _as_text(os.path.relpath(folder, workspace))
+            arguments["cwd"] = as_text(os.path.relpath(folder, workspace))
         if self.preview:
             arguments["preview"] = True
         if self.no_undo:
@@ -101,7 +101,7 @@ class ExecRequest:
         return Attachment(client, Execute(self.command, folder, self.argv, self.preview), arguments)
 
 
-def _as_text(typed: str) -> str:
+def as_text(typed: str) -> str:
     return typed.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

@@ -59,9 +59,9 @@ class Options:
         root = _from_folder(self.root, client)
         return replace(self, root=root, config=self.config and _from_folder(self.config, client))
 
-    def load(self, variables: Mapping[str, str] = os.environ) -> Loaded:
+    def load(self, variables: Mapping[str, str] = os.environ, **defaults: Any) -> Loaded:
         overrides = overrides_from(None, self.mode, self.allow, self.ask, self.deny, self.sandbox)
-        return load_settings(self.workspace, self.config, overrides, SOURCE, variables)
+        return load_settings(self.workspace, self.config, overrides, SOURCE, variables, defaults)
 
     def toolbox(self, **more: Any) -> Toolbox:
         return Toolbox(**asdict(self) | more, source=SOURCE)

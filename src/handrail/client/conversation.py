@@ -14,8 +14,8 @@ INTERRUPTED = 130
 
 
 def failure_code(argv: list[str]) -> int:
-    """The low exit codes of `exec` are its command's."""
-    return OWN_FAILURE if argv[:1] == ["exec"] else 1
+    """The low exit codes of `exec` and `wrap` are their command's."""
+    return OWN_FAILURE if argv[:1] in (["exec"], ["wrap"]) else 1
 
 
 def ask_service(argv: list[str]) -> int | None:
@@ -56,13 +56,13 @@ def _follow(service: Connection) -> int | None:
     relay = None
     while True:
         message, descriptors = service.receive()
+        if message == ("attach",):
+            message = Terminal(service, descriptors).attend()
         match message:
             case ("print", stream, text):
                 _print(stream, text)
             case ("ask", question):
                 service.send("line", _ask(question))
-            case ("attach",):
-                Terminal(service, descriptors).attend()
             case ("relay",):
                 relay = Relay(service, descriptors[0])
             case ("exit", code):

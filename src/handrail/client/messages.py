@@ -10,6 +10,7 @@ streams. From then on the service leads:
 | `print STREAM TEXT` | Prints it |
 | `ask TEXT` | Answers `line TEXT` from the terminal |
 | `attach`, with a terminal's ends or none | Answers `ready`, then sends each `signal NUMBER` that it gets |
+| `suspend` | Stops as on Ctrl-Z, and sends `signal SIGCONT` when it is in the foreground again |
 | `detach`, or anything else | Ends that. If it had a terminal, it answers `output BYTES`, the last shown |
 | `relay`, with a socket | Copies its stdin to that, and that to its stdout |
 | `decline` | Does the work itself. Nothing has been run |

@@ -5,7 +5,7 @@ import select
 import termios
 import tty
 
-from handrail.client.messages import Connection
+from handrail.client.messages import Connection, Message
 from handrail.client.relay import write_all
 
 TYPE_CHECKING = False
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import signal
 else:
     import _signal as signal
+
+Modes = list[int | list[bytes | int]] | None
 
 CHUNK_BYTES = 64 * 1024
 MOST_LEFTOVER_READS = 256
@@ -32,8 +34,8 @@ class Terminal:
         self._typed = b""
         self._last_output = b""
 
-    def attend(self) -> None:
-        """Pass everything on until the service has more to say, which it does when the command ends."""
+    def attend(self) -> Message:
+        """Pass everything on until the command has ended. Gives what the service says then."""
         signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
@@ -48,7 +50,8 @@ class Terminal:
                 self._copy_size()
                 tty.setraw(0, termios.TCSADRAIN)
             self._service.send("ready")
-            self._pass_everything(signals)
+            while (message := self._pass_everything(signals)) == ("suspend",):
+                self._suspend(modes)
         finally:
             _restore(modes)
             for number, handler in handlers.items():
@@ -58,8 +61,18 @@ class Terminal:
                 os.close(descriptor)
         if self._ends:
             self._service.send("output", self._last_output)
+        return message
 
-    def _pass_everything(self, signals: int) -> None:
+    def _suspend(self, modes: Modes) -> None:
+        _restore(modes)
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        os.kill(0, signal.SIGTSTP)
+        signal.signal(signal.SIGTSTP, handler)
+        tty.setraw(0, termios.TCSADRAIN)  # After `bg`, this stops us again.
+        self._copy_size()
+        self._signal(signal.SIGCONT)
+
+    def _pass_everything(self, signals: int) -> Message:
         service = self._service.fileno()
         sources = [service, signals, *((self._master, 0) if self._ends else ())]
         while True:
@@ -77,7 +90,8 @@ class Terminal:
             if writable:
                 self._give_keys()
             if service in readable:
-                return self._show_last_output()
+                self._show_last_output()
+                return self._service.receive()[0]
 
     def _copy_size(self) -> None:
         try:
@@ -136,7 +150,7 @@ def in_foreground() -> bool:
         return os.isatty(0)  # Not our controlling terminal, so job control does not apply.
 
 
-def _restore(modes: list[int | list[bytes | int]] | None) -> None:
+def _restore(modes: Modes) -> None:
     try:
         if modes and in_foreground():
             termios.tcsetattr(0, termios.TCSADRAIN, modes)

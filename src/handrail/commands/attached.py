@@ -1,6 +1,7 @@
 """Runs a command on the streams of the person who typed it."""
 
 import asyncio
+from collections.abc import Callable, Mapping
 from contextlib import closing
 
 from handrail.commands.invocation import Invocation
@@ -20,7 +21,9 @@ async def run_attached(
     execute: Execute,
     confinement: Confinement,
     outputs: str,
-    overlay: str | None,
+    overlay: str | None = None,
+    env: Mapping[str, str] | None = None,
+    on_start: Callable[[SandboxedProcess], None] = lambda process: None,
 ) -> Report:
     """What it leaves running is ended with it."""
     await offload(runner.start, slow=runner.would_block())
@@ -34,6 +37,7 @@ async def run_attached(
                 cwd=execute.cwd,
                 stdio=stdio,
                 confinement=confinement,
+                env=env,
                 terminal=console.is_terminal,
                 overlay=overlay,
             )
@@ -46,6 +50,7 @@ async def run_attached(
             raise
         tree = ProcessTree(process, exited.set, exited.set)
         try:
+            on_start(process)
             last_output = await console.attend(process.signal, exited.wait())
         finally:
             await tree.end()

@@ -110,6 +110,11 @@ class Drafting:
                     command.lock.release()
         return [self._notes.popleft() for _ in range(len(self._notes))]
 
+    def note_end_of_call(self) -> None:
+        """For a command that makes many calls: its drafts are due, and an earlier no does not carry over."""
+        for command in self._waiting.copy():
+            command.drafts.changed_at, command.was_refused = 0, False
+
     def discard(self) -> list[str]:
         """Call it once all commands have ended."""
         for command in self._waiting:

@@ -12,7 +12,7 @@ from handrail.commands.pre_commit import CONFIG, adopt_hook_repositories
 from handrail.core.paths import is_within, parent_of
 from handrail.core.places import Places
 from handrail.files.disk import link_target, real_path, signature
-from handrail.files.nofollow import Parent, open_folder
+from handrail.files.nofollow import Parent, make_folders
 from handrail.files.state import locked
 from handrail.protection.downloads import DOWNLOADERS, PRE_COMMIT, downloads_in
 from handrail.protection.survey import Looks
@@ -37,7 +37,7 @@ class Furnishing:
             _remove_stale_links(home, links)
             for link, target in links.items():
                 with suppress(OSError):
-                    _make_folders(parent_of(link))
+                    make_folders(parent_of(link))
                     with Parent(link) as (folder, name):
                         os.symlink(target, name, dir_fd=folder)
             if clones:
@@ -59,12 +59,3 @@ def _remove_stale_links(home: str, wanted: dict[str, str]) -> None:
             if target and (target != wanted[path] if path in wanted else not os.path.exists(path)):
                 with suppress(OSError), Parent(path) as (folder, name):
                     os.unlink(name, dir_fd=folder)
-
-
-def _make_folders(path: str) -> None:
-    try:
-        os.close(open_folder(path))
-    except FileNotFoundError:
-        _make_folders(parent_of(path))
-        with Parent(path) as (folder, name):
-            os.mkdir(name, dir_fd=folder)

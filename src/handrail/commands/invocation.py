@@ -11,6 +11,7 @@ from handrail.core.effects import Execute
 from handrail.core.errors import Failed
 from handrail.core.kept import Kept
 from handrail.core.os_names import for_os
+from handrail.sandbox.launch import PYTHON
 
 LONGEST_ARGUMENT = 100_000
 """Linux refuses a single argument of 128 KiB."""
@@ -53,3 +54,8 @@ class Invocation:
         with open(path, "xb") as file:
             file.write(script)
         return path
+
+
+def script_for(program: str, arguments: str) -> bytes:
+    """A script that starts one of Handrail's own Python programs, whatever the sandbox's variables say."""
+    return os.fsencode(f"#!/bin/sh\nexec {quote(PYTHON)} -I -S {quote(program)} {arguments}\n")

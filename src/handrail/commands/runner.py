@@ -5,6 +5,7 @@ import shlex
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
+from socket import socket
 
 from handrail.commands.environment import Environments
 from handrail.commands.furnishing import Furnishing
@@ -271,6 +272,15 @@ class Runner:
             return self.protected.judge(taken, swept, may_ask)
         finally:
             self.leave(visit)
+
+    def explain(self, output: str, cwd: str) -> list[str]:
+        """For the output of a program that a running command has started. It has no `escalate`."""
+        return self._explain(_PLAIN, cwd, self._masking.masks, output, for_model=False)
+
+    def listen(self) -> socket:
+        """A socket that commands can connect to, for as long as this sandbox lives."""
+        self.start()
+        return self._launcher.sandbox.listen()
 
     def record_users_commits(self) -> None:
         """A command does that as it starts."""

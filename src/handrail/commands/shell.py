@@ -138,6 +138,12 @@ class SandboxedShell:
             await self._stop(entry.command, State(Ending.KILLED))
             return await self._report_on(entry, Window())
 
+    async def sweep(self, may_ask: bool = True) -> list[str]:
+        """Judge what commands have done to protected paths. Gives what there is to say about it."""
+        runner = self._runner
+        notes = await offload(runner.sweep_unless_judging, slow=runner.would_block(to_spawn=False))
+        return await self._judge_changes(may_ask) + await offload(runner.sweep) if notes is None else notes
+
     async def close(self) -> None:
         self._is_closing = True
         commands = [*self._foreground, *(entry.command for entry in self._jobs.running())]
@@ -269,23 +275,18 @@ class SandboxedShell:
         return replace(report, job=entry.job.id, notes=(*report.notes, *swept))
 
     async def _swept(self, context: Context, report: Report) -> Report:
-        sentences = await self._sweep(may_ask=not context.cancelled.is_set())
+        sentences = await self.sweep(may_ask=not context.cancelled.is_set())
         return replace(report, notes=(*report.notes, *sentences)) if sentences else report
 
     async def _sweep_after_job(self) -> list[str]:
-        sentences = await self._sweep()
+        sentences = await self.sweep()
         if self._runner.history.has_jobs():
             await offload(self._runner.history.catch_up)
         return sentences
 
     async def _sweep_for_no_one(self) -> None:
-        for sentence in await self._sweep(may_ask=False):
+        for sentence in await self.sweep(may_ask=False):
             self._notify(sentence)
-
-    async def _sweep(self, may_ask: bool = True) -> list[str]:
-        runner = self._runner
-        notes = await offload(runner.sweep_unless_judging, slow=runner.would_block(to_spawn=False))
-        return await self._judge_changes(may_ask) + await offload(runner.sweep) if notes is None else notes
 
     async def _judge_changes(self, may_ask: bool) -> list[str]:
         """The thread may be waiting for a person, and only the end of the question frees it."""

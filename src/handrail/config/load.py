@@ -32,8 +32,9 @@ def load_settings(
     overrides: Mapping[str, Any] = MappingProxyType({}),
     overrides_source: str = "the arguments",
     variables: Mapping[str, str] = os.environ,
+    defaults: Mapping[str, Any] = MappingProxyType({}),
 ) -> Loaded:
-    """`overrides` is shaped like a config file. Anything that cannot be used is a `ConfigError`.
+    """`overrides` and `defaults` are shaped like a config file. What cannot be used is a `ConfigError`.
 
     Files and trust are read anew each time. The same content and variables give an equal result.
     """
@@ -43,11 +44,12 @@ def load_settings(
     if project and given and os.path.realpath(project.path) == os.path.realpath(given.path):
         project = None
     explicit = [*_layers(given), (overrides, overrides_source)]
+    usual: Layer = (defaults, "the defaults")
     notices: list[str] = []
     if project and not is_trusted(project):
-        settings = _tightened(_merged([*_layers(user), *explicit]), project, explicit, notices)
+        settings = _tightened(_merged([usual, *_layers(user), *explicit]), project, explicit, notices)
     else:
-        settings = _merged([*_layers(user, project), *explicit])
+        settings = _merged([usual, *_layers(user, project), *explicit])
     if settings.restricted:
         settings = _without_execution(settings, notices)
     settings = _with_hosts_of_secrets(_with_search_keys(settings, variables))

@@ -338,6 +338,85 @@ class ProfileSettings:
 
 
 @dataclass(frozen=True)
+class ProviderSettings:
+    """A service that a wrapped agent gets its model from.
+
+    A place is `$VARIABLE`, or a path into the agent's settings such as `providers.*.url`.
+    """
+
+    hosts: tuple[Text, ...] = ()
+    urls: tuple[Text, ...] = ()
+    """Places of an address that takes the place of `hosts`."""
+    keys: tuple[Text, ...] = ()
+    """Places of its keys."""
+    key_names: tuple[Text, ...] = ()
+    """Places that name the variable with its key."""
+    each: Text | None = None
+    """The path of several such providers. The paths above have `{name}` for the name of each."""
+
+
+@dataclass(frozen=True)
+class AgentFileSettings:
+    """One of the agent's settings files, of which it gets a copy. Each path may have wildcards."""
+
+    set: Table[Any] = empty_table()
+    """Laid over the user's settings."""
+    flag: Text | None = None
+    """`set` is also given after this flag, as JSON, where that outranks the workspace's settings."""
+    drop: tuple[Text, ...] = ()
+    keep: tuple[Text, ...] = ()
+    """What the agent may store in its copy for later runs in this workspace."""
+    by_project: Text | None = None
+    """A table whose keys are the folders of projects. Other projects are left out."""
+    variables: Text | None = None
+    """A table of variables."""
+    servers: tuple[Text, ...] = ()
+    """Tables of MCP servers."""
+
+
+@dataclass(frozen=True)
+class TranscriptSettings:
+    """Earlier conversations, of which the agent gets those about this workspace."""
+
+    files: Text
+    """A glob on files or folders, or the name of a database."""
+    owner_file: Text = ""
+    owner: Text = ""
+    """A regular expression that the start of each, or of its `owner_file`, has to hold."""
+    rows: Table[Text] = empty_table()
+    """For a SQLite database, the tables to copy, each with a condition."""
+
+
+@dataclass(frozen=True)
+class RecipeSettings:
+    """How to run an agent in the sandbox. Paths start at the home folder."""
+
+    arguments: tuple[Text, ...] = ()
+    """They come before the user's."""
+    env: Table[Text] = empty_table()
+    pass_env: tuple[Text, ...] = ()
+    """Globs on the names of variables that it inherits, unless they hold a secret."""
+    env_files: tuple[Text, ...] = ()
+    providers: tuple[ProviderSettings, ...] = ()
+    moved: Table[Text] = empty_table()
+    """Where the user's folders and files are if a variable is set, such as `$AGENT_HOME/config`."""
+    files: Table[AgentFileSettings] = empty_table()
+    read: tuple[Text, ...] = ()
+    """Globs on what it may read and not change, such as skills."""
+    transcripts: tuple[TranscriptSettings, ...] = ()
+    server_entry: Table[Any] = empty_table()
+    """The settings of an MCP server that `$HANDRAIL_HOOK server NAME` stands for."""
+    hooks: Literal["claude", "codex", "gemini"] | None = None
+    """Whose answers its hooks take. Unset: it has none, and its whole run is one step."""
+    tools: Table[Text] = empty_table()
+    """Our names for those of its tools that no dialect has."""
+    switches: Table[tuple[Text, ...]] = empty_table()
+    """For files of the workspace, the settings that could turn its hooks off. It is not shown these."""
+    unattended: tuple[Text, ...] = ()
+    """The flags with which it asks the user nothing."""
+
+
+@dataclass(frozen=True)
 class Settings:
     mode: Mode = Mode.DEFAULT
     preset: Literal["standard", "strict"] = "standard"
@@ -365,3 +444,4 @@ class Settings:
     mcp: Table[McpServerSettings] = empty_table()
     agent: AgentSettings = AgentSettings()
     profiles: Table[ProfileSettings] = empty_table()
+    recipes: Table[RecipeSettings] = empty_table()

@@ -92,6 +92,15 @@ class Parent:
         os.close(self._opened[0])
 
 
+def make_folders(path: str) -> None:
+    try:
+        os.close(open_folder(path))
+    except FileNotFoundError:
+        make_folders(path.rpartition("/")[0])
+        with Parent(path) as (folder, name):
+            os.mkdir(name, dir_fd=folder)
+
+
 def open_regular(folder: int, name: str, flags: int = os.O_RDONLY) -> tuple[int, os.stat_result]:
     """Open a regular file. A FIFO that has taken its place raises, and does not block."""
     file = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)

@@ -82,6 +82,22 @@ class Collector:
             self.collect_commands(checkpoint)
             checkpoint.scan = self._open_scan(checkpoint, others)
 
+    def collect_so_far(self, checkpoint: Checkpoint) -> None:
+        self.collect_commands(checkpoint)
+        if log := checkpoint.scan:
+            checkpoint.notes += self._collect_scan(log, checkpoint)
+            checkpoint.scan = self._open_scan(checkpoint, log.heading.scanned or ())
+
+    def hand_over(self, checkpoint: Checkpoint, kind: StepKind, title: str, call_id: str) -> None:
+        checkpoint.start_anew(kind, title, call_id)
+        self._newest = self._storage.archive.log.newest()
+        checkpoint.commands = [each for each in checkpoint.commands if each.current or not each.has_ended]
+        for command in checkpoint.commands:
+            if not command.is_helper:
+                # An undo in another session, and the recovery from a crash, go by the log's heading.
+                self._assign(command.draft, checkpoint)
+                checkpoint.notes += self._collect(command, checkpoint, even_if_empty=True)
+
     def finish(self, checkpoint: Checkpoint) -> None:
         checkpoint.depth -= 1
         try:
@@ -180,8 +196,8 @@ class Collector:
         for command in checkpoint.commands:
             checkpoint.notes += self._collect(command, checkpoint)
 
-    def _collect(self, command: FollowedCommand, draft: DraftStep) -> list[str]:
-        log = command.take_log(self._storage.archive.log.newest)
+    def _collect(self, command: FollowedCommand, draft: DraftStep, even_if_empty: bool = False) -> list[str]:
+        log = command.take_log(self._storage.archive.log.newest, even_if_empty)
         if command.has_ended and not command.current and command in self.commands:
             self.commands.remove(command)
         if not log:

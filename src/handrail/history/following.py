@@ -21,6 +21,12 @@ class Checkpoint(DraftStep):
         self.parts: Parts = []
         self.notes: list[str] = []
 
+    def start_anew(self, kind: StepKind, title: str, call_id: str) -> None:
+        """Its commands run on, and what they change from now on is another call's."""
+        self.kind, self.title, self.call_id, self.parts = kind, title, call_id, []
+        self.id = self.order = None
+        self.is_shared = kind is StepKind.JOB
+
     def include(self, commands: list["FollowedCommand"]) -> None:
         self.commands += [each for each in commands if each not in self.commands]
 
@@ -49,16 +55,19 @@ class FollowedCommand:
         """Whether `take_log` gives nothing that takes long."""
         return not self.current or self.current.is_empty() or (self.has_ended and self.current.is_quick())
 
-    def take_log(self, newest_step: Callable[[], int]) -> PendingLog | None:
+    def take_log(self, newest_step: Callable[[], int], even_if_empty: bool = False) -> PendingLog | None:
         """That of what it has done so far. If it still runs, it goes on in a new one."""
         old = self.current
         if self.has_ended or not old:
             self.current = None
             return old
-        if not self._cut or old.is_empty():
+        if not self._cut or (old.is_empty() and not even_if_empty):
             return None
         self._cuts += 1
-        heading = old.heading._replace(order=self.draft.order, since=newest_step())
+        draft = self.draft
+        heading = old.heading._replace(
+            title=draft.title, call_id=draft.call_id, order=draft.order, since=newest_step()
+        )
         new = PendingLog.create(old.folder, f"{self.log}.{self._cuts}", heading)
         try:
             self._cut(new.name)

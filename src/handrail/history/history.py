@@ -159,6 +159,27 @@ class History:
         """A failure is told in the notes, since the command has run."""
         return self._finish(checkpoint, self._storage) if self._settings.enabled else Step(None)
 
+    def step_so_far(self) -> Step:
+        """Record what the open call has changed until now. It stays open, and its step can still grow."""
+        if not (checkpoint := self._collector.checkpoint):
+            return Step(None)
+        with _before_running(), self._storage:
+            self._collector.collect_so_far(checkpoint)
+            self._storage.prune()
+        return _step_of(checkpoint)
+
+    def hand_over(self, title: str, call_id: str) -> None:
+        """What the open call's commands change from now on is another call's, or without an id no one's."""
+        if checkpoint := self._collector.checkpoint:
+            # Between calls, a scan finds mostly the user's own work.
+            kind = StepKind.JOB if checkpoint.scan and not call_id else StepKind.CALL
+            with _before_running(), self._storage:
+                self._collector.hand_over(checkpoint, kind, title, call_id)
+
+    def retitle(self, step: int, title: str) -> None:
+        with suppress(*FAULTS), self._storage, self._storage.archive.database:
+            self._storage.archive.log.retitle(step, title)
+
     def commit(self, changes: ChangeSet, title: str, call_id: str) -> Step:
         """Make all of the changes, or raise `Failed` with none made."""
         self._storage.require_workspace()
@@ -217,12 +238,7 @@ class History:
         except FAULTS as error:
             self._collector.abandon(checkpoint)
             return Step(None, (), (not_recorded(error),))
-        notes, checkpoint.notes = checkpoint.notes, []
-        if not checkpoint.parts:
-            return Step(None, (), tuple(notes))
-        return Step(
-            checkpoint.id, changed_names(checkpoint.parts), (*notes, *[_SHARED] * checkpoint.is_shared)
-        )
+        return _step_of(checkpoint)
 
     @contextmanager
     def _if_ready(self) -> Iterator[bool]:
@@ -238,6 +254,14 @@ class History:
         if not self._settings.enabled:
             raise Failed("History is off, so there are no steps. Set history.enabled = true to turn it on.")
         return Undoing(self._storage, self._collector, self._guarded_under)
+
+
+def _step_of(checkpoint: Checkpoint) -> Step:
+    notes, checkpoint.notes = checkpoint.notes, []
+    if not checkpoint.parts:
+        return Step(None, (), tuple(notes))
+    is_shared = checkpoint.is_shared and checkpoint.kind is StepKind.CALL
+    return Step(checkpoint.id, changed_names(checkpoint.parts), (*notes, *[_SHARED] * is_shared))
 
 
 @contextmanager

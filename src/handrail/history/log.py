@@ -79,6 +79,9 @@ class Log:
                 row = (draft.id, number, os.fsencode(key), encode(before), encode(after))
                 write("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", row)
 
+    def retitle(self, step: int, title: str) -> None:
+        self._database.write("UPDATE steps SET title = ? WHERE id = ?", (_stored_title(title), step))
+
     def has_landed(self, token: str) -> bool:
         return bool(self._database.number("SELECT count(*) FROM steps WHERE token = ?", (token,)))
 
@@ -162,7 +165,7 @@ class Log:
             draft.order = step
         for flipped in draft.flips:
             self._database.write("UPDATE steps SET undone = NOT undone WHERE id = ?", (flipped,))
-        title, flips = encodable(clipped(draft.title, _LONGEST_TITLE)), " ".join(map(str, draft.flips))
+        title, flips = _stored_title(draft.title), " ".join(map(str, draft.flips))
         heading = (draft.kind.value, title, encodable(draft.call_id), draft.session or self._session)
         values = (step, time.time(), *heading, token, flips, draft.is_shared, draft.order, draft.since)
         self._database.write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)", values)
@@ -174,3 +177,7 @@ class Log:
         for step, moment, kind, title, undone, flips, shared, *call in rows.fetchall():
             flipped = frozenset(map(int, flips.split()))
             yield StoredStep(step, moment, StepKind(kind), title, bool(undone), flipped, bool(shared), *call)
+
+
+def _stored_title(title: str) -> str:
+    return encodable(clipped(title, _LONGEST_TITLE))

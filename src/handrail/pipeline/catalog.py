@@ -62,6 +62,10 @@ class Catalog:
     def denial_of(self, tool: Tool, by_person: bool = False) -> Decision | None:
         return withholding(self._policy.current, tool, tool.available(self._settings), by_person)
 
+    def every_tool(self) -> list[Tool]:
+        """Also those that the policy withholds."""
+        return list(self._everything().values())
+
     def usable(self) -> list[Tool]:
         policy, tools = self._policy.current, self._everything().values()
         return [tool for tool in tools if is_offered(policy, tool, tool.available(self._settings))]

@@ -23,6 +23,7 @@ from handrail.pipeline.masking import masked_result
 from handrail.pipeline.planning import (
     accept_arguments,
     apply_pre_hooks,
+    apply_pre_hooks_unchanged,
     failure_from,
     kept_shell,
     make_plan,
@@ -31,6 +32,7 @@ from handrail.pipeline.planning import (
 from handrail.pipeline.rechecking import plan_again, recheck
 from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
 from handrail.pipeline.schedule import Access, Turn
+from handrail.policy.availability import withholding
 from handrail.policy.decide import is_default_ask
 
 log = logging.getLogger(__name__)
@@ -75,12 +77,12 @@ class Pipeline:
         self._idle = asyncio.Event()
 
     async def call(self, call: Call) -> Result:
-        return self._conclude(call, await self._attempt(call, lambda: self._take_steps(call)))
+        return self.conclude(call, await self._attempt(call, lambda: self._take_steps(call)))
 
     async def _take_steps(
         self, call: Call, pauses: Callable[[Ruling | None], bool] = lambda ruling: False
     ) -> Result | None:
-        """The way of every call, whoever makes it. The tenth step is `_conclude`, however these end."""
+        """The way of every call, whoever makes it. The tenth step is `conclude`, however these end."""
         call.tool = await self._look_up(call)  # 1
         with _turn_for(call) as turn:
             await accept_arguments(call)  # 2
@@ -110,7 +112,7 @@ class Pipeline:
             return result
 
         if result := await self._attempt(call, steps):
-            prepared.result = self._conclude(call, result)
+            prepared.result = self.conclude(call, result)
         else:
             self._prepared[prepared] = None
         return prepared
@@ -137,13 +139,13 @@ class Pipeline:
                 return await self._run(call, turn)
 
         async with prepared.executing:
-            prepared.result = self._conclude(call, await self._attempt(call, steps))
+            prepared.result = self.conclude(call, await self._attempt(call, steps))
         return prepared.result
 
     def discard(self, prepared: Prepared) -> Result:
         if prepared in self._prepared:
             del self._prepared[prepared]
-            prepared.result = self._conclude(prepared.call, _cancelled(prepared.call))
+            prepared.result = self.conclude(prepared.call, _cancelled(prepared.call))
         return prepared.result or _cancelled(prepared.call)
 
     async def check(self, call: Call) -> Decision:
@@ -156,6 +158,33 @@ class Pipeline:
         except Exception as error:
             reason = _result_of(call, error).text
             return Decision(Verdict.DENY, (Finding(Verdict.DENY, Layer.CEILING, str(call.name), reason),))
+
+    async def admit(self, call: Call, may_ask: Callable[[Decision], bool]) -> Result | None:
+        """For a call that another agent carries out itself, and that comes with its tool and its arguments.
+
+        A result is a no. An ask is left standing if `may_ask` says that the agent can put it to the user.
+        """
+
+        async def steps() -> None:
+            if denial := withholding(call.agent.policy.current, call.tool, is_set_up=True):
+                call.decision = denial
+                raise Denied(denial.reasons[0])
+            await apply_pre_hooks_unchanged(call)
+            call.plan = await make_plan(call)
+            decision, question = await _decide(call), Question.about(call)
+            ruling = await question.without_a_person(decision)
+            await _announce(
+                call, ruling or (Ruling(decision) if may_ask(decision) else question.unanswered(decision))
+            )
+
+        result = await self._attempt(call, steps)
+        return result and self.conclude(call, result)
+
+    async def heed_post_hooks(self, call: Call, outcome: Result) -> None:
+        """For an admitted call, once its agent has told how it went. `conclude` then ends it."""
+        hooks = call.session.hooks.matching("post_tool", call.name, call.agent.depth)
+        if hooks and (outcome.ok or call.runs_commands):
+            call.heed(await run_after(hooks, call.hook_input("post_tool", result=outcome)))
 
     def cancel(self, chosen: Callable[[Call], bool]) -> int:
         calls = [call for call in self._under_way if chosen(call) and not call.cancelled.is_set()]
@@ -207,7 +236,7 @@ class Pipeline:
         if call.interrupted:
             task.uncancel()
         if call.cancelled.is_set() and task.cancelling() > cancellations:
-            self._conclude(call, result or _cancelled(call))
+            self.conclude(call, result or _cancelled(call))
             raise asyncio.CancelledError
         return result
 
@@ -216,7 +245,7 @@ class Pipeline:
             call.interrupted = True
             task.cancel()
 
-    def _conclude(self, call: Call, result: Result | None) -> Result:
+    def conclude(self, call: Call, result: Result | None) -> Result:
         assert result
         session = call.session
         # No one may ever read a cancelled call's result.

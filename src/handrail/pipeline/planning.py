@@ -1,12 +1,13 @@
 """From a call to its plan: validate, run the pre-hooks, and let the tool say what it would do."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from handrail.core.decision import Verdict
 from handrail.core.effects import Effect, Read, Write
-from handrail.core.errors import Failed, HandrailError, Invalid
+from handrail.core.errors import Denied, Failed, HandrailError, Invalid
 from handrail.core.kept import KeptShell
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.paths import Target, is_within
@@ -62,6 +63,21 @@ async def apply_pre_hooks(call: Call) -> None:
     outcome = await run_before(hooks, call.hook_input("pre_tool"), accept_rewritten)
     call.hook_finding = outcome.finding
     call.heed(outcome)
+
+
+async def apply_pre_hooks_unchanged(call: Call) -> None:
+    """For a call that another agent carries out as it was sent, so that a rewrite has to be a no."""
+
+    def refuse_rewritten(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        if arguments != call.arguments:
+            wanted = json.dumps(arguments, default=str)
+            raise Denied(f"Denied. A hook wants this call made with other input. Call it again with {wanted}")
+        return arguments
+
+    if hooks := call.session.hooks.matching("pre_tool", call.name, call.agent.depth):
+        outcome = await run_before(hooks, call.hook_input("pre_tool"), refuse_rewritten)
+        call.hook_finding = outcome.finding or call.hook_finding
+        call.heed(outcome)
 
 
 async def follow_kept_shell(call: Call) -> None:

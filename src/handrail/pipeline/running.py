@@ -53,7 +53,11 @@ async def run_plan(call: Call, turn: Turn) -> Result:
     direct = changes_by_itself(call)
     # What a formatting hook does to an edited file belongs to the edit's step.
     is_step = direct or (hooks and changes)
-    step = checkpointed(call, list_changes=direct and not call.attachment) if is_step else nullcontext()
+    step = (
+        checkpointed(call, list_changes=direct and not (call.attachment or call.tool.for_people))
+        if is_step
+        else nullcontext()
+    )
     # What a person's undo puts back is their own.
     swept = call.writes and (changes or not call.by_person)
     async with step as checkpoint, swept_afterwards(call) if swept else nullcontext():

@@ -28,7 +28,7 @@ async def checkpointed(call: Call, *, list_changes: bool) -> AsyncIterator[Check
 
     def note(step: Step) -> None:
         if list_changes and (changed := [name for name in step.changed if not is_in_cache(name)]):
-            call.notes.append(_changed_note(changed))
+            call.notes.append(f"Changed {changed_paths(changed)}.")
         call.notes += step.notes
         _note_step(call, step)
 
@@ -97,13 +97,14 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
     return await offload(write, slow=slow)
 
 
-def _changed_note(changed: list[str]) -> str:
+def changed_paths(changed: list[str]) -> str:
+    """Such as `2 paths: a and b`."""
     groups = [
         f"{len(positions):,} {f'in {name}' if name else 'others'}" if positions[1:] else name
         for name, positions in by_folder(changed, MOST_NAMES)
     ]
     names = visible(from_os(listed(groups, MOST_NAMES))).replace("\n", "\\n")
-    return f"Changed {count(len(changed), 'path')}: {names}."
+    return f"{count(len(changed), 'path')}: {names}"
 
 
 def _note_step(call: Call, step: Step) -> None:

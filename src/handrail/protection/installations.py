@@ -20,7 +20,7 @@ class Installations:
         """Reading of the files on its command line, of what those depend on, and of the `extra` paths."""
         # Where the agent has access it could plant a link, so nothing is opened for a file there.
         files = [word for word in command if self._is_closed(word) and os.path.isfile(word)]
-        wanted = [part for file in files for part in _parts_of(file)]
+        wanted = [part for file in files for part in parts_of(file)]
         wanted += (os.path.realpath(path) for path in map(os.path.expanduser, extra) if self._is_closed(path))
         needed = tuple(
             path
@@ -36,7 +36,7 @@ class Installations:
         return os.path.exists(path) and (is_within(path, "/tmp") or not self.view.may_read(path, False))
 
 
-def _parts_of(file: str) -> Iterator[str]:
+def parts_of(file: str) -> Iterator[str]:
     """The file, and what it cannot run without: its `node_modules`, or its virtual environment."""
     real = os.path.realpath(file)
     yield real

@@ -48,11 +48,16 @@ class WorkspaceSecrets:
         self._was_written = was_written
         self._hidden: Collection[str] = ()
         self._announced: Mapping[str, bytes] = {}
+        self._given: dict[str, str] = {}
         self._parsed: dict[str, tuple[Signature | None, SettingsFile | None]] = {}
 
     def announce(self, contents: Mapping[str, bytes]) -> None:
         """A file tool is about to write these."""
         self._announced = {path: content for path, content in contents.items() if secret_kind(path)}
+
+    def show_instead(self, path: str, text: str) -> None:
+        """Give a hidden file this stand-in. Call it before the sandbox starts."""
+        self._given[path] = text
 
     def follow(self, index: ProtectionIndex, hidden: Collection[str]) -> dict[str, str]:
         """Gives the files that stand in for hidden ones, by the paths of those."""
@@ -67,7 +72,8 @@ class WorkspaceSecrets:
         logins = list(self._logins({*index.git_folders, *self._places.git_folders}))
         self.has_logins = bool(logins)
         self.known.take_in(files, secret, examples, logins)
-        sources = self.folder.put({path: file.text for path, file in self.known.stand_ins.items()})
+        texts = {path: text for path, text in self._given.items() if path in hidden}
+        sources = self.folder.put(texts | {path: file.text for path, file in self.known.stand_ins.items()})
         return {real_path(path): source for path, source in sources.items()}
 
     def _settings_files(self, index: ProtectionIndex) -> Iterator[tuple[str, str, SettingsFile]]:

@@ -106,6 +106,9 @@ class Client:
         self.send("detach")
         return bytes(await self._expect("output")).decode(errors="replace") if self.is_terminal else ""
 
+    def suspend(self) -> None:
+        self.send("suspend")
+
     def release_streams(self) -> None:
         while self._streams:
             os.close(self._streams.pop())

@@ -97,6 +97,7 @@ class Additions:
     """The tools as an agent's loop calls them. Without it the session uses no model."""
     progress: Callable[[int, int], None] | None = None
     lent: LentKeys | None = None
+    adjust_places: Callable[[Places], Places] = lambda places: places
 
 
 class Session:
@@ -118,6 +119,7 @@ class Session:
         self.ids = count(1)
         self._starting: asyncio.Task[None] | None = None
         self._environment = environment
+        self._adjust_places = additions.adjust_places
         self._command_environment = self._for_commands(environment)
         self.secrets = SessionSecrets(self.settings.secrets, environment.variables, additions.lent)
         self._toolchains = Toolchains(self.workspace, environment.variables)
@@ -202,7 +204,7 @@ class Session:
             if self._starting:
                 self._starting.cancel()
                 await outlast(self._starting)
-            for part in (self.mcp, self._code, self._agents, self._shell, self._web, self.programs):
+            for part in (self.mcp, self._code, self._agents, self.shell, self._web, self.programs):
                 if part:
                     await part.close()
         finally:
@@ -270,7 +272,7 @@ class Session:
             self._refusal_of,
             self.secrets,
         )
-        self._shell = SandboxedShell(
+        self.shell = SandboxedShell(
             settings, self.runner, self.folders, notify, self._person_may, lambda: self._hosts.withdraw()
         )
         opened.callback(self.history.close)
@@ -284,7 +286,7 @@ class Session:
         self.programs = SandboxedPrograms(self.runner, self.workspace)
         self._web = WebClient(settings, self._hosts, self.folders.scratch, environ=variables)
         self._skills = SkillFolders(self._view, f"{config_folder()}/skills", self.folders.id)
-        installations = Installations(self._view, self._is_hidden)
+        self.installations = installations = Installations(self._view, self._is_hidden)
         self._code = language_servers(
             self.policy, self.runner, self.programs, self._view, installations, workspace.watcher
         )
@@ -339,7 +341,7 @@ class Session:
         ports: Ports = {
             Settings: self.settings,
             Programs: self.programs,
-            Shell: self._shell,
+            Shell: self.shell,
             Web: self._web,
             Undoer: self.history,
             Skills: self._skills,
@@ -365,7 +367,7 @@ class Session:
         places = find_places(self.folders, variables, self._toolchains, loaded.files)
         scripts = tuple(path for hook in settings.hooks for path in code_files(hook.runs, workspace))
         scripts += server_scripts(settings.mcp.values(), workspace, variables)
-        return replace(places, protected=places.protected + scripts + own_installation())
+        return self._adjust_places(replace(places, protected=places.protected + scripts + own_installation()))
 
     def _network(self, sandbox: Sandbox, host_ports: tuple[int, ...]) -> NetworkPorts:
         settings, variables = self.settings.network, self.runner.variables

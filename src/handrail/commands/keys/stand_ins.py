@@ -5,13 +5,12 @@ import re
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from shlex import quote
 
+from handrail.commands.invocation import script_for
 from handrail.commands.keys.config import UserConfig
 from handrail.core.paths import parent_of
 from handrail.files.disk import read_text, write_own
 from handrail.protection.gitconfig import Setting, render
-from handrail.sandbox.launch import PYTHON
 
 FORMATS = {"openpgp": "gpg", "x509": "gpgsm", "ssh": "ssh-keygen"}
 """The values of `gpg.format`, each with the program that git takes for it unless told otherwise."""
@@ -27,8 +26,7 @@ def install(folder: str, search: str) -> None:
     write_own(
         f"{folder}/keys.py", os.fsencode(read_text(os.path.realpath(f"{parent_of(__file__)}/inside.py")))
     )
-    script = f'#!/bin/sh\nexec {quote(PYTHON)} -I -S {quote(f"{folder}/keys.py")} "$0" "$@"\n'
-    write_own(f"{folder}/keys", os.fsencode(script), 0o700)
+    write_own(f"{folder}/keys", script_for(f"{folder}/keys.py", '"$0" "$@"'), 0o700)
     for name in [f"sign-{form}" for form in FORMATS] + ["bin/ssh"] * bool(shutil.which("ssh", path=search)):
         with suppress(FileExistsError):
             os.symlink(f"{folder}/keys", f"{folder}/{name}")

@@ -55,6 +55,18 @@ def sketch(tool: Tool, form: Form | None, given: Given) -> dict[str, Any]:
     return {(known[name].ours if name in known else None) or name: value for name, value in given.items()}
 
 
+def loosely(tool: str, form: Form | None, given: Given) -> dict[str, Any]:
+    """For a call that another agent carries out. What ours would refuse is left as it was."""
+    known = HABITS.get(tool, {}) | {each.name: each for each in (form.arguments if form else ())}
+    ours: dict[str, Any] = {}
+    for name, value in given.items():
+        try:
+            ours |= _meaning(known[name], value, given) if name in known else {name: value}
+        except (ValueError, OverflowError):
+            ours[name] = value
+    return {name: value for name, value in ours.items() if name not in (NOTE, CHARACTERS)}
+
+
 def _meaning(argument: Argument, value: Any, given: Given) -> Given:
     if not argument.convert:
         return {argument.ours: value} if argument.ours else {}
