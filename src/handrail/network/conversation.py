@@ -23,6 +23,8 @@ from handrail.secrets.replacing import Watch
 
 FindSwaps = Callable[[], tuple[Sequence[Swap], tuple[Swap, ...]]]
 """Gives the secrets that may go to this host now, and all that there are."""
+Screen = Callable[[h11.Request, h11.Connection], None]
+"""Is shown each request, and the connection that is reading it. It raises for one that must not go on."""
 
 # With an extension, or another protocol, the server's data could not be checked.
 _NOT_PASSED = (b"sec-websocket-extensions", b"http2-settings", b"proxy-authorization", b"te")
@@ -42,12 +44,18 @@ class Conversation:
     """Its errors never quote a message, which may hold a real value by then."""
 
     def __init__(
-        self, destination: Connect, find_swaps: FindSwaps, remark: Callable[[str], None], watch: Watch = None
+        self,
+        destination: Connect,
+        find_swaps: FindSwaps,
+        remark: Callable[[str], None],
+        watch: Watch = None,
+        screen: Screen | None = None,
     ) -> None:
         self._destination = destination
         self._find_swaps = find_swaps
         self._remark = remark
         self._watch = watch
+        self._screen = screen
         self._asking: _Exchange | None = None
         self._unanswered: deque[_Exchange] = deque()
         self._frames: Frames | None = None
@@ -56,6 +64,10 @@ class Conversation:
     def is_replying(self) -> bool:
         begun = (each.client.our_state is h11.SEND_BODY for each in self._unanswered)
         return bool(self._frames) or any(begun)
+
+    @property
+    def awaits_reply(self) -> bool:
+        return bool(self._unanswered)
 
     def from_client(self, piece: bytes) -> bytes:
         try:
@@ -91,6 +103,8 @@ class Conversation:
         check_framing(request)
         if request.method == b"CONNECT":
             raise Invalid("There is no tunnel through a host that gets a secret.")
+        if self._screen:
+            self._screen(request, exchange.client)
         sent, known = self._find_swaps()
         if not self._is_for_this_host(request):
             self._remark(f"A request to {self._destination.address} named another host, so it got no secret.")

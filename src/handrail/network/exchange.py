@@ -20,7 +20,7 @@ class Peer:
 
     def __init__(self, end: socket.socket, our_role: type[h11.CLIENT] | type[h11.SERVER]) -> None:
         self.socket = end
-        self.http = MendingConnection(our_role)
+        self.http: h11.Connection = MendingConnection(our_role)
 
     def receive(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:

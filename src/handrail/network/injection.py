@@ -3,10 +3,10 @@
 import re
 import socket
 import ssl
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from http import HTTPStatus
 from selectors import EVENT_READ, PollSelector
@@ -18,7 +18,9 @@ from handrail.network.authorities import quick_tls_context
 from handrail.network.certificates import Authority
 from handrail.network.conversation import Conversation
 from handrail.network.listeners import ClientConnection
+from handrail.network.login_paths import RefreshAsked, screen
 from handrail.network.messages import own_answer
+from handrail.network.refreshing import serve_refresh
 from handrail.network.relay import CHUNK, finish, relay
 from handrail.policy.patterns.hosts import LOOPBACK, parse_host_pattern
 from handrail.secrets.known import SessionSecrets
@@ -27,6 +29,8 @@ from handrail.secrets.replacing import Watch
 
 Remark = Callable[[str], None]
 """Takes a sentence for the command's result."""
+Redial = Callable[[ClientConnection], socket.socket]
+"""Opens another connection to the same server, for this link to hold."""
 
 _TLS_HANDSHAKE = b"\x16"
 _REQUEST_LINE = re.compile(rb"(?!PRI )[A-Z]{1,12}(?: |\Z)")
@@ -46,6 +50,7 @@ class Injector:
         self._secrets, self._environ, self._shown, self._more = secrets, environ, shown, more
         self._patterns = {host: parse_host_pattern(host) for host in secrets.hosts}
         self.authority = Authority(scratch)
+        self.logins = secrets.lent.logins
         self._trusting: dict[str, str] | None = None
         self.local_names = {
             pattern.port or 0: parse_authority(host).host
@@ -69,6 +74,8 @@ class Injector:
         def may_go(swap: Swap) -> bool:
             return any(self._patterns[host.strip()].covers(wanted) for host in swap.hosts)
 
+        for login in self.logins:
+            login.catch_up()
         known = self._secrets.swaps
         return list(filter(may_go, known)), known
 
@@ -76,8 +83,10 @@ class Injector:
         lent = self._secrets.lent
         return lent.watch_reply if any(self._patterns[host].covers(wanted) for host in lent.hosts) else None
 
-    def between(self, link: ClientConnection, wanted: Connect, remark: Remark) -> "Interception":
-        return Interception(self, link, wanted, remark)
+    def between(
+        self, link: ClientConnection, wanted: Connect, remark: Remark, redial: Redial
+    ) -> "Interception":
+        return Interception(self, link, wanted, remark, redial)
 
     @cached_property
     def checking(self) -> ssl.SSLContext:
@@ -95,6 +104,7 @@ class Interception:
     link: ClientConnection
     wanted: Connect
     remark: Remark
+    redial: Redial
 
     def serve(self, client: socket.socket, server: socket.socket) -> None:
         """Whatever is neither TLS, nor HTTP on this machine, is passed on as it is."""
@@ -165,12 +175,26 @@ class Interception:
     def _converse(self, client: socket.socket, server: socket.socket) -> None:
         find_swaps = partial(self.injector.swaps_for, self.wanted)
         conversation = Conversation(
-            self.wanted, find_swaps, self.remark, self.injector.watch_for(self.wanted)
+            self.wanted,
+            find_swaps,
+            self.remark,
+            self.injector.watch_for(self.wanted),
+            partial(screen, self.injector.logins, self.wanted),
         )
         try:
             relay(client, server, onward=conversation.from_client, back=conversation.from_server)
+        except RefreshAsked as asked:
+            if not conversation.awaits_reply:
+                serve_refresh(asked, client, self._own_connection, self.remark)
         except HandrailError as error:
             self._refuse(None if conversation.is_replying else client, error)
+
+    @contextmanager
+    def _own_connection(self, is_secure: bool) -> Iterator[socket.socket]:
+        """No command has written to it. It outlasts the client's, since a token is spent once it is sent."""
+        with closing(ClientConnection(socket.socket())) as link:
+            server = self.redial(link)
+            yield replace(self, link=link)._secured(server) if is_secure else server
 
     def _refuse(self, client: socket.socket | None, error: HandrailError) -> None:
         sentence = f"The proxy ended a connection to {self.wanted.address}, which gets a secret. {error}"

@@ -27,7 +27,7 @@ from handrail.network.socks import SocksReply
 from handrail.policy.connections import escalation_names
 
 if TYPE_CHECKING:
-    from handrail.network.injection import Injector
+    from handrail.network.injection import Injector, Interception
 
 _REQUEST_SECONDS = 30
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -190,7 +190,7 @@ class Proxy:
         early: bytes = b"",
     ) -> None:
         if self.injector and self._gets_secrets(wanted) and not early:
-            self.injector.between(link, wanted, holder.refuse).serve(link.client, server)
+            self._intercept(self.injector, link, holder, wanted).serve(link.client, server)
         else:
             relay(link.client, self._with_secrets(link, holder, server, wanted), early)
 
@@ -198,8 +198,18 @@ class Proxy:
         self, link: ClientConnection, holder: CommandAccess, server: socket.socket, wanted: Connect
     ) -> socket.socket:
         if self.injector and self._gets_secrets(wanted):
-            return self.injector.between(link, wanted, holder.refuse).in_front_of(server)
+            return self._intercept(self.injector, link, holder, wanted).in_front_of(server)
         return server
+
+    def _intercept(
+        self, injector: "Injector", link: ClientConnection, holder: CommandAccess, wanted: Connect
+    ) -> "Interception":
+        def redial(other: ClientConnection) -> socket.socket:
+            if is_loopback(wanted.host):
+                return self._open_local(other, holder, wanted.port)
+            return self._dial(other, holder, wanted, tunnel=True)[0]
+
+        return injector.between(link, wanted, holder.refuse, redial)
 
     def _dial(
         self, link: ClientConnection, holder: CommandAccess, wanted: Connect, *, tunnel: bool

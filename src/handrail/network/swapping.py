@@ -1,5 +1,6 @@
 """Puts real values into a request's head, and stand-ins into all of its reply. Nothing here does I/O."""
 
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -27,6 +28,7 @@ class Swapper:
                 for spelled in (swap.stand_in, quote(swap.stand_in, safe=""))
             }
         )
+        self._signed = [swap for swap in sent if swap.signature]
         self.back = _taking_out(known)
 
     def into(self, target: bytes, headers: Headers) -> tuple[bytes, Headers]:
@@ -47,6 +49,8 @@ class Swapper:
         return all(len(old) == len(new) for old, new in self.back.replacements.items())
 
     def _in_header(self, value: bytes) -> bytes:
+        for swap in self._signed:
+            value = _with_present_claims(swap, value)
         scheme, _, encoded = value.partition(b" ")
         if scheme.lower() == b"basic":
             with suppress(ValueError):
@@ -56,6 +60,11 @@ class Swapper:
                     self.back = Replacer({**self.back.replacements, sent.decode(): b64encode(login).decode()})
                     return b"%b %b" % (scheme, sent)
         return _replaced(self._in_headers, value)
+
+
+def _with_present_claims(swap: Swap, value: bytes) -> bytes:
+    any_claims = rb"(?<![\w-])(?:[\w-]++\.[\w-]++\.)?" + re.escape(swap.signature.encode())
+    return re.sub(any_claims, lambda _: swap.stand_in.encode(), value)
 
 
 def readable_codings(accepted: bytes) -> bytes:
