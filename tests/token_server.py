@@ -33,6 +33,8 @@ def encoded(value):
 class Issuer:
     """Gives out tokens. A refresh token works once, unless it is not one that `rotates`."""
 
+    scope = "a b"
+
     def __init__(self, jwts=True, rotates=True):
         self.jwts, self.rotates, self.asked, self.count = jwts, rotates, [], 0
         self.issue(life=-100)
@@ -42,7 +44,7 @@ class Issuer:
         self.expiry = int(time.time()) + life
         claims = f"{encoded({'alg': 'RS256'})}.{encoded(CLAIMS | {'exp': self.expiry, 'n': self.count})}."
         self.access, self.id = claims * self.jwts + self._secret("access"), claims + self._secret("id")
-        fields = {"access_token": self.access, "id_token": self.id, "expires_in": life}
+        fields = {"access_token": self.access, "id_token": self.id, "expires_in": life, "scope": self.scope}
         if self.rotates or self.count == 1:
             self.refresh = fields["refresh_token"] = self._secret("refresh")
         return fields

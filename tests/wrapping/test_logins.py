@@ -15,6 +15,7 @@ from handrail.core.errors import Failed
 from handrail.core.logins import LoginSettings
 from handrail.secrets.lent import Answer, LentKeys
 from handrail.wrapping.logins import lend_login
+from loopback import wait_until
 from token_server import LAYOUT, MARK, Issuer, lend
 
 
@@ -189,26 +190,37 @@ def test_wraps_that_ask_at_once_make_one_refresh(file, issuer):
     assert len(given) == len(issuer.asked) == 1
 
 
-def test_the_agents_own_locks_are_waited_for_and_held(file, issuer, monkeypatch):
+def test_the_agents_lock_folder_is_waited_for_until_it_is_abandoned_and_then_held(file, issuer, monkeypatch):
+    def post(fields):
+        assert time.time() - folder.stat().st_mtime < 30
+        return issuer.post(fields)
+
     monkeypatch.setattr("handrail.wrapping.login_locks.PATIENCE_SECONDS", 0.05)
-    wrap, folder = Wrap(file, lock_file="lock", lock_folder="busy"), file.parent / "busy"
-    with open(file.parent / "lock", "w") as lock:
+    wrap, folder = Wrap(file, lock_folder="busy"), file.parent / "busy"
+    folder.mkdir()
+    with pytest.raises(Failed, match="Another program"):
+        wrap.refresh(issuer.post)
+    os.utime(folder, (0, 0))
+    assert wrap.refresh(post).status == 200 and not folder.exists()
 
-        def post(fields):
-            assert time.time() - folder.stat().st_mtime < 30
-            with pytest.raises(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return issuer.post(fields)
 
+def test_saving_waits_for_the_agents_lock_file(file, issuer):
+    wrap, before = Wrap(file, lock_file="lock"), file.read_bytes()
+    with ThreadPoolExecutor(1) as pool, open(file.parent / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with pytest.raises(Failed, match="Another program"):
-            wrap.refresh(issuer.post)
-        fcntl.flock(lock, fcntl.LOCK_UN)
-        folder.mkdir()
-        with pytest.raises(Failed, match="Another program"):
-            wrap.refresh(issuer.post)
-        os.utime(folder, (0, 0))
-        assert wrap.refresh(post).status == 200 and not folder.exists()
+        pool.submit(wrap.refresh, issuer.post)
+        wait_until(lambda: issuer.asked)
+        time.sleep(0.1)
+        assert file.read_bytes() == before
+    assert stored(file)["tokens"]["refresh"] == issuer.refresh
+
+
+def test_times_can_be_stored_in_seconds_and_for_the_refresh_token(file, issuer):
+    file.write_text(json.dumps(stored(file) | {"expires": 1, "ends": 1}))
+    wrap = Wrap(file, expiry_unit="s", refresh_expiry="ends")
+    wrap.refresh(lambda fields: Answer(200, issuer.issue() | {"refresh_token_expires_in": 9000}))
+    times = [stored(file)[key] - time.time() for key in ("expires", "ends")]
+    assert times == pytest.approx([3600, 9000], abs=30)
 
 
 @pytest.mark.parametrize("content", [None, "", '{"tokens": {"acc', "{}"])

@@ -27,6 +27,8 @@ class LoginSettings:
     """The place of a list, or of words in one text."""
     expiry: Text = ""
     """The place of the time at which the access token ends. Without one, a JWT's own claim counts."""
+    refresh_expiry: Text = ""
+    """Likewise, for the refresh token."""
     expiry_unit: Literal["ms", "s"] = "ms"
     refreshed_at: Text = ""
     """The place of the time of the last refresh, in ISO 8601."""
@@ -41,7 +43,7 @@ class LoginSettings:
     closed_paths: tuple[Text, ...] = ()
     """Paths at the provider's hosts that are refused, such as one that trades the login for a key."""
     lock_file: Text = ""
-    """The name of a file beside the login, on which the agent holds `flock` while it refreshes."""
+    """The name of a file beside the login, on which the agent holds `flock` while it writes."""
     lock_folder: Text = ""
     """The name of a folder that the agent makes beside the login, and keeps touching, while it refreshes."""
 

@@ -1,5 +1,6 @@
 """The person's own login file, and the spare copy that holds new tokens while it cannot be written."""
 
+import errno
 import os
 import stat
 import tempfile
@@ -7,10 +8,11 @@ import time
 from contextlib import suppress
 from hashlib import sha256
 
-from handrail.core.errors import ConfigError, Failed
+from handrail.core.errors import ConfigError
 from handrail.core.logins import LoginSettings
 from handrail.files.disk import read_small
 from handrail.files.state import private_folder, state_folder
+from handrail.wrapping.login_locks import turn_to_write
 from handrail.wrapping.tables import Table, parse, render
 from handrail.wrapping.tokens import REFRESH, Tokens, put_refreshed, tokens_in
 
@@ -43,19 +45,18 @@ class LoginFile:
 
     def save(self, before: Table, stored: Tokens, new: Tokens) -> None:
         """`before` is the file as it was when the refresh began, and `stored` are its tokens."""
-        table = self.read(patient=True)
-        now = tokens_in(table, self._settings) or stored
-        if now.values.get(REFRESH) != stored.values[REFRESH]:
-            return  # The person has logged in anew.
-        spare = self._spare_for(now)
+        table, spare = before, self._spare_for(stored)
         try:
-            if not table:
-                raise Failed("it no longer holds a login")
-            _replace(os.path.realpath(self.path), self._with(table, new))
-        except (OSError, Failed) as error:
-            reason = error.strerror if isinstance(error, OSError) else error
-            advice = self._keep(spare, table or before, new)
-            notice = f"The refreshed login was not saved in {self.path}: {reason}. {advice}"
+            with turn_to_write(self.path, self._settings):
+                if not (now := tokens_in(current := self.read(patient=True), self._settings)):
+                    raise OSError(errno.ENOENT, "It no longer holds a login")
+                if now.values.get(REFRESH) != stored.values[REFRESH]:
+                    return  # The person has logged in anew.
+                table, spare = current, self._spare_for(now)
+                _replace(os.path.realpath(self.path), self._with(table, new))
+        except OSError as error:
+            advice = self._keep(spare, table, new)
+            notice = f"The refreshed login was not saved in {self.path}: {error.strerror}. {advice}"
             if notice not in self._notices:
                 self._notices.append(notice)
         else:

@@ -19,41 +19,51 @@ _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 @contextmanager
-def turn_at(path: str, settings: LoginSettings) -> Iterator[None]:
-    """Raises `Failed` if the turn does not come."""
-    deadline, beside = time.monotonic() + PATIENCE_SECONDS, os.path.dirname(path)
-
-    def wait_for(take: Callable[[], object]) -> None:
-        while True:
-            with suppress(BlockingIOError, FileExistsError):
-                take()
-                return
-            if time.monotonic() > deadline:
-                raise Failed(f"Another program is refreshing the login in {path}. Try again in a minute.")
-            time.sleep(0.02)
-
-    def hold(name: str, flags: int) -> None:
-        descriptor = os.open(name, os.O_RDONLY | flags, 0o600)
-        held.callback(os.close, descriptor)
-        wait_for(partial(fcntl.flock, descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB))
-        # A child that is being forked has a copy of the descriptor, so closing would not be enough.
-        held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
-
+def turn_to_refresh(path: str, settings: LoginSettings) -> Iterator[None]:
     with ExitStack() as held:
-        try:
+        with _explained(path):
             # The file itself is replaced at each refresh, and its lock would go with it.
-            hold(os.path.dirname(os.path.realpath(path)), os.O_DIRECTORY)
-            if settings.lock_file:
-                hold(os.path.join(beside, settings.lock_file), os.O_CREAT)
+            _hold(held, os.path.dirname(os.path.realpath(path)), os.O_DIRECTORY)
             if settings.lock_folder:
-                wait_for(partial(_make, folder := os.path.join(beside, settings.lock_folder)))
+                folder = os.path.join(os.path.dirname(path), settings.lock_folder)
+                _wait_for(partial(_make, folder))
                 held.enter_context(_kept_fresh(folder))
-        except OSError as error:
-            if error.errno not in _READ_ONLY:  # There the agent cannot take its own lock either.
-                raise Failed(
-                    f"Cannot lock the login in {path}: {error.strerror}. Check its folder."
-                ) from None
         yield
+
+
+@contextmanager
+def turn_to_write(path: str, settings: LoginSettings) -> Iterator[None]:
+    with ExitStack() as held:
+        if settings.lock_file:
+            _hold(held, os.path.join(os.path.dirname(path), settings.lock_file), os.O_CREAT)
+        yield
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _READ_ONLY:  # There the agent cannot take its own lock either.
+            raise Failed(f"Cannot lock the login in {path}: {error.strerror}. Try again later.") from None
+
+
+def _hold(held: ExitStack, path: str, flags: int) -> None:
+    descriptor = os.open(path, os.O_RDONLY | flags, 0o600)
+    held.callback(os.close, descriptor)
+    _wait_for(partial(fcntl.flock, descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB))
+    # A child that is being forked has a copy of the descriptor, so closing would not be enough.
+    held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+
+
+def _wait_for(take: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError, FileExistsError):
+            take()
+            return
+        time.sleep(0.02)
+    raise OSError(errno.EBUSY, "Another program holds its lock")
 
 
 def _make(folder: str) -> None:

@@ -14,7 +14,7 @@ from handrail.core.errors import Failed
 from handrail.core.logins import LoginSettings
 from handrail.secrets.lent import Answer, LentKeys, Post, Swap
 from handrail.wrapping.login_file import LoginFile
-from handrail.wrapping.login_locks import turn_at
+from handrail.wrapping.login_locks import turn_to_refresh
 from handrail.wrapping.tables import Table
 from handrail.wrapping.tokens import (
     ACCESS,
@@ -75,7 +75,7 @@ class _Login:
         self._newest()
 
     def refresh(self, asked: Mapping[str, str], post: Post) -> Answer:
-        with self._refreshing, turn_at(self._file.path, self.settings):
+        with self._refreshing, turn_to_refresh(self._file.path, self.settings):
             if self._is_settled:
                 raise Failed("The wrapped agent has ended, so its login is no longer refreshed.")
             table = self._file.read(patient=True)

@@ -28,6 +28,8 @@ class Tokens:
     """By kind. There is always an access token."""
     expiry: float | None
     scope: str
+    refresh_expiry: float | None = None
+    """Known only from a token server's answer."""
 
 
 def tokens_in(table: Table, settings: LoginSettings) -> Tokens | None:
@@ -48,8 +50,9 @@ def put_values(table: Table, settings: LoginSettings, values: Mapping[str, str])
 
 def put_refreshed(table: Table, settings: LoginSettings, tokens: Tokens, now: float) -> None:
     put_values(table, settings, tokens.values)
-    if tokens.expiry is not None:
-        _change(table, settings.expiry, int(tokens.expiry * _PER_SECOND[settings.expiry_unit]))
+    for place, end in ((settings.expiry, tokens.expiry), (settings.refresh_expiry, tokens.refresh_expiry)):
+        if end is not None:
+            _change(table, place, int(end * _PER_SECOND[settings.expiry_unit]))
     _change(table, settings.refreshed_at, f"{datetime.fromtimestamp(now, UTC):%Y-%m-%dT%H:%M:%S.%fZ}")
 
 
@@ -63,7 +66,8 @@ def refreshed(old: Tokens, answer: Mapping[str, object], now: float) -> Tokens:
             raise Failed("The token server's answer has no access token. Try again later.")
     life = _number(answer.get("expires_in"))
     expiry = _claimed_expiry(values[ACCESS]) or now + USUAL_LIFE if life is None else now + life
-    return Tokens(values, expiry, old.scope)
+    refresh_life = _number(answer.get("refresh_token_expires_in"))
+    return Tokens(values, expiry, old.scope, None if refresh_life is None else now + refresh_life)
 
 
 def signature_for(settings: LoginSettings, kind: str) -> str:
