@@ -11,10 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from handrail.core.errors import Failed
+from handrail.core.errors import ConfigError, Failed
 from handrail.core.logins import LoginSettings
+from handrail.core.settings import ProviderSettings, RecipeSettings
 from handrail.secrets.lent import Answer, LentKeys
 from handrail.wrapping.logins import lend_login
+from handrail.wrapping.providers import Providers
+from handrail.wrapping.users_files import UsersFiles
 from loopback import wait_until
 from token_server import LAYOUT, MARK, Issuer, lend
 
@@ -297,3 +300,9 @@ def test_settings_that_are_not_safe_are_refused(changes, complaint):
     assert TypeAdapter(LoginSettings).validate_python(LAYOUT).refresh_server == ("site.test", 443)
     with pytest.raises(ValidationError, match=complaint):
         TypeAdapter(LoginSettings).validate_python(LAYOUT | changes)
+
+
+def test_a_recipe_has_to_list_the_file_of_its_login():
+    recipe = RecipeSettings(providers=(ProviderSettings(login=LoginSettings(**LAYOUT)),))
+    with pytest.raises(ConfigError, match=r'Add \[files."\.agent/auth\.json"\]'):
+        Providers(UsersFiles(recipe, {}, "/"), LentKeys(), ()).lend_keys()

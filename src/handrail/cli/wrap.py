@@ -77,7 +77,11 @@ def _serve(
             await run.session.close()
 
     with closing(OpenWorkspace(workspace)) as opened:
-        return asyncio.run(client.serve(work(opened)))
+        try:
+            return asyncio.run(client.serve(work(opened)))
+        finally:
+            keys.settle()
+            client.tell(*keys.notices)
 
 
 async def _run(run: WrappedRun, client: Client) -> int:

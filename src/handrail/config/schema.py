@@ -13,7 +13,8 @@ from handrail.config.mistakes import explain
 from handrail.core.addresses import is_loopback
 from handrail.core.decision import Verdict
 from handrail.core.errors import ConfigError
-from handrail.core.settings import RuleText, SecretSettings, Settings, Text
+from handrail.core.setting_types import Text
+from handrail.core.settings import RuleText, SecretSettings, Settings
 from handrail.core.wording import clipped, visible
 from handrail.policy.claude.conditions import Condition
 from handrail.policy.patterns.hosts import LOOPBACK, named_hosts

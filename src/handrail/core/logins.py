@@ -9,7 +9,7 @@ from pydantic import model_validator
 from handrail.core.addresses import is_loopback, parse_authority
 from handrail.core.effects import Connect
 from handrail.core.errors import Invalid
-from handrail.core.settings import Table, Text, empty_table
+from handrail.core.setting_types import Table, Text, empty_table
 
 
 @dataclass(frozen=True)

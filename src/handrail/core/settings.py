@@ -5,53 +5,35 @@ nothing: `"5"` is no number, and `1` is not true.
 """
 
 import re
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from types import MappingProxyType
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import StrictBool, StrictFloat, StrictInt, model_validator
 
 from handrail.core.decision import Mode, Verdict
-
-T = TypeVar("T")
+from handrail.core.logins import LoginSettings
+from handrail.core.setting_types import Table, Text, empty_table, must_be
 
 MIB = 1024 * 1024
 _LARGEST = 2**63 - 1
 
 
-def _must_be(wanted: str, holds: Callable[[Any], bool]) -> AfterValidator:
-    def check(value: object) -> object:
-        if not holds(value):
-            raise PydanticCustomError("must_be", "{wanted}", {"wanted": wanted})
-        return value
-
-    return AfterValidator(check)
-
-
-_NOT_NEGATIVE = _must_be("a finite number, 0 or more", lambda number: 0 <= number <= _LARGEST)
-_POSITIVE = _must_be("a finite number above 0", lambda number: 0 < number <= _LARGEST)
+_NOT_NEGATIVE = must_be("a finite number, 0 or more", lambda number: 0 <= number <= _LARGEST)
+_POSITIVE = must_be("a finite number above 0", lambda number: 0 < number <= _LARGEST)
 
 Count = Annotated[StrictInt, _NOT_NEGATIVE]
 Limit = Annotated[StrictInt, _POSITIVE]
 Duration = Annotated[StrictFloat, _NOT_NEGATIVE]
 Timeout = Annotated[StrictFloat, _POSITIVE]
-Port = Annotated[StrictInt, _must_be("a port from 1 to 65535", lambda number: 0 < number < 65536)]
-Text = Annotated[StrictStr, _must_be("text without a NUL character", lambda text: "\0" not in text)]
+Port = Annotated[StrictInt, must_be("a port from 1 to 65535", lambda number: 0 < number < 65536)]
 Address = Annotated[
     Text,
-    _must_be(
+    must_be(
         "an address that starts with http:// or https://",
         lambda text: text.lower().startswith(("http://", "https://", "$")),
     ),
 ]
-Table = Annotated[Mapping[StrictStr, T], AfterValidator(MappingProxyType)]
 HookEvent = Literal["pre_tool", "post_tool", "post_decision"]
-
-
-def empty_table() -> Any:
-    return field(default_factory=lambda: MappingProxyType({}))
 
 
 @dataclass(frozen=True)
@@ -353,6 +335,7 @@ class ProviderSettings:
     """Places that name the variable with its key."""
     each: Text | None = None
     """The path of several such providers. The paths above have `{name}` for the name of each."""
+    login: LoginSettings | None = None
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from handrail.core.addresses import is_loopback
 from handrail.core.errors import ConfigError, Invalid
+from handrail.core.logins import LoginSettings
 from handrail.core.settings import ProviderSettings
 from handrail.secrets.lent import LentKeys
 from handrail.secrets.masking import SHORTEST_SECRET
 from handrail.web.urls import parse_url
 from handrail.wrapping import tables
+from handrail.wrapping.logins import lend_login
 from handrail.wrapping.tables import Keys
 from handrail.wrapping.users_files import REFERENCE, UsersFiles, expanded
 
@@ -45,10 +47,17 @@ class Providers:
         self.env |= {variable: url for (variable, keys), url in urls if not keys}
         places = list(self._keys_of(provider, name))
         hosts = tuple(self._host_of(url, bool(places)) for _, url in urls) or provider.hosts
+        if provider.login:
+            self._lend_login(provider.login, hosts)
         for place in places:
             self._hosts_of.setdefault(place, {}).update(dict.fromkeys(hosts))
         if urls or places:
             self.lent.hosts += hosts
+
+    def _lend_login(self, login: LoginSettings, hosts: tuple[str, ...]) -> None:
+        if login.file not in self.users.tables:
+            raise ConfigError(f'The recipe has a login in {login.file}. Add [files."{login.file}"] to it.')
+        lend_login(login, self.users.locate(login.file), self.users.tables[login.file], hosts, self.lent)
 
     def _keys_of(self, provider: ProviderSettings, name: str) -> Iterator[Place]:
         variables = [pattern[1:] for pattern in provider.keys if pattern.startswith("$")]
@@ -63,6 +72,8 @@ class Providers:
     def _lend(self, place: Place, hosts: tuple[str, ...]) -> None:
         source, keys = place
         value = tables.at(self.users.tables[source], keys) if keys else self._variable(source)
+        if any(value == swap.stand_in for swap in self.lent.swaps) and keys:
+            return  # It is part of a login.
         # A local server often takes any word for a key.
         if len(value := value.strip()) >= SHORTEST_SECRET and source not in self.named:
             value = self.lent.lend(".".join((source, *keys)), value, hosts)
