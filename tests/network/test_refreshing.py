@@ -158,6 +158,14 @@ def test_a_refresh_may_follow_another_request_and_come_in_chunks(wrap, issuer):
     assert issuer.count == 2
 
 
+def test_a_token_server_on_this_machine_may_speak_plain_http(wrap, run, stack, file, issuer):
+    local = stack.enter_context(Site(issuer.respond))
+    wrapped = wrap(refresh_url=f"{local.url}/token")
+    text = run(wrapped.admitted, f"curl -sS --noproxy '' -d '{urlencode(wrapped.grant)}' {local.url}/token")
+    assert json.loads(text)["expires_in"] > 3000 and MARK not in text
+    assert issuer.count == 2 and issuer.refresh in file.read_text()
+
+
 def test_a_compressed_answer_is_read(wrap, file, issuer, maker):
     maker.respond = lambda request: (
         200,
