@@ -9,7 +9,7 @@ from typing import Any
 from handrail.core.decision import Verdict
 from handrail.wrapping import tables
 
-_FOLLOWS_THE_HOOK = ("default", "acceptEdits")
+_FOLLOWS_THE_HOOK = ("default", "acceptEdits", "auto")
 """Claude Code's modes in which a yes from us only spares a prompt. In others the user has chosen more."""
 
 
