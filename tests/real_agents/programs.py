@@ -150,3 +150,13 @@ class Opencode(Agent):
 
 
 AGENTS = {each.name: each for each in (Claude, Codex, Gemini, Opencode)}
+
+TASK = "Count the sheep."
+DELEGATIONS = {
+    "claude": ("Agent", {"description": "Count", "prompt": TASK, "run_in_background": False}),
+    "gemini": ("invoke_agent", {"agent_name": "generalist", "prompt": TASK}),
+    "opencode": ("task", {"description": "Count", "prompt": TASK, "subagent_type": "general"}),
+}
+"""The call that gives `TASK` to a sub-agent, and waits for it."""
+HAND_BACK = {"gemini": [("complete_task", {"result": "Counted."})]}
+"""The turns with which a sub-agent's script must end."""

@@ -8,14 +8,7 @@ import pytest
 
 from loopback import make_certificate
 from real_agents.model import as_json
-from real_agents.programs import KEY
-
-TASK = "Count the sheep."
-DELEGATIONS = {
-    "claude": ("Agent", {"description": "Count", "prompt": TASK, "run_in_background": False}),
-    "gemini": ("invoke_agent", {"agent_name": "generalist", "prompt": TASK}),
-    "opencode": ("task", {"description": "Count", "prompt": TASK, "subagent_type": "general"}),
-}
+from real_agents.programs import DELEGATIONS, HAND_BACK, KEY, TASK
 
 
 def test_an_agent_makes_single_and_parallel_calls(scripted, ws, name):
@@ -28,9 +21,7 @@ def test_an_agent_makes_single_and_parallel_calls(scripted, ws, name):
 
 @pytest.mark.parametrize("name", DELEGATIONS)
 def test_a_subagent_follows_its_own_script(scripted, name):
-    turns = ["echo $((111 * 3))"]
-    if name == "gemini":
-        turns.append(("complete_task", {"result": "Counted."}))
+    turns = ["echo $((111 * 3))", *HAND_BACK.get(name, ())]
     agent = scripted(name, [DELEGATIONS[name], "echo $((111 * 4))"], subagents={TASK: turns})
     agent.finish()
     assert "333" in agent.model.subagents[TASK].results[0] and "444" in agent.model.results[1]

@@ -14,8 +14,8 @@ from handrail.core.wording import did_you_mean, visible
 from handrail.service.serving import serve_here
 
 COMMANDS = (
-    "wrap", "exec", "mcp", "call", "run", "acp", "tools", "check", "doctor", "history", "undo", "redo",
-    "audit", "grants", "trust", "import", "stop", "clean", "completion",
+    "wrap", "exec", "connect", "mcp", "call", "run", "acp", "tools", "check", "doctor", "history", "undo",
+    "redo", "audit", "grants", "trust", "import", "stop", "clean", "completion",
 )  # fmt: skip
 
 

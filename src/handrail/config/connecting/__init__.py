@@ -1,0 +1,1 @@
+"""Putting Handrail into the settings of an MCP client."""
