@@ -91,6 +91,8 @@ class Claude(Agent):
 
 
 class Codex(Agent):
+    """On a terminal it starts a daemon that outlives it, unless it is given --no-daemon."""
+
     name, key_variable, shell_tool = "codex", "OPENAI_API_KEY", "exec_command"
     unattended = ("exec", PROMPT, "--skip-git-repo-check")
     options = ("--dangerously-bypass-approvals-and-sandbox",)
@@ -103,6 +105,7 @@ class Codex(Agent):
         provider = {"name": "Loopback", "base_url": f"{self.model.url}/v1", "env_key": self.key_variable}
         settings = {
             "model": "gpt-5.5",  # Later ones reach their tools only through JavaScript.
+            "notice": {"model_migrations": {"gpt-5.5": "gpt-6-sol"}},  # Or a terminal opens with that offer.
             "model_provider": "loopback",
             "model_providers": {"loopback": provider | {"request_max_retries": 1, "stream_max_retries": 1}},
             "check_for_update_on_startup": False,

@@ -74,6 +74,14 @@ def test_codex_cannot_use_its_own_patch_tool(scripted, ws, before):
     assert "read-only" in agent.model.results[0] and not (ws / "around").exists()
 
 
+def test_a_codex_model_that_calls_its_tools_from_javascript(scripted, ws):
+    calls = ['mcp__handrail__bash({command: "echo 1 > made"})', 'exec_command({cmd: "echo 1 > around"})']
+    agent = scripted("codex", [("exec", f"text(await tools.{call});") for call in calls])
+    connect(agent, "--mode", "accept_edits")
+    agent.finish(arguments=["--model=gpt-6-sol"])
+    assert [path.name for path in ws.iterdir()] == ["made"] and "not a function" in agent.model.results[1]
+
+
 @pytest.mark.parametrize("name", DELEGATIONS)
 def test_a_subagent_has_no_shell_either(scripted, ws, name):
     turns = ["echo 1 > around", ours(name, "bash", command="echo 1 > made"), *HAND_BACK.get(name, ())]
