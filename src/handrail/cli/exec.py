@@ -77,23 +77,23 @@ class ExecRequest:
         attachment = self._attachment(session.workspace, client)
         call = session.new_call("bash", attachment.arguments, by_person=True, attachment=attachment)
         result = await session.pipeline.call(call)
-        if (code := _report(result, client)) is not None:
+        if (code := report(result, client)) is not None:
             return code
         code = int(result.data["exit_code"])
         if self.preview and (changes := show_preview(result, client)):
             if not await wanted(changes, code, self.yes, client):
                 return code
-            applying = session.new_call("apply_preview", {"title": as_text(call.plan.title)}, by_person=True)
-            if (failure := _report(await session.pipeline.call(applying), client)) is not None:
+            applying = session.new_call("apply_preview", {"title": _as_text(call.plan.title)}, by_person=True)
+            if (failure := report(await session.pipeline.call(applying), client)) is not None:
                 return failure
             client.tell(f"Applied {count(changes, 'change')}. `handrail undo` takes it back.")
         return code
 
     def _attachment(self, workspace: str, client: Client) -> Attachment:
         folder = client.folder if client.folder and is_within(client.folder, workspace) else workspace
-        arguments: dict[str, object] = {"command": as_text(self.command)}
+        arguments: dict[str, object] = {"command": _as_text(self.command)}
         if folder != workspace:
-            arguments["cwd"] = as_text(os.path.relpath(folder, workspace))
+            arguments["cwd"] = _as_text(os.path.relpath(folder, workspace))
         if self.preview:
             arguments["preview"] = True
         if self.no_undo:
@@ -101,11 +101,11 @@ class ExecRequest:
         return Attachment(client, Execute(self.command, folder, self.argv, self.preview), arguments)
 
 
-def as_text(typed: str) -> str:
+def _as_text(typed: str) -> str:
     return typed.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _report(result: Result, client: Client) -> int | None:
+def report(result: Result, client: Client) -> int | None:
     """Tell what the result says. Gives an exit code if the call failed."""
     client.tell(*result.text.split("\n\n"))
     return None if result.ok else DENIED if result.status is Status.DENIED else OWN_FAILURE

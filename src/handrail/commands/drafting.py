@@ -42,7 +42,7 @@ class DraftingCommand:
     followed: Followed | None
     drafts: Drafts
     is_over: bool = False
-    was_refused: bool = False
+    refused_at: float = 0
     blanks: set[str] = field(default_factory=set)
     by_git: set[str] = field(default_factory=set)
     stale_indexes: dict[str, set[str]] = field(default_factory=dict)
@@ -63,6 +63,7 @@ class Drafting:
         self._refresh_index = refresh_index
         self._waiting: set[DraftingCommand] = set()
         self._notes: deque[str] = deque(maxlen=_MOST_NOTES)
+        self._call_ended_at = 0.0
 
     def follow(self, followed: Followed | None) -> DraftingCommand:
         return DraftingCommand(self, followed, Drafts(self._folders.scratch))
@@ -98,7 +99,7 @@ class Drafting:
     def settle(self, may_ask: Callable[[], bool]) -> list[str]:
         """Judge the drafts that are due. Gives what has to be said about these and earlier ones."""
         for command in self._waiting.copy():
-            is_quiet = time.monotonic() - command.drafts.changed_at > _QUIET_SECONDS
+            is_quiet = command.drafts.changed_at < max(time.monotonic() - _QUIET_SECONDS, self._call_ended_at)
             if (command.is_over or is_quiet) and command.lock.acquire(blocking=command.is_over):
                 try:
                     # A later command withdraws a job's question, and then puts it again when it ends.
@@ -112,8 +113,7 @@ class Drafting:
 
     def note_end_of_call(self) -> None:
         """For a command that makes many calls: its drafts are due, and an earlier no does not carry over."""
-        for command in self._waiting.copy():
-            command.drafts.changed_at, command.was_refused = 0, False
+        self._call_ended_at = time.monotonic()
 
     def discard(self) -> list[str]:
         """Call it once all commands have ended."""
@@ -152,13 +152,14 @@ class Drafting:
         if edit and "core.hookspath" in (self._review.vouching.risky_settings(path, *edit) or ()):
             return
         # One no serves for the rest of a loop over many files.
-        if edit and command.was_refused and not self._review.vouched(proposal):
+        if edit and command.refused_at > self._call_ended_at and not self._review.vouched(proposal):
             command.drafts.drop(path)
             is_made = False
             self._notes += [_REFUSED_TOO] * (_REFUSED_TOO not in self._notes)
         else:
             is_made = bool(self._conclude(command, proposal)) or not edit
-        command.was_refused |= not (is_made or _is_of_git(path))
+        if not (is_made or _is_of_git(path)):
+            command.refused_at = time.monotonic()
         if source:
             # An error here would stop `sed -i` before the files that are not protected.
             self._conclude(command, self._proposal(command, lambda each: each == source))

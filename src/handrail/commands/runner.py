@@ -274,8 +274,13 @@ class Runner:
             self.leave(visit)
 
     def explain(self, output: str, cwd: str) -> list[str]:
-        """For the output of a program that a running command has started. It has no `escalate`."""
-        return self._explain(_PLAIN, cwd, self._masking.masks, output, for_model=False)
+        """The closed paths in the output of a program that cannot `escalate`."""
+        return self._closed_paths(_PLAIN, cwd, self._masking.masks, output, for_model=False)
+
+    def stand_ins_read(self) -> list[str]:
+        """A note on those that commands have read since the last call."""
+        secrets = self.secrets
+        return notes_on_stand_ins(secrets.folder.take_read(), secrets.known, self._folders.workspace)
 
     def listen(self) -> socket:
         """A socket that commands can connect to, for as long as this sandbox lives."""
@@ -525,13 +530,16 @@ class Runner:
     def _explain(
         self, confinement: Confinement, cwd: str, masks: Masks, output: str, for_model: bool
     ) -> list[str]:
-        if not self.backend.confines:
+        read = self.stand_ins_read() if self.backend.confines else []
+        return self._closed_paths(confinement, cwd, masks, output, for_model) + read
+
+    def _closed_paths(
+        self, confinement: Confinement, cwd: str, masks: Masks, output: str, for_model: bool
+    ) -> list[str]:
+        if not (output and self.backend.confines):
             return []
-        masking, secrets = self._masking, self.secrets
-        notes = notes_on_stand_ins(secrets.folder.take_read(), secrets.known, self._folders.workspace)
-        if not output:
-            return notes
+        masking = self._masking
         scene = Scene(
             masking.policy, self.facts, self.backend, masking.reach, masks, confinement, cwd, for_model
         )
-        return explain(output, scene) + notes
+        return explain(output, scene)

@@ -36,13 +36,17 @@ class SandboxedProcess:
     def refusals(self, output: str, for_model: bool = True) -> list[str]:
         """A sentence for each host that was blocked, and each path in `output` that the sandbox closes."""
         known, self._problems = self._problems, []
-        known += self.network.take_refusals() if self.network else []
+        known += self.refused_hosts()
         try:
             return known + self.explain(output, for_model)
         except Exception:
             # The command has run, and its result is worth more than any remark on it.
             log.warning("A command's errors could not be explained", exc_info=True)
             return known
+
+    def refused_hosts(self) -> list[str]:
+        """A sentence for each since the last call."""
+        return self.network.take_refusals() if self.network else []
 
     def fileno(self) -> int:
         return self.process.fileno()

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from handrail.commands.attached import run_attached
+from handrail.commands.attached import AttachedCommand
 from handrail.commands.channel import Channel
 from handrail.commands.command import RunningCommand
 from handrail.commands.invocation import Invocation
@@ -157,10 +157,9 @@ class SandboxedShell:
         self._applicable = ()
         self._shown = Overlay(self._folders.workspace, self._folders.scratch) if execute.preview else None
         overlay = self._shown.folder if self._shown else None
+        command = AttachedCommand(self._runner, console, self._folders.outputs)
         try:
-            return await run_attached(
-                self._runner, console, execute, context.confinement, self._folders.outputs, overlay
-            )
+            return Report(await command.run(execute, context.confinement, overlay), notes=command.refusals())
         except asyncio.CancelledError:
             await self._sweep_for_no_one()
             raise

@@ -6,7 +6,9 @@ A command can make a path longer than the kernel takes. What lies there must not
 import errno
 import os
 import stat
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from handrail.core.changes import Version
@@ -158,6 +160,26 @@ def write_own(path: str, content: bytes, mode: int = 0o600) -> None:
         os.fchmod(file.fileno(), mode)
         file.write(content)
     os.replace(f"{path}.new", path)
+
+
+def replace_users_file(path: str, content: bytes) -> None:
+    """In one step, with its owner and mode. A new one is private, since settings can hold keys."""
+    folder, name = os.path.split(path)
+    descriptor, draft = tempfile.mkstemp(prefix=f".{name}.", dir=folder)
+    try:
+        with open(descriptor, "wb") as file:
+            if old := look(path):
+                with suppress(PermissionError):
+                    os.fchown(descriptor, old.st_uid, old.st_gid)
+                os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
 
 
 def _at_any_length(call: Callable[..., T], path: str, *arguments: int) -> T:

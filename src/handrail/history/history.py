@@ -159,6 +159,11 @@ class History:
         """A failure is told in the notes, since the command has run."""
         return self._finish(checkpoint, self._storage) if self._settings.enabled else Step(None)
 
+    def unrecorded_bytes(self) -> int:
+        """Of the open call's logs. It grows while commands change files."""
+        commands = self._collector.checkpoint.commands if self._collector.checkpoint else []
+        return sum(each.current.written for each in commands if each.current)
+
     def step_so_far(self) -> Step:
         """Record what the open call has changed until now. It stays open, and its step can still grow."""
         if not (checkpoint := self._collector.checkpoint):

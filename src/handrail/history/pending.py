@@ -76,8 +76,13 @@ class PendingLog:
     def status(self) -> os.stat_result:
         return os.fstat(self._file)
 
+    @property
+    def written(self) -> int:
+        """The length of its records."""
+        return self.status.st_size - self._start
+
     def is_empty(self) -> bool:
-        return self.status.st_size <= self._start
+        return self.written <= 0
 
     def is_abandoned(self) -> bool:
         try:

@@ -4,6 +4,7 @@ The kernel tells what changed, and the announcements only when. An agent may nev
 two calls are known to have overlapped only once the earlier one does end.
 """
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from handrail.core.wording import clipped
 from handrail.history.history import History
 
 _LONGEST_PART = 100
+_QUIET_SECONDS, _QUIET_BETWEEN_SECONDS = 2, 0.2
 
 
 @dataclass(eq=False)
@@ -53,6 +55,7 @@ class OutsideSteps:
         self._together: list[Span] = []
         """Calls that began with no end between them, and have not ended."""
         self._has_ended_one = False
+        self._written, self._written_at = 0, 0.0
         self.notes: list[str] = []
 
     @property
@@ -98,11 +101,22 @@ class OutsideSteps:
 
     def record(self) -> None:
         step, part = self._history.step_so_far(), self._parts[-1]
+        self._written = 0
         self.notes += step.notes
         if step.id is not None:
             part.steps.setdefault(step.id, part.title)
             part.changed |= dict.fromkeys(step.changed)
             self._name(part)
+
+    def is_due(self) -> bool:
+        """Whether there are changes to `record`, and no more have come for a while.
+
+        Until then no other session can undo them, and the end of a call that the user stopped may never come.
+        """
+        if (written := self._history.unrecorded_bytes()) != self._written:
+            self._written, self._written_at = written, time.monotonic()
+        quiet = _QUIET_BETWEEN_SECONDS if self.is_between_calls else _QUIET_SECONDS
+        return bool(written) and time.monotonic() - self._written_at > quiet
 
     def _start_part(self, spans: list[Span], title: str, call_id: str) -> None:
         self._history.hand_over(title, call_id)

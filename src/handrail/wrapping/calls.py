@@ -63,9 +63,10 @@ class AgentCalls:
         await loop.sock_sendall(connection, json.dumps(await self._answer(event)).encode())
 
     async def catch_up(self) -> None:
-        """Let other terminals see what has changed between calls."""
+        """Let other terminals see what has changed since the agent last spoke."""
         if self._steps.is_between_calls:
             self._remark(await self._session.shell.sweep())
+        if not self._marking.locked() and self._steps.is_due():
             await self._mark(self._steps.record)
 
     async def _answer(self, event: HookEvent) -> dict[str, Any]:
@@ -80,7 +81,9 @@ class AgentCalls:
     async def _before(self, event: HookEvent) -> tuple[Verdict | None, str]:
         session = self._session
         if self._steps.is_between_calls:
-            self._remark(self._take_refusals())  # Those of the agent itself are nothing to its model.
+            # What the agent itself was refused, or has read, is nothing to its model.
+            self._remark(self._take_refusals())
+            session.runner.secrets.folder.forget_reads()
         agent = replace(session.main, label=event.text("agent_type"))
         call = session.new_call(event.tool, event.input, agent, event.text("tool_use_id"))
         describe(call, event, self._recipe.tools)
@@ -126,6 +129,7 @@ class AgentCalls:
             call.data |= {"step": opened.span.step} if opened.span.step else {}
         call.notes += notes
         self._remark((*notes, *session.notices))
+        call.notes += session.runner.stand_ins_read()
         return session.pipeline.conclude(call, Result(status=outcome.status)).text
 
     def _take_open(self, event: HookEvent) -> _Open | None:

@@ -1,6 +1,5 @@
 """Finds the recipe for a program: one that is shipped, with what the user's config adds to it."""
 
-import os
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,12 @@ from handrail.core.wording import did_you_mean, listed
 SHIPPED = Path(__file__).with_name("recipes")
 
 
-def choose_recipe(program: str, named: str | None, settings: Settings) -> RecipeSettings:
+def choose_recipe(name: str, settings: Settings, must_exist: bool) -> RecipeSettings:
     """For a program that has none, the recipe is empty."""
-    name, shipped = named or os.path.basename(program), {file.stem: file for file in SHIPPED.glob("*.toml")}
-    if named and named not in (known := sorted({*shipped, *settings.recipes})):
+    shipped = {file.stem: file for file in SHIPPED.glob("*.toml")}
+    if must_exist and name not in (known := sorted({*shipped, *settings.recipes})):
         raise ConfigError(
-            f"There is no recipe {named!r}.{did_you_mean(named, known)} The recipes are {listed(known)}. "
+            f"There is no recipe {name!r}.{did_you_mean(name, known)} The recipes are {listed(known)}. "
             "Add another as [recipes.NAME] in the config."
         )
     recipe = RecipeSettings()

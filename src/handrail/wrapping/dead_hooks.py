@@ -7,6 +7,7 @@ from handrail.core.decision import Verdict
 from handrail.core.errors import Denied
 from handrail.core.wording import listed
 from handrail.policy.policy import Policy
+from handrail.policy.protected import AGENT_SETTINGS
 from handrail.secrets.lent import LentKeys
 
 _BY_HOOKS_ALONE = ("bash", "script", "tool", "mcp")
@@ -23,16 +24,21 @@ class WatchedKeys(LentKeys):
 
     def __init__(self) -> None:
         super().__init__()
-        self.must_stop: Callable[[], bool] = lambda: False
+        self.needs_hooks: Callable[[], bool] = lambda: False
         self.has_withheld = False
         self._last = ""
 
     def watch_reply(self, text: str) -> None:
-        if self.must_stop():
+        if self.needs_hooks():
             text, self._last = self._last + text, (self._last + text)[-_LONGEST_MATCH:]
             if _TOOL_CALL.search(text):
                 self.has_withheld = True
                 raise Denied("The agent's hooks do not answer, so its model's calls are withheld.")
+
+
+def is_agents_own(name: str) -> bool:
+    """Whether an agent may change this path of the workspace as it starts, with no call."""
+    return name.partition("/")[0] in (".git", *AGENT_SETTINGS)
 
 
 def denials_that_need_hooks(policy: Policy) -> str:

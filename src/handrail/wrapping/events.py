@@ -11,6 +11,7 @@ from handrail.wrapping import tables
 
 _FOLLOWS_THE_HOOK = ("default", "acceptEdits", "auto")
 """Claude Code's modes in which a yes from us only spares a prompt. In others the user has chosen more."""
+_OUTPUTS = ("stdout", "stderr", "llmContent", "error")
 
 
 class Moment(Enum):
@@ -65,7 +66,11 @@ class HookEvent:
 
     @property
     def output(self) -> str:
-        said = [self.fields.get("tool_response"), self.fields.get("error")]
+        response = self.fields.get("tool_response")
+        if isinstance(response, dict):
+            # Beside these it may have a diff, whose lines are no errors.
+            response = [response[key] for key in _OUTPUTS if key in response] or response
+        said = [response, self.fields.get("error")]
         return "\n".join(dict.fromkeys(text for _, text in tables.texts(said)))
 
     @property

@@ -2,15 +2,13 @@
 
 import errno
 import os
-import stat
-import tempfile
 import time
 from contextlib import suppress
 from hashlib import sha256
 
 from handrail.core.errors import ConfigError
 from handrail.core.logins import LoginSettings
-from handrail.files.disk import read_small
+from handrail.files.disk import read_small, replace_users_file
 from handrail.files.state import private_folder, state_folder
 from handrail.wrapping.login_locks import turn_to_write
 from handrail.wrapping.tables import Table, parse, render
@@ -53,7 +51,7 @@ class LoginFile:
                 if now.values.get(REFRESH) != stored.values[REFRESH]:
                     return  # The person has logged in anew.
                 table, spare = current, self._spare_for(now)
-                _replace(os.path.realpath(self.path), self._with(table, new))
+                replace_users_file(os.path.realpath(self.path), self._with(table, new))
         except OSError as error:
             advice = self._keep(spare, table, new)
             notice = f"The refreshed login was not saved in {self.path}: {error.strerror}. {advice}"
@@ -66,7 +64,7 @@ class LoginFile:
     def _keep(self, spare: str, table: Table, new: Tokens) -> str:
         try:
             private_folder(*os.path.split(self._spares))
-            _replace(spare, self._with(table, new))
+            replace_users_file(spare, self._with(table, new))
         except (OSError, ConfigError):
             self._unsaved[spare] = new
             return f"Nor could it be kept in {self._spares}. Log in again, without wrap."
@@ -87,23 +85,3 @@ class LoginFile:
             return parse(self.path, read_small(path, _LARGEST) or b"")
         except ValueError:
             return {}
-
-
-def _replace(path: str, content: bytes) -> None:
-    folder, name = os.path.split(path)
-    descriptor, draft = tempfile.mkstemp(prefix=f".{name}.", dir=folder)
-    try:
-        with open(descriptor, "wb") as file:
-            with suppress(FileNotFoundError):
-                old = os.stat(path)
-                with suppress(PermissionError):
-                    os.fchown(descriptor, old.st_uid, old.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    except OSError:
-        with suppress(OSError):
-            os.unlink(draft)
-        raise

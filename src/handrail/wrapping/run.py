@@ -1,166 +1,152 @@
 """One run of `handrail wrap`: a person's call that starts the agent, and lasts as long as it does."""
 
 import asyncio
-import shlex
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from signal import SIGTERM
-from typing import Any, Protocol
+from typing import Protocol
 
-from handrail.commands.attached import run_attached
-from handrail.commands.sandboxed_process import SandboxedProcess
-from handrail.core.context import Context
-from handrail.core.decision import Confinement
+from handrail.commands.attached import AttachedCommand
+from handrail.core.decision import Confinement, Verdict
 from handrail.core.effects import Execute
 from handrail.core.errors import HandrailError
 from handrail.core.offload import offload, outlast
 from handrail.core.paths import parent_of
-from handrail.core.plan import Plan
-from handrail.core.ports.shell import Console
+from handrail.core.ports.shell import Console, State
 from handrail.core.result import Result, Status
-from handrail.core.tool import Kind, Tool
-from handrail.core.wording import clipped
 from handrail.files.state import locked
 from handrail.pipeline.outside_steps import OutsideSteps
-from handrail.policy.protected import AGENT_SETTINGS
+from handrail.policy.connections import host_query
 from handrail.session.session import Session
-from handrail.tools.shell.arguments import LONGEST_TITLE
 from handrail.wrapping.calls import AgentCalls
-from handrail.wrapping.dead_hooks import WatchedKeys, denials_that_need_hooks
-from handrail.wrapping.doors import Doors, Serve
+from handrail.wrapping.dead_hooks import WatchedKeys, denials_that_need_hooks, is_agents_own
+from handrail.wrapping.doors import Doors
 from handrail.wrapping.private_home import PrivateHome
 from handrail.wrapping.servers import Servers
 from handrail.wrapping.setup import AgentSetup
 from handrail.wrapping.transcripts import copy_transcripts
 
 HOOK = """"$HANDRAIL_HOOK" || ! echo "Denied. The hook of Handrail failed." >&2 || exit 2"""
-"""Agents take any other failure, or a silent one, for a yes. It has to work in fish too."""
+"""Agents take any other failure, or a silent one, for a yes. It has no braces, which fish would refuse."""
 
 _TICK_SECONDS = 0.25
 _GRACE_SECONDS = 2
 
 
-class Terminal(Console, Protocol):
+class JobConsole(Console, Protocol):
     def suspend(self) -> None:
         """Give the terminal back to the user's shell. The command gets SIGCONT when they return."""
 
 
-@dataclass
 class WrappedRun:
-    name: str
-    argv: tuple[str, ...]
-    setup: AgentSetup
-    keys: WatchedKeys
-    console: Terminal
-    session: Session = field(init=False)
-    steps: OutsideSteps | None = None
-    remarks: dict[str, None] = field(default_factory=dict)
-    _process: SandboxedProcess | None = None
-    _was_stopped: bool = False
+    """Make it in the call whose step is open."""
 
-    def tool(self) -> Tool:
-        async def planner(arguments: dict[str, Any]) -> Plan:
-            typed = Execute(shlex.join(self.argv), self.setup.users.folder, self.argv)
-            return Plan.running(f"wrap {clipped(typed.command, LONGEST_TITLE)}", self._run, typed)
+    def __init__(
+        self, session: Session, typed: Execute, setup: AgentSetup, keys: WatchedKeys, console: JobConsole
+    ) -> None:
+        self._session, self._typed, self._setup, self._keys, self._console = (
+            session,
+            typed,
+            setup,
+            keys,
+            console,
+        )
+        recipe = setup.recipe
+        title = session.secrets.masker.hide_in_record(f"wrap {typed.command}")
+        self.steps = OutsideSteps(session.history, title, f"{setup.name}, between calls")
+        is_unattended = any(word.partition("=")[0] in recipe.unattended for word in typed.argv[1:])
+        can_ask = console.is_terminal and recipe.hooks != "codex" and not is_unattended
+        self._calls = AgentCalls(session, recipe, self.steps, can_ask, self._take_refusals)
+        self.remarks = self._calls.remarks
+        self._servers = Servers(session, setup.servers, setup.users)
+        self._agent = AttachedCommand(session.runner, console, session.folders.outputs)
+        self._denials = denials_that_need_hooks(session.policy.current) if recipe.hooks else ""
+        keys.needs_hooks = lambda: bool(self._denials) and not self._calls.has_heard
 
-        schema = {"type": "object"}
-        return Tool("wrap", "", schema, planner, kind=Kind.EXECUTE, feature="shell", for_people=True)
-
-    async def _run(self, context: Context) -> Result:
-        session, recipe = self.session, self.setup.users.recipe
-        title = session.secrets.masker.hide_in_record(f"wrap {shlex.join(self.argv)}")
-        self.steps = steps = OutsideSteps(session.history, title, f"{self.name}, between calls")
+    async def run(self) -> Result:
+        session = self._session
         doors = Doors(session.runner, f"{session.folders.for_sandbox}/wrap")
-        self._servers = Servers(session, self.setup.servers, self.setup.users)
-        can_ask = self.console.is_terminal and recipe.hooks != "codex" and not self._is_unattended()
-        calls = AgentCalls(session, recipe, steps, can_ask, self._take_refusals)
-        self.remarks = calls.remarks
-        denials = denials_that_need_hooks(session.policy.current)
-        self.keys.must_stop = lambda: bool(denials and recipe.hooks and not calls.has_heard)
-        watching = asyncio.create_task(self._watch(calls))
+        watching = asyncio.create_task(self._watch())
         try:
-            for name, serve in self._doors(calls).items():
-                doors.open(name, serve)
-            argv, env = await offload(lambda: self._furnish(doors))
-            typed = Execute(shlex.join(argv), self.setup.users.folder, argv)
-            report = await run_attached(
-                session.runner,
-                self.console,
-                typed,
-                Confinement(),
-                session.folders.outputs,
-                None,
-                env,
-                self._started,
-            )
+            state = await self._run_agent(doors)
         finally:
             watching.cancel()
             await outlast(watching)
             await doors.close()
-        notes = [*report.notes, *self._take_refusals(), *await session.shell.sweep()]
-        await offload(steps.record)
-        self.remarks |= dict.fromkeys((*notes, *steps.notes))
-        code = {"exit_code": report.state.exit_code}
-        if not recipe.hooks or calls.has_heard:
-            return Result(data=code)
-        silent = f"The hooks of {self.name} never answered, so rules on its commands were not in force."
-        if not (self._was_stopped or self._has_run_unjudged()):
+        notes = [*self._closed_servers(), *await session.shell.sweep()]
+        if not self._setup.recipe.hooks:
+            notes += self._agent.refusals()
+        elif state.exit_code:
+            # Otherwise its screen shows only its commands' errors, which have been explained.
+            notes += session.runner.explain(self._agent.last_output, self._typed.cwd)
+        await offload(self.steps.record)
+        self.remarks |= dict.fromkeys((*notes, *self._take_refusals(), *self.steps.notes))
+        return self._result(state)
+
+    async def _run_agent(self, doors: Doors) -> State:
+        async def suspend(subject: str, connection: socket.socket) -> None:
+            self._console.suspend()
+
+        if self._setup.recipe.hooks:
+            doors.open("hooks", self._calls.serve)
+        if self._setup.servers:
+            doors.open("servers", self._servers.serve)
+        if self._console.is_terminal:
+            doors.open("terminal", suspend)
+        argv, env = await offload(lambda: self._furnish(doors.program))
+        return await self._agent.run(self._typed._replace(argv=argv), Confinement(), env=env)
+
+    def _furnish(self, hook: str) -> tuple[tuple[str, ...], dict[str, str]]:
+        folders, setup = self._session.folders, self._setup
+        home, tmp = PrivateHome(folders.home), self._session.runner.environment["TMPDIR"]
+        # Runs on one workspace share its home.
+        with locked(folders.state):
+            arguments, env = setup.furnish(home, {"hook": HOOK, "own": parent_of(hook), "tmp": tmp})
+            try:
+                copy_transcripts(setup.users, home, folders)
+            except (HandrailError, OSError) as error:
+                self.remarks[f"It did not get all of its earlier conversations: {error}"] = None
+        # Without a sandbox, it would have the user's home.
+        env |= {"HANDRAIL_HOOK": hook, **({"HOME": home.path} if setup.recipe.files else {})}
+        parent, (program, *given) = (hook, "parent") * self._console.is_terminal, self._typed.argv
+        return (*parent, program, *arguments, *given), env
+
+    def _result(self, state: State) -> Result:
+        code = {"exit_code": state.exit_code}
+        if self._calls.has_heard or not self._setup.recipe.hooks:
+            resuming = f"To resume this conversation, start {self._setup.name} under wrap again."
+            return Result(resuming * bool(self._console.is_terminal and self._setup.recipe.transcripts), code)
+        silent = f"The hooks of {self._setup.name} never answered, so rules on commands were not in force."
+        if not self._must_stop():
             return Result(f"{silent} The sandbox and undo were.", code)
         return Result(
-            f"{silent} It was not let go on, because of {denials}. Start it without a flag or a setting "
-            "that turns hooks off, or use a version that its recipe fits.",
+            f"{silent} It was stopped, because of {self._denials}. Hooks can be off for a flag, a setting, "
+            "a folder that the agent does not trust, or a version that its recipe does not fit.",
             status=Status.DENIED,
         )
 
-    def _doors(self, calls: AgentCalls) -> dict[str, Serve]:
-        async def suspend(subject: str, connection: socket.socket) -> None:
-            self.console.suspend()
-
-        doors: dict[str, Serve] = {"hooks": calls.serve} if self.setup.users.recipe.hooks else {}
-        doors |= {"servers": self._servers.serve} if self.setup.servers else {}
-        return doors | ({"terminal": suspend} if self.console.is_terminal else {})
-
-    def _furnish(self, doors: Doors) -> tuple[tuple[str, ...], dict[str, str]]:
-        folders, users = self.session.folders, self.setup.users
-        home, tmp = PrivateHome(folders.home), self.session.runner.environment["TMPDIR"]
-        names = {"hook": HOOK, "own": parent_of(doors.program), "home": home.path, "tmp": tmp}
-        # Runs on one workspace share its home.
-        with locked(folders.state):
-            arguments, env = self.setup.furnish(home, names)
-            try:
-                copy_transcripts(users, home, folders)
-            except (HandrailError, OSError) as error:
-                self.remarks[f"Not all earlier conversations were there for it: {error}"] = None
-        env |= {"HANDRAIL_HOOK": doors.program, **({"HOME": home.path} if users.recipe.files else {})}
-        parent = (doors.program, "parent") if self.console.is_terminal else ()
-        return (*parent, self.argv[0], *arguments, *self.argv[1:]), env
-
-    def _started(self, process: SandboxedProcess) -> None:
-        self._process = process
-
-    def _is_unattended(self) -> bool:
-        flags = self.setup.users.recipe.unattended
-        return any(word.partition("=")[0] in flags for word in self.argv[1:])
-
     def _take_refusals(self) -> Iterator[str]:
-        yield from self._process.refusals("") if self._process else ()
+        yield from self._agent.process.refused_hosts() if self._agent.process else ()
         yield from self._servers.take_refusals()
 
-    def _has_run_unjudged(self) -> bool:
-        """A change shows it too, where the model's replies cannot be read. Agents keep notes in these."""
-        own = {name.partition("/")[0] for name in (".git", *AGENT_SETTINGS)}
-        changed = (name.partition("/")[0] for name in self.steps.changed) if self.steps else ()
-        return self.keys.must_stop() and (self.keys.has_withheld or not own.issuperset(changed))
+    def _closed_servers(self) -> Iterator[str]:
+        """A connection to the sandbox's own loopback does not pass the proxy, which would tell of it."""
+        for name, host in self._setup.remote_servers.items():
+            if (decision := self._session.policy.decide(host_query(host))).verdict is not Verdict.ALLOW:
+                yield " ".join((f"The MCP server {name}:", *decision.reasons, *decision.remedies))
 
-    async def _watch(self, calls: AgentCalls) -> None:
-        while self.setup.users.recipe.hooks and not self._was_stopped:
+    def _must_stop(self) -> bool:
+        """A change shows that it works without hooks too, where its model's replies cannot be read."""
+        keys = self._keys
+        return keys.needs_hooks() and (keys.has_withheld or not all(map(is_agents_own, self.steps.changed)))
+
+    async def _watch(self) -> None:
+        while self._setup.recipe.hooks and not self._must_stop():
             await asyncio.sleep(_TICK_SECONDS)
             with suppress(HandrailError):  # The next call reports it.
-                await calls.catch_up()
-            self._was_stopped = self._has_run_unjudged()
-        if self._was_stopped and self._process:
-            self._process.signal(SIGTERM)  # So that it can put the terminal back.
+                await self._calls.catch_up()
+        if (process := self._agent.process) and self._must_stop():
+            process.signal(SIGTERM)  # So that it can put the terminal back.
             await asyncio.sleep(_GRACE_SECONDS)
-            await offload(self._process.kill)
+            await offload(process.kill)

@@ -1,31 +1,47 @@
 """What `wrap` tells the user when the agent has ended."""
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from handrail.core.outline import is_in_cache
 from handrail.core.wording import count
 from handrail.pipeline.steps import changed_paths
 
-MOST_REMARKS = 12
+MOST_LINES = 15
+_OFFERED_RULE = re.compile(r"To allow it, add the (?:allow )?rule (\w+\(.*?\))(?:\.(?: |$)|, or )")
+_OF_A_SERVER = re.compile(r"The (MCP server .*?): ")
 
 
-def summary(
-    program: str, changed: Sequence[str], steps: Sequence[int], remarks: Collection[str], flags: str
-) -> Iterator[str]:
+def on_refusals(remarks: Iterable[str], flags: str) -> Iterator[str]:
+    """A rule names what it would allow, so it stands for the whole remark that offers it."""
+    rules: dict[str, str] = {}
+    others: list[str] = []
+    for remark in remarks:
+        if offered := _OFFERED_RULE.search(remark):
+            server = _OF_A_SERVER.match(remark)
+            rules[offered[1]] = f"  for the {server[1]}" if server else rules.get(offered[1], "")
+        else:
+            others.append(remark)
+    yield from others[:MOST_LINES]
+    if lines := [f"  {rule}{whose}" for rule, whose in rules.items()][:MOST_LINES]:
+        yield "\n".join(("These were refused. To allow one, add it with --allow or in the config:", *lines))
+    if more := len(others[MOST_LINES:]) + len(rules) - len(lines):
+        yield f"And {more:,} more. `handrail audit{flags} --status denied` lists calls and hosts."
+
+
+def on_changes(program: str, changed: Sequence[str], steps: Sequence[int], flags: str) -> str:
     """`flags` are what another command needs to find this workspace."""
-    yield from list(remarks)[:MOST_REMARKS]
-    if (more := len(remarks) - MOST_REMARKS) > 0:
-        yield f"And {more:,} more. `handrail audit{flags} --status denied` lists what was denied."
     if not steps:
-        yield f"{program} changed no file."
-        return
+        return f"{program} changed no file."
     names = [name for name in changed if not is_in_cache(name)] or list(changed)
-    yield f"{program} changed {changed_paths(names)}, in {count(len(steps), 'step')}."
-    whole = f"`handrail undo{flags} --to {min(steps) - 1}`"
-    if len(steps) == 1:
-        yield f"`handrail undo{flags}` takes that back, and `handrail history{flags} {steps[0]}` shows it."
-    else:
-        yield (
-            f"`handrail history{flags}` lists them. `handrail undo{flags}` takes back the last call, "
-            f"`handrail undo{flags} STEP` any other, and {whole} the whole run."
-        )
+    ways = {f"history{flags} {steps[0]}": "show it", f"undo{flags}": "take it back"}
+    if steps[1:]:
+        ways = {
+            f"history{flags}": "list them",
+            f"undo{flags}": "take back the last call",
+            f"undo{flags} STEP": "take back another",
+            f"undo{flags} --to {min(steps) - 1}": "take back the whole run",
+        }
+    width = max(map(len, ways))
+    lines = (f"  handrail {command:{width}}  {does}" for command, does in ways.items())
+    return "\n".join((f"In {count(len(steps), 'step')}, {program} changed {changed_paths(names)}.", *lines))

@@ -3,14 +3,13 @@
 import os
 import re
 import stat
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from handrail.config.connecting.changes import Change
 from handrail.config.connecting.document import Document
 from handrail.core.errors import ConfigError
+from handrail.files.disk import replace_users_file
 
 _BOM = "\ufeff"
 
@@ -44,20 +43,9 @@ def merge(path: str, changes: Sequence[Change]) -> Merged:
 def save(path: str, content: bytes) -> None:
     """In one step. A link stays, and the file that it leads to is replaced."""
     target = os.path.realpath(path)
-    folder, name = os.path.split(target)
     try:
-        os.makedirs(folder, 0o700, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(prefix=f".{name}.", dir=folder)
-        try:
-            with open(descriptor, "wb") as file:
-                _copy_rights(target, descriptor)
-                file.write(content)
-                file.flush()
-                os.fsync(descriptor)
-            os.replace(draft, target)
-        except BaseException:
-            os.unlink(draft)
-            raise
+        os.makedirs(os.path.dirname(target), 0o700, exist_ok=True)
+        replace_users_file(target, content)
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
 
@@ -75,15 +63,6 @@ def _read(path: str) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"Line {line} of {path} is not valid UTF-8. Save it as UTF-8.") from None
-
-
-def _copy_rights(path: str, descriptor: int) -> None:
-    """A new file is private, since clients keep keys in theirs."""
-    with suppress(FileNotFoundError):
-        old = os.stat(path)
-        with suppress(PermissionError):
-            os.fchown(descriptor, old.st_uid, old.st_gid)
-        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
 
 
 def _unwritable(path: str, reason: str | None) -> ConfigError:

@@ -1,0 +1,56 @@
+"""The MCP servers in an agent's settings."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from handrail.core.effects import Connect
+from handrail.core.errors import Invalid
+from handrail.core.settings import McpServerSettings
+from handrail.web.urls import parse_url
+from handrail.wrapping import tables
+from handrail.wrapping.tables import Table
+from handrail.wrapping.users_files import UsersFiles, expanded
+
+_LAUNCHING = ("command", "args", "env", "environment", "env_vars", "cwd")
+
+
+def take_servers(users: UsersFiles) -> dict[str, McpServerSettings]:
+    """In the user's tables, each server that is a program becomes one that leads to Handrail."""
+    servers = {}
+    for name, entry in _entries(users):
+        if command := entry.get("command"):
+            servers[name] = _as_settings(command, entry)
+            for key in _LAUNCHING:
+                entry.pop(key, None)
+            entry |= tables.filled(users.recipe.server_entry, {"name": name})
+    return servers
+
+
+def remote_servers(users: UsersFiles) -> Iterator[tuple[str, Connect]]:
+    """The name and the host of each."""
+    for name, entry in _entries(users):
+        url = entry.get("url") or entry.get("httpUrl")
+        if isinstance(url, str) and entry.get("enabled") is not False:
+            with suppress(Invalid):
+                yield name, parse_url(expanded(url, users.variables)).destination
+
+
+def _entries(users: UsersFiles) -> Iterator[tuple[str, Table]]:
+    for file, settings in users.recipe.files.items():
+        for pattern in settings.servers:
+            found = tables.find(users.tables[file], f"{pattern}.*")
+            yield from ((keys[-1], entry) for keys, entry in found if isinstance(entry, dict))
+
+
+def _as_settings(command: object, entry: Table) -> McpServerSettings:
+    def words(value: object) -> list[str]:
+        return [text for _, text in tables.texts(value)]
+
+    env = {variable: f"${{{variable}:-}}" for variable in words(entry.get("env_vars"))}
+    env |= {
+        keys[-1]: str(value)
+        for key in ("env", "environment")
+        for keys, value in tables.find(entry, f"{key}.*")
+    }
+    folder = next(iter(words(entry.get("cwd"))), None)
+    return McpServerSettings((*words(command), *words(entry.get("args"))), env=env, cwd=folder)
