@@ -1,13 +1,12 @@
 import os
-import select
 import signal
 import subprocess
-import sys
 import termios
 
 import pytest
 
 from support import HANDRAIL, need_backend, processes_with, run_cli, until, write_files
+from terminal import Terminal
 
 
 def test_streams_arguments_and_the_exit_code_are_passed_on(ws):
@@ -98,37 +97,8 @@ async def test_suspending_exec_suspends_the_command(ws, nap):
             process.kill()
 
 
-class Terminal:
-    """`handrail exec` as the foreground process of a terminal."""
-
-    def __init__(self, ws, *arguments):
-        self.master, self.slave = os.openpty()
-        termios.tcsetwinsize(self.slave, (24, 80))
-        self.modes = termios.tcgetattr(self.slave)
-        self.screen = b""
-        log_in = "import os, sys; os.login_tty(os.dup(0)); os.execv(sys.argv[1], sys.argv[1:])"
-        command = [sys.executable, "-c", log_in, HANDRAIL, "exec", *arguments]
-        self.process = subprocess.Popen(command, cwd=ws, stdin=self.slave)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.master)
-        os.close(self.slave)
-
-    def type(self, keys, expect=""):
-        os.write(self.master, keys.encode())
-        while expect.encode() not in self.screen:
-            assert select.select([self.master], [], [], 30)[0], self.screen
-            self.screen += os.read(self.master, 4096)
-        self.screen = self.screen.partition(expect.encode())[2] if expect else self.screen
-
-
 def test_an_interactive_shell_has_job_control_and_the_windows_size(ws):
-    with Terminal(ws, "--", "env", "PS1=ready>", "bash", "--norc") as terminal:
+    with Terminal(ws, HANDRAIL, "exec", "--", "env", "PS1=ready>", "bash", "--norc") as terminal:
         terminal.type("", expect="ready>")
         terminal.type("stty size\r", expect="24 80")
         termios.tcsetwinsize(terminal.slave, (30, 100))
@@ -143,14 +113,14 @@ def test_an_interactive_shell_has_job_control_and_the_windows_size(ws):
 
 
 def test_on_a_terminal_a_refused_path_names_its_rule(ws, outside):
-    with Terminal(ws, "-c", f"cat {outside}/private.txt") as terminal:
+    with Terminal(ws, HANDRAIL, "exec", "-c", f"cat {outside}/private.txt") as terminal:
         terminal.type("", expect=f"add the rule read({outside}/private.txt).")
 
 
 @pytest.mark.parametrize("answer, applied", [("y\n", True), ("\n", False)])
 def test_a_preview_asks_before_it_applies(ws, answer, applied):
     need_backend()
-    with Terminal(ws, "--preview", "-c", "echo new > a.txt") as terminal:
+    with Terminal(ws, HANDRAIL, "exec", "--preview", "-c", "echo new > a.txt") as terminal:
         terminal.type("", expect="+new")
         terminal.type("", expect="[y/N]")
         terminal.type(answer)
@@ -160,7 +130,7 @@ def test_a_preview_asks_before_it_applies(ws, answer, applied):
 def test_a_file_changed_since_the_preview_is_kept(ws):
     need_backend()
     write_files(ws, {"a.txt": "old\n"})
-    with Terminal(ws, "--preview", "-c", "echo new > a.txt") as terminal:
+    with Terminal(ws, HANDRAIL, "exec", "--preview", "-c", "echo new > a.txt") as terminal:
         terminal.type("", expect="[y/N]")
         write_files(ws, {"a.txt": "mine\n"})
         terminal.type("y\n")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -274,3 +275,9 @@ def test_what_the_rules_allow_needs_no_prompt_of_the_agents(scripted, ws, name):
     agent.options = agent.options[:1]
     agent.finish(*wrap("--ask", "bash(touch *)"))
     assert os.listdir(ws) == ["a"] and "no one to ask" in agent.model.results[1]
+
+
+def test_an_agent_that_was_connected_has_its_own_tools_again(scripted, ws, name):
+    agent = scripted(name, ["echo 1 > a"])
+    subprocess.run([HANDRAIL, "connect", name, "--write"], env=agent.environment(), cwd=ws, check=True)
+    assert "`handrail connect`" in agent.finish(*wrap()).stderr and steps(ws) == [("Run echo 1 > a", ["a"])]
