@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import cases, injection, listener, service
+from benchmarks.speed import cases, injection, listener, service, wrap
 
 
 async def report(title, rows):
@@ -39,6 +39,10 @@ async def main(sizes):
             cases.make_tree(root := scratch / f"{files}-again", files)
             os.sync()
             missed |= await report(f"The service on {files:,} files", service.through_the_service(root))
+            for backend in ("native", "landlock"):
+                missed |= await report(
+                    f"wrap there, on {backend}", wrap.around_an_agent(root, scratch, backend)
+                )
     return missed
 
 
