@@ -41,7 +41,7 @@ async def main(sizes):
             missed |= await report(f"The service on {files:,} files", service.through_the_service(root))
             for backend in ("native", "landlock"):
                 missed |= await report(
-                    f"wrap there, on {backend}", wrap.around_an_agent(root, scratch, backend)
+                    f"wrap there, on {backend}", wrap.around_an_agent(root, files, scratch, backend)
                 )
     return missed
 

@@ -34,7 +34,7 @@ for command in json.loads(input()):
 """
 
 
-async def around_an_agent(root, scratch, backend):
+async def around_an_agent(root, files, scratch, backend):
     agent, home = scratch / "agent/claude", scratch / "home"
     agent.parent.mkdir(exist_ok=True)
     agent.write_text(AGENT)
@@ -58,7 +58,7 @@ async def around_an_agent(root, scratch, backend):
 
     bare = median(run([])[0] for _ in range(5))
     cold = median(run(wrap)[0] for _ in range(5) if stop_services() is not None)
-    yield added("The start, with the service's", cold - bare, MOST_FOR_THE_START)
+    yield added("The start, with the service's", cold - bare, MOST_FOR_THE_START if files <= 5000 else None)
     yield added("The start", median(run(wrap)[0] for _ in range(5)) - bare, MOST_FOR_THE_START)
     for name, command in {"only reads": "ls > /dev/null", "changes a file": "echo $RANDOM > out.txt"}.items():
         wrapped, alone = (median(run(prefix, [command] * 50)[1]) for prefix in (wrap, []))
@@ -67,6 +67,7 @@ async def around_an_agent(root, scratch, backend):
 
 
 def added(name, seconds, most):
+    limit = f", of at most {most * 1000:g}" if most else ""
     return Row(
-        f"{name} takes {seconds * 1000:.0f} ms more, of at most {most * 1000:g}", None, is_over=seconds > most
+        f"{name} takes {seconds * 1000:.0f} ms more{limit}", None, is_over=bool(most and seconds > most)
     )

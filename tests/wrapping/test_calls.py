@@ -8,7 +8,8 @@ import pytest
 import tomli_w
 
 from handrail.wrapping.run import HOOK
-from support import need_backend, run_cli, write_files
+from loopback import Site
+from support import need, need_backend, run_cli, write_files
 
 
 def steps(ws):
@@ -170,3 +171,16 @@ def test_without_such_rules_it_goes_on(wrapped):
     agent = wrapped("--deny", "read(private/**)")
     agent.run("echo > a")
     assert "not in force" in agent.end() and agent.process.returncode == 0
+
+
+def test_a_models_call_is_withheld_until_a_hook_answers_and_then_has_to_be_announced(wrapped):
+    need("curl")
+    with Site(lambda request: (200, {}, b'{"type": "tool_use", "name": "Bash"}')) as model:
+        for has_started in (False, True):
+            agent = wrapped("--deny", "bash(touch *)", ANTHROPIC_BASE_URL=model.url)
+            if has_started:
+                agent.tell("SessionStart")
+            assert ("Bash" in agent.run(f"curl -s {model.url}")[1]) == has_started
+            if has_started:
+                agent.run("echo > a")
+            assert agent.process.wait(30) == 126

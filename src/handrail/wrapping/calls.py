@@ -48,7 +48,7 @@ class AgentCalls:
         self._can_ask, self._take_refusals = can_ask, take_refusals
         self._open: list[_Open] = []
         self._marking = asyncio.Lock()
-        self.has_heard = False
+        self.has_heard = self.has_judged = False
         self.remarks: dict[str, None] = {}
         """For the user, at the end."""
 
@@ -60,6 +60,7 @@ class AgentCalls:
                 return
         event = HookEvent.parse(bytes(sent))
         self.has_heard = True
+        self.has_judged |= event.moment is Moment.BEFORE
         await loop.sock_sendall(connection, json.dumps(await self._answer(event)).encode())
 
     async def catch_up(self) -> None:

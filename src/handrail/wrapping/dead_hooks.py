@@ -24,14 +24,17 @@ class WatchedKeys(LentKeys):
 
     def __init__(self) -> None:
         super().__init__()
-        self.needs_hooks: Callable[[], bool] = lambda: False
-        self.has_withheld = False
+        self.must_withhold: Callable[[], bool] = lambda: False
+        self.has_seen_call = self.has_withheld = False
         self._last = ""
 
     def watch_reply(self, text: str) -> None:
-        if self.needs_hooks():
-            text, self._last = self._last + text, (self._last + text)[-_LONGEST_MATCH:]
-            if _TOOL_CALL.search(text):
+        if self.has_seen_call and not self.must_withhold():
+            return
+        text, self._last = self._last + text, (self._last + text)[-_LONGEST_MATCH:]
+        if _TOOL_CALL.search(text):
+            self.has_seen_call = True
+            if self.must_withhold():
                 self.has_withheld = True
                 raise Denied("The agent's hooks do not answer, so its model's calls are withheld.")
 

@@ -62,7 +62,7 @@ class WrappedRun:
         self._servers = Servers(session, setup.servers, setup.users)
         self._agent = AttachedCommand(session.runner, console, session.folders.outputs)
         self._denials = denials_that_need_hooks(session.policy.current) if recipe.hooks else ""
-        keys.needs_hooks = lambda: bool(self._denials) and not self._calls.has_heard
+        keys.must_withhold = lambda: bool(self._denials) and not self._calls.has_heard
 
     async def run(self) -> Result:
         session = self._session
@@ -114,7 +114,7 @@ class WrappedRun:
 
     def _result(self, state: State) -> Result:
         code = {"exit_code": state.exit_code}
-        if self._calls.has_heard or not self._setup.recipe.hooks:
+        if not self._setup.recipe.hooks or (self._calls.has_heard and not self._works_unjudged()):
             resuming = f"To resume this conversation, start {self._setup.name} under wrap again."
             return Result(resuming * bool(self._console.is_terminal and self._setup.recipe.transcripts), code)
         silent = f"The hooks of {self._setup.name} never answered, so rules on commands were not in force."
@@ -136,10 +136,14 @@ class WrappedRun:
             if (decision := self._session.policy.decide(host_query(host))).verdict is not Verdict.ALLOW:
                 yield " ".join((f"The MCP server {name}:", *decision.reasons, *decision.remedies))
 
+    def _works_unjudged(self) -> bool:
+        """A change shows it where its model's replies cannot be read, or where only some hooks run."""
+        keys, calls = self._keys, self._calls
+        is_silent = not calls.has_heard or (keys.has_seen_call and not calls.has_judged)
+        return is_silent and (keys.has_withheld or not all(map(is_agents_own, self.steps.changed)))
+
     def _must_stop(self) -> bool:
-        """A change shows that it works without hooks too, where its model's replies cannot be read."""
-        keys = self._keys
-        return keys.needs_hooks() and (keys.has_withheld or not all(map(is_agents_own, self.steps.changed)))
+        return bool(self._denials) and self._works_unjudged()
 
     async def _watch(self) -> None:
         while self._setup.recipe.hooks and not self._must_stop():
