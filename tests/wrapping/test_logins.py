@@ -305,4 +305,4 @@ def test_settings_that_are_not_safe_are_refused(changes, complaint):
 def test_a_recipe_has_to_list_the_file_of_its_login():
     recipe = RecipeSettings(providers=(ProviderSettings(login=LoginSettings(**LAYOUT)),))
     with pytest.raises(ConfigError, match=r'Add \[files."\.agent/auth\.json"\]'):
-        Providers(UsersFiles(recipe, {}, "/"), LentKeys(), ()).lend_keys()
+        Providers(UsersFiles(recipe, {}, "/", "/"), LentKeys(), ()).lend_keys()

@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from handrail.cli.options import Options, dialect_option, session_options
 from handrail.config.connecting.clients import CLIENTS, Files, McpClient
 from handrail.config.connecting.document import Document
+from handrail.config.connecting.earlier import remember
 from handrail.config.connecting.launch import launch_with
 from handrail.config.connecting.saving import merge, save
 from handrail.core.errors import ConfigError
@@ -38,11 +39,10 @@ def connect(options: Options, name: str, write: bool, dialect: str | None) -> No
     if client.workspace and not is_fixed:
         launch = launch_with([*flags, "--workspace", client.workspace])
     if write:
-        _write(client.files(launch), client)
+        _write(client.files(launch), name)
     else:
         _show(client.files(launch))
-    if client.by_hand:
-        _tell(client.by_hand)
+    _tell(f"The rules in {client.title} do not bind Handrail's tools. {client.by_hand}".strip())
 
 
 def _flags(options: Options, dialect: str | None) -> list[str]:
@@ -77,9 +77,12 @@ def _show(files: Files) -> None:
     _tell("No file was changed. To merge this in, add --write.")
 
 
-def _write(files: Files, client: McpClient) -> None:
+def _write(files: Files, name: str) -> None:
     # All are merged before any is saved, so that one broken file leaves the others as they were.
     results = [merge(path, changes) for path, changes in files.items()]
+    before = {setting: value for merged in results for setting, value in merged.before.items()}
+    if next(iter(before.values())) is None:  # The server comes first.
+        remember(name, before)
     for merged in results:
         if merged.content is None:
             click.echo(visible(f"{merged.path} is up to date."))
@@ -87,7 +90,7 @@ def _write(files: Files, client: McpClient) -> None:
             save(merged.path, merged.content)
             click.echo(visible("\n  ".join((f"Wrote {merged.path}.", *merged.lost))))
     if any(merged.content for merged in results):
-        click.echo(f"Restart {client.title} to use it.")
+        click.echo(f"Restart {CLIENTS[name].title} to use it.")
 
 
 def _tell(text: str) -> None:

@@ -334,7 +334,7 @@ class ProviderSettings:
     key_names: tuple[Text, ...] = ()
     """Places that name the variable with its key."""
     each: Text | None = None
-    """The path of several such providers. The paths above have `{name}` for the name of each."""
+    """A path with a `*` for the name of each of several such providers. Those above have `{name}` for it."""
     login: LoginSettings | None = None
 
 
@@ -345,7 +345,10 @@ class AgentFileSettings:
     set: Table[Any] = empty_table()
     """Laid over the user's settings."""
     flag: Text | None = None
-    """`set` is also given after this flag, as JSON, where that outranks the workspace's settings."""
+    """`set` is also given after this flag, as JSON, where that outranks the workspace's settings.
+
+    It is laid over what the user gives after that flag.
+    """
     drop: tuple[Text, ...] = ()
     keep: tuple[Text, ...] = ()
     """What the agent may store in its copy for later runs in this workspace."""
@@ -355,6 +358,15 @@ class AgentFileSettings:
     """A table of variables."""
     servers: tuple[Text, ...] = ()
     """Tables of MCP servers."""
+
+
+@dataclass(frozen=True)
+class ProjectFileSettings:
+    """A settings file of the agent's in the workspace. It is shown a copy if the file has a key or a switch."""
+
+    variables: Text | None = None
+    switches: tuple[Text, ...] = ()
+    """The settings that could turn its hooks off."""
 
 
 @dataclass(frozen=True)
@@ -380,10 +392,20 @@ class RecipeSettings:
     pass_env: tuple[Text, ...] = ()
     """Globs on the names of variables that it inherits, unless they hold a secret."""
     env_files: tuple[Text, ...] = ()
+    """The first that sets a variable counts."""
+    project_env: tuple[Text, ...] = ()
+    """The variables that it takes from the project's dotenv files, beside keys."""
+    setting_flags: tuple[Text, ...] = ()
+    """The flags that take one setting as `KEY=VALUE`."""
     providers: tuple[ProviderSettings, ...] = ()
     moved: Table[Text] = empty_table()
     """Where the user's folders and files are if a variable is set, such as `$AGENT_HOME/config`."""
     files: Table[AgentFileSettings] = empty_table()
+    includes_files: bool = False
+    """Whether `{file:PATH}` in its settings stands for that file's text."""
+    project_files: Table[ProjectFileSettings] = empty_table()
+    closed: tuple[Text, ...] = ()
+    """Globs on further files with its secrets, which it may not read even in the workspace."""
     read: tuple[Text, ...] = ()
     """Globs on what it may read and not change, such as skills."""
     transcripts: tuple[TranscriptSettings, ...] = ()
@@ -393,8 +415,6 @@ class RecipeSettings:
     """Whose answers its hooks take. Unset: it has none, and its whole run is one step."""
     tools: Table[Text] = empty_table()
     """Our names for those of its tools that no dialect has."""
-    switches: Table[tuple[Text, ...]] = empty_table()
-    """For files of the workspace, the settings that could turn its hooks off. It is not shown these."""
     unattended: tuple[Text, ...] = ()
     """The flags with which it asks the user nothing."""
 

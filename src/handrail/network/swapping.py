@@ -76,7 +76,7 @@ def readable_codings(accepted: bytes) -> bytes:
 @lru_cache(maxsize=8)
 def _taking_out(swaps: tuple[Swap, ...]) -> Replacer:
     replacements: dict[str, str] = {}
-    for swap in swaps:
+    for swap in (each for each in swaps if each.is_sought):
         pairs = [
             *zip(spellings(swap.value), spellings(swap.stand_in), strict=True),
             *zip(_in_base64(swap.value), _in_base64(swap.stand_in), strict=True),

@@ -56,7 +56,7 @@ class SessionSecrets:
             elif name in self._given or len(values) == 1:
                 chosen[name] = next(iter(values))
         self._named_swaps, self._chosen, self._problems = tuple(swaps), chosen, problems
-        self._to_stand_ins = Replacer({swap.value: swap.stand_in for swap in self.swaps})
+        self._to_stand_ins = Replacer({swap.value: swap.stand_in for swap in self.swaps if swap.is_sought})
         self.stand_ins = {path: self._stand_in(files[path], stood_in_for[path]) for path in stood_in_for}
         self._always = [*logins, *self._to_stand_ins.replacements]
         self._by_file = {

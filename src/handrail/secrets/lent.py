@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from handrail.core.logins import LoginSettings
+from handrail.secrets.signs import looks_random
 from handrail.secrets.stand_ins import stand_in
 
 SHORTEST_STAND_IN = 20
 """The proxy looks for it in requests, where it must not stand by chance."""
+_SHORTEST_KEY = 16
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Swap:
     value: str = field(repr=False)
     signature: str = ""
     """In a header, any JWT that ends in this stands for the value too. Its claims change at each refresh."""
+    is_sought: bool = True
+    """Whether the value is taken out of replies and output."""
 
 
 class Answer(NamedTuple):
@@ -51,6 +55,11 @@ class LentLogin(Protocol):
         """Waits for a refresh that is under way, and starts no more."""
 
 
+def is_a_key(value: str) -> bool:
+    """A local server takes any word, such as `ollama`, and a model may write that word into a file."""
+    return looks_random(value, _SHORTEST_KEY)
+
+
 class LentKeys:
     """Fill it before the session opens. After that, its hosts may not change."""
 
@@ -65,7 +74,8 @@ class LentKeys:
 
     def lend(self, name: str, value: str, hosts: Iterable[str]) -> str:
         """Gives the stand-in, which is the same in each run for one name."""
-        swap = Swap(name, tuple(hosts), stand_in(value, f"lent {name}", SHORTEST_STAND_IN), value)
+        shown = stand_in(value, f"lent {name}", SHORTEST_STAND_IN)
+        swap = Swap(name, tuple(hosts), shown, value, is_sought=is_a_key(value))
         self.swaps += (swap,)
         self.hosts += swap.hosts
         return swap.stand_in

@@ -1,5 +1,6 @@
 """Puts stand-ins in the place of the other secrets in an agent's settings, which its commands can read."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -15,9 +16,21 @@ from handrail.wrapping import tables
 from handrail.wrapping.tables import Keys, Table
 
 _URL_KEYS = ("url", "httpUrl", "serverUrl", "base_url", "baseURL")
-_NO_VALUE = re.compile(r"[A-Z_]+\Z|[$~/.{]")
-"""The name of a variable, a reference or a path."""
+_NAME_OF_VARIABLE = re.compile(r"[A-Z_]+")
+_PASSWORD = re.compile("pass|pw|pin|secret", re.IGNORECASE)
+_LONG_WORD = re.compile("[A-Za-z0-9]{24,}")
 _SHORTEST_PART = 12
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Of a value under the name of a secret. A number or a short word counts only as a password."""
+    is_path = value.startswith(("~", "./", "../")) or (
+        value.startswith("/") and os.path.exists(f"/{value.split('/')[1]}")
+    )
+    is_reference = value.startswith(("$", "{")) or _NAME_OF_VARIABLE.fullmatch(value)
+    if len(value) < SHORTEST_SECRET or is_path or is_reference:
+        return False
+    return bool(looks_random(value) or _PASSWORD.search(name) or (len(value) >= 8 and not value.isdigit()))
 
 
 @dataclass
@@ -32,11 +45,11 @@ class Concealer:
         def change(keys: Keys, text: str) -> str:
             for swap in self.lent.swaps:
                 # Claude Code remembers a key by its end.
-                if len(text) >= _SHORTEST_PART and swap.value.endswith(text):
+                if len(text) >= _SHORTEST_PART and swap.is_sought and swap.value.endswith(text):
                     return swap.stand_in[-len(text) :]
             for secret in dict.fromkeys(self._secrets_in(keys, text)):
                 sent_to = _host_beside(table, keys) or hosts
-                if not sent_to and keys[-2:-1] == ("env",):
+                if not sent_to and _is_passed_on(keys):
                     self.unsent.append(keys[-1])
                 text = text.replace(secret, self._stand_in(".".join((source, *keys)), secret, sent_to))
             return text
@@ -47,16 +60,22 @@ class Concealer:
     def _secrets_in(self, keys: Keys, text: str) -> Iterator[str]:
         if len(text) < SHORTEST_SECRET:
             return
-        is_passed_on = any(word in key.lower() for key in keys[-2:-1] for word in ("env", "headers"))
+        found = [*secrets_among([(keys[-1], text)], [text]), *(each[0] for each in tokens_in(text))]
+        if not _is_passed_on(keys):
+            found = list(filter(looks_random, found))
+        elif "/" not in text and any(map(looks_random, _LONG_WORD.findall(text))):
+            found.insert(0, text.split()[-1])
         stand_ins = {swap.stand_in for swap in self.lent.swaps}
-        for found in (*secrets_among([(keys[-1], text)], [text]), *(each[0] for each in tokens_in(text))):
-            is_value = len(found) >= SHORTEST_SECRET and not _NO_VALUE.match(found) and found not in stand_ins
-            if is_value and (is_passed_on or looks_random(found)):
-                yield found
+        yield from (each for each in found if is_secret(keys[-1], each) and each not in stand_ins)
 
     def _stand_in(self, name: str, secret: str, hosts: tuple[str, ...]) -> str:
         taken = sum(swap.name.startswith(name) for swap in self.lent.swaps)
         return self.lent.lend(f"{name} {taken}", secret, hosts)
+
+
+def _is_passed_on(keys: Keys) -> bool:
+    """Whether it is a variable or a header."""
+    return any(re.search(r"(?i)(?<![a-z])env(ironment)?(?![a-z])|headers", key) for key in keys[-3:-1])
 
 
 def _host_beside(table: Table, keys: Keys) -> tuple[str, ...]:

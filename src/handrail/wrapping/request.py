@@ -46,8 +46,8 @@ class WrapRequest:
     async def run(self, loaded: Loaded, environment: Environment) -> Result:
         name, keys = self.recipe or os.path.basename(self.argv[0]), WatchedKeys()
         recipe = choose_recipe(name, loaded.settings, must_exist=bool(self.recipe))
-        users = UsersFiles(recipe, environment.variables, self.folder)
-        setup = AgentSetup(name, users, self.workspace, loaded.settings, keys)
+        users = UsersFiles(recipe, environment.variables, self.workspace, self.folder, self.argv[1:])
+        setup = AgentSetup(name, users, loaded.settings, keys)
         self.tell(*loaded.notices, *setup.notices)
         loaded = replace(loaded, settings=held_to_reading(setup.allowing_hosts(loaded.settings)), notices=())
         typed = Execute(shlex.join(self.argv), self.folder, self.argv)
@@ -74,7 +74,7 @@ class WrapRequest:
                 self.tell(*keys.notices)
 
     async def _start(self, session: Session, setup: AgentSetup) -> None:
-        for path, text in setup.showing.switched.items():
+        for path, text in setup.showing.replaced.items():
             session.runner.secrets.show_instead(path, text)
         await offload(session.history.recover)
         await offload(session.runner.start)

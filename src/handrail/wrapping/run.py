@@ -109,8 +109,8 @@ class WrappedRun:
                 self.remarks[f"It did not get all of its earlier conversations: {error}"] = None
         # Without a sandbox, it would have the user's home.
         env |= {"HANDRAIL_HOOK": hook, **({"HOME": home.path} if setup.recipe.files else {})}
-        parent, (program, *given) = (hook, "parent") * self._console.is_terminal, self._typed.argv
-        return (*parent, program, *arguments, *given), env
+        parent = (hook, "parent") * self._console.is_terminal
+        return (*parent, self._typed.argv[0], *arguments), env
 
     def _result(self, state: State) -> Result:
         code = {"exit_code": state.exit_code}

@@ -1,6 +1,6 @@
 """The MCP servers in an agent's settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from handrail.core.effects import Connect
@@ -8,8 +8,9 @@ from handrail.core.errors import Invalid
 from handrail.core.settings import McpServerSettings
 from handrail.web.urls import parse_url
 from handrail.wrapping import tables
+from handrail.wrapping.references import expanded
 from handrail.wrapping.tables import Table
-from handrail.wrapping.users_files import UsersFiles, expanded
+from handrail.wrapping.users_files import UsersFiles
 
 _LAUNCHING = ("command", "args", "env", "environment", "env_vars", "cwd")
 
@@ -27,12 +28,24 @@ def take_servers(users: UsersFiles) -> dict[str, McpServerSettings]:
 
 
 def remote_servers(users: UsersFiles) -> Iterator[tuple[str, Connect]]:
-    """The name and the host of each."""
+    """The name and the host of each. Its entry gets the values of its variables, which the agent lacks."""
     for name, entry in _entries(users):
-        url = entry.get("url") or entry.get("httpUrl")
-        if isinstance(url, str) and entry.get("enabled") is not False:
+        key = "url" if "url" in entry else "httpUrl"
+        if isinstance(entry.get(key), str) and entry.get("enabled") is not False:
+            entry |= tables.with_texts(entry, lambda keys, text: expanded(text, users.variables))
+            _fill_headers(entry, users.variables)
             with suppress(Invalid):
-                yield name, parse_url(expanded(url, users.variables)).destination
+                yield name, parse_url(entry[key]).destination
+
+
+def _fill_headers(entry: Table, variables: Mapping[str, str]) -> None:
+    """Codex names their variables under keys of their own."""
+    for pattern in ("env_http_headers.*", "bearer_token_env_var"):
+        for keys, variable in tables.find(entry, pattern):
+            if value := variables.get(str(variable)):
+                tables.drop(entry, keys)
+                header, scheme = (keys[1], "") if keys[1:] else ("Authorization", "Bearer ")
+                tables.put(entry, ("http_headers", header), scheme + value)
 
 
 def _entries(users: UsersFiles) -> Iterator[tuple[str, Table]]:

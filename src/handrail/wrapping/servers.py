@@ -20,7 +20,8 @@ from handrail.core.settings import McpServerSettings
 from handrail.mcp_client.paths import absolute, anchored
 from handrail.mcp_client.variables import PROJECT_VARIABLE
 from handrail.session.session import Session
-from handrail.wrapping.users_files import UsersFiles, expanded
+from handrail.wrapping.references import expanded
+from handrail.wrapping.users_files import UsersFiles
 
 _KEPT_STDERR = 16 * 1024
 

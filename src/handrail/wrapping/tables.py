@@ -9,9 +9,9 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-import pyjson5
 import tomli_w
 
+from handrail.config.connecting import jsonc
 from handrail.core.encodings import decode
 
 Table = dict[str, Any]
@@ -22,12 +22,10 @@ _NAME = re.compile(r"\{([a-z]+)\}")
 
 def parse(name: str, content: bytes) -> Table:
     """TOML by its name, and otherwise JSON, which may have comments. Raises `ValueError`."""
-    if not (text := decode(content)).strip():
-        return {}
     try:
-        table = tomllib.loads(text) if name.endswith(".toml") else pyjson5.decode(text, maxdepth=100)
-    except pyjson5.Json5Exception as error:
-        raise ValueError(error.message) from None
+        table = (tomllib.loads if name.endswith(".toml") else jsonc.parse)(decode(content))
+    except RecursionError:
+        raise ValueError("It is nested too deeply") from None
     if not isinstance(table, dict):
         raise ValueError("It is not a table of settings")
     return table

@@ -2,51 +2,70 @@
 
 import glob
 import os
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from string import Template
 
 from handrail.core.encodings import decode
 from handrail.core.errors import ConfigError
-from handrail.core.paths import is_within
-from handrail.core.settings import RecipeSettings
+from handrail.core.paths import is_within, lineage, parent_of
+from handrail.core.settings import AgentFileSettings, RecipeSettings
 from handrail.core.wording import size
 from handrail.files.disk import read_small
+from handrail.files.trusted import is_out_of_reach
 from handrail.secrets.settings_files import parse_dotenv
 from handrail.wrapping import tables
+from handrail.wrapping.arguments import flag_values, single_settings
+from handrail.wrapping.references import with_files
 from handrail.wrapping.tables import Table
 
 LARGEST_FILE = 64 * 1024 * 1024
-REFERENCE = re.compile(r"\$(\w+)|(?:\$\{|\{env:)(\w+)(?::-([^}]*))?\}")
-"""The ways in which agents' settings name a variable."""
+
+
+def is_a_file(name: str) -> bool:
+    """Other settings come from a variable or a flag."""
+    return not name.startswith(("$", "-"))
 
 
 class UsersFiles:
-    def __init__(self, recipe: RecipeSettings, variables: Mapping[str, str], folder: str) -> None:
+    def __init__(
+        self,
+        recipe: RecipeSettings,
+        variables: Mapping[str, str],
+        workspace: str,
+        folder: str,
+        arguments: Sequence[str] = (),
+    ) -> None:
         """`folder` is where the agent starts."""
         self.home = os.path.realpath(os.path.expanduser("~"))
-        self.recipe, self.folder = recipe, folder
-        self.variables = dict(variables)
-        self.tables = {name: self._read(name) for name in recipe.files}
-        """Each is empty if the user has no such file."""
-        self.of_project: dict[str, str] = {}
-        """The variables in the project's files, which the agent can write. They may be keys, and no more."""
+        self.recipe, self.workspace, self.folder = recipe, workspace, folder
+        self.variables, self.arguments = dict(variables), list(arguments)
+        self.project_variables: dict[str, str] = {}
+        """From files that the agent can write, so they never say where a key of the user's goes."""
         for name in recipe.env_files:
-            is_of_project = name.startswith("./")
-            path = f"{folder}/{name}" if is_of_project else os.path.realpath(self.locate(name))
-            values = parse_dotenv(decode(content)).values if (content := read_small(path)) else {}
-            for key, value in values.items():
-                (self.of_project if is_of_project else self.variables).setdefault(key, value)
-        for name, file in recipe.files.items():
-            for keys, value in (
-                tables.find(self.tables[name], f"{file.variables}.*") if file.variables else ()
-            ):
-                self.variables[keys[-1]] = str(value)
+            self._take_dotenv(name)
+        files = {found: its for name, its in recipe.files.items() for found in self._names_for(name)}
+        self.tables = {name: self._read(name) for name in files}
+        """Each is empty if the user has no such file."""
+        for its in recipe.files.values():
+            if its.flag:
+                files[its.flag] = AgentFileSettings(variables=its.variables)
+                self.tables[its.flag] = self._take_flag(its.flag)
+        self.recipe = replace(recipe, files=files)
+        for name, its in files.items():
+            found = tables.find(self.tables[name], f"{its.variables}.*") if its.variables else ()
+            self.variables |= {keys[-1]: str(value) for keys, value in found}
+        self.single_settings = single_settings(arguments, recipe.setting_flags)
+        self.project_tables = dict(self._read_project())
 
     def locate(self, name: str) -> str:
         """Where the user has what a recipe names by its usual path under the home."""
         usual, place = self._moved(name)
         return place + name[len(usual) :]
+
+    def locate_in_project(self, name: str) -> str:
+        return os.path.realpath(os.path.join(self.folder, name))
 
     def matching(self, pattern: str) -> Iterator[tuple[str, str]]:
         """Each entry's usual path under the home, and where it is."""
@@ -62,24 +81,54 @@ class UsersFiles:
                 return usual, os.path.normpath(os.path.join(self.folder, moved))
         return "", f"{self.home}/"
 
-    def _read(self, name: str) -> Table:
-        if name.startswith("$"):
-            path, content = name, os.fsencode(self.variables.get(name[1:], ""))
-        elif not os.path.exists(path := self.locate(name)):
-            return {}
-        elif (found := read_small(os.path.realpath(path), LARGEST_FILE)) is None:
-            raise ConfigError(f"Cannot read {path}. It has to be a file of up to {size(LARGEST_FILE)}.")
+    def _names_for(self, pattern: str) -> list[str]:
+        return [name for name, _ in self.matching(pattern)] if "*" in pattern else [pattern]
+
+    def _take_dotenv(self, name: str) -> None:
+        if is_of_project := name.startswith("./"):
+            above = (each for each in lineage(self.folder) if each != self.home)
+            path = next(filter(os.path.isfile, (f"{each}/{name}" for each in above)), "")
         else:
-            content = found
+            path = os.path.realpath(self.locate(name))
+        for key, value in parse_dotenv(decode(read_small(path) or b"")).values.items():
+            if key not in self.variables:
+                (self.project_variables if is_of_project else self.variables).setdefault(key, value)
+
+    def _take_flag(self, flag: str) -> Table:
+        """The last one counts. A file in the workspace is left to the agent."""
+        for place, value in list(flag_values(self.arguments, [flag]))[-1:]:
+            if value.lstrip().startswith("{"):
+                del self.arguments[place]
+                return self._parse(flag, flag, os.fsencode(value))
+            if is_out_of_reach(path := os.path.normpath(os.path.join(self.folder, value)), [self.workspace]):
+                del self.arguments[place]
+                return self._load(flag, path)
+        return {}
+
+    def _read(self, name: str) -> Table:
+        if not is_a_file(name):
+            return self._parse(name, name, os.fsencode(self.variables.get(name[1:], "")))
+        return self._load(name, path) if os.path.exists(path := self.locate(name)) else {}
+
+    def _read_project(self) -> Iterator[tuple[str, Table]]:
+        for name in self.recipe.project_files:
+            if is_within(path := self.locate_in_project(name), self.workspace):
+                with suppress(ValueError):  # The agent cannot read it either.
+                    yield f"./{name}", tables.parse(name, read_small(path, LARGEST_FILE) or b"")
+
+    def _load(self, name: str, path: str) -> Table:
+        if (content := read_small(os.path.realpath(path), LARGEST_FILE)) is None:
+            raise ConfigError(f"Cannot read {path}. It has to be a file of up to {size(LARGEST_FILE)}.")
+        return self._parse(name, path, content)
+
+    def _parse(self, name: str, source: str, content: bytes) -> Table:
         try:
-            return tables.parse(name, content)
+            table = tables.parse(name, content)
         except ValueError as error:
-            raise ConfigError(f"The agent's settings in {path} cannot be read: {error}. Mend them.") from None
-
-
-def expanded(text: str, variables: Mapping[str, str]) -> str:
-    """A variable that is not set stays as it was written, unless it has a default."""
-    return REFERENCE.sub(
-        lambda found: variables.get(found[1] or found[2]) or (found[0] if found[3] is None else found[3]),
-        text,
-    )
+            raise ConfigError(
+                f"The agent's settings in {source} cannot be read: {error}. Mend them."
+            ) from None
+        if self.recipe.includes_files:
+            folder = parent_of(source) if source.startswith("/") else self.folder
+            table = tables.with_texts(table, lambda keys, text: with_files(text, folder, self.workspace))
+        return table

@@ -22,14 +22,15 @@ class Server:
     variables_key: str = "env"
 
     def apply(self, document: Document) -> list[str]:
+        lost = []
         for key in _IN_THE_WAY:
+            lost += _lost(document, f"{self.name}.{key}", None)
             document.remove(f"{self.name}.{key}")
         if document.get(self.name) is None:
             variables = {self.variables_key: dict(self.variables)} if self.variables else {}
             document.put(self.name, {**self.values, **variables})
         for key, value in self.values.items():
-            document.put(f"{self.name}.{key}", value)
-        lost = []
+            lost += Set(f"{self.name}.{key}", value).apply(document)
         for variable in VARIABLES:
             name = f"{self.name}.{self.variables_key}.{variable}"
             if variable in self.variables:

@@ -115,7 +115,7 @@ CLIENTS = {
         "Claude Code",
         _claude,
         placeholder=r"\$\{.+?\}",
-        by_hand="Claude Code's own rules do not bind Handrail's tools. `handrail import` converts them.",
+        by_hand="`handrail import` converts them.",
     ),
     "codex": McpClient(
         "Codex",

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 from handrail.config.connecting.changes import Change
@@ -20,6 +21,8 @@ class Merged:
     content: bytes | None
     """None if the file says it all already."""
     lost: list[str]
+    before: dict[str, object]
+    """What was there for each change, by its name."""
 
 
 def merge(path: str, changes: Sequence[Change]) -> Merged:
@@ -30,14 +33,15 @@ def merge(path: str, changes: Sequence[Change]) -> Merged:
     ends = set(re.findall(r"\r\n?|\n", old))
     line_end = ends.pop() if len(ends) == 1 else "\n"
     document = Document(path, old.removeprefix(bom).replace(line_end, "\n"))
+    before = {change.name: deepcopy(document.get(change.name)) for change in changes}
     lost = [line for change in changes for line in change.apply(document)]
     new = bom + document.text.replace("\n", line_end)
     if new == old:
-        return Merged(path, None, lost)
+        return Merged(path, None, lost, before)
     # A rename would replace it all the same.
     if os.path.exists(path) and not (os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222):
         raise _unwritable(path, "it is read-only")
-    return Merged(path, new.encode(), lost)
+    return Merged(path, new.encode(), lost, before)
 
 
 def save(path: str, content: bytes) -> None:

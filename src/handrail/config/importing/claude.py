@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from handrail.config.connecting.earlier import take_back
 from handrail.config.files import FORMAT_VERSION, decode, read_bytes
 from handrail.config.importing.hooks import translate_hook
 from handrail.config.importing.rules import anchored, remark_on, translate_rule
@@ -101,6 +102,8 @@ class _Importer:
 
     def run(self, document: object) -> Imported:
         top = self._expect(dict, document, "the top level")
+        if take_back("claude", [top]):
+            self._leave("What `handrail connect` wrote", "it would switch off Handrail's tools too")
         if top and all(isinstance(v, dict) and ("command" in v or "url" in v) for v in top.values()):
             top = {"mcpServers": top} if "statusLine" not in top else top
         sections: dict[str, Callable[[dict[str, Any]], object]] = {
