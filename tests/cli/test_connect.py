@@ -332,4 +332,23 @@ def test_where_the_settings_are(base, monkeypatch, client, variable, platform, p
         patch.setenv(variable, str(base / "moved"))
         patch.setattr(sys, "platform", platform)
         assert write(client) == 0
-    assert sorted(str(path.relative_to(base)) for path in base.rglob("*") if path.is_file()) == paths
+    written = sorted(str(path.relative_to(base)) for path in base.rglob("*") if path.is_file())
+    assert written == [*paths, f"state/handrail/connected/{client}.json"]
+
+
+def test_a_comment_stays_above_its_table(base):
+    write_files(base, {FILES["codex"]: CODEX})
+    assert write("codex") == 0 and "# Experiments.\n[features]" in (base / FILES["codex"]).read_text()
+
+
+def test_flags_that_a_second_run_drops_are_printed(capsys):
+    assert write("zed", "--deny", "bash(rm *)") == 0 and "bash(rm *)" not in capsys.readouterr().out
+    assert write("zed") == 0 and "bash(rm *)" in capsys.readouterr().out
+
+
+def test_import_takes_the_users_rules_and_none_that_connect_wrote(home, capsys):
+    write_files(home, {".claude/settings.json": '{"permissions": {"deny": ["WebFetch", "Bash(rm:*)"]}}'})
+    assert write("claude") == write("claude") == 0 and capsys.readouterr()
+    assert run_app(["import", str(home / ".claude/settings.json")]) == 0
+    rules = tomllib.loads(capsys.readouterr().out)["rules"]
+    assert rules == {"deny": ["tool(fetch)", "tool(download)", "bash(rm *)"]}

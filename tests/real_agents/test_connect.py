@@ -125,3 +125,12 @@ def test_a_moved_settings_folder_and_a_fixed_workspace(scripted, base, outside, 
     connect(agent, "--mode", "accept_edits", "--workspace", "../outside")
     agent.finish()
     assert (outside / "made").read_text() == "1"
+
+
+def test_geminis_list_of_tools_gains_ours(scripted, ws):
+    agent = scripted("gemini", [ours("gemini", "bash", command="echo 1 > made"), "echo 1 > around"])
+    path = agent.home / ".gemini/settings.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"tools": {"core": ["run_shell_command"]}}))
+    connect(agent, "--mode", "accept_edits")
+    agent.finish()
+    assert [path.name for path in ws.iterdir()] == ["made"]

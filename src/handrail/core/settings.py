@@ -362,7 +362,7 @@ class AgentFileSettings:
 
 @dataclass(frozen=True)
 class ProjectFileSettings:
-    """A settings file of the agent's in the workspace. It is shown a copy if the file has a key or a switch."""
+    """A settings file in the workspace. The agent is shown a copy if it has a key or a switch."""
 
     variables: Text | None = None
     switches: tuple[Text, ...] = ()

@@ -98,6 +98,8 @@ class AgentSetup:
         for file, its in self.recipe.files.items():
             copies.drop_variables(users.tables[file], its, {*self._env, *settings.secrets})
             users.tables[file] = concealer.conceal(file, users.tables[file])
+        for file, table in users.project_tables.items():
+            users.project_tables[file] = concealer.conceal(file, table)
         self.notices += dict.fromkeys(providers.notices)
         if concealer.unsent:
             self.notices.append(

@@ -28,7 +28,7 @@ class Showing:
             os.path.relpath(path, users.home): path for path in self._scripts if is_within(path, users.home)
         }
         self.replaced: Mapping[str, str] = dict(self._copies_for_project(with_secrets))
-        """The workspace's settings with a key, or a switch for its hooks, each with what it is shown instead."""
+        """The workspace's settings with a key or a switch for hooks, each with what is shown instead."""
 
     def in_places(self, program: str, places: Places) -> Places:
         """The user's settings may lie in the workspace, as in a repository of dotfiles."""

@@ -70,6 +70,7 @@ def _gemini(launch: Launch) -> Files:
             _server("mcpServers", launch, type="stdio"),
             Default("mcpServers.handrail.trust", True),
             Add("mcp.allowed", ["handrail"], only_if_set=True),
+            Add("tools.core", ["mcp_handrail_*"], only_if_set=True),
             Add("tools.exclude", own_tools),
         ]
     }
