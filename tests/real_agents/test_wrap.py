@@ -8,6 +8,7 @@ import sys
 import pytest
 import tomli_w
 
+from handrail.service.control import stop_services
 from real_agents.programs import KEY
 from real_agents.test_harness import DELEGATIONS, TASK
 from support import HANDRAIL, commit_all, need_backend, run_cli, snapshot, write_files
@@ -236,7 +237,50 @@ def test_the_users_mcp_server_runs_with_its_token_which_commands_do_not_get(
     saved, wiped, searched = agent.model.results
     assert f"ends in {TOKEN[-4:]}" in saved and "mcp(notes:wipe)" in wiped and TOKEN not in searched
     assert steps(ws) == [("Call save on notes", ["saved"])]
-    assert "The MCP server notes: " in done.stderr and f"read({outside}/private.txt)" in done.stderr
+    assert f"read({outside}/private.txt)  for the MCP server notes" in done.stderr
+
+
+def test_a_rule_holds_for_a_server_whose_name_the_agent_spells_anew(scripted, base, ws):
+    write_files(base, {"servers/notes.py": SERVER})
+    agent = scripted("codex", [("mcp__my_notes.wipe", {})])
+    add_server("codex", base, [sys.executable, str(base / "servers/notes.py"), "true"])
+    settings = base / "home/.codex/config.toml"
+    settings.write_text(settings.read_text().replace("mcp_servers.notes", "mcp_servers.my-notes"))
+    agent.finish(*wrap("--deny", "mcp(my-notes:wipe)"))
+    assert "mcp(my-notes:wipe)" in agent.model.results[0] and not (ws / "saved").exists()
+
+
+@pytest.mark.parametrize("verdicts", [(), ("--allow",), ("--allow", "--ask")])
+def test_codex_has_the_web_search_that_no_hook_sees_only_by_a_rule(scripted, verdicts):
+    agent = scripted("codex", [])
+    agent.finish(*wrap(*(word for each in verdicts for word in (each, "tool(web_search)"))))
+    offered = [tool["type"] for tool in agent.model.bodies[-1]["tools"]]
+    assert ("web_search" in offered) == (verdicts == ("--allow",))
+
+
+@pytest.mark.parametrize("backend", ["native", "landlock"])
+def test_in_a_subfolder_it_has_the_repositorys_instructions_and_rules(scripted, ws, backend):
+    need_backend(backend)
+    settings = {"permissions": {"deny": ["Bash(mkdir *)"]}, "env": {"NOTES_TOKEN": TOKEN}}
+    files = {"CLAUDE.md": "Count in threes.", ".claude/settings.local.json": json.dumps(settings)}
+    write_files(ws, files | {"sub/look.sh": "env; cat ../.claude/*; echo > ../CLAUDE.md"})
+    commit_all(ws)
+    agent = scripted("claude", ["mkdir no", "bash look.sh"])
+    agent.workspace = agent.variables["PWD"] = ws / "sub"
+    agent.finish(*wrap("--sandbox", backend))
+    sent = json.dumps(agent.model.bodies)
+    assert "Count in threes." in sent and TOKEN not in sent and not (ws / "sub/no").exists()
+    assert {name: (ws / name).read_text() for name in files} == files
+
+
+def test_opencode_finds_the_plugin_in_a_folder_whose_name_is_no_url(scripted, base, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(base / "my state #1"))
+    agent = scripted("opencode", ["touch no"])
+    try:
+        agent.finish(*wrap(*NO_TOUCH))
+    finally:
+        stop_services()
+    assert "bash(touch *)" in agent.model.results[0]
 
 
 SKILLS = {

@@ -37,7 +37,8 @@ def test_each_call_is_judged_audited_and_undone_from_another_terminal(wrapped, w
 
 def test_a_call_is_known_by_what_it_would_do(wrapped, ws, outside):
     write_files(ws, {".env": "API_KEY=made-up-1f2e3d4c\n"})
-    agent = wrapped("--deny", "bash(touch *)", "--deny", "mcp(notes:wipe)", "--deny", "tool(Sing)")
+    rules = ("bash(touch *)", "mcp(notes:wipe)", "mcp(my.db:drop-all)", "mcp(a--b)", "tool(Sing)")
+    agent = wrapped(*(f"--deny={rule}" for rule in rules))
     patch = "*** Begin Patch\n*** Update File: a\n*** Move to: ../moved\n@@\n-1\n+2\n*** End Patch"
     for cause, tool, given in [
         (".env files hold secrets", "Read", {"file_path": ".env", "new_in_this_version": 1}),
@@ -49,11 +50,48 @@ def test_a_call_is_known_by_what_it_would_do(wrapped, ws, outside):
         ("bash(touch *)", "RenamedShell", {"command": "touch a"}),
         ("finds no command", "Bash", {"script_text": "touch a"}),
         ("mcp(notes:wipe)", "mcp__notes__wipe", {"all": True}),
+        ("mcp(my.db:drop-all)", "mcp__my_db__drop_all", {"all": True}),
+        ("mcp(a--b)", "mcp__a__b__drop", {"all": True}),
         ("tool(Sing)", "Sing", {"song": "x"}),
     ]:
         assert cause in (agent.before("id", tool, **given) or ""), tool
     for tool in ("mcp__notes__save", "WebSearch", "Agent", "Unknown"):
         assert agent.before("id", tool, query="x") is None, tool
+
+
+def test_each_address_in_geminis_fetch_is_judged(wrapped):
+    agent = wrapped("--allow", "net(good.example)", name="gemini")
+    given = {"prompt": "Compare https://good.example/a with https://bad.example/b"}
+    event = json.dumps({"hook_event_name": "BeforeTool", "tool_name": "web_fetch", "tool_input": given})
+    assert "net(bad.example:443)" in json.loads(agent.run(HOOK, event)[1])["reason"]
+
+
+def test_no_name_passes_for_a_line_of_handrails(wrapped, ws, outside):
+    agent = wrapped()
+    agent.call("echo > $'a\\nhandrail: fine'")
+    assert agent.before("id", "Read", file_path=f"{outside}/b\nhandrail: fine")
+    assert "\nhandrail: fine" not in agent.end() + run_cli("history", cwd=ws).stdout
+
+
+def test_a_long_title_holds_no_half_of_a_token(wrapped, ws):
+    wrapped().call(f"echo > a {'x' * 170} ghp_{'a1B2c3D4e' * 4}")
+    assert steps(ws) == [(f"Run echo > a {'x' * 170} …", ["a"])]
+
+
+def test_the_whole_run_is_not_offered_where_others_have_made_steps(wrapped, ws):
+    agent = wrapped()
+    agent.call("echo > a")
+    agent.call("echo > b")
+    assert run_cli("exec", "--", "touch", "mine", cwd=ws).returncode == 0
+    said = agent.end()
+    assert "one of its own: 2 and 1" in said and "--to" not in said
+
+
+def test_without_a_history_it_does_not_say_that_nothing_changed(wrapped, base):
+    write_files(base, {"config/handrail/config.toml": "history.enabled = false"})
+    agent = wrapped()
+    agent.call("echo > a")
+    assert "cannot be undone" in agent.end()
 
 
 def test_steps_say_which_calls_overlapped(wrapped, ws):

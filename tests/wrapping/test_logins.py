@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from handrail.core.errors import ConfigError, Failed
 from handrail.core.logins import LoginSettings
-from handrail.core.settings import ProviderSettings, RecipeSettings
+from handrail.core.recipes import ProviderSettings, RecipeSettings
 from handrail.secrets.lent import Answer, LentKeys
 from handrail.wrapping.logins import lend_login
 from handrail.wrapping.providers import Providers

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 import tomllib
 
 import pytest
@@ -88,6 +89,31 @@ def test_a_connected_agent_keeps_the_denials_that_the_user_had(wrapped, ws, home
     assert settings["permissions"] == {"allow": [], "deny": ["WebFetch"]}
 
 
+def test_servers_of_one_name_stay_apart(wrapped, home):
+    files = {"config.toml": "test", "live.config.toml": "live"}
+    entry = 'mcp_servers.db = {{ command = "echo", args = ["{}"] }}'
+    write_files(home / ".codex", {name: entry.format(word) for name, word in files.items()})
+    agent = wrapped(name="codex")
+    for name, word in files.items():
+        server = tomllib.loads(agent.run(f"cat ~/.codex/{name}")[1])["mcp_servers"]["db"]
+        assert agent.run(shlex.join((server["command"], *server["args"])))[1] == f"{word}\n"
+
+
+def test_the_user_is_told_that_codexs_own_sandbox_is_off(wrapped, home):
+    assert "--mode plan" not in wrapped(name="codex").end()
+    write_files(home, {".codex/config.toml": 'sandbox_mode = "read-only"'})
+    assert "--mode plan" in wrapped(name="codex").end()
+
+
+@pytest.mark.parametrize(
+    "line, cause", [('files."../a" = {}', "files"), ('transcripts = [{files = "a", owner = "("}]', "owner")]
+)
+def test_a_mistake_in_a_recipe_is_named_by_its_key(base, ws, home, line, cause):
+    write_files(base, {"config/handrail/config.toml": f"[recipes.true]\n{line}"})
+    done = run_cli("wrap", "--", "true", cwd=ws)
+    assert done.returncode == 125 and "recipes.true." in done.stderr and cause in done.stderr
+
+
 def test_what_commands_leave_in_its_home_leads_no_write_astray(wrapped, home, outside):
     write_files(home, {".claude/settings.json": '{"model": "small"}', ".claude/skills/one/SKILL.md": "x"})
     agent = wrapped()
@@ -108,6 +134,20 @@ def test_the_users_settings_are_closed_where_they_lie_in_the_workspace(wrapped, 
     assert KEY not in agent.run("cat dots/.claude.json; echo '{\"env\": {}}' > dots/settings.json")[1]
     agent.end()
     assert {name: (ws / name).read_text() for name in files} == files
+
+
+def test_conversations_are_found_for_a_folder_with_an_emoji(base, home):
+    (folder := base / "a 🚀").mkdir()
+    name = ".claude/projects/" + "".join(each if each.isalnum() else "-" for each in str(base)) + "-a---/b"
+    write_files(home, {name: "Earlier."})
+    done = run_cli("wrap", "--recipe", "claude", "--", write_program(base, f"cat ~/{name}"), cwd=folder)
+    assert done.stdout == "Earlier."
+
+
+def write_program(base, line):
+    write_files(base, {"bin/agent": f"#!/bin/sh\n{line}\n"})
+    (base / "bin/agent").chmod(0o755)
+    return base / "bin/agent"
 
 
 def test_a_conversation_that_went_on_inside_is_not_replaced(wrapped, ws, home):

@@ -2,7 +2,7 @@
 
 from handrail.cli.colours import diff_for_terminal
 from handrail.core.result import Result
-from handrail.core.wording import count, listed, visible
+from handrail.core.wording import count, listed, on_one_line, visible
 from handrail.service.client import Client
 
 
@@ -12,7 +12,7 @@ def show_preview(result: Result, client: Client) -> int:
     if diff := seen["diff"]:
         client.print(diff_for_terminal(diff) if client.shows_output else visible(diff), stream=1)
     for line in seen["outline"]:
-        client.print("  " + visible(line).replace("\n", "\\n") + "\n")
+        client.print("  " + on_one_line(line) + "\n")
     if seen["left_out"]:
         client.tell(f"Not applied, being protected or denied: {listed(seen['left_out'])}.")
     if not seen["applicable"]:

@@ -5,7 +5,7 @@ import click
 from handrail.cli.options import Options, session_options
 from handrail.config.importing.claude import import_file
 from handrail.config.writing import to_toml
-from handrail.core.wording import visible
+from handrail.core.wording import on_one_line
 
 
 @click.command("import")
@@ -22,8 +22,4 @@ def import_(options: Options, file: str) -> None:
     lists = {"Not carried over:": imported.left_out, "Carried over, with a difference:": imported.differences}
     for heading, lines in lists.items():
         if lines:
-            click.echo("\n  ".join((heading, *map(_on_one_line, lines))), err=True)
-
-
-def _on_one_line(text: str) -> str:
-    return visible(text).replace("\n", "\\n")
+            click.echo("\n  ".join((heading, *map(on_one_line, lines))), err=True)

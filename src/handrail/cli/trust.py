@@ -12,7 +12,7 @@ from handrail.config.tighten import ConfigEntry
 from handrail.config.trust import find_project_file, is_trusted, project_path, record_trust, revoke_trust
 from handrail.config.writing import toml_value
 from handrail.core.errors import Failed
-from handrail.core.wording import visible
+from handrail.core.wording import on_one_line, visible
 
 _WARNINGS = {
     "rules": "allowed without a prompt",
@@ -68,7 +68,7 @@ def _review(project: ConfigFile, changes: list[tuple[str, str]], yes: bool) -> N
 
 
 def _lines(entry: ConfigEntry) -> list[tuple[str, str]]:
-    name = visible(entry.name).replace("\n", "\\n")
+    name = on_one_line(entry.name)
     warning = _WARNINGS.get(entry.key[0], "")
     if entry.key[0] in ("rules", "hooks"):
         return [(f"{name} += {toml_value(item)}", warning) for item in entry.value]

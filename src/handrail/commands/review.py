@@ -8,7 +8,7 @@ from handrail.core.errors import HandrailError
 from handrail.core.paths import holder_in, within_any
 from handrail.core.ports.history import Followed, Follower
 from handrail.core.ports.sandbox import Masks
-from handrail.core.wording import listed, visible
+from handrail.core.wording import listed, on_one_line, visible
 from handrail.files.disk import LARGEST_VERSION
 from handrail.files.session_folders import SessionFolders
 from handrail.policy.decide import Query
@@ -140,7 +140,7 @@ class Review:
             settings = self.vouching.risky_settings(path, *proposal.edits[path])
             return proposal.shown(path) + (f" ({listed(settings, 5)})" if settings else "")
 
-        return visible(listed(list(map(name, paths)), 5)).replace("\n", "\\n")
+        return on_one_line(listed(list(map(name, paths)), 5))
 
 
 def too_large(shown: list[str]) -> list[str]:

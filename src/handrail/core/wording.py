@@ -27,6 +27,13 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def clipped_at_space(text: str, most: int) -> str:
+    """For text that is masked later, when half a secret would not be known."""
+    if len(text) <= most:
+        return text
+    return "".join(text[: most - 1].rpartition(" ")[:2]) + "…"
+
+
 def nearest(name: str, choices: Iterable[str]) -> str | None:
     """The choice that `name` is most likely a slip for."""
     found = process.extractOne(
@@ -51,6 +58,11 @@ def visible(text: str) -> str:
     if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
+
+
+def on_one_line(text: str) -> str:
+    """As `visible`, for a name or a sentence that must not pass for further lines."""
+    return visible(text).replace("\n", "\\n")
 
 
 def encodable(text: str) -> str:

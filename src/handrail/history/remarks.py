@@ -5,7 +5,7 @@ import os
 from collections.abc import Container, Mapping
 
 from handrail.core.outline import is_in_cache
-from handrail.core.wording import listed, size, visible
+from handrail.core.wording import listed, on_one_line, size
 from handrail.history.archive import Archive
 from handrail.history.churn import is_cache, rebuildable_top
 from handrail.history.names import shown
@@ -47,4 +47,4 @@ def _refusal(archive: Archive, refused: Mapping[str, int], number: int) -> str:
 
 
 def _names(names: set[str]) -> str:
-    return visible(listed(sorted(names), 5)).replace("\n", "\\n")
+    return on_one_line(listed(sorted(names), 5))

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from handrail.core.paths import is_within
+from handrail.core.ports.history import StepKind
 from handrail.core.wording import clipped
 from handrail.history.history import History
 
@@ -69,6 +70,14 @@ class OutsideSteps:
     @property
     def is_between_calls(self) -> bool:
         return not self._together
+
+    def are_newest(self) -> bool:
+        """Whether no work of others lies among or after them."""
+        if not (own := set(self.steps)):
+            return True
+        first, newest = min(own), max((each.id for each in self._history.steps(1)), default=0)
+        since = (each for each in self._history.steps(max(newest - first, 0)) if each.id > first)
+        return all(each.id in own or each.kind in (StepKind.UNDO, StepKind.REDO) for each in since)
 
     def begin(self, span: Span) -> None:
         self.record()

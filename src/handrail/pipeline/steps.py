@@ -9,7 +9,7 @@ from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.os_names import from_os
 from handrail.core.outline import by_folder, is_in_cache
 from handrail.core.paths import is_within, outermost
-from handrail.core.wording import count, listed, visible
+from handrail.core.wording import count, listed, on_one_line
 from handrail.history.following import Checkpoint
 from handrail.history.history import Step
 from handrail.pipeline.call import Call
@@ -103,7 +103,7 @@ def changed_paths(changed: list[str]) -> str:
         f"{len(positions):,} {f'in {name}' if name else 'others'}" if positions[1:] else name
         for name, positions in by_folder(changed, MOST_NAMES)
     ]
-    names = visible(from_os(listed(groups, MOST_NAMES))).replace("\n", "\\n")
+    names = on_one_line(from_os(listed(groups, MOST_NAMES)))
     return f"{count(len(changed), 'path')}: {names}"
 
 

@@ -13,8 +13,8 @@ from handrail.core.effects import Connect, Execute, External, Read
 from handrail.core.errors import HandrailError
 from handrail.core.offload import offload
 from handrail.core.paths import shown_from
+from handrail.core.recipes import RecipeSettings
 from handrail.core.result import Result, Status
-from handrail.core.settings import RecipeSettings
 from handrail.pipeline.call import Call
 from handrail.pipeline.outside_steps import OutsideSteps, Span
 from handrail.session.session import Session
@@ -122,6 +122,7 @@ class AgentCalls:
             if isinstance(effect, Execute):
                 notes += await offload(partial(session.runner.explain, output, effect.cwd))
         if opened.span:
+            opened.span.title = call.title
             session.runner.protected.drafting.note_end_of_call()
             notes += await session.shell.sweep()
             if call.arguments.get("background"):
@@ -164,7 +165,9 @@ def _span_of(call: Call) -> Span | None:
     if call.runs_commands and call.decision.commands_only_read:
         return None
     targets = tuple(shown_from(call.session.workspace, target.path) for target in call.writes)
-    return Span(call.id, call.title, targets)
+    # Nothing tells of the user's no, and what changes after one is not this call's work.
+    title = f"After asking: {call.title}" if call.decision.verdict is Verdict.ASK else call.title
+    return Span(call.id, title, targets)
 
 
 def _why_denied(call: Call) -> str:

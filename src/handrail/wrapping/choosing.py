@@ -7,7 +7,8 @@ from typing import Any
 from handrail.config.files import read_config
 from handrail.config.schema import overlay
 from handrail.core.errors import ConfigError
-from handrail.core.settings import RecipeSettings, Settings
+from handrail.core.recipes import RecipeSettings
+from handrail.core.settings import Settings
 from handrail.core.wording import did_you_mean, listed
 
 SHIPPED = Path(__file__).with_name("recipes")

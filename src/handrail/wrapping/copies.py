@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from handrail.core.paths import is_within
-from handrail.core.settings import AgentFileSettings
+from handrail.core.recipes import AgentFileSettings
 from handrail.wrapping import tables
 from handrail.wrapping.private_home import PrivateHome
 from handrail.wrapping.tables import Table

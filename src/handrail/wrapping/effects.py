@@ -4,6 +4,7 @@ Only what the rules need is read from its input. Whether the rest is right is fo
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from posixpath import join
@@ -26,6 +27,7 @@ from handrail.tools.shell.arguments import check_script, one_line
 from handrail.web.urls import parse_url
 from handrail.wrapping.events import HookEvent
 
+_URL = re.compile(r"(?i)https?://\S+")
 _READING = {"read": "Read", "ls": "List", "glob": "Search", "grep": "Search"}
 _WRITING = {"write": "Write", "edit": "Edit", "multi_edit": "Edit"}
 
@@ -77,8 +79,8 @@ def _effects(
     if name == "apply_patch":
         writes = list(_patched(text("patch"), resolve))
         return f"Patch {listed([each.target.shown for each in writes], 3)}", list(writes)
-    if name == "fetch" and (url := text("url")):
-        return f"Fetch {url}", [Connect(*parse_url(url).destination)]
+    if name == "fetch" and (urls := [url] if (url := text("url")) else _URL.findall(text("prompt"))):
+        return f"Fetch {listed(urls, 3)}", [Connect(*parse_url(each).destination) for each in urls]
     return "", []
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from handrail.core.addresses import is_loopback
 from handrail.core.errors import ConfigError, Invalid
 from handrail.core.logins import LoginSettings
-from handrail.core.settings import ProviderSettings
+from handrail.core.recipes import ProviderSettings
 from handrail.secrets.lent import LentKeys, is_a_key
 from handrail.secrets.masking import SHORTEST_SECRET
 from handrail.web.urls import parse_url
@@ -147,8 +147,8 @@ class Providers:
         if pattern.startswith("$"):
             if value := self._users.variables.get(pattern[1:], "").strip():
                 yield Place(pattern[1:]), value
-            files = self._users.recipe.project_files.items()
-            patterns = {f"./{file}": f"{its.variables}.{pattern[1:]}" for file, its in files if its.variables}
+            files = self._users.project_files.items()
+            patterns = {file: f"{its.variables}.{pattern[1:]}" for file, its in files if its.variables}
         for source, its_pattern in patterns.items():
             found = tables.find(self._tables.get(source), its_pattern, name=name)
             yield from ((Place(source, keys), value) for keys, value in found if value)

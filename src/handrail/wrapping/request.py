@@ -16,7 +16,7 @@ from handrail.core.offload import offload
 from handrail.core.plan import Plan
 from handrail.core.result import Result
 from handrail.core.tool import Kind, Tool
-from handrail.core.wording import clipped, encodable
+from handrail.core.wording import clipped_at_space, encodable
 from handrail.session.session import Additions, Session
 from handrail.session.workspace import OpenWorkspace
 from handrail.tools.shell.arguments import LONGEST_TITLE
@@ -53,10 +53,11 @@ class WrapRequest:
         typed = Execute(shlex.join(self.argv), self.folder, self.argv)
 
         async def start(context: Context) -> Result:
-            return await self._attend(WrappedRun(session, typed, setup, keys, self.console))
+            run = WrappedRun(session, typed, setup, keys, self.console)
+            return await self._attend(run, session.settings.history.enabled)
 
         async def planner(arguments: dict[str, Any]) -> Plan:
-            return Plan.running(f"wrap {clipped(typed.command, LONGEST_TITLE)}", start, typed)
+            return Plan.running(f"wrap {clipped_at_space(typed.command, LONGEST_TITLE)}", start, typed)
 
         tool = Tool(
             "wrap", "", {"type": "object"}, planner, (), Kind.EXECUTE, feature="shell", for_people=True
@@ -84,8 +85,13 @@ class WrapRequest:
                 f"runs, among them {denials}."
             )
 
-    async def _attend(self, run: WrappedRun) -> Result:
+    async def _attend(self, run: WrappedRun, is_recorded: bool) -> Result:
         result = await run.run()
-        changes = on_changes(os.path.basename(self.argv[0]), run.steps.changed, run.steps.steps, self.flags)
+        program, steps = os.path.basename(self.argv[0]), run.steps
+        changes = "The history is off, so what it changed is not known and cannot be undone."
+        if is_recorded:
+            changes = on_changes(
+                program, steps.changed, steps.steps, self.flags, await offload(steps.are_newest)
+            )
         self.tell(*on_refusals(run.remarks, self.flags), changes)
         return result

@@ -56,7 +56,9 @@ class WrappedRun:
         title = session.secrets.masker.hide_in_record(f"wrap {typed.command}")
         self.steps = OutsideSteps(session.history, title, f"{setup.name}, between calls")
         is_unattended = any(word.partition("=")[0] in recipe.unattended for word in typed.argv[1:])
-        can_ask = console.is_terminal and recipe.hooks != "codex" and not is_unattended
+        is_attended = console.is_terminal and not is_unattended
+        can_ask = is_attended and recipe.hooks != "codex"
+        self._may_be_silent = is_attended and recipe.starts_silent
         self._calls = AgentCalls(session, recipe, self.steps, can_ask, self._take_refusals)
         self.remarks = self._calls.remarks
         self._servers = Servers(session, setup.servers, setup.users)
@@ -110,7 +112,15 @@ class WrappedRun:
         # Without a sandbox, it would have the user's home.
         env |= {"HANDRAIL_HOOK": hook, **({"HOME": home.path} if setup.recipe.files else {})}
         parent = (hook, "parent") * self._console.is_terminal
-        return (*parent, self._typed.argv[0], *arguments), env
+        return (*parent, self._typed.argv[0], *self._switching_off(), *arguments), env
+
+    def _switching_off(self) -> Iterator[str]:
+        policy = self._session.policy.current
+        for tool, arguments in self._setup.recipe.unannounced.items():
+            if not policy.allow.for_tool(tool, {}) or any(
+                each.for_tool(tool, {}) for each in policy.limiting
+            ):
+                yield from arguments
 
     def _result(self, state: State) -> Result:
         code = {"exit_code": state.exit_code}
@@ -119,7 +129,7 @@ class WrappedRun:
             return Result(resuming * bool(self._console.is_terminal and self._setup.recipe.transcripts), code)
         silent = f"The hooks of {self._setup.name} never answered, so rules on commands were not in force."
         if not self._must_stop():
-            return Result(f"{silent} The sandbox and undo were.", code)
+            return Result(silent, code)
         return Result(
             f"{silent} It was stopped, because of {self._denials}. Hooks can be off for a flag, a setting, "
             "a folder that the agent does not trust, or a version that its recipe does not fit.",
@@ -139,7 +149,9 @@ class WrappedRun:
     def _works_unjudged(self) -> bool:
         """A change shows it where its model's replies cannot be read, or where only some hooks run."""
         keys, calls = self._keys, self._calls
-        is_silent = not calls.has_heard or (keys.has_seen_call and not calls.has_judged)
+        is_silent = (
+            not calls.has_judged if keys.has_seen_call else not (calls.has_heard or self._may_be_silent)
+        )
         return is_silent and (keys.has_withheld or not all(map(is_agents_own, self.steps.changed)))
 
     def _must_stop(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, count
 
 from handrail.core.effects import Connect
 from handrail.core.errors import Invalid
@@ -20,6 +21,10 @@ def take_servers(users: UsersFiles) -> dict[str, McpServerSettings]:
     servers = {}
     for name, entry in _entries(users):
         if command := entry.get("command"):
+            # Which of several with one name counts, such as a profile's, is for the agent to say.
+            name = next(
+                each for each in chain([name], (f"{name}-{n}" for n in count(2))) if each not in servers
+            )
             servers[name] = _as_settings(command, entry)
             for key in _LAUNCHING:
                 entry.pop(key, None)

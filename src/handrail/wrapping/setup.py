@@ -40,6 +40,7 @@ class AgentSetup:
             )
         for file, its in self.recipe.files.items():
             copies.narrow(users.tables[file], its, users.workspace)
+        self.notices += (each.text for each in self.recipe.notices if any(map(users.has_set, each.when)))
         as_read = self._texts()
         self.remote_servers = dict(remote_servers(users))
         self.servers = take_servers(users)

@@ -22,7 +22,10 @@ class Showing:
             *(name for name in (*with_secrets, *users.recipe.env_files) if not name.startswith("./")),
             *(name for pattern in users.recipe.closed for name, _ in users.matching(pattern)),
         ]
-        self._links = dict(found for pattern in users.recipe.read for found in users.matching(pattern))
+        own = [pattern for pattern in users.recipe.read if not pattern.startswith("./")]
+        self._links = dict(found for pattern in own for found in users.matching(pattern))
+        self._above = [path for each in {*users.recipe.read} - {*own} for path in users.above(each)]
+        self._above += map(users.locate_in_project, users.project_tables)
         self._scripts = list(self._scripts_of_hooks())
         self._links |= {
             os.path.relpath(path, users.home): path for path in self._scripts if is_within(path, users.home)
@@ -32,7 +35,9 @@ class Showing:
 
     def in_places(self, program: str, places: Places) -> Places:
         """The user's settings may lie in the workspace, as in a repository of dotfiles."""
-        shown = map(os.path.realpath, filter(self._may_show, (*self._links.values(), *self._scripts)))
+        shown = map(
+            os.path.realpath, filter(self._may_show, (*self._links.values(), *self._scripts, *self._above))
+        )
         added = [path for path in shown if not within_any(path, places.readable)]
         installed = parts_of(program) if self._may_show(program) else ()
         return replace(
@@ -64,7 +69,7 @@ class Showing:
 
     def _copies_for_project(self, with_secrets: Collection[str]) -> Iterator[tuple[str, str]]:
         for name, table in self._users.project_tables.items():
-            patterns = self._users.recipe.project_files[name.removeprefix("./")].switches
+            patterns = self._users.project_files[name].switches
             found = [
                 keys for each in patterns for keys, value in tables.find(table, each) if value is not True
             ]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from handrail.core.outline import is_in_cache
-from handrail.core.wording import count
+from handrail.core.wording import count, listed, on_one_line
 from handrail.pipeline.steps import changed_paths
 
 MOST_LINES = 15
@@ -16,7 +16,7 @@ def on_refusals(remarks: Iterable[str], flags: str) -> Iterator[str]:
     """A rule names what it would allow, so it stands for the whole remark that offers it."""
     rules: dict[str, str] = {}
     others: list[str] = []
-    for remark in remarks:
+    for remark in map(on_one_line, remarks):
         if offered := _OFFERED_RULE.search(remark):
             server = _OF_A_SERVER.match(remark)
             rules[offered[1]] = f"  for the {server[1]}" if server else rules.get(offered[1], "")
@@ -29,13 +29,18 @@ def on_refusals(remarks: Iterable[str], flags: str) -> Iterator[str]:
         yield f"And {more:,} more. `handrail audit{flags} --status denied` lists calls and hosts."
 
 
-def on_changes(program: str, changed: Sequence[str], steps: Sequence[int], flags: str) -> str:
-    """`flags` are what another command needs to find this workspace."""
+def on_changes(program: str, changed: Sequence[str], steps: Sequence[int], flags: str, is_alone: bool) -> str:
+    """`flags` let another command find this workspace. `is_alone`: no one else has made a step since."""
     if not steps:
         return f"{program} changed no file."
     names = [name for name in changed if not is_in_cache(name)] or list(changed)
     ways = {f"history{flags} {steps[0]}": "show it", f"undo{flags}": "take it back"}
-    if steps[1:]:
+    if not is_alone:
+        ways = {
+            f"history{flags}": "list the steps, since others have made some meanwhile",
+            f"undo{flags} STEP": f"take back one of its own: {listed(list(map(str, steps[::-1])))}",
+        }
+    elif steps[1:]:
         ways = {
             f"history{flags}": "list them",
             f"undo{flags}": "take back the last call",

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from handrail.core.errors import ConfigError
-from handrail.core.settings import TranscriptSettings
+from handrail.core.recipes import TranscriptSettings
 from handrail.files.disk import is_file, look, read_small, write_own
 from handrail.files.session_folders import SessionFolders
 from handrail.files.walk import entries_under
@@ -46,7 +46,9 @@ def copy_transcripts(users: UsersFiles, home: PrivateHome, folders: SessionFolde
 
 
 def _of_this_project(settings: TranscriptSettings, users: UsersFiles) -> Iterator[tuple[str, str]]:
-    pattern = tables.filled(settings.files, {"slug": re.sub("[^A-Za-z0-9]", "-", users.folder)})
+    # JavaScript takes an emoji for two characters.
+    slug = re.sub("[^A-Za-z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", users.folder)
+    pattern = tables.filled(settings.files, {"slug": slug})
     owner = tables.filled(settings.owner, {"folder": re.escape(users.folder)})
     for name, path in users.matching(pattern):
         if not owner or re.search(owner, _start_of(os.path.join(path, settings.owner_file).rstrip("/"))):

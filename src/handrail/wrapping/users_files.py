@@ -10,10 +10,11 @@ from string import Template
 from handrail.core.encodings import decode
 from handrail.core.errors import ConfigError
 from handrail.core.paths import is_within, lineage, parent_of
-from handrail.core.settings import AgentFileSettings, RecipeSettings
+from handrail.core.recipes import AgentFileSettings, ProjectFileSettings, RecipeSettings
 from handrail.core.wording import size
 from handrail.files.disk import read_small
 from handrail.files.trusted import is_out_of_reach
+from handrail.protection.repository import find_repository
 from handrail.secrets.settings_files import parse_dotenv
 from handrail.wrapping import tables
 from handrail.wrapping.arguments import flag_values, single_settings
@@ -41,6 +42,11 @@ class UsersFiles:
         self.home = os.path.realpath(os.path.expanduser("~"))
         self.recipe, self.workspace, self.folder = recipe, workspace, folder
         self.variables, self.arguments = dict(variables), list(arguments)
+        repository = find_repository(workspace, self.home, ())
+        top = repository.top if repository else workspace
+        self._folders_above = [
+            each for each in lineage(workspace) if each != workspace and is_within(each, top)
+        ]
         self.project_variables: dict[str, str] = {}
         """From files that the agent can write, so they never say where a key of the user's goes."""
         for name in recipe.env_files:
@@ -57,6 +63,8 @@ class UsersFiles:
             found = tables.find(self.tables[name], f"{its.variables}.*") if its.variables else ()
             self.variables |= {keys[-1]: str(value) for keys, value in found}
         self.single_settings = single_settings(arguments, recipe.setting_flags)
+        self.project_files: dict[str, ProjectFileSettings] = {}
+        """By their paths from `folder`, each with `./` before it."""
         self.project_tables = dict(self._read_project())
 
     def locate(self, name: str) -> str:
@@ -66,6 +74,18 @@ class UsersFiles:
 
     def locate_in_project(self, name: str) -> str:
         return os.path.realpath(os.path.join(self.folder, name))
+
+    def has_set(self, setting: str) -> bool:
+        """`setting` is `FLAG=VALUE` or `PLACE=VALUE`."""
+        name, _, wanted = setting.partition("=")
+        found = (value for table in self.tables.values() for _, value in tables.find(table, name))
+        return wanted in (*found, *(value for _, value in flag_values(self.arguments, [name])))
+
+    def above(self, pattern: str) -> Iterator[str]:
+        """In the folders of the repository above the workspace. A link is left out: it may lead anywhere."""
+        for folder in self._folders_above:
+            found = glob.glob(os.path.join(glob.escape(folder), pattern.removeprefix("./")))
+            yield from (path for path in found if os.path.realpath(path) == path)
 
     def matching(self, pattern: str) -> Iterator[tuple[str, str]]:
         """Each entry's usual path under the home, and where it is."""
@@ -111,10 +131,13 @@ class UsersFiles:
         return self._load(name, path) if os.path.exists(path := self.locate(name)) else {}
 
     def _read_project(self) -> Iterator[tuple[str, Table]]:
-        for name in self.recipe.project_files:
-            if is_within(path := self.locate_in_project(name), self.workspace):
+        for name, its in self.recipe.project_files.items():
+            inside = [name] * is_within(self.locate_in_project(name), self.workspace)
+            for found in (*inside, *(os.path.relpath(path, self.folder) for path in self.above(name))):
                 with suppress(ValueError):  # The agent cannot read it either.
-                    yield f"./{name}", tables.parse(name, read_small(path, LARGEST_FILE) or b"")
+                    table = tables.parse(name, read_small(self.locate_in_project(found), LARGEST_FILE) or b"")
+                    self.project_files[f"./{found}"] = its
+                    yield f"./{found}", table
 
     def _load(self, name: str, path: str) -> Table:
         if (content := read_small(os.path.realpath(path), LARGEST_FILE)) is None:

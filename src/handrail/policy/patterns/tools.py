@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from handrail.policy.patterns.wildcard import matches
 
@@ -34,6 +34,15 @@ class McpPattern:
         if ":" in server and f"{self._pattern}:".startswith(f"{server}:"):  # A name such as `plugin:db`.
             return matches(self._pattern[len(server) + 1 :].strip() or "*", tool)
         return matches(self.server, server) and matches(self.tool, tool)
+
+    def matches_respelled(self, server: str, tool: str) -> bool:
+        """Other agents write `my.db` or `my-db` as `my_db`, and join the two names with `__`."""
+        own = self._pattern.rsplit(":", 1) if ":" in self._pattern else (self._pattern, "*")
+        return matches(_respelled(own), _respelled((server, tool)))
+
+
+def _respelled(names: Iterable[str]) -> str:
+    return "__".join(re.sub("[^A-Za-z0-9*]", "_", name.strip()) for name in names)
 
 
 def _unquoted(glob: str) -> str:

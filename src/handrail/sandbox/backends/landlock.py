@@ -38,7 +38,7 @@ class Landlock(Driver):
         refusals = self._refusals(layout)
         wanted = {
             "changes": not offline,
-            "reads": left_to_listener and not layout.profile.heeds_masks,
+            "reads": (left_to_listener or masks.stand_ins) and not layout.profile.heeds_masks,
             "connections": "internet" not in refusals,
         }
         may_listen = may_read_commands(strictest_scope=1)

@@ -14,7 +14,7 @@ from handrail.core.ports.mcp import GET_PROMPT, READ_RESOURCE, Json, McpServer
 from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.tool import Tool, ToolInput
-from handrail.core.wording import clipped, listed, visible
+from handrail.core.wording import clipped, clipped_at_space, listed, visible
 from handrail.tools.mcp.content import Rendering, described
 from handrail.tools.mcp.names import name_for
 from handrail.tools.mcp.schemas import Adapted, Unusable, adapt
@@ -115,7 +115,7 @@ def _tool(
                 context, arguments, Rendering(settings.limits.image_bytes, server.without_secrets)
             )
 
-        shown = clipped(json.dumps(arguments, ensure_ascii=False, default=str), LONGEST_TITLE)
+        shown = clipped_at_space(json.dumps(arguments, ensure_ascii=False, default=str), LONGEST_TITLE)
         return Plan.running(f"Call {server.name}:{real_name} {shown}", run, External(server.name, real_name))
 
     return Tool(

@@ -13,7 +13,7 @@ from handrail.core.os_names import from_os
 from handrail.core.paths import Target, is_within, join
 from handrail.core.result import Result, Status
 from handrail.core.view import Entry, Tracked
-from handrail.core.wording import count, encodable, listed, visible
+from handrail.core.wording import count, encodable, listed, on_one_line
 from handrail.tools.search.ignoring import Ignores, Inherited
 
 T = TypeVar("T")
@@ -203,4 +203,4 @@ class Scope:
 def one_line(name: str) -> str:
     """A file's name must not pass for further results."""
     name = from_os(name)
-    return name if name.isprintable() else visible(encodable(name)).replace("\n", "\\n")
+    return name if name.isprintable() else on_one_line(encodable(name))

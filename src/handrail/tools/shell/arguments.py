@@ -8,7 +8,7 @@ from pydantic import Field
 from handrail.core.errors import Failed, Invalid
 from handrail.core.settings import Limits
 from handrail.core.view import WorkspaceView
-from handrail.core.wording import clipped, size
+from handrail.core.wording import clipped_at_space, size
 
 LONGEST_TITLE = 200
 
@@ -44,4 +44,4 @@ def check_script(script: str, name: str, limits: Limits) -> None:
 
 def one_line(script: str) -> str:
     first, _, rest = script.strip().partition("\n")
-    return clipped(f"{first} …" if rest else first, LONGEST_TITLE)
+    return clipped_at_space(f"{first} …" if rest else first, LONGEST_TITLE)

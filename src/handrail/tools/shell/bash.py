@@ -12,7 +12,7 @@ from handrail.core.result import Result
 from handrail.core.settings import Settings
 from handrail.core.tool import Kind, ToolInput, tool
 from handrail.core.view import WorkspaceView
-from handrail.core.wording import clipped
+from handrail.core.wording import clipped, clipped_at_space
 from handrail.policy.patterns.hosts import named_hosts
 from handrail.tools.shell import keeping
 from handrail.tools.shell.arguments import (
@@ -139,7 +139,7 @@ def _on_console(execute: Execute, shell: Shell, console: Console, wider: tuple[E
             applicable=len(shell.previewed()),
         )
 
-    return Plan.running(f"exec {clipped(execute.command, LONGEST_TITLE)}", run, execute, *wider)
+    return Plan.running(f"exec {clipped_at_space(execute.command, LONGEST_TITLE)}", run, execute, *wider)
 
 
 def _escalation(asked: EscalateInput, view: WorkspaceView) -> tuple[Escalate, ...]:
