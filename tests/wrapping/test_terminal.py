@@ -48,4 +48,4 @@ def test_a_command_typed_into_codex_before_its_first_hook_does_not_stop_it(base,
         while run_cli("undo", cwd=ws).returncode:  # Until `wrap` has seen the change.
             pass
         terminal.type("\r", expect="not in force")
-        terminal.type("", expect="In 1 step")
+        assert terminal.process.wait(30) == 0

@@ -76,7 +76,9 @@ class OutsideSteps:
         if not (own := set(self.steps)):
             return True
         first, newest = min(own), max((each.id for each in self._history.steps(1)), default=0)
-        since = (each for each in self._history.steps(max(newest - first, 0)) if each.id > first)
+        since = (
+            each for each in self._history.steps(max(newest - first, 0)) if each.id > first and each.changed
+        )
         return all(each.id in own or each.kind in (StepKind.UNDO, StepKind.REDO) for each in since)
 
     def begin(self, span: Span) -> None:
