@@ -26,6 +26,7 @@ from handrail.core.ports.session import Introspection
 from handrail.core.result import Result
 from handrail.core.settings import ProfileSettings, Settings
 from handrail.core.tool import Tool
+from handrail.files.state_dir import claim_state_dir
 from handrail.pipeline.approvals import as_answer
 from handrail.pipeline.call import Call
 from handrail.pipeline.catalog import schema_for
@@ -62,6 +63,7 @@ class Toolbox:
         sandbox: str | None = None,
         config: str | os.PathLike[str] | None = None,
         settings: Mapping[str, Any] | None = None,
+        state_dir: str | os.PathLike[str] | None = None,
         tools: Iterable[Tool] = (),
         hooks: Iterable[Hook] = (),
         model: Model | str | None = None,
@@ -79,7 +81,10 @@ class Toolbox:
         self.workspace = Path(workspace)
         overrides = overrides_from(settings, mode, allow, ask, deny, sandbox)
         path = None if config is None else os.fspath(config)
-        self._loaded = load_settings(workspace, path, overrides, source, _environment.variables)
+        self._state_dir = claim_state_dir(state_dir, workspace)
+        self._loaded = load_settings(
+            workspace, path, overrides, source, _environment.variables, state_dir=self._state_dir
+        )
         self._additions = Additions(
             tuple(tools), tuple(hooks), classifier, model, self._acting_as, on_progress
         )
@@ -93,7 +98,7 @@ class Toolbox:
         if self._open:
             raise HandrailError("This Toolbox is open already. Make another one for another session.")
         async with AsyncExitStack() as opened:
-            workspace = opened.enter_context(closing(OpenWorkspace(str(self.workspace))))
+            workspace = opened.enter_context(closing(OpenWorkspace(str(self.workspace), self._state_dir)))
             session = Session(workspace, self._loaded, self._environment, self._additions)
             opened.push_async_callback(session.close)
             await session.start(self._patience)

@@ -51,6 +51,7 @@ class SharedByAgents:
     given_model: Model | str | None
     tools_of: Callable[[Agent], Tools]
     child_of: Callable[[Agent, ProfileSettings, str], Agent]
+    state_dir: str | None = None
     labels: set[str] = field(default_factory=set)
     conversations: list[Thread] = field(default_factory=list)
     independent: set[asyncio.Task[None]] = field(default_factory=set)
@@ -58,7 +59,7 @@ class SharedByAgents:
 
     @cached_property
     def store(self) -> ThreadStore:
-        return ThreadStore(self.workspace, self.history_session)
+        return ThreadStore(self.workspace, self.history_session, self.state_dir)
 
     def model(self, name: str | None = None) -> Model:
         """By default, the session's."""

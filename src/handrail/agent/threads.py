@@ -147,10 +147,10 @@ class Thread:
 class ThreadStore:
     """The threads of one workspace."""
 
-    def __init__(self, workspace: str, session: str = "") -> None:
+    def __init__(self, workspace: str, session: str = "", state_dir: str | None = None) -> None:
         """`session` is the history's name for the session that is to add to them."""
         self._session = session
-        self._folder = Path(private_folder(workspace_state(workspace), _FOLDER))
+        self._folder = Path(private_folder(workspace_state(workspace, state_dir), _FOLDER))
 
     def new(self, **header: Any) -> Thread:
         name = secrets.token_hex(5)

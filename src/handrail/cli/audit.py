@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.options import Options, json_option, session_options, state_dir_option
 from handrail.core.errors import Failed
 from handrail.core.result import Status
 from handrail.core.wording import clipped, count, visible
@@ -36,6 +36,7 @@ def _moment(context: click.Context, parameter: click.Parameter, text: str | None
 
 @click.command()
 @session_options
+@state_dir_option
 @json_option
 @click.option("--tool", default="*", metavar="GLOB", help="Only calls to these tools.")
 @click.option(
@@ -58,7 +59,9 @@ def audit(
     verify: bool,
 ) -> None:
     """Show the calls made in this workspace, and each one's decision."""
-    with closing(AuditLog(options.workspace, options.load().settings.audit)) as log:
+    with closing(
+        AuditLog(options.workspace, options.load().settings.audit, state_dir=options.state_dir)
+    ) as log:
         if verify:
             _verify(log, as_json)
             return

@@ -5,6 +5,7 @@ import time
 
 import click
 
+from handrail.cli.options import state_dir_option
 from handrail.core.wording import count, size, visible
 from handrail.files.stored import StoredWorkspace, is_aside, stored_workspaces
 
@@ -13,10 +14,11 @@ RELEASE_SECONDS = 3
 
 
 @click.command()
+@state_dir_option
 @click.option("--yes", is_flag=True, help="Remove it without asking.")
-def clean(yes: bool) -> None:
+def clean(yes: bool, state_dir: str | None) -> None:
     """Show the size of each workspace's state, and remove that of workspaces that are gone."""
-    sizes = {stored: stored.size() for stored in stored_workspaces()}
+    sizes = {stored: stored.size() for stored in stored_workspaces(state_dir)}
     gone = [stored for stored in sizes if stored.is_gone]
     for stored in sorted(sizes, key=sizes.__getitem__, reverse=True):
         name = stored.workspace or f"a workspace that is not on record, in {stored.folder}"

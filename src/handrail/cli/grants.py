@@ -6,7 +6,7 @@ from contextlib import closing
 
 import click
 
-from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.options import Options, json_option, session_options, state_dir_option
 from handrail.config.grants import Grant, GrantStore
 from handrail.core.decision import Verdict
 from handrail.core.errors import Failed
@@ -15,12 +15,13 @@ from handrail.core.wording import count, listed, visible
 
 @click.command()
 @session_options
+@state_dir_option
 @json_option
 @click.option("--revoke", "numbers", type=int, metavar="ID", multiple=True, help="Forget this one.")
 @click.option("--revoke-all", is_flag=True, help="Forget them all.")
 def grants(options: Options, as_json: bool, numbers: tuple[int, ...], revoke_all: bool) -> None:
     """List or revoke the rules that the answers `always` and `never` have left."""
-    with closing(GrantStore(options.workspace)) as store:
+    with closing(GrantStore(options.workspace, options.state_dir)) as store:
         shown = store.entries()
         if unknown := sorted(set(numbers) - {grant.id for grant in shown}):
             raise Failed(

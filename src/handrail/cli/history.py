@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from handrail.cli.colours import diff_for_terminal
-from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.options import Options, json_option, session_options, state_dir_option
 from handrail.cli.person import call_as_person
 from handrail.core.wording import visible
 
@@ -19,6 +19,7 @@ from handrail.core.wording import visible
 @click.option("--limit", "-n", type=click.IntRange(1, 1_000_000), default=20, help="How many steps to list.")
 @json_option
 @session_options
+@state_dir_option
 def history(options: Options, step: int | None, with_diffs: bool, limit: int, as_json: bool) -> int:
     """List the steps that changed files, the newest first, or show the diff of STEP."""
     result = call_as_person(options, "list_steps", step=step, limit=limit, diffs=with_diffs or bool(step))

@@ -11,6 +11,7 @@ import click
 from handrail.config.load import Loaded, load_settings
 from handrail.core.decision import Mode
 from handrail.core.settings import SandboxSettings
+from handrail.files.state_dir import existing_state_dir
 from handrail.pipeline.dialects.listing import DIALECTS
 from handrail.service.client import Client, Declined
 from handrail.session.opening import find_workspace, overrides_from
@@ -33,6 +34,12 @@ _FLAGS = (
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+state_dir_option = click.option(
+    "--state-dir",
+    metavar="FOLDER",
+    callback=lambda context, parameter, given: None if given is None else existing_state_dir(given),
+    help="Use the state that a program keeps there.",
+)
 dialect_option = click.option(
     "--dialect", type=click.Choice(list(DIALECTS)), help="Use another agent's names for the tools."
 )
@@ -47,6 +54,7 @@ class Options:
     deny: tuple[str, ...] = ()
     sandbox: str | None = None
     config: str | None = None
+    state_dir: str | None = None
 
     @property
     def workspace(self) -> str:
@@ -61,7 +69,9 @@ class Options:
 
     def load(self, variables: Mapping[str, str] = os.environ, **defaults: Any) -> Loaded:
         overrides = overrides_from(None, self.mode, self.allow, self.ask, self.deny, self.sandbox)
-        return load_settings(self.workspace, self.config, overrides, SOURCE, variables, defaults)
+        return load_settings(
+            self.workspace, self.config, overrides, SOURCE, variables, defaults, self.state_dir
+        )
 
     def toolbox(self, **more: Any) -> Toolbox:
         return Toolbox(**asdict(self) | more, source=SOURCE)
@@ -76,7 +86,7 @@ def session_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_options(*arguments: Any, **given: Any) -> Any:
-        options = Options(**{each.name: given.pop(each.name) for each in fields(Options)})
+        options = Options(**{each.name: given.pop(each.name, None) for each in fields(Options)})
         return command(*arguments, options=options, **given)
 
     for flag in reversed(_FLAGS):

@@ -25,7 +25,7 @@ def in_session(options: Options, work: Callable[[Session], Awaitable[T]]) -> T:
         finally:
             await session.close()
 
-    with closing(OpenWorkspace(options.workspace)) as workspace:
+    with closing(OpenWorkspace(options.workspace, options.state_dir)) as workspace:
         return asyncio.run(run(workspace))
 
 

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.options import Options, json_option, session_options, state_dir_option
 from handrail.config.files import ConfigFile
 from handrail.config.load import awaiting_trust
 from handrail.config.tighten import ConfigEntry
@@ -24,6 +24,7 @@ _WARNINGS = {
 
 @click.command()
 @session_options
+@state_dir_option
 @json_option
 @click.option("--yes", is_flag=True, help="Trust it without asking.")
 @click.option("--revoke", is_flag=True, help="Stop trusting it.")
@@ -32,9 +33,9 @@ def trust(options: Options, as_json: bool, yes: bool, revoke: bool) -> None:
 
     Until then it can only tighten, and any change to it ends the trust.
     """
-    path = project_path(options.workspace)
+    path, state_dir = project_path(options.workspace), options.state_dir
     if revoke:
-        said = "is no longer trusted" if revoke_trust(options.workspace) else "was not trusted"
+        said = "is no longer trusted" if revoke_trust(options.workspace, state_dir) else "was not trusted"
         click.echo(json.dumps({"path": path, "trusted": False}) if as_json else f"{visible(path)} {said}.")
         return
     project = find_project_file(options.workspace)
@@ -43,27 +44,27 @@ def trust(options: Options, as_json: bool, yes: bool, revoke: bool) -> None:
     changes = [line for entry in awaiting_trust(project) for line in _lines(entry)]
     if as_json:
         if yes:
-            record_trust(project)
+            record_trust(project, state_dir)
         loosens = [change for change, _ in changes]
-        click.echo(json.dumps({"path": path, "trusted": is_trusted(project), "loosens": loosens}))
+        click.echo(json.dumps({"path": path, "trusted": is_trusted(project, state_dir), "loosens": loosens}))
     else:
-        _review(project, changes, yes)
+        _review(project, changes, yes, state_dir)
 
 
-def _review(project: ConfigFile, changes: list[tuple[str, str]], yes: bool) -> None:
+def _review(project: ConfigFile, changes: list[tuple[str, str]], yes: bool, state_dir: str | None) -> None:
     name = visible(project.path)
     click.echo(f"With trust, {name} also sets:\n" if changes else f"{name} only tightens.")
     for change, warning in changes:
         remark = click.style(f"  # {warning}", dim=True) if warning else ""
         click.echo(f"  {click.style(change, 'yellow')}{remark}")
-    if is_trusted(project):
+    if is_trusted(project, state_dir):
         click.echo("\nIt is already trusted. `handrail trust --revoke` ends that.")
         return
     if not yes and not sys.stdin.isatty():
         raise Failed("Not trusted, as there is no terminal to ask in. To accept the above, add --yes.")
     if not yes and not click.confirm("\nTrust this file?"):
         raise Failed("Not trusted. The file can still only tighten.")
-    record_trust(project)
+    record_trust(project, state_dir)
     click.echo("\nTrusted, until the file changes.")
 
 

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from handrail.cli.options import Options, json_option, session_options
+from handrail.cli.options import Options, json_option, session_options, state_dir_option
 from handrail.cli.person import call_as_person
 from handrail.core.result import Result
 from handrail.core.wording import visible
@@ -20,6 +20,7 @@ force_option = click.option(
 @force_option
 @json_option
 @session_options
+@state_dir_option
 def undo(options: Options, step: int | None, back_to: int | None, force: bool, as_json: bool) -> int:
     """Reverse the last call that changed files, or STEP. `handrail history` lists the steps."""
     return report(call_as_person(options, "undo", step=step, back_to=back_to, force=force), as_json)

@@ -13,8 +13,8 @@ from handrail.files.state import open_database, state_folder
 
 
 class UserDatabase:
-    def __init__(self, name: str, migrations: Sequence[str], holds: str) -> None:
-        self._path = os.path.join(state_folder(), name)
+    def __init__(self, name: str, migrations: Sequence[str], holds: str, state_dir: str | None) -> None:
+        self._path = os.path.join(state_folder(state_dir), name)
         self._migrations = migrations
         self._holds = holds
         self._connection: Database | None = None

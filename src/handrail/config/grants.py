@@ -36,9 +36,9 @@ class Grant:
 class GrantStore:
     """The remembered answers for one workspace. Safe across threads and processes."""
 
-    def __init__(self, workspace: str) -> None:
+    def __init__(self, workspace: str, state_dir: str | None = None) -> None:
         self._workspace = os.fsencode(os.path.realpath(workspace))
-        self._database = UserDatabase("grants.db", _MIGRATIONS, _HOLDS)
+        self._database = UserDatabase("grants.db", _MIGRATIONS, _HOLDS, state_dir)
 
     def load(self) -> list[Rule]:
         return [grant.rule for grant in self.entries()]

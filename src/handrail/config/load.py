@@ -1,6 +1,7 @@
 """Settings from the user's file, the project's file, a given file and arguments, in rising precedence."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -33,6 +34,7 @@ def load_settings(
     overrides_source: str = "the arguments",
     variables: Mapping[str, str] = os.environ,
     defaults: Mapping[str, Any] = MappingProxyType({}),
+    state_dir: str | None = None,
 ) -> Loaded:
     """`overrides` and `defaults` are shaped like a config file. What cannot be used is a `ConfigError`.
 
@@ -46,8 +48,10 @@ def load_settings(
     explicit = [*_layers(given), (overrides, overrides_source)]
     usual: Layer = (defaults, "the defaults")
     notices: list[str] = []
-    if project and not is_trusted(project):
-        settings = _tightened(_merged([usual, *_layers(user), *explicit]), project, explicit, notices)
+    if project and not is_trusted(project, state_dir):
+        settings = _tightened(
+            _merged([usual, *_layers(user), *explicit]), project, explicit, notices, state_dir
+        )
     else:
         settings = _merged([usual, *_layers(user, project), *explicit])
     if settings.restricted:
@@ -78,16 +82,17 @@ def _merged(layers: Sequence[Layer]) -> Settings:
 
 
 def _tightened(
-    settings: Settings, project: ConfigFile, explicit: list[Layer], notices: list[str]
+    settings: Settings, project: ConfigFile, explicit: list[Layer], notices: list[str], state_dir: str | None
 ) -> Settings:
     tightening, waiting = tighten.split(project, settings)
     outranked = {
         e.key for table, _ in explicit for e in tighten.entries(table) if e.key[0] not in ("rules", "hooks")
     }
     if names := [entry.name for entry in waiting if entry.key not in outranked]:
+        flag = f" --state-dir {shlex.quote(state_dir)}" if state_dir else ""
         notices.append(
             f"{project.path} is not trusted, so this is left out: {listed(names)}. "
-            "Run `handrail trust` to review and accept it."
+            f"Run `handrail trust{flag}` to review and accept it."
         )
     return tighten.apply(
         settings, [entry for entry in tightening if entry.key not in outranked], project.path

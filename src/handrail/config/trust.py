@@ -18,32 +18,32 @@ def find_project_file(workspace: str) -> ConfigFile | None:
     return find_config(project_path(workspace))
 
 
-def is_trusted(project: ConfigFile) -> bool:
-    with _database() as database:
+def is_trusted(project: ConfigFile, state_dir: str | None = None) -> bool:
+    with _database(state_dir) as database:
         return bool(database.read("SELECT 1 FROM trusted WHERE path = ? AND sha256 = ?", _row(project)))
 
 
-def record_trust(project: ConfigFile) -> None:
+def record_trust(project: ConfigFile, state_dir: str | None = None) -> None:
     """Trust these bytes at this place, and no earlier version."""
-    with _database() as database:
+    with _database(state_dir) as database:
         database.write("INSERT OR REPLACE INTO trusted VALUES (?, ?)", [_row(project)])
 
 
-def revoke_trust(workspace: str) -> bool:
+def revoke_trust(workspace: str, state_dir: str | None = None) -> bool:
     """Whether there was any trust to revoke."""
     path = os.fsencode(project_path(workspace))
-    with _database() as database:
+    with _database(state_dir) as database:
         return database.write("DELETE FROM trusted WHERE path = ?", [(path,)]) > 0
 
 
 def check_trust_store() -> None:
     """Raise if the file is damaged."""
-    with _database() as database:
+    with _database(None) as database:
         database.check()
 
 
-def _database() -> closing[UserDatabase]:
-    return closing(UserDatabase("trust.db", _MIGRATIONS, "your trust in any project file"))
+def _database(state_dir: str | None) -> closing[UserDatabase]:
+    return closing(UserDatabase("trust.db", _MIGRATIONS, "your trust in any project file", state_dir))
 
 
 def _row(project: ConfigFile) -> tuple[bytes, str]:

@@ -20,9 +20,10 @@ class SessionFolders:
     says whether commands are running, and its time says when that was last known.
     """
 
-    def __init__(self, workspace: str, tmp: str | None = None) -> None:
+    def __init__(self, workspace: str, tmp: str | None = None, state_dir: str | None = None) -> None:
         """`tmp` is another's, which outlives this session."""
-        self.state = state = workspace_state(workspace)
+        self.state_dir = state_dir
+        self.state = state = workspace_state(workspace, state_dir)
         self.workspace = workspace
         self.id = os.urandom(4).hex()
         self.home = private_folder(state, "home")
@@ -42,7 +43,7 @@ class SessionFolders:
         except OSError as error:
             raise ConfigError(
                 f"Cannot make the folder {self.root}: {error.strerror}. "
-                "Check the disk, or set XDG_STATE_HOME to a folder that you can write."
+                "Check the disk, or set XDG_STATE_HOME, or `state_dir`, to a folder that you can write."
             ) from error
 
     def mark(self, busy: bool) -> None:

@@ -26,18 +26,19 @@ def config_folder() -> str:
     return _own_folder("XDG_CONFIG_HOME", "~/.config", platformdirs.user_config_dir)
 
 
-def state_folder() -> str:
-    return _own_folder("XDG_STATE_HOME", "~/.local/state", platformdirs.user_state_dir)
+def state_folder(state_dir: str | None = None) -> str:
+    """Here and elsewhere, a `state_dir` of None stands for the usual folder."""
+    return state_dir or _own_folder("XDG_STATE_HOME", "~/.local/state", platformdirs.user_state_dir)
 
 
-def workspace_state(workspace: str) -> str:
+def workspace_state(workspace: str, state_dir: str | None = None) -> str:
     """The folder for what lasts from one session on this workspace to the next."""
-    return private_folder(state_folder(), "workspaces", _key(workspace))
+    return private_folder(state_folder(state_dir), "workspaces", _key(workspace))
 
 
-def workspace_state_path(workspace: str) -> str:
+def workspace_state_path(workspace: str, state_dir: str | None = None) -> str:
     """The same, without making it."""
-    return os.path.join(state_folder(), "workspaces", _key(workspace))
+    return os.path.join(state_folder(state_dir), "workspaces", _key(workspace))
 
 
 def private_folder(top: str, *names: str) -> str:
@@ -48,7 +49,8 @@ def private_folder(top: str, *names: str) -> str:
         os.makedirs(path, 0o700, exist_ok=True)
     except OSError as error:
         raise ConfigError(
-            f"Cannot make {path}: {error.strerror}. Set XDG_STATE_HOME to a folder that you can write."
+            f"Cannot make {path}: {error.strerror}. "
+            "Set XDG_STATE_HOME, or `state_dir`, to a folder that you can write."
         ) from error
     return path
 

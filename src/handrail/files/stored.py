@@ -53,18 +53,18 @@ class StoredWorkspace:
         return sum(found.st_size for listing in listings for found in listing.statuses().values())
 
     def remove(self) -> None:
-        with all_states_locked():
+        with locked(os.path.dirname(self.folder)):
             remove_tree(self.folder)
 
 
-def all_states_locked() -> AbstractContextManager[None]:
+def all_states_locked(state_dir: str | None) -> AbstractContextManager[None]:
     """Held while a history passes from one workspace's state to another's, or a state is removed."""
-    return locked(private_folder(state_folder(), "workspaces"))
+    return locked(private_folder(state_folder(state_dir), "workspaces"))
 
 
-def new_state_aside(workspace: str, keep_days: float) -> str:
+def new_state_aside(workspace: str, keep_days: float, state_dir: str | None) -> str:
     """A folder for what belongs to a project that is no longer at this path."""
-    folder = private_folder(f"{workspace_state_path(workspace)}.{os.urandom(4).hex()}{_ASIDE}")
+    folder = private_folder(f"{workspace_state_path(workspace, state_dir)}.{os.urandom(4).hex()}{_ASIDE}")
     _note(folder, workspace, keep_days)
     return folder
 
@@ -73,9 +73,9 @@ def is_aside(folder: str) -> bool:
     return folder.endswith(_ASIDE)
 
 
-def note_opening(workspace: str, keep_days: float) -> None:
+def note_opening(workspace: str, keep_days: float, state_dir: str | None = None) -> None:
     """A folder's name is only a hash of the workspace's path, and its settings go with the workspace."""
-    _note(workspace_state(workspace), workspace, keep_days)
+    _note(workspace_state(workspace, state_dir), workspace, keep_days)
 
 
 def _note(folder: str, workspace: str, keep_days: float) -> None:
@@ -87,8 +87,8 @@ def _note(folder: str, workspace: str, keep_days: float) -> None:
             write_own(path, record)
 
 
-def stored_workspaces() -> list[StoredWorkspace]:
-    return [_read(entry.path) for entry in entries(f"{state_folder()}/workspaces") if entry.is_dir()]
+def stored_workspaces(state_dir: str | None = None) -> list[StoredWorkspace]:
+    return [_read(entry.path) for entry in entries(f"{state_folder(state_dir)}/workspaces") if entry.is_dir()]
 
 
 def _read(folder: str) -> StoredWorkspace:

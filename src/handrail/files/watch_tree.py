@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from handrail.core.paths import is_within, join
 from handrail.files import inotify
 from handrail.files.nofollow import ABSENT, open_to_list
-from handrail.files.state import state_folder
+from handrail.files.state_dir import closed_state
 
 
 @dataclass(eq=False, slots=True)
@@ -46,10 +46,10 @@ class Origin:
 class WatchTree:
     """A prefix is a folder's path from the root with a slash after it, and "" for the root."""
 
-    def __init__(self, kernel: inotify.Inotify, path: str) -> None:
+    def __init__(self, kernel: inotify.Inotify, path: str, state_dir: str | None = None) -> None:
         self._kernel = kernel
         self._path = path
-        self._own_state = None if is_within(path, own := state_folder()) else own
+        self._own_state = {own for own in closed_state(state_dir, path) if not is_within(path, own)}
         self.clock = 0
         """Its user advances it."""
         self.root: Folder | None = None
@@ -132,7 +132,7 @@ class WatchTree:
                     entries = list(found)
                 names = {entry.name for entry in entries if entry.is_dir(follow_symlinks=False)}
             for name in names:
-                if start + name == self._own_state or not self._attach(folder, opened, name):
+                if start + name in self._own_state or not self._attach(folder, opened, name):
                     _queue(self._stalled, folder, {name})
         finally:
             os.close(opened)

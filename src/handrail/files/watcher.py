@@ -54,7 +54,8 @@ class WorkspaceFeed:
 class WorkspaceWatcher:
     """One inotify instance with a watch on every folder. Without one, every drain gives None."""
 
-    def __init__(self, root: str, *, use_inotify: bool = True) -> None:
+    def __init__(self, root: str, state_dir: str | None = None, *, use_inotify: bool = True) -> None:
+        self._state_dir = state_dir
         self._root = root
         self._lock = threading.Lock()
         self._alarm_closed = threading.Condition(self._lock)
@@ -141,7 +142,7 @@ class WorkspaceWatcher:
                 self._inotify = None if inotify.is_remote(self._root) else inotify.Inotify()
             except OSError:
                 return
-            self._tree = WatchTree(self._inotify, self._root) if self._inotify else None
+            self._tree = WatchTree(self._inotify, self._root, self._state_dir) if self._inotify else None
         if not (tree := self._tree):
             return
         self._read_events()

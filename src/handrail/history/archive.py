@@ -23,7 +23,10 @@ class Archive:
         session: str,
         settings: HistorySettings,
         check_open: Callable[[], None],
+        closed: tuple[str, ...],
     ) -> None:
+        self.closed = closed
+        """State folders, which are no part of a workspace that holds them."""
         self.names = names
         self.workspace = names.workspace
         self.check_open = check_open

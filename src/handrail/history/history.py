@@ -44,14 +44,15 @@ class History:
         progress: Callable[[int, int], None] | None = None,
         is_guarded: Callable[[str], bool] = lambda path: False,
         guarded_under: Callable[[str], Sequence[str]] = lambda folder: (),
+        state_dir: str | None = None,
     ) -> None:
-        """The last two tell the files that a rule or the floor keeps from being changed."""
+        """`is_guarded` and `guarded_under` tell the files that a rule or the floor keeps from changing."""
         self._is_guarded = is_guarded
         self._guarded_under = guarded_under
         self._settings = settings
         self._notify = notify
         self._progress = progress
-        self._storage = Storage(workspace, settings, watcher, notify)
+        self._storage = Storage(workspace, settings, watcher, notify, state_dir)
         self._collector = Collector(self._storage, notify)
         self.session = self._storage.session
         """The name under which this session's steps are stored."""

@@ -45,13 +45,14 @@ class ProjectHistory:
     A history moves only under its own lock, so what `is_current` says holds for as long as one has that.
     """
 
-    def __init__(self, workspace: str, keep_days: float) -> None:
+    def __init__(self, workspace: str, keep_days: float, state_dir: str | None = None) -> None:
         """May wait for the locks of histories, so the caller holds none."""
         self._workspace = workspace
-        self.folder = history_folder(workspace)
+        self._state_dir = state_dir
+        self.folder = history_folder(workspace, state_dir)
         self._identity = folder_identity(workspace)
         if not self._is_owned_by(self._identity):
-            with all_states_locked():
+            with all_states_locked(state_dir):
                 self._put_in_place(keep_days)
         self._opened = os.stat(self.folder)
 
@@ -85,22 +86,22 @@ class ProjectHistory:
         return found is not None and _read_owner(self.folder) == Owner(self._workspace, found)
 
     def _put_in_place(self, keep_days: float) -> None:
-        workspace, folder = self._workspace, self.folder
-        workspace_state(workspace)
+        workspace, folder, state_dir = self._workspace, self.folder, self._state_dir
+        workspace_state(workspace, state_dir)
         self._identity = _lasting_identity(workspace)
         if self._identity and not self._is_owned_by(self._identity):
-            own = _find_history(workspace, self._identity)
+            own = _find_history(workspace, self._identity, state_dir)
             if own != folder and os.path.isdir(folder) and (own or not _is_free(folder, workspace)):
-                _move(folder, f"{new_state_aside(workspace, keep_days)}/history")
+                _move(folder, f"{new_state_aside(workspace, keep_days, state_dir)}/history")
             if own and own != folder:
                 _move(own, folder)
             with locked(f"{private_folder(folder)}/{LOCK_NAME}", os.O_CREAT):
-                _hand_over(folder, Owner(workspace, self._identity))
+                _hand_over(folder, Owner(workspace, self._identity), state_dir)
         private_folder(folder)
 
 
-def history_folder(workspace: str) -> str:
-    return f"{workspace_state_path(workspace)}/history"
+def history_folder(workspace: str, state_dir: str | None = None) -> str:
+    return f"{workspace_state_path(workspace, state_dir)}/history"
 
 
 def _lasting_identity(workspace: str) -> FolderIdentity | None:
@@ -110,8 +111,8 @@ def _lasting_identity(workspace: str) -> FolderIdentity | None:
     return folder_identity(workspace)
 
 
-def _find_history(workspace: str, identity: FolderIdentity) -> str | None:
-    for stored in stored_workspaces():
+def _find_history(workspace: str, identity: FolderIdentity, state_dir: str | None) -> str | None:
+    for stored in stored_workspaces(state_dir):
         owner = _read_owner(folder := f"{stored.folder}/history")
         if owner and owner.is_at(workspace, identity):
             return folder
@@ -131,10 +132,10 @@ def _move(folder: str, target: str) -> None:
         remove_tree(state)
 
 
-def _hand_over(folder: str, owner: Owner) -> None:
+def _hand_over(folder: str, owner: Owner, state_dir: str | None) -> None:
     if (earlier := _read_owner(folder)) and earlier.workspace != owner.workspace:
         # A change that was cut short must be taken back here, and not in what is now at the old path.
-        moves = {history_folder(earlier.workspace): folder, earlier.workspace: owner.workspace}
+        moves = {history_folder(earlier.workspace, state_dir): folder, earlier.workspace: owner.workspace}
         follow_moves(f"{folder}/{JOURNAL_NAME}", moves)
     _write_owner(folder, owner)
 

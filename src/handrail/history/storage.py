@@ -17,6 +17,7 @@ from handrail.core.settings import HistorySettings
 from handrail.files.committer.journal import Journal
 from handrail.files.disk import look
 from handrail.files.state import private_folder
+from handrail.files.state_dir import closed_state
 from handrail.files.watcher import WorkspaceWatcher
 from handrail.history.archive import DATABASE_NAME, Archive
 from handrail.history.following import Checkpoint
@@ -58,12 +59,18 @@ class Storage:
     _folder: str
 
     def __init__(
-        self, workspace: str, settings: HistorySettings, watcher: WorkspaceWatcher, notify: Notify
+        self,
+        workspace: str,
+        settings: HistorySettings,
+        watcher: WorkspaceWatcher,
+        notify: Notify,
+        state_dir: str | None = None,
     ) -> None:
+        self._state_dir = state_dir
         self.settings = settings
         self.session = os.urandom(6).hex()
         self.names = PathKeys(workspace, self.session)
-        self.logs = f"{history_folder(workspace)}/pending"
+        self.logs = f"{history_folder(workspace, state_dir)}/pending"
         self._watcher = watcher
         self._notify = notify
         self._turn = threading.Lock()
@@ -78,7 +85,10 @@ class Storage:
         if not self._archive:
             if not os.path.exists(f"{self._folder}/{DATABASE_NAME}"):
                 drop_scans(self.logs)  # Against an empty index, those calls would have made every file.
-            self._archive = Archive(self._folder, self.names, self.session, self.settings, self._check_open)
+            closed = closed_state(self._state_dir, self.names.workspace)
+            self._archive = Archive(
+                self._folder, self.names, self.session, self.settings, self._check_open, closed
+            )
         return self._archive
 
     @property
@@ -228,7 +238,7 @@ class Storage:
             return
         self._check_open()
         with ExitStack() as files:
-            self._project = ProjectHistory(self.names.workspace, self.settings.keep_days)
+            self._project = ProjectHistory(self.names.workspace, self.settings.keep_days, self._state_dir)
             self._folder = self._project.folder
             private_folder(self.logs)
             self._lock = files.enter_context(closing(WorkspaceLock(f"{self._folder}/{LOCK_NAME}")))

@@ -51,10 +51,14 @@ class AuditLog:
     """Several threads and processes may append at once."""
 
     def __init__(
-        self, workspace: str, settings: AuditSettings, masker: Callable[[], Masker] = Masker
+        self,
+        workspace: str,
+        settings: AuditSettings,
+        masker: Callable[[], Masker] = Masker,
+        state_dir: str | None = None,
     ) -> None:
         self._masker = masker
-        self.path = os.path.join(workspace_state(workspace), "audit.db")
+        self.path = os.path.join(workspace_state(workspace, state_dir), "audit.db")
         self._max_bytes = settings.max_bytes
         self._database = _open(self.path)
         self._lock = threading.Lock()

@@ -8,7 +8,8 @@ from handrail.core.paths import is_within, outermost, parent_of, within_any
 from handrail.core.places import Places
 from handrail.files.disk import children, look, real_path
 from handrail.files.session_folders import SessionFolders
-from handrail.files.state import config_folder, state_folder
+from handrail.files.state import config_folder
+from handrail.files.state_dir import closed_state
 from handrail.files.trusted import is_out_of_reach
 from handrail.policy.protected import AGENT_SETTINGS, SYSTEM_ACCOUNTS
 from handrail.protection import gitconfig
@@ -36,7 +37,7 @@ def find_places(
 ) -> Places:
     workspace, home = folders.workspace, os.path.realpath(os.path.expanduser("~"))
     git_configs = gitconfig.user_files(home, variables)
-    own = (config_folder(), state_folder())
+    own = (config_folder(), *closed_state(folders.state_dir, workspace))
     toolchains = installed.find()
     packages, downloads = installed.node_packages.result(), installed.downloads.result()
     fetched, searched = (*packages.installed, *(folder for _, folder in downloads)), packages.sources

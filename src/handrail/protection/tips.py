@@ -28,7 +28,7 @@ class Tips:
         self.repository = repository
         self._start_git = start_git
         key = sha256(os.fsencode(repository.common)).hexdigest()[:16]
-        self._sessions = private_folder(state_folder(), "repositories", key, "sessions")
+        self._sessions = private_folder(state_folder(folders.state_dir), "repositories", key, "sessions")
         self._file = f"{os.path.dirname(self._sessions)}/tips"
         self._session = folders.root
         self._state = ""

@@ -225,11 +225,12 @@ class Session:
         await self.mcp.await_tool(name, may_start)
 
     def _open_storage(self, opened: ExitStack, workspace: OpenWorkspace) -> None:
-        self.folders = opened.enter_context(closing(SessionFolders(self.workspace, workspace.tmp)))
-        self._grants = opened.enter_context(closing(GrantStore(self.workspace)))
-        audit = AuditLog(self.workspace, self.settings.audit, lambda: self.secrets.masker)
+        state_dir = workspace.state_dir
+        self.folders = opened.enter_context(closing(SessionFolders(self.workspace, workspace.tmp, state_dir)))
+        self._grants = opened.enter_context(closing(GrantStore(self.workspace, state_dir)))
+        audit = AuditLog(self.workspace, self.settings.audit, lambda: self.secrets.masker, state_dir)
         self._audit = opened.enter_context(closing(audit))
-        note_opening(self.workspace, self.settings.history.keep_days)
+        note_opening(self.workspace, self.settings.history.keep_days, state_dir)
 
     def _open_boundary(
         self, opened: ExitStack, workspace: OpenWorkspace, loaded: Loaded, additions: Additions
@@ -258,6 +259,7 @@ class Session:
             additions.progress,
             self._is_guarded,
             self._guarded_under,
+            workspace.state_dir,
         )
         self.runner = Runner(
             settings,
@@ -305,7 +307,13 @@ class Session:
                 f"{model!r} is not a model. Give a name such as openai:NAME, or a handrail.Model."
             )
         self._agents = additions.tools_of and SharedByAgents(
-            self.workspace, self.history.session, settings, model, additions.tools_of, self.child
+            self.workspace,
+            self.history.session,
+            settings,
+            model,
+            additions.tools_of,
+            self.child,
+            workspace.state_dir,
         )
 
     def _open_pipeline(self, additions: Additions) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 
 from handrail.core.paths import within_any
 from handrail.files import nofollow
-from handrail.files.state import state_folder
 from handrail.files.walk import list_folder
 from handrail.history import git
 from handrail.history.archive import Archive
@@ -35,7 +34,6 @@ class Scan:
         self._index = index
         self._real = archive.names.real
         self._reader = archive.reader(0)
-        self._own_state = state_folder()
         self._folders: list[str] = []
         self._entries: list[str] = []
         self._large: list[tuple[int, str]] = []
@@ -170,7 +168,7 @@ class Scan:
         if status is None:
             self.saw_names_change |= not git.repository_of(key)
             self._replace(key, old, None)
-        elif (path := self._real(key)) != self._own_state:
+        elif (path := self._real(key)) not in self._archive.closed:
             node = Node.unread(status)._replace(inode=0, modified=0, attributes=attributes_of(path))
             if old and old.node.is_folder:
                 # A command cannot put a folder out of undo's reach by planting a marker in it.
