@@ -113,6 +113,11 @@ class AuditSettings:
 
 
 @dataclass(frozen=True)
+class TracingSettings:
+    content: bool = False
+
+
+@dataclass(frozen=True)
 class Limits:
     argument_bytes: Limit = 32 * MIB
     argument_depth: Limit = 64
@@ -334,6 +339,7 @@ class Settings:
     features: Features = Features()
     limits: Limits = Limits()
     audit: AuditSettings = AuditSettings()
+    tracing: TracingSettings = TracingSettings()
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     shell: ShellSettings = ShellSettings()
     history: HistorySettings = HistorySettings()

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from handrail.core.approval import Approver
 from handrail.core.decision import Confinement, Decision, Finding
@@ -24,6 +24,9 @@ from handrail.pipeline.hooks.runner import HookOutcome
 from handrail.pipeline.parts import Agent, SessionParts
 from handrail.policy.decide import Query
 from handrail.secrets.masking import Masker
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +74,7 @@ class Call:
     committed: bool = False
     audited: bool = False
     interrupted: bool = False
+    span: "Span | None" = None
     started: float = field(default_factory=time.monotonic)
     cancelled: threading.Event = field(default_factory=threading.Event)
 

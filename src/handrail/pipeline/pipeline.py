@@ -32,6 +32,7 @@ from handrail.pipeline.planning import (
 from handrail.pipeline.rechecking import plan_again, recheck
 from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
 from handrail.pipeline.schedule import Access, Turn
+from handrail.pipeline.spans import end_span, in_span
 from handrail.policy.availability import withholding
 from handrail.policy.decide import is_default_ask
 
@@ -224,7 +225,7 @@ class Pipeline:
         self._under_way[call] = task
         cancellations = task.cancelling()
         try:
-            result = await steps()
+            result = await in_span(call, steps)
         except asyncio.CancelledError:
             call.cancelled.set()
             result = _cancelled(call)
@@ -258,6 +259,7 @@ class Pipeline:
             session.audit.record_outcome(call.caller, result, time.monotonic() - call.started)
         except HandrailError as error:
             result = result if str(error) in result.text else result.extended(str(error))
+        end_span(call, result)
         most = session.settings.limits.result_characters
         result = bounded(result, most, session.outputs, call.most_characters)
         call.emit(EventKind.RESULT, result.text, status=result.status.value, data=result.data)
