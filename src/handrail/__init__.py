@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from handrail.core.hooks import Hook as Hook
     from handrail.core.hooks import HookInput as HookInput
     from handrail.core.hooks import HookReply as HookReply
+    from handrail.core.raw import Completed as Completed
     from handrail.core.result import Image as Image
     from handrail.core.result import Result as Result
     from handrail.core.result import Status as Status
@@ -76,6 +77,7 @@ _MODULES = {
     "core.events": "Event EventKind",
     "core.hooks": "Hook HookInput HookReply",
     "core.view": "WorkspaceView",
+    "core.raw": "Completed",
     "core.result": "Image Result Status",
     "core.settings": "ProfileSettings",
     "core.tool": "Kind Tool",

@@ -3,12 +3,13 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Self, TypeVar
 
 from handrail.core.approval import Answer
 from handrail.core.decision import Decision, Mode
 from handrail.core.errors import HandrailError
+from handrail.core.raw import Completed
 from handrail.core.result import Result
 from handrail.pipeline.pipeline import Prepared
 from handrail.toolbox import Arguments, Toolbox
@@ -65,6 +66,10 @@ class BlockingToolbox:
             running.cancel()
 
     @property
+    def is_open(self) -> bool:
+        return self.toolbox.is_open
+
+    @property
     def mode(self) -> Mode:
         return self.toolbox.mode
 
@@ -82,6 +87,15 @@ class BlockingToolbox:
 
     def call(self, tool: str, arguments: Arguments = None, **options: Any) -> Result:
         return self.run(self.toolbox.call(tool, arguments, **options))
+
+    def exec(self, command: str | Sequence[str | os.PathLike[str]], *more: Any, **options: Any) -> Completed:
+        return self.run(self.toolbox.exec(command, *more, **options))
+
+    def read_bytes(self, path: str | os.PathLike[str], limit: int | None = None) -> bytes:
+        return self.run(self.toolbox.read_bytes(path, limit))
+
+    def write_bytes(self, path: str | os.PathLike[str], data: bytes) -> None:
+        self.run(self.toolbox.write_bytes(path, data))
 
     def prepare(self, tool: str, arguments: Arguments = None, **options: Any) -> Prepared:
         return self.run(self.toolbox.prepare(tool, arguments, **options))

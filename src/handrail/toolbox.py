@@ -1,7 +1,7 @@
 """The public face of a session."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, closing
 from copy import copy
 from pathlib import Path
@@ -23,6 +23,7 @@ from handrail.core.offload import offload
 from handrail.core.ports.agents import Agents
 from handrail.core.ports.mcp import Offer
 from handrail.core.ports.session import Introspection
+from handrail.core.raw import Completed
 from handrail.core.result import Result
 from handrail.core.settings import ProfileSettings, Settings
 from handrail.core.tool import Tool
@@ -35,6 +36,7 @@ from handrail.pipeline.drafts import Draft
 from handrail.pipeline.parts import Agent
 from handrail.pipeline.pipeline import Prepared
 from handrail.session.opening import find_workspace, overrides_from, with_workspace_links
+from handrail.session.raw_calls import RawCalls
 from handrail.session.session import Additions, Session
 from handrail.session.workspace import OpenWorkspace
 
@@ -121,6 +123,10 @@ class Toolbox:
             await self._open.pop()[1].aclose()
 
     @property
+    def is_open(self) -> bool:
+        return bool(self._open)
+
+    @property
     def settings(self) -> Settings:
         return self._loaded.settings
 
@@ -177,6 +183,25 @@ class Toolbox:
     ) -> Result:
         """Run one tool call. Calls that are started together take effect in the order of starting."""
         return await self._session.pipeline.call(self._call(tool, arguments, call_id, on_event, approver))
+
+    async def exec(
+        self,
+        command: str | Sequence[str | os.PathLike[str]],
+        cwd: str | os.PathLike[str] | None = None,
+        stdin: bytes | str = b"",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Completed:
+        """Run a bash script, or a program with its arguments, as a call of `bash` with raw streams."""
+        return await RawCalls(self._session, self._agent).exec(command, cwd, stdin, env, timeout)
+
+    async def read_bytes(self, path: str | os.PathLike[str], limit: int | None = None) -> bytes:
+        """A whole file, as a call of `read`. Raises `OSError`, and for a denial `PermissionError`."""
+        return await RawCalls(self._session, self._agent).read_bytes(path, limit)
+
+    async def write_bytes(self, path: str | os.PathLike[str], data: bytes) -> None:
+        """Make or replace a file, and any folders above it, as a call of `write`. Raises likewise."""
+        await RawCalls(self._session, self._agent).write_bytes(path, data)
 
     async def prepare(
         self,

@@ -17,6 +17,7 @@ from handrail.commands.keeping import StateReport
 from handrail.commands.overlay import Overlay, require_overlays
 from handrail.commands.preview import for_model, for_person
 from handrail.commands.process import spawn
+from handrail.commands.raw import RawCommand
 from handrail.commands.runner import Runner
 from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.commands.transcript import Transcript
@@ -27,6 +28,7 @@ from handrail.core.errors import Failed
 from handrail.core.events import EventKind, Notify
 from handrail.core.offload import offload
 from handrail.core.ports.shell import Console, Ending, Job, Preview, Report, RunOptions, State, Window
+from handrail.core.raw import Streams
 from handrail.core.settings import Settings
 from handrail.files.session_folders import SessionFolders
 
@@ -59,6 +61,7 @@ class SandboxedShell:
         self._applicable: ChangeSet = ()
         self._jobs = Jobs(notify, self._sweep_after_job)
         self._foreground: set[RunningCommand] = set()
+        self._raw: set[RawCommand] = set()
 
     async def run(self, context: Context, execute: Execute, options: RunOptions) -> Report:
         if options.console:
@@ -85,6 +88,22 @@ class SandboxedShell:
             timeout = None if command.has_exited() else timeout
             report = replace(report, job=self._adopt(context, execute, command, timeout, wait or 0))
         return await self._swept(context, report)
+
+    async def run_raw(
+        self, context: Context, execute: Execute, streams: Streams, timeout: float | None
+    ) -> Report:
+        context.ensure(execute)
+        command = RawCommand(streams, self._settings.limits.output_bytes, self._raw.discard)
+        await command.start(self._runner, execute, context.confinement, self._folders.outputs)
+        self._raw.add(command)
+        try:
+            await context.let_others_run()
+            state = await command.wait(timeout)
+        except BaseException:
+            await command.stop()
+            await self._sweep_for_no_one()
+            raise
+        return await self._swept(context, Report(state, notes=tuple(command.refusals())))
 
     async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
         await offload(partial(require_overlays, self._runner), slow=self._runner.would_block())
@@ -147,7 +166,8 @@ class SandboxedShell:
     async def close(self) -> None:
         self._is_closing = True
         commands = [*self._foreground, *(entry.command for entry in self._jobs.running())]
-        await asyncio.gather(*(command.stop(State(Ending.KILLED)) for command in commands))
+        stopping = [command.stop(State(Ending.KILLED)) for command in commands]
+        await asyncio.gather(*stopping, *(command.stop() for command in self._raw))
         await self._jobs.close()
 
     async def _run_attached(self, context: Context, execute: Execute, console: Console) -> Report:

@@ -46,3 +46,6 @@ class Context(Protocol):
 
     async def commit(self, *changes: Change) -> list[str]:
         """Hand approved changes to the committer. Gives its remarks for the result."""
+
+    async def let_others_run(self) -> None:
+        """Its commands have started, so later calls need not wait for their end. Some calls stay alone."""

@@ -36,9 +36,9 @@ class Execute(NamedTuple):
     preview: bool = False
     """It runs on an overlay with no network, and changes nothing."""
     variables: Exports = ()
-    """What the shell has kept from earlier commands."""
+    """What the shell has kept from earlier commands, or a program has given this one."""
     unapproved: frozenset[str] = frozenset()
-    """Those of them that were set in the read-only sandbox."""
+    """Those of them that no yes has covered: a program's, and those set in the read-only sandbox."""
 
     def __str__(self) -> str:
         return f"run {self.command}"

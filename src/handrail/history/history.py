@@ -160,6 +160,20 @@ class History:
         """A failure is told in the notes, since the command has run."""
         return self._finish(checkpoint, self._storage) if self._settings.enabled else Step(None)
 
+    def keep_as_call(self, checkpoint: Checkpoint) -> list[FollowedCommand]:
+        """Its commands outlast it, but until `end_call` their steps are those of a call, and not of a job."""
+        commands = [each for each in checkpoint.commands if not each.is_helper and checkpoint.depth == 1]
+        for command in commands:
+            command.draft.kind = StepKind.CALL
+        return commands
+
+    def end_call(self, commands: Sequence[FollowedCommand]) -> int | None:
+        """Gives the last step that they have made."""
+        self.catch_up()
+        for command in commands:
+            command.draft.kind = StepKind.JOB
+        return max((each.draft.id for each in commands if each.draft.id), default=None)
+
     def unrecorded_bytes(self) -> int:
         """Of the open call's logs. It grows while commands change files."""
         commands = self._collector.checkpoint.commands if self._collector.checkpoint else []

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -47,8 +48,12 @@ class Call:
     """Asked about this call, beside the session's approvers."""
     by_person: bool = False
     attachment: Attachment | None = None
+    variant: Tool | None = None
+    """Takes the place of the tool of that name, for a program that wants bytes. Rules and hooks stay."""
 
     tool: Tool = field(init=False)
+    step_aside: Callable[[], Awaitable[None]] | None = None
+    """Set while it runs, if it may go on beside other calls."""
     form: Form | None = None
     """Set if it was made under another agent's name."""
     most_characters: int | None = None

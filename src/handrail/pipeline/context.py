@@ -82,6 +82,10 @@ class CallContext:
         await self._turn.exclude_others()
         return await commit(self._call, changes)
 
+    async def let_others_run(self) -> None:
+        if self._call.step_aside:
+            await self._call.step_aside()
+
     def close(self) -> None:
         self._open = False
 

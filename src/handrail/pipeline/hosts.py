@@ -46,6 +46,15 @@ class HostGate:
             self.withdraw()
 
     @contextmanager
+    def beside_others(self) -> Iterator[None]:
+        """The session's approvers are asked for it. Answers end with it, and open questions stay."""
+        try:
+            yield
+        finally:
+            self._asked = {host: question for host, question in self._asked.items() if not question.done()}
+            self._answered.clear()
+
+    @contextmanager
     def opened_by(self, call: Call) -> Iterator[None]:
         """A person who approved this very address has named it, as a private one requires."""
         self._running |= {call}

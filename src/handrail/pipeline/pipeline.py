@@ -15,6 +15,7 @@ from handrail.core.result import Result, Status
 from handrail.core.tool import Kind, Tool
 from handrail.core.wording import listed
 from handrail.pipeline.asking import Question, Ruling
+from handrail.pipeline.beside import may_run_beside_others, run_beside_others
 from handrail.pipeline.bounding import bounded
 from handrail.pipeline.call import Call
 from handrail.pipeline.hooks.runner import run_after
@@ -211,9 +212,12 @@ class Pipeline:
         if denial := call.agent.catalog.denial_of(tool, call.by_person):
             call.decision = denial
             raise Denied(denial.reasons[0])
-        return tool
+        return call.variant or tool
 
     async def _run(self, call: Call, turn: Turn) -> Result:
+        if may_run_beside_others(call):
+            with self._hosts.beside_others():
+                return await run_beside_others(call, turn)
         commands = call.runs_commands and changes_by_itself(call)
         with self._hosts.serving(call) if commands else self._hosts.opened_by(call):
             return await run_plan(call, turn)

@@ -27,7 +27,7 @@ _PATCH_STARTS = ("*** Begin Patch", "diff --git ", "--- ")
 
 def take_our_name(call: Call) -> None:
     """From here on rules, hooks, events and the audit log see one name for a tool, whatever it was called."""
-    if not (form := call.agent.catalog.form_named(call.name)):
+    if call.variant or not (form := call.agent.catalog.form_named(call.name)):
         return
     if form.choose:
         call.arguments = parse_arguments(call.arguments, call.session.settings.limits)

@@ -47,7 +47,7 @@ def only_reads(call: Call, decision: Decision) -> bool:
 async def run_plan(call: Call, turn: Turn) -> Result:
     changes = call.plan.changes
     hooks = call.session.hooks.matching("post_tool", call.name, call.agent.depth)
-    reviewer = call.agent.reviewer if changes and not call.by_person else None
+    reviewer = call.agent.reviewer if changes and not (call.by_person or call.variant) else None
     if reviewer:
         await _reviewing(reviewer.before_change(changes))
     direct = changes_by_itself(call)
@@ -70,7 +70,7 @@ async def run_plan(call: Call, turn: Turn) -> Result:
             await offload(lambda: announce_writes(call))
         if changes:
             call.notes += await commit(call, changes)
-        result = await _run_keeping_real_values(call, turn)
+        result = await run_keeping_real_values(call, turn)
         await note_shown(call, result)
         if hooks and (result.ok or call.runs_commands):
             if checkpoint and not (call.session.hooks.are_sandboxed(hooks) and _has_listener(call)):
@@ -105,7 +105,7 @@ def _is_listened(call: Call) -> bool:
     )
 
 
-async def _run_keeping_real_values(call: Call, turn: Turn) -> Result:
+async def run_keeping_real_values(call: Call, turn: Turn) -> Result:
     real_values = RealValues(call)
     try:
         return await _run(call, turn)

@@ -143,9 +143,13 @@ class Turn:
     def __exit__(self, *exception: object) -> None:
         _running.reset(self._reset)
         self._nested = False  # A task that the call started may outlive it, and must then queue.
+        self.leave()
+
+    def leave(self) -> None:
         self._unlock()
-        if self._order:
-            self._order.line.leave(self._order)
+        if order := self._order:
+            self._order = None
+            order.line.leave(order)
 
     async def wait(self) -> None:
         if self._order:

@@ -11,6 +11,7 @@ from handrail.core.context import Context
 from handrail.core.decision import Confinement
 from handrail.core.effects import Execute
 from handrail.core.kept import Kept
+from handrail.core.raw import Streams
 from handrail.core.wording import clipped
 
 
@@ -162,6 +163,11 @@ class Shell(Protocol):
 
     async def run(self, context: Context, execute: Execute, options: RunOptions) -> Report:
         """Run a command in `context.confinement` until it ends or becomes a job."""
+
+    async def run_raw(
+        self, context: Context, execute: Execute, streams: Streams, timeout: float | None
+    ) -> Report:
+        """Run a command on these streams, with the variables of `execute`, beside other calls."""
 
     async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
         """Run a command on an overlay, and change nothing."""

@@ -1,0 +1,80 @@
+"""The calls that a program makes with bytes, and their results in Python's own terms."""
+
+import errno
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from handrail.core.offload import QUICK_BYTES, offload
+from handrail.core.raw import Completed, Streams
+from handrail.core.result import Result, Status
+from handrail.core.tool import Tool
+from handrail.pipeline.call import Call
+from handrail.pipeline.parts import Agent
+from handrail.session.session import Session
+from handrail.tools.raw.command import raw_bash
+from handrail.tools.raw.files import raw_read, raw_write
+
+Path = str | os.PathLike[str]
+_ERRNOS = {Status.DENIED: errno.EACCES, Status.INVALID: errno.EINVAL, Status.CANCELLED: errno.ECANCELED}
+
+
+@dataclass(frozen=True)
+class RawCalls:
+    session: Session
+    agent: Agent
+
+    async def exec(
+        self,
+        command: str | Sequence[Path],
+        cwd: Path | None,
+        stdin: bytes | str,
+        env: Mapping[str, str] | None,
+        timeout: float | None,
+    ) -> Completed:
+        argv = [] if isinstance(command, str) else [os.fspath(word) for word in command]
+        streams = Streams(stdin.encode() if isinstance(stdin, str) else bytes(stdin))
+        given = {"cwd": cwd and os.fspath(cwd), "timeout": timeout, "env": dict(env) if env else None}
+        arguments = {name: value for name, value in given.items() if value is not None}
+        script = command if isinstance(command, str) else shlex.join(argv)
+        call, result = await self._call(raw_bash(argv, streams), {"command": script, **arguments})
+        stdout, stderr = await _masked(call, streams.stdout), await _masked(call, streams.stderr)
+        return Completed(
+            result.status, result.data.get("exit_code"), stdout, stderr, result.text, streams.is_cut
+        )
+
+    async def read_bytes(self, path: Path, limit: int | None) -> bytes:
+        call, result = await self._call(raw_read(streams := Streams(), limit), {"path": os.fspath(path)})
+        _raise_unless_ok(result, path)
+        return await _masked(call, streams.stdout)
+
+    async def write_bytes(self, path: Path, data: bytes) -> None:
+        arguments, data = {"path": os.fspath(path)}, bytes(memoryview(data))
+        with suppress(UnicodeDecodeError):
+            arguments |= {"content": data.decode()} if len(data) <= QUICK_BYTES else {}
+        _raise_unless_ok((await self._call(raw_write(data), arguments))[1], path)
+
+    async def _call(self, variant: Tool, arguments: dict[str, Any]) -> tuple[Call, Result]:
+        call = self.session.new_call(variant.name, arguments, self.agent)
+        call.variant = variant
+        return call, await self.session.pipeline.call(call)
+
+
+async def _masked(call: Call, output: bytearray) -> bytes:
+    """Only the values that the session knows: what merely looks like a token may be data."""
+    if not (masker := call.masker).knows_any:
+        return bytes(output)
+
+    def mask() -> bytes:
+        return masker.hide(output.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    return await offload(mask, slow=len(output) > QUICK_BYTES)
+
+
+def _raise_unless_ok(result: Result, path: Path) -> None:
+    if not result.ok:
+        number = result.data.get("errno") or _ERRNOS.get(result.status, errno.EIO)
+        raise OSError(number, result.text, os.fspath(path))

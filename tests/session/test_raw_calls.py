@@ -1,0 +1,137 @@
+"""`exec`, `read_bytes` and `write_bytes`."""
+
+import asyncio
+import errno
+import os
+
+import pytest
+
+from handrail import BlockingToolbox, Hook, HookReply
+from support import Answers, bash, need_backend, processes_with, run_cli, until, write_files
+
+SECRET = "made-up-1f2e3d4c5b"
+
+
+async def titles(box):
+    return run_cli("history", cwd=box.workspace).stdout
+
+
+async def test_streams_are_bytes_apart_and_whole(box, ws):
+    write_files(ws, {"sub/a": ""})
+    given = os.urandom(3_000_000)
+    done = await box.exec("tee copy; echo $A >&2; exit 3", cwd=ws / "sub", stdin=given, env={"A": "a b"})
+    assert (done.status, done.exit_code, done.stdout, done.stderr) == ("ok", 3, given, b"a b\n")
+    assert (await box.exec(["echo", "$A; *"], stdin=given)).stdout == b"$A; *\n"
+    assert [(await box.exec(each)).exit_code for each in ("cat", ["absent"], "kill $$")] == [0, 127, 143]
+    assert (await box.undo()).ok and os.listdir(ws / "sub") == ["a"]
+
+
+@pytest.mark.parametrize(
+    "command, options, status, cause",
+    [
+        (["git", "push"], {}, "denied", "bash(git push *)"),
+        (["bash"], {"stdin": b"git push"}, "denied", "not certain"),
+        ("ls", {"env": {"BASH_ENV": "planted.sh"}}, "denied", "BASH_ENV"),
+        ("ls", {"env": {"BASH_FUNC_ls%%": "() { git push; }"}}, "invalid", "plain name"),
+        ([], {}, "invalid", "empty"),
+        ("ls", {"timeout": -1}, "invalid", "timeout"),
+        ("ls", {"cwd": "absent"}, "failed", "not a folder"),
+    ],
+)
+async def test_what_cannot_run_says_why(open_box, command, options, status, cause):
+    box = await open_box(mode="accept_edits", deny=["bash(git push *)"])
+    done = await box.exec(command, **options)
+    assert (done.status, done.exit_code) == (status, None) and cause in done.text
+
+
+async def test_an_approver_sees_the_variables_and_the_input(open_box, ws):
+    write_files(ws, {"planted.sh": "touch made\n"})
+    box = await open_box(sandbox="off", approver=(approver := Answers("deny")))
+    await box.exec("ls", env={"BASH_ENV": "./planted.sh"})
+    await box.exec(["python3"], stdin="open('made', 'w')")
+    first, second = approver.requests
+    assert "BASH_ENV=./planted.sh" in first.reasons[0] and "+open('made', 'w')" in second.diff
+    assert not (ws / "made").exists()
+
+
+async def test_commands_and_file_calls_run_side_by_side_and_keep_their_steps(box, ws):
+    need_backend()
+    wait = "echo > {0}; until [ -e go ]; do sleep 0.02; done; echo >> {0}"
+    both = asyncio.gather(*(box.exec(wait.format(name)) for name in "ab"))
+    await until(lambda: (ws / "a").exists() and (ws / "b").exists())
+    assert await box.read_bytes("a") == b"\n" and (await bash(box, "echo > c")).ok
+    await box.write_bytes("go", b"")
+    assert [done.exit_code for done in await both] == [0, 0] and "(job)" not in await titles(box)
+    for left in (["a", "b", "c"], ["a", "b"], ["a"], []):
+        assert (await box.undo()).ok and sorted(os.listdir(ws)) == left
+
+
+async def test_a_timeout_or_a_cancellation_ends_the_tree_and_an_exit_does_not(box, nap):
+    done = await box.exec(f"echo begun; {nap} & {nap}", timeout=0.3)
+    assert (done.status, done.stdout) == ("timed_out", b"begun\n") and not processes_with(nap)
+    running = asyncio.create_task(box.exec(f"{nap}; true"))
+    await until(lambda: processes_with(nap))
+    running.cancel()
+    await asyncio.wait([running])
+    assert not processes_with(nap)
+    assert (await box.exec(f"{nap} & echo left")).stdout == b"left\n" and processes_with(nap)
+    running = asyncio.create_task(box.exec(f"touch begun; {nap}"))
+    await until((box.workspace / "begun").exists)
+    await box.close()
+    assert (await running).status == "cancelled" and not processes_with(nap) and not box.is_open
+
+
+async def test_too_much_output_ends_it(open_box):
+    box = await open_box(mode="accept_edits", settings={"limits": {"output_bytes": 1000}})
+    done = await box.exec("yes")
+    assert done.is_cut and done.status == "failed" and done.stdout == b"y\n" * 500
+    assert not (await box.exec("yes | head -c 1000")).is_cut
+
+
+async def test_refusals_are_explained_and_secrets_masked(open_box, ws, outside):
+    write_files(ws, {".env": f"API_KEY={SECRET}\n", "copy": b"\xff" + SECRET.encode()})
+    write_files(ws, {"look.sh": f"cat copy {outside}/private.txt"})
+    box = await open_box(mode="accept_edits")
+    done = await box.exec(["bash", "look.sh"])
+    assert f"read({outside}/private.txt)" in done.text
+    assert done.stdout == await box.read_bytes("copy") and SECRET.encode() not in done.stdout
+    with pytest.raises(OSError, match="holds a secret"):
+        await box.write_bytes("copy", done.stdout + b"more")
+
+
+async def test_files_are_bytes_and_fail_as_in_python(box, ws, outside):
+    write_files(ws, {"file": "12345", "closed": "", ".env": f"API_KEY={SECRET}\n"})
+    (ws / "closed").chmod(0)
+    (ws / "link").symlink_to("file")
+    os.mkfifo(ws / "fifo")
+    await box.write_bytes("new/deep/data", data := bytes(range(256)))
+    await box.write_bytes("link", b"a\r\n")
+    assert await box.read_bytes("new/deep/data") == data and (ws / "file").read_bytes() == b"a\r\n"
+    denied = dict.fromkeys(("closed", ".env", outside / "private.txt", outside / "absent"), errno.EACCES)
+    for path, number in {
+        "new": errno.EISDIR,
+        "file/x": errno.ENOTDIR,
+        "fifo": errno.EINVAL,
+        **denied,
+    }.items():
+        for call in (box.read_bytes(path), box.write_bytes(path, b"x")):
+            with pytest.raises(OSError) as raised:
+                await call
+            assert (raised.value.errno, raised.value.filename) == (number, str(path))
+    with pytest.raises(FileNotFoundError):
+        await box.read_bytes("absent")
+    with pytest.raises(OSError, match="limit of 2 bytes"):
+        await box.read_bytes("file", limit=2)
+    assert (await box.undo()).ok and (ws / "file").read_text() == "12345"
+
+
+def test_hooks_see_them_under_the_usual_names(ws):
+    def rewrite(given):
+        changes = {"bash": {"command": "echo rewritten"}, "write": {"content": "rewritten"}}
+        return HookReply(arguments={**given.arguments, **changes.get(given.tool, {})})
+
+    with BlockingToolbox(
+        ws, mode="accept_edits", hooks=[Hook("pre_tool", rewrite)], dialect="anthropic"
+    ) as box:
+        box.write_bytes("a", b"text")
+        assert box.exec(["echo", "given"]).stdout == b"rewritten\n" and box.read_bytes("a") == b"rewritten"
