@@ -67,18 +67,21 @@ async def test_commands_and_file_calls_run_side_by_side_and_keep_their_steps(box
 
 
 async def test_a_timeout_or_a_cancellation_ends_the_tree_and_an_exit_does_not(box, nap):
+    def sleepers():
+        return processes_with(nap.split()[1])
+
     done = await box.exec(f"echo begun; {nap} & {nap}", timeout=0.3)
-    assert (done.status, done.stdout) == ("timed_out", b"begun\n") and not processes_with(nap)
-    running = asyncio.create_task(box.exec(f"{nap}; true"))
-    await until(lambda: processes_with(nap))
+    assert (done.status, done.stdout) == ("timed_out", b"begun\n") and not sleepers()
+    running = asyncio.create_task(box.exec(nap))
+    await until(sleepers)
     running.cancel()
     await asyncio.wait([running])
-    assert not processes_with(nap)
-    assert (await box.exec(f"{nap} & echo left")).stdout == b"left\n" and processes_with(nap)
+    assert not sleepers()
+    assert (await box.exec(f"{nap} & echo left")).stdout == b"left\n" and sleepers()
     running = asyncio.create_task(box.exec(f"touch begun; {nap}"))
     await until((box.workspace / "begun").exists)
     await box.close()
-    assert (await running).status == "cancelled" and not processes_with(nap) and not box.is_open
+    assert (await running).status == "cancelled" and not sleepers() and not box.is_open
 
 
 async def test_too_much_output_ends_it(open_box):
