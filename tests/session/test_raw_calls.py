@@ -138,3 +138,13 @@ def test_hooks_see_them_under_the_usual_names(ws):
     ) as box:
         box.write_bytes("a", b"text")
         assert box.exec(["echo", "given"]).stdout == b"rewritten\n" and box.read_bytes("a") == b"rewritten"
+
+
+async def test_output_is_masked_as_that_of_bash_is(open_box, ws):
+    token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6"
+    write_files(ws, {".env": f"API_KEY={SECRET}\n", "token": token, "copy": f"{'a' * 985} {SECRET}"})
+    box = await open_box(mode="accept_edits", settings={"limits": {"output_bytes": 1000}})
+    done = await box.exec("cat token; cat token >&2")
+    assert done.stdout == done.stderr == b"[masked]" and await box.read_bytes("token") == token.encode()
+    done = await box.exec(["cat", "copy"])
+    assert done.is_cut and done.stdout == b"a" * 985 + b" "

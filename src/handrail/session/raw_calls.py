@@ -3,9 +3,10 @@
 import errno
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from handrail.core.offload import QUICK_BYTES, offload
@@ -14,11 +15,13 @@ from handrail.core.result import Result, Status
 from handrail.core.tool import Tool
 from handrail.pipeline.call import Call
 from handrail.pipeline.parts import Agent
+from handrail.secrets.masking import Masker
 from handrail.session.session import Session
 from handrail.tools.raw.command import raw_bash
 from handrail.tools.raw.files import raw_read, raw_write
 
 Path = str | os.PathLike[str]
+_LONGEST_SECRET = 4096
 _ERRNOS = {Status.DENIED: errno.EACCES, Status.INVALID: errno.EINVAL, Status.CANCELLED: errno.ECANCELED}
 
 
@@ -41,7 +44,8 @@ class RawCalls:
         arguments = {name: value for name, value in given.items() if value is not None}
         script = command if isinstance(command, str) else shlex.join(argv)
         call, result = await self._call(raw_bash(argv, streams), {"command": script, **arguments})
-        stdout, stderr = await _masked(call, streams.stdout), await _masked(call, streams.stderr)
+        mask = partial(_as_printed, call.masker, result.status is not Status.OK)
+        stdout, stderr = await _masked(streams.stdout, mask), await _masked(streams.stderr, mask)
         return Completed(
             result.status, result.data.get("exit_code"), stdout, stderr, result.text, streams.is_cut
         )
@@ -49,7 +53,8 @@ class RawCalls:
     async def read_bytes(self, path: Path, limit: int | None) -> bytes:
         call, result = await self._call(raw_read(streams := Streams(), limit), {"path": os.fspath(path)})
         _raise_unless_ok(result, path)
-        return await _masked(call, streams.stdout)
+        masker = call.masker
+        return await _masked(streams.stdout, masker.hide) if masker.knows_any else bytes(streams.stdout)
 
     async def write_bytes(self, path: Path, data: bytes) -> None:
         arguments, data = {"path": os.fspath(path)}, bytes(memoryview(data))
@@ -63,15 +68,18 @@ class RawCalls:
         return call, await self.session.pipeline.call(call)
 
 
-async def _masked(call: Call, output: bytearray) -> bytes:
-    """Only the values that the session knows: what merely looks like a token may be data."""
-    if not (masker := call.masker).knows_any:
-        return bytes(output)
-
+async def _masked(output: bytearray, hide: Callable[[str], str]) -> bytes:
     def mask() -> bytes:
-        return masker.hide(output.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return hide(output.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     return await offload(mask, slow=len(output) > QUICK_BYTES)
+
+
+def _as_printed(masker: Masker, was_stopped: bool, text: str) -> str:
+    """A stop can fall within a secret. The last word goes whatever it is, or a guess could be tested."""
+    if was_stopped and text and not text[-1].isspace():
+        text = text[: -len(text[-_LONGEST_SECRET:].split()[-1])]
+    return masker.hide_in_output(text)
 
 
 def _raise_unless_ok(result: Result, path: Path) -> None:
