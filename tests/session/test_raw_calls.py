@@ -31,8 +31,10 @@ async def test_streams_are_bytes_apart_and_whole(box, ws):
     [
         (["git", "push"], {}, "denied", "bash(git push *)"),
         (["bash"], {"stdin": b"git push"}, "denied", "not certain"),
-        ("ls", {"env": {"BASH_ENV": "planted.sh"}}, "denied", "BASH_ENV"),
         ("ls", {"env": {"BASH_FUNC_ls%%": "() { git push; }"}}, "invalid", "plain name"),
+        ("ls", {"env": {"BASH_ENV": "planted.sh"}}, "denied", "leave BASH_ENV out of `env`"),
+        ("ls", {"env": {"SHELLOPTS": "keyword"}}, "invalid", "SHELLOPTS"),
+        ("git show", {"env": {"HANDRAIL_OPENED": "1"}}, "invalid", "HANDRAIL_OPENED"),
         ([], {}, "invalid", "empty"),
         ("ls", {"timeout": -1}, "invalid", "timeout"),
         ("ls", {"cwd": "absent"}, "failed", "not a folder"),
@@ -51,6 +53,7 @@ async def test_an_approver_sees_the_variables_and_the_input(open_box, ws):
     await box.exec(["python3"], stdin="open('made', 'w')")
     first, second = approver.requests
     assert "BASH_ENV=./planted.sh" in first.reasons[0] and "+open('made', 'w')" in second.diff
+    assert "kept" not in first.reasons[0] and "unset" not in first.reasons[0]
     assert not (ws / "made").exists()
 
 
@@ -148,3 +151,10 @@ async def test_output_is_masked_as_that_of_bash_is(open_box, ws):
     assert done.stdout == done.stderr == b"[masked]" and await box.read_bytes("token") == token.encode()
     done = await box.exec(["cat", "copy"])
     assert done.is_cut and done.stdout == b"a" * 985 + b" "
+
+
+async def test_a_yes_to_one_input_does_not_cover_the_next(open_box):
+    box = await open_box(approver=(approver := Answers("session", "deny")))
+    assert (await box.exec(["python3"], stdin="print(1)")).stdout == b"1\n"
+    assert (await box.exec(["python3"], stdin="print(2)")).status == "denied"
+    assert not approver.requests[0].grants

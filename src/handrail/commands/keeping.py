@@ -5,7 +5,7 @@ import os
 import re
 from shlex import quote
 
-from handrail.core.kept import Exports, Kept
+from handrail.core.kept import Exports, Kept, is_reserved
 from handrail.core.wording import clipped, listed, size
 
 MOST_KEPT_BYTES = 64 * 1024
@@ -17,12 +17,8 @@ _AT_EXIT = (
     f" 2>/dev/null >&{_DESCRIPTOR} || :"
 )
 _SET_BY_BASH = ("_", "PWD", "OLDPWD", "SHLVL")
-# The proxy's are made for one command. Bash's own change how it reads a line, or are evaluated when set.
-_NEVER_KEPT = re.compile(
-    r"(?i:(https?|all|no)_proxy)|HANDRAIL_.*|BASH(?!_ENV$).*|SHELLOPTS|POSIXLY_CORRECT|IFS|PS4|(GLOB|EXEC)IGNORE"
-    r"|S?RANDOM|SECONDS|LINENO|OPTIND|HISTCMD|MAILCHECK|EPOCH(SECONDS|REALTIME)|E?UID|PPID|GROUPS"
-    r"|FUNC(NAME|NEST)|DIRSTACK|PIPESTATUS"
-)
+# They are made for one command.
+_OF_THE_PROXY = re.compile(r"(https?|all|no)_proxy", re.IGNORECASE)
 _NO_REPORT = (
     "The shell's folder and variables stay as they were before this command, "
     "which replaced the shell or its EXIT trap."
@@ -105,6 +101,6 @@ def _to_keep(
 
 
 def _can_be_kept(name: str, value: str | None, login: str) -> bool:
-    if not (name.isascii() and name.isidentifier()) or _NEVER_KEPT.fullmatch(name):
+    if not (name.isascii() and name.isidentifier()) or is_reserved(name) or _OF_THE_PROXY.fullmatch(name):
         return False
     return value is None or not ((login and login in value) or re.search("[\udc80-\udcff]", value))

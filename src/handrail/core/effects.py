@@ -39,6 +39,9 @@ class Execute(NamedTuple):
     """What the shell has kept from earlier commands, or a program has given this one."""
     unapproved: frozenset[str] = frozenset()
     """Those of them that no yes has covered: a program's, and those set in the read-only sandbox."""
+    by_program: bool = False
+    """Its variables were given for it alone, and no shell keeps them."""
+    has_input: bool = False
 
     def __str__(self) -> str:
         return f"run {self.command}"

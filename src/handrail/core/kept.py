@@ -1,10 +1,22 @@
 """What a shell that keeps its state carries from one command to the next."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 Exports = tuple[tuple[str, str | None], ...]
 """The variables that differ from a new shell's, by name. None is the value of one that was unset."""
+
+_RESERVED = re.compile(
+    r"HANDRAIL_.*|BASH(?!_ENV$).*|SHELLOPTS|POSIXLY_CORRECT|IFS|PS4|(GLOB|EXEC)IGNORE"
+    r"|S?RANDOM|SECONDS|LINENO|OPTIND|HISTCMD|MAILCHECK|EPOCH(SECONDS|REALTIME)|E?UID|PPID|GROUPS"
+    r"|FUNC(NAME|NEST)|DIRSTACK|PIPESTATUS"
+)
+
+
+def is_reserved(name: str) -> bool:
+    """Ours, and those of bash that change how it reads a line or are evaluated when set."""
+    return bool(_RESERVED.fullmatch(name))
 
 
 class Kept(NamedTuple):

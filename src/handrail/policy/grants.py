@@ -15,6 +15,9 @@ from handrail.policy.rules import ANSWERED, Rule
 
 def grants_for(policy: Policy, query: Query, facts: Lookups) -> tuple[Rule, ...]:
     """Narrow allow rules that are proven to let this call run unasked, or none if there are no such rules."""
+    # The input may be the program, and no rule can name it.
+    if any(isinstance(effect, Execute) and effect.has_input for effect in query.effects):
+        return ()
     rules = _narrow_rules(policy, query, facts)
     if any(_is_sweeping(policy, rule) for rule in rules):
         return ()

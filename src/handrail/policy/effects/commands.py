@@ -30,7 +30,7 @@ def judge_execute(case: Case, effect: Execute, unsandboxed: bool) -> None:
     kept, commands = commands_behind(effect.variables), analysis.commands
     for name, command in kept.items():
         is_covered = around.is_tight and (analysis.read_only or name not in effect.unapproved)
-        _judge_kept(case, around, command, name, dict(effect.variables)[name], is_covered)
+        _judge_kept(case, around, command, name, effect, is_covered)
     if kept:
         case.commands_only_read = False
         # Whatever they make a reading program do, the read-only sandbox holds it to reading.
@@ -122,19 +122,23 @@ def _judge_command(case: Case, around: Surroundings, command: Command, script: s
 
 
 def _judge_kept(
-    case: Case, around: Surroundings, command: Command, name: str, value: str | None, is_covered: bool
+    case: Case, around: Surroundings, command: Command, name: str, effect: Execute, is_covered: bool
 ) -> None:
     """`is_covered`: the sandbox, and the yes to the line that set it, leave nothing to ask about."""
-    subject = f"run with {quoted(command.source)}, which the shell has kept"
+    value, is_kept = dict(effect.variables)[name], not effect.by_program
+    subject = f"run with {quoted(command.source)}" + ", which the shell has kept" * is_kept
+    until = f" until `restart: true` or `unset {name}`" * is_kept
     if _is_limited(case, command, command.source, subject):
         return
     if may_hide_commands(name, value) and (guard := _guard(case)):
-        reason = f"The kept variable {name} can start other commands, so the {guard.cited} cannot be checked."
-        case.ask(Layer.RULE, subject, reason, None, f"run `unset {name}` by itself")
+        variable = f"{'kept ' * is_kept}variable {name}"
+        reason = f"The {variable} can start other commands, so the {guard.cited} cannot be checked."
+        other_way = f"run `unset {name}` by itself" if is_kept else f"leave {name} out of `env`"
+        case.ask(Layer.RULE, subject, reason, None, other_way)
     elif rule := case.policy.allow.commands.find(command.allow_words):
         case.cite(rule, subject)
     elif not is_covered and not around.lets_run(subject):
-        around.ask(f"{subject} until `restart: true` or `unset {name}`", _rule_for(command, command.source))
+        around.ask(subject + until, _rule_for(command, command.source))
 
 
 def _guard(case: Case) -> Rule | None:

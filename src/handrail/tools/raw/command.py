@@ -8,6 +8,7 @@ from dataclasses import replace
 from handrail.core.context import Context
 from handrail.core.effects import Execute
 from handrail.core.errors import Invalid
+from handrail.core.kept import is_reserved
 from handrail.core.plan import Plan
 from handrail.core.ports.shell import Ending, Report, Shell
 from handrail.core.raw import Streams
@@ -42,7 +43,13 @@ def raw_bash(argv: Sequence[str], streams: Streams) -> Tool:
         words = tuple(argv) if args.command == shlex.join(argv) else ()
         names = [name for name, _ in variables]
         execute = Execute(
-            args.command, working_folder(view, args.cwd), words, False, variables, frozenset(names)
+            args.command,
+            working_folder(view, args.cwd),
+            words,
+            variables=variables,
+            unapproved=frozenset(names),
+            by_program=True,
+            has_input=bool(streams.stdin),
         )
 
         async def run(context: Context) -> Result:
@@ -63,6 +70,8 @@ def _checked(variable: tuple[str, str]) -> tuple[str, str]:
     # Bash takes a function from a variable with an odder name.
     if not _NAME.fullmatch(name) or "\0" in value:
         raise Invalid(f"The variable {clipped(name, 60)!r} needs a plain name, and a value with no NUL.")
+    if is_reserved(name):
+        raise Invalid(f"The variable {clipped(name, 60)} is bash's or Handrail's own. Leave it out of `env`.")
     return variable
 
 
