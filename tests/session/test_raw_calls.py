@@ -158,3 +158,39 @@ async def test_a_yes_to_one_input_does_not_cover_the_next(open_box):
     assert (await box.exec(["python3"], stdin="print(1)")).stdout == b"1\n"
     assert (await box.exec(["python3"], stdin="print(2)")).status == "denied"
     assert not approver.requests[0].grants
+
+
+async def test_a_hook_sees_the_text_of_large_and_binary_content(open_box, ws):
+    def guard(given):
+        assert "forbidden" not in given.arguments.get("content", "")
+
+    box = await open_box(mode="accept_edits", hooks=[Hook("pre_tool", guard)])
+    await box.write_bytes("fine", b"\xff")
+    for padding in (b"\xff", b" " * 3_000_000):
+        with pytest.raises(PermissionError):
+            await box.write_bytes("a", padding + b"forbidden")
+    assert os.listdir(ws) == ["fine"]
+
+
+async def test_what_a_hook_changes_afterwards_is_in_the_step(open_box, ws):
+    def formats(given):
+        (ws / "formatted").touch()
+
+    box = await open_box(mode="accept_edits", hooks=[Hook("post_tool", formats, match="bash")])
+    await box.exec("touch made")
+    assert sorted(os.listdir(ws)) == ["formatted", "made"]
+    assert (await box.undo()).ok and not os.listdir(ws)
+
+
+async def test_a_model_has_to_read_what_a_program_wrote(box, ws):
+    await box.write_bytes("a", b"the program's")
+    assert not (await box.call("write", {"path": "a", "content": "unseen"})).ok
+
+
+async def test_protected_files_stay(box, ws):
+    need_backend()
+    write_files(ws, {"plant.sh": "echo x > .envrc"})
+    assert ".envrc" in (await box.exec(["sh", "plant.sh"])).text
+    with pytest.raises(PermissionError):
+        await box.write_bytes(".envrc", b"x")
+    assert not (ws / ".envrc").exists()

@@ -9,8 +9,6 @@ from handrail.core.offload import offload
 from handrail.core.result import Result
 from handrail.history.following import FollowedCommand
 from handrail.pipeline.call import Call
-from handrail.pipeline.hooks.runner import run_after
-from handrail.pipeline.masking import masked_result
 from handrail.pipeline.running import changes_by_itself, run_keeping_real_values
 from handrail.pipeline.schedule import Turn
 from handrail.pipeline.steps import checkpointed
@@ -19,6 +17,9 @@ from handrail.pipeline.steps import checkpointed
 def may_run_beside_others(call: Call) -> bool:
     """A scan could not tell its changes from theirs, and a sub-agent's profile judges its hosts."""
     if not (call.variant and call.runs_commands) or call.agent.depth:
+        return False
+    # What these hooks change, and what is put back of an opened file, belongs in its step.
+    if call.confinement.widen or call.session.hooks.matching("post_tool", call.name, call.agent.depth):
         return False
     return call.session.runner.is_listened(call.confinement)
 
@@ -36,12 +37,7 @@ async def run_beside_others(call: Call, turn: Turn) -> Result:
                 turn.leave()
 
             call.step_aside = step_aside
-            result = await run_keeping_real_values(call, turn)
+            return await run_keeping_real_values(call, turn)
     finally:
         if commands and (step_id := await offload(lambda: history.end_call(commands))):
             call.data["step"] = step_id
-    if hooks := call.session.hooks.matching("post_tool", call.name, call.agent.depth):
-        call.heed(
-            await run_after(hooks, call.hook_input("post_tool", result=masked_result(result, call.masker)))
-        )
-    return result

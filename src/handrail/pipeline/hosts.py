@@ -48,11 +48,11 @@ class HostGate:
     @contextmanager
     def beside_others(self) -> Iterator[None]:
         """The session's approvers are asked for it. Answers end with it, and open questions stay."""
+        self._forget_answers()
         try:
             yield
         finally:
-            self._asked = {host: question for host, question in self._asked.items() if not question.done()}
-            self._answered.clear()
+            self._forget_answers()
 
     @contextmanager
     def opened_by(self, call: Call) -> Iterator[None]:
@@ -106,6 +106,10 @@ class HostGate:
             return None
         finally:
             self._other_questions.discard(asking)
+
+    def _forget_answers(self) -> None:
+        self._asked = {host: question for host, question in self._asked.items() if not question.done()}
+        self._answered.clear()
 
     async def _rule_on(self, query: Query, title: str, diff: str = "") -> Ruling:
         question = Question(self._command or self._background_call(), query, title, lambda: diff)

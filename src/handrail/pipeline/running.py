@@ -80,7 +80,7 @@ async def run_plan(call: Call, turn: Turn) -> Result:
                     hooks, call.hook_input("post_tool", result=masked_result(result, call.masker))
                 )
             )
-            if changes:
+            if changes and not call.variant:
                 call.agent.view.note_reformatted(call.writes)
     if reviewer:
         call.notes.append(await _reviewing(reviewer.after_change(changes)) or "")

@@ -89,7 +89,8 @@ async def commit(call: Call, changes: ChangeSet) -> list[str]:
         call.session.runner.secrets.announce({put.target.path: put.content for put in puts})
         step = history.commit(changes, call.title, call.id)
         call.committed = True
-        call.agent.view.note_committed(changes)
+        if not call.variant:  # The model has not seen what a program writes.
+            call.agent.view.note_committed(changes)
         _note_step(call, step)
         return list(step.notes)
 

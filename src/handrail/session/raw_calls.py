@@ -4,7 +4,6 @@ import errno
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -57,10 +56,10 @@ class RawCalls:
         return await _masked(streams.stdout, masker.hide) if masker.knows_any else bytes(streams.stdout)
 
     async def write_bytes(self, path: Path, data: bytes) -> None:
-        arguments, data = {"path": os.fspath(path)}, bytes(memoryview(data))
-        with suppress(UnicodeDecodeError):
-            arguments |= {"content": data.decode()} if len(data) <= QUICK_BYTES else {}
-        _raise_unless_ok((await self._call(raw_write(data), arguments))[1], path)
+        data = bytes(memoryview(data))
+        text = data.decode(errors="ignore")
+        _, result = await self._call(raw_write(data, text), {"path": os.fspath(path), "content": text})
+        _raise_unless_ok(result, path)
 
     async def _call(self, variant: Tool, arguments: dict[str, Any]) -> tuple[Call, Result]:
         call = self.session.new_call(variant.name, arguments, self.agent)

@@ -28,8 +28,8 @@ class ReadBytesInput(ToolInput):
 
 class WriteBytesInput(ToolInput):
     path: str
-    content: str | None = None
-    """The same as text, where that is short and valid, for hooks and the audit log."""
+    content: str
+    """All of it that is text, for rules, hooks and the audit log."""
 
 
 def raw_read(streams: Streams, limit: int | None) -> Tool:
@@ -49,9 +49,11 @@ def raw_read(streams: Streams, limit: int | None) -> Tool:
     return replace(read, input=ReadBytesInput, planner=planner, ports=(WorkspaceView,), draft=None)
 
 
-def raw_write(data: bytes) -> Tool:
+def raw_write(data: bytes, text: str) -> Tool:
+    """`data` is written, unless a hook has changed its `text`."""
+
     async def planner(args: WriteBytesInput, view: WorkspaceView) -> Plan:
-        target, content = view.resolve(args.path), data if args.content is None else args.content.encode()
+        target, content = view.resolve(args.path), data if args.content == text else args.content.encode()
         title, most, found = f"Write {target.shown}", view.limits.edit_bytes, view.stat(target)
         failure = _obstacle(view, target, stat.S_IWUSR, most)
         if args.path.endswith("/") or len(content) > most:
