@@ -135,3 +135,10 @@ async def test_a_name_that_is_allowed_but_leads_to_a_private_address_is_recorded
         last = [call for call in log.calls() if call["tool"] == "proxy"][-1]
     assert (last["input"], last["status"]) == ({"address": address}, "denied")
     assert "not a public address" in last["decisions"][0]["reason"]
+
+
+async def test_a_command_shows_its_exit_code(box, ws):
+    await box.call("bash", {"command": "exit 3"})
+    await box.call("ls")
+    command, listing = run_cli("audit", cwd=ws).stdout.splitlines()
+    assert " ok exit 3 " in command and "exit" not in listing

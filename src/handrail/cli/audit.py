@@ -100,9 +100,12 @@ def _line(call: dict[str, Any]) -> str:
     subject = call["input"]
     if isinstance(subject, dict):
         subject = next((value for value in subject.values() if isinstance(value, str)), "")
-    status = click.style(f"{call['status'] or 'unfinished':<10}", _COLOURS.get(call["status"], "yellow"))
+    outcome, colour = call["status"] or "unfinished", _COLOURS.get(call["status"], "yellow")
+    if outcome == Status.OK and isinstance(code := call.get("exit_code"), int):
+        outcome, colour = f"ok exit {code}", "yellow" if code else colour
+    status = click.style(f"{outcome:<11}", colour)
     line = f"{clock}  {status} {_flat(call['tool'], 40)} {_flat(subject, 100)}"
-    return f"{line}\n{'':33}{_flat(call['message'], 200)}" if call.get("message") else line
+    return f"{line}\n{'':34}{_flat(call['message'], 200)}" if call.get("message") else line
 
 
 def _flat(value: object, most: int) -> str:
