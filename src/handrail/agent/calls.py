@@ -1,6 +1,7 @@
 """Runs the calls of one reply, and sees that each gets exactly one result."""
 
 import asyncio
+import time
 
 from handrail.agent.budget import Run
 from handrail.agent.endings import not_run
@@ -108,7 +109,7 @@ class Calls:
     def _emit(self, kind: EventKind, call: ToolCall | CallDelta, text: str, **data: object) -> None:
         """For what the pipeline never hears of."""
         agent = {"agent": self._run.label} if self._run.label else {}
-        self._run.pass_on(Event(kind, self._shown_id(call.id), call.name, text, agent | data))
+        self._run.pass_on(Event(kind, self._shown_id(call.id), call.name, text, agent | data, time.time()))
 
     def _record(self, call: ToolCall, result: Result) -> None:
         self._results[call.id] = result

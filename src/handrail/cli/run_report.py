@@ -48,7 +48,11 @@ class JsonLines:
         self.console = Console(stderr=True)
 
     def show(self, event: Event | Update) -> None:
-        call = {"call_id": event.call_id, "tool": event.tool} if isinstance(event, Event) else {}
+        call = (
+            {"call_id": event.call_id, "tool": event.tool, "time": event.time}
+            if isinstance(event, Event)
+            else {}
+        )
         _print({"type": event.kind.value, **call, "text": event.text, **event.data})
 
     def remark(self, text: str, *, warning: bool = False) -> None:

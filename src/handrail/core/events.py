@@ -25,6 +25,8 @@ class Event(NamedTuple):
     tool: str
     text: str
     data: Mapping[str, Any]
+    time: float = 0
+    """When it happened, in seconds since 1970. 0 for one that is replayed from a stored thread."""
 
 
 Listener = Callable[[Event], object]

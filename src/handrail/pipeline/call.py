@@ -127,7 +127,7 @@ class Call:
         agent = {"agent": self.agent.label} if self.agent.label else {}
         masker = self.masker
         hide = masker.hide_in_record if kind in (EventKind.TITLE, EventKind.DECISION) else masker.hide
-        event = Event(kind, self.id, self.name, hide(text), agent | masker.hide_within(data))
+        event = Event(kind, self.id, self.name, hide(text), agent | masker.hide_within(data), time.time())
         for listener in filter(None, (self.listener, *self.session.listeners)):
             try:
                 listener(event)
