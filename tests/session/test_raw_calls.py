@@ -194,3 +194,10 @@ async def test_protected_files_stay(box, ws):
     with pytest.raises(PermissionError):
         await box.write_bytes(".envrc", b"x")
     assert not (ws / ".envrc").exists()
+
+
+async def test_no_mask_hides_input_from_an_approver(open_box, ws):
+    write_files(ws, {".env": f"API_KEY={SECRET}\n"})
+    box = await open_box(approver=(approver := Answers("deny")))
+    await box.exec(["python3"], stdin=SECRET)
+    assert SECRET in approver.requests[0].diff

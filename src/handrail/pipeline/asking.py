@@ -61,8 +61,9 @@ class Question:
         def build() -> ApprovalRequest:
             grants = tuple(map(str, policy.facts.settle(partial(grants_for, policy.current, query))))
             diff = self._diff() if self._diff else ""
-            # A command can write a .env, and so choose what is masked. Code that runs outside is shown whole.
-            diff = diff if query.protected else call.masker.hide(diff)
+            # A command can write a .env, and so choose what is masked. What may be code is shown whole.
+            is_input = any(isinstance(effect, Execute) and effect.has_input for effect in query.effects)
+            diff = diff if query.protected or is_input else call.masker.hide(diff)
             effects, reasons, label = tuple(query.effects), tuple(decision.reasons), call.agent.label
             return ApprovalRequest(
                 call.name, self._title, diff, effects, query.arguments, reasons, grants, call.id, label
