@@ -256,7 +256,7 @@ class Pipeline:
         # No one may ever read a cancelled call's result.
         keeps_notices = call.agent.depth or call.cancelled.is_set() or result.status is Status.CANCELLED
         # Nor is there any text in what `read_bytes` and `write_bytes` give.
-        keeps_notices = keeps_notices or (call.variant and call.variant.kind is not Kind.EXECUTE)
+        keeps_notices = keeps_notices or bool(call.variant and call.variant.kind is not Kind.EXECUTE)
         notices = [] if keeps_notices else [session.notices.popleft() for _ in range(len(session.notices))]
         result = masked_result(result.extended(*call.notes, *notices, **call.data), call.masker)
         try:
