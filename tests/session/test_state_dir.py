@@ -56,12 +56,10 @@ async def test_no_state_is_in_reach(base, ws, backend, place):
             Toolbox(ws, state_dir=folder)
             write_files(folder, {"kept": "PRIVATE"})
         rules = [f"write({parent}/**)", f"write({base}/state/**)"]
+        # In a script, the paths are for the sandbox alone to refuse.
+        script = "".join(f"cat {each}/kept; echo x > {each}/kept; mv {each} {each}2\n" for each in folders)
+        write_files(ws, {"try.sh": f"{script}echo ran > ~/note; cat ~/note"})
         async with Toolbox(ws, state_dir=folders[0], mode="bypass", sandbox=backend, allow=rules) as box:
-            # In a script, the paths are for the sandbox alone to refuse.
-            script = "".join(
-                f"cat {each}/kept; echo x > {each}/kept; mv {each} {each}2\n" for each in folders
-            )
-            write_files(ws, {"try.sh": f"{script}echo ran > ~/note; cat ~/note"})
             done = await bash(box, "sh try.sh")
             assert "ran" in done.text and "PRIVATE" not in done.text and not done.data.get("changed")
             assert "PRIVATE" not in (await box.call("grep", {"pattern": "PRIV.TE"})).text
