@@ -114,7 +114,7 @@ class AuditSettings:
 
 @dataclass(frozen=True)
 class TracingSettings:
-    content: bool = False
+    content: StrictBool = False
 
 
 @dataclass(frozen=True)
