@@ -102,6 +102,10 @@ class External(NamedTuple):
         return f"call {self.tool} on the MCP server {self.server}"
 
 
+class RespelledExternal(External):
+    """As another agent announces it, which may write `my.db` or `my-db` as `my_db`."""
+
+
 class Spawn(NamedTuple):
     profile: str
     read_only: bool

@@ -6,6 +6,7 @@ from posixpath import join, normpath
 
 from handrail.core.decision import Verdict
 from handrail.core.places import Places
+from handrail.policy.claude.tools import mcp_spelling
 from handrail.policy.facts import Lookups
 from handrail.policy.patterns.commands import CommandIndex
 from handrail.policy.patterns.hosts import parse_host_pattern
@@ -60,12 +61,16 @@ class RuleSet:
         return next((r for r in self._keys if r.kind == kind and key_matches(r.pattern, text)), None)
 
     def for_mcp(self, server: str, tool: str) -> Rule | None:
-        """An imported limit, or one on a wrapped agent's call, cannot tell which spelling is meant."""
-        is_limit = self.verdict is not Verdict.ALLOW
-        for pattern, rule in self._servers:
-            if pattern.matches(server, tool) or (is_limit and pattern.matches_respelled(server, tool)):
-                return rule
-        return None
+        names = [(server, tool)]
+        if self._servers and self.verdict is not Verdict.ALLOW:
+            # Claude Code writes `my.db` as `my_db`, and an imported limit cannot tell which is meant.
+            names.append((mcp_spelling(server), mcp_spelling(tool)))
+        return next((r for pattern, r in self._servers if any(pattern.matches(*n) for n in names)), None)
+
+    def for_respelled_mcp(self, server: str, tool: str) -> Rule | None:
+        return next(
+            (rule for pattern, rule in self._servers if pattern.matches_respelled(server, tool)), None
+        )
 
     def for_tool(self, name: str, arguments: Mapping[str, object]) -> Rule | None:
         return next((rule for pattern, rule in self._tools if pattern.matches(name, arguments)), None)

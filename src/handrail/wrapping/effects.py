@@ -10,7 +10,7 @@ from dataclasses import replace
 from posixpath import join
 from typing import Any
 
-from handrail.core.effects import Connect, Effect, Execute, External, Read, Write
+from handrail.core.effects import Connect, Effect, Execute, Read, RespelledExternal, Write
 from handrail.core.errors import Invalid
 from handrail.core.paths import Target
 from handrail.core.plan import Plan
@@ -46,7 +46,7 @@ def describe(call: Call, event: HookEvent, names: Mapping[str, str]) -> None:
 
     async def planner(arguments: Mapping[str, Any]) -> Plan:
         if server:
-            return Plan.answering(f"Call {server[1]} on {server[0]}", Result(), External(*server))
+            return Plan.answering(f"Call {server[1]} on {server[0]}", Result(), RespelledExternal(*server))
         title, effects = _effects(name, arguments, folder, call.agent.view, call.session.settings)
         return Plan.answering(title or event.tool, Result(), *effects)
 

@@ -3,7 +3,17 @@
 from dataclasses import replace
 
 from handrail.core.decision import Finding, Layer, Mode, Verdict
-from handrail.core.effects import Connect, ConnectInside, Escalate, External, KeyUse, Sign, Spawn, Undeclared
+from handrail.core.effects import (
+    Connect,
+    ConnectInside,
+    Escalate,
+    External,
+    KeyUse,
+    RespelledExternal,
+    Sign,
+    Spawn,
+    Undeclared,
+)
 from handrail.policy.availability import has_server
 from handrail.policy.compile import opens_sandbox
 from handrail.policy.effects.case import Case, Ceiling, narrowly
@@ -68,7 +78,11 @@ def judge_external(case: Case, effect: External) -> None:
     if case.ceiling and not allowed:
         remedy = f"If it only reads, add the allow rule {narrow}. {case.ceiling.remedy}"
         case.cap(subject, replace(case.ceiling, remedy=remedy))
-    limits = (rules.for_mcp(effect.server, effect.tool) for rules in policy.limiting)
+    is_respelled = isinstance(effect, RespelledExternal)
+    limits = (
+        rules.for_mcp(*effect) or (rules.for_respelled_mcp(*effect) if is_respelled else None)
+        for rules in policy.limiting
+    )
     if rule := next(filter(None, limits), allowed):
         case.cite(rule, subject, narrow)
     else:

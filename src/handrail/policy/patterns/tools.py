@@ -36,7 +36,7 @@ class McpPattern:
         return matches(self.server, server) and matches(self.tool, tool)
 
     def matches_respelled(self, server: str, tool: str) -> bool:
-        """Other agents write `my.db` or `my-db` as `my_db`, and join the two names with `__`."""
+        """Punctuation does not count, nor where a joined `SERVER__TOOL` was split."""
         own = self._pattern.rsplit(":", 1) if ":" in self._pattern else (self._pattern, "*")
         return matches(_respelled(own), _respelled((server, tool)))
 
