@@ -13,7 +13,7 @@ from handrail.core.decision import Confinement
 from handrail.core.effects import Execute
 from handrail.core.errors import SandboxError
 from handrail.core.offload import offload
-from handrail.core.ports.shell import Console, Ending, State
+from handrail.core.ports.shell import Console, State
 
 
 @dataclass
@@ -63,7 +63,7 @@ class AttachedCommand:
                 await tree.end()
         if tree.exit is None:
             raise SandboxError("The sandbox died under the command. Run it again: a new sandbox will start.")
-        return State(Ending.SIGNAL if tree.exit.signal else Ending.EXIT, tree.exit.code, tree.exit.signal)
+        return tree.state
 
     def refusals(self) -> tuple[str, ...]:
         return tuple(self.process.refusals(self.last_output, for_model=False)) if self.process else ()

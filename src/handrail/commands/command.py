@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from handrail.commands.channel import Channel
 from handrail.commands.invocation import Invocation
@@ -45,11 +46,7 @@ class RunningCommand:
             return State(Ending.RUNNING, exit.code if exit else None)
         if self._stopped_as:
             return self._stopped_as
-        if not exit:
-            return State(Ending.LOST)
-        return State(
-            Ending.SIGNAL if exit.signal else Ending.EXIT, exit.code, exit.signal, outlived=exit.left_running
-        )
+        return replace(self._tree.state, outlived=bool(exit and exit.left_running))
 
     async def wait(self, condition: Callable[[], bool], seconds: float | None) -> bool:
         """Whether the condition came true in time. It is tried whenever the command does something."""

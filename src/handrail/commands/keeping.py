@@ -5,7 +5,7 @@ import os
 import re
 from shlex import quote
 
-from handrail.core.kept import Exports, Kept, is_reserved
+from handrail.core.kept import Exports, Kept, is_plain_name, is_reserved
 from handrail.core.wording import clipped, listed, size
 
 MOST_KEPT_BYTES = 64 * 1024
@@ -101,6 +101,6 @@ def _to_keep(
 
 
 def _can_be_kept(name: str, value: str | None, login: str) -> bool:
-    if not (name.isascii() and name.isidentifier()) or is_reserved(name) or _OF_THE_PROXY.fullmatch(name):
+    if not is_plain_name(name) or is_reserved(name) or _OF_THE_PROXY.fullmatch(name):
         return False
     return value is None or not ((login and login in value) or re.search("[\udc80-\udcff]", value))

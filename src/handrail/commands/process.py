@@ -10,6 +10,7 @@ from handrail.commands.sandboxed_process import SandboxedProcess
 from handrail.core.errors import SandboxError
 from handrail.core.offload import offload, outlast
 from handrail.core.ports.sandbox import Exit
+from handrail.core.ports.shell import Ending, State
 
 FIRST_POLL_SECONDS = 0.005
 LONGEST_POLL_SECONDS = 0.5
@@ -50,6 +51,13 @@ class ProcessTree:
         self._ending: asyncio.Task[None] | None = None
         self._all_gone = asyncio.Event()
         self._loop.add_reader(self._descriptor, self._exited)
+
+    @property
+    def state(self) -> State:
+        """How the first process has ended. Ask only once it has, or the sandbox has died."""
+        if not (exit := self.exit):
+            return State(Ending.LOST)
+        return State(Ending.SIGNAL if exit.signal else Ending.EXIT, exit.code, exit.signal)
 
     async def end(self, grace: float = 0) -> None:
         """Give it `grace` seconds after SIGTERM, then kill what is left. Cancellation does not stop this."""

@@ -66,9 +66,7 @@ class RawCommand:
         self._is_heard = False
         if has_timed_out or self._streams.is_cut:
             return State(Ending.TIMEOUT, timeout=timeout) if has_timed_out else State(Ending.KILLED)
-        if not (exit := self._tree.exit):
-            return State(Ending.LOST)
-        return State(Ending.SIGNAL if exit.signal else Ending.EXIT, exit.code, exit.signal)
+        return self._tree.state
 
     async def stop(self) -> None:
         await self._tree.end(GRACE_SECONDS)

@@ -14,6 +14,11 @@ _RESERVED = re.compile(
 )
 
 
+def is_plain_name(name: str) -> bool:
+    """Bash takes a function from a variable with an odder one."""
+    return name.isascii() and name.isidentifier()
+
+
 def is_reserved(name: str) -> bool:
     """Ours, and those of bash that change how it reads a line or are evaluated when set."""
     return bool(_RESERVED.fullmatch(name))

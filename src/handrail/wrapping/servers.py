@@ -18,7 +18,7 @@ from handrail.core.effects import Escalate
 from handrail.core.errors import Failed
 from handrail.core.settings import McpServerSettings
 from handrail.mcp_client.paths import absolute, anchored
-from handrail.mcp_client.variables import PROJECT_VARIABLE
+from handrail.mcp_client.variables import with_project
 from handrail.session.session import Session
 from handrail.wrapping.references import expanded
 from handrail.wrapping.users_files import UsersFiles
@@ -70,9 +70,7 @@ class Servers:
 
     async def _start(self, name: str, stdio: tuple[int, int, int]) -> _Running:
         session, settings = self._session, self._servers[name]
-        known = session.secrets.in_environment(
-            {**self._users.variables, PROJECT_VARIABLE: self._users.folder}
-        )
+        known = session.secrets.in_environment(with_project(self._users.variables, self._users.folder))
         fill = partial(expanded, variables=known)
         folder = absolute(fill(settings.cwd or "."), self._users.folder)
         argv = anchored(tuple(map(fill, settings.command)), folder)

@@ -9,7 +9,7 @@ from string import Template
 
 from handrail.core.encodings import decode
 from handrail.core.errors import ConfigError
-from handrail.core.paths import is_within, lineage, parent_of
+from handrail.core.paths import ancestors, is_within, lineage, parent_of
 from handrail.core.recipes import AgentFileSettings, ProjectFileSettings, RecipeSettings
 from handrail.core.wording import size
 from handrail.files.disk import read_small
@@ -44,9 +44,7 @@ class UsersFiles:
         self.variables, self.arguments = dict(variables), list(arguments)
         repository = find_repository(workspace, self.home, ())
         top = repository.top if repository else workspace
-        self._folders_above = [
-            each for each in lineage(workspace) if each != workspace and is_within(each, top)
-        ]
+        self._folders_above = [each for each in ancestors(workspace) if is_within(each, top)]
         self.project_variables: dict[str, str] = {}
         """From files that the agent can write, so they never say where a key of the user's goes."""
         for name in recipe.env_files:

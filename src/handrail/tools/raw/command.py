@@ -1,6 +1,5 @@
 """`bash` with its streams apart, input, and variables."""
 
-import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 from handrail.core.context import Context
 from handrail.core.effects import Execute
 from handrail.core.errors import Invalid
-from handrail.core.kept import is_reserved
+from handrail.core.kept import is_plain_name, is_reserved
 from handrail.core.plan import Plan
 from handrail.core.ports.shell import Ending, Report, Shell
 from handrail.core.raw import Streams
@@ -21,7 +20,6 @@ from handrail.tools.shell.arguments import Timeout, check_script, one_line, work
 from handrail.tools.shell.bash import bash
 
 _SHOWN_INPUT = 64 * 1024
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _STATUSES = {Ending.EXIT: Status.OK, Ending.SIGNAL: Status.OK, Ending.TIMEOUT: Status.TIMED_OUT}
 
 
@@ -67,8 +65,7 @@ def raw_bash(argv: Sequence[str], streams: Streams) -> Tool:
 
 def _checked(variable: tuple[str, str]) -> tuple[str, str]:
     name, value = variable
-    # Bash takes a function from a variable with an odder name.
-    if not _NAME.fullmatch(name) or "\0" in value:
+    if not is_plain_name(name) or "\0" in value:
         raise Invalid(f"The variable {clipped(name, 60)!r} needs a plain name, and a value with no NUL.")
     if is_reserved(name):
         raise Invalid(f"The variable {clipped(name, 60)} is bash's or Handrail's own. Leave it out of `env`.")
