@@ -8,16 +8,15 @@ from functools import cached_property, partial
 from socket import socket
 
 from handrail.commands.environment import Environments
+from handrail.commands.explaining import Explainer
 from handrail.commands.furnishing import Furnishing
 from handrail.commands.gaps import gaps
 from handrail.commands.git_index import refresh_index
 from handrail.commands.gitview import GitView
 from handrail.commands.launcher import NetworkFactory, SandboxLauncher
 from handrail.commands.protected_files import ProtectedFiles
-from handrail.commands.refusals import Scene, explain
 from handrail.commands.review import Ask
 from handrail.commands.sandboxed_process import SandboxedProcess
-from handrail.commands.stand_in_notes import notes_on_stand_ins
 from handrail.core.decision import Confinement
 from handrail.core.environment import Environment
 from handrail.core.errors import HandrailError, SandboxError
@@ -48,6 +47,8 @@ _NARROWED = "The rules on paths have narrowed, so what was running in the sandbo
 class Runner:
     """Safe to use from several threads. Whatever needs the sandbox starts it, and so may block."""
 
+    explainer: Explainer
+    """There once it has started."""
     _masking: MaskTracker
     _environments: Environments
     _git_view: GitView
@@ -273,15 +274,6 @@ class Runner:
         finally:
             self.leave(visit)
 
-    def explain(self, output: str, cwd: str) -> list[str]:
-        """The closed paths in the output of a program that cannot `escalate`."""
-        return self._closed_paths(_PLAIN, cwd, self._masking.masks, output, for_model=False)
-
-    def stand_ins_read(self) -> list[str]:
-        """A note on those that commands have read since the last call."""
-        secrets = self.secrets
-        return notes_on_stand_ins(secrets.folder.take_read(), secrets.known, self._folders.workspace)
-
     def listen(self) -> socket:
         """A socket that commands can connect to, for as long as this sandbox lives."""
         self.start()
@@ -370,6 +362,7 @@ class Runner:
             self.secrets,
             self._has_seen_all,
         )
+        self.explainer = Explainer(masking, self.facts, self.secrets, lambda: self.backend, places.workspace)
         masking.open()
         self._pass_on_notes()
         launcher.start(masking.reach, masking.new_masks() or masking.masks)
@@ -413,7 +406,7 @@ class Runner:
         self._refresher.wake()
         drafter = self.protected.drafting.follow(followed)
         process, admitted = self._launcher.spawn(launch._replace(drafter=drafter), env)
-        explain = partial(self._explain, confinement, launch.cwd, masking.masks)
+        explain = partial(self.explainer.after_command, confinement, launch.cwd, masking.masks)
 
         def on_over(sandboxed: SandboxedProcess) -> None:
             drafter.is_over = True
@@ -526,20 +519,3 @@ class Runner:
         env = {**self._environments.read_only, "GIT_NO_LAZY_FETCH": "1"}
         launch = Launch((self._git, *arguments), self._folders.workspace, stdio, env, READ_ONLY)
         return self._launcher.sandbox.spawn(launch)
-
-    def _explain(
-        self, confinement: Confinement, cwd: str, masks: Masks, output: str, for_model: bool
-    ) -> list[str]:
-        read = self.stand_ins_read() if self.backend.confines else []
-        return self._closed_paths(confinement, cwd, masks, output, for_model) + read
-
-    def _closed_paths(
-        self, confinement: Confinement, cwd: str, masks: Masks, output: str, for_model: bool
-    ) -> list[str]:
-        if not (output and self.backend.confines):
-            return []
-        masking = self._masking
-        scene = Scene(
-            masking.policy, self.facts, self.backend, masking.reach, masks, confinement, cwd, for_model
-        )
-        return explain(output, scene)

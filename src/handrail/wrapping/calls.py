@@ -120,7 +120,7 @@ class AgentCalls:
         notes = list(self._take_refusals())
         for effect in call.plan.effects:
             if isinstance(effect, Execute):
-                notes += await offload(partial(session.runner.explain, output, effect.cwd))
+                notes += await offload(partial(session.runner.explainer.closed_paths, output, effect.cwd))
         if opened.span:
             opened.span.title = call.title
             session.runner.protected.drafting.note_end_of_call()
@@ -131,7 +131,7 @@ class AgentCalls:
             call.data |= {"step": opened.span.step} if opened.span.step else {}
         call.notes += notes
         self._remark((*notes, *session.notices))
-        call.notes += session.runner.stand_ins_read()
+        call.notes += session.runner.explainer.stand_ins_read()
         return session.pipeline.conclude(call, Result(status=outcome.status)).text
 
     def _take_open(self, event: HookEvent) -> _Open | None:

@@ -81,7 +81,7 @@ class WrappedRun:
             notes += self._agent.refusals()
         elif state.exit_code:
             # Otherwise its screen shows only its commands' errors, which have been explained.
-            notes += session.runner.explain(self._agent.last_output, self._typed.cwd)
+            notes += session.runner.explainer.closed_paths(self._agent.last_output, self._typed.cwd)
         await offload(self.steps.record)
         self.remarks |= dict.fromkeys((*notes, *self._take_refusals(), *self.steps.notes))
         return self._result(state)

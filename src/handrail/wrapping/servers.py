@@ -65,7 +65,10 @@ class Servers:
     def take_refusals(self) -> Iterator[str]:
         for each in self._started:
             said, each.stderr = each.stderr.decode(errors="replace"), bytearray()
-            for sentence in (*each.process.refused_hosts(), *self._session.runner.explain(said, each.folder)):
+            for sentence in (
+                *each.process.refused_hosts(),
+                *self._session.runner.explainer.closed_paths(said, each.folder),
+            ):
                 yield f"The MCP server {each.name}: {sentence}"
 
     async def _start(self, name: str, stdio: tuple[int, int, int]) -> _Running:
