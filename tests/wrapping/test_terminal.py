@@ -21,6 +21,15 @@ def test_ctrl_z_gives_the_users_shell_back_and_fg_the_agent(ws, home):
         terminal.type("echo code $?\r", expect="code 7")
 
 
+def test_a_paste_and_colours_pass_unchanged(base, ws, home):
+    paste = "\x1b[200~one\rtwo \x03 ü\x1b[201~"
+    lines = ["stty raw -echo", r"printf '\e[38;2;1;2;3mup'", f"head -c {len(paste.encode())} > pasted"]
+    with on_a_terminal(base, ws, "agent", lines) as terminal:
+        terminal.type("", expect="\x1b[38;2;1;2;3mup")
+        terminal.type(paste, expect="In 1 step")
+    assert (ws / "pasted").read_bytes() == paste.encode()
+
+
 def on_a_terminal(base, ws, name, lines, *flags):
     write_files(base, {f"bin/{name}": "\n".join(("#!/bin/bash", *lines))})
     (base / "bin" / name).chmod(0o755)
