@@ -57,7 +57,7 @@ if TYPE_CHECKING:
     from handrail.core.tool import Kind as Kind
     from handrail.core.tool import Tool as Tool
     from handrail.core.view import WorkspaceView as WorkspaceView
-    from handrail.pipeline.pipeline import Prepared as Prepared
+    from handrail.pipeline.prepared import Prepared as Prepared
     from handrail.toolbox import Toolbox as Toolbox
     from handrail.tools.custom import tool as tool
 
@@ -81,7 +81,7 @@ _MODULES = {
     "core.result": "Image Result Status",
     "core.settings": "ProfileSettings",
     "core.tool": "Kind Tool",
-    "pipeline.pipeline": "Prepared",
+    "pipeline.prepared": "Prepared",
     "toolbox": "Toolbox",
     "tools.custom": "tool",
 }

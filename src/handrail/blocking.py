@@ -6,12 +6,12 @@ import threading
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Self, TypeVar
 
-from handrail.core.approval import Answer
+from handrail.core.approval import Answer, ApprovalRequest
 from handrail.core.decision import Decision, Mode
 from handrail.core.errors import HandrailError
 from handrail.core.raw import Completed
 from handrail.core.result import Result
-from handrail.pipeline.pipeline import Prepared
+from handrail.pipeline.prepared import Prepared
 from handrail.toolbox import Arguments, Toolbox
 
 T = TypeVar("T")
@@ -102,6 +102,12 @@ class BlockingToolbox:
 
     def execute(self, prepared: Prepared, answer: Answer | str | None = None) -> Result:
         return self.run(self.toolbox.execute(prepared, answer))
+
+    def resume(self, ticket: str, answer: Answer | str) -> Result:
+        return self.run(self.toolbox.resume(ticket, answer))
+
+    def request_for(self, ticket: str) -> ApprovalRequest | None:
+        return self._on_loop(lambda: self.toolbox.request_for(ticket))
 
     def check(self, tool: str, arguments: Arguments = None) -> Decision:
         return self.run(self.toolbox.check(tool, arguments))

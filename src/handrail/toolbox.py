@@ -12,7 +12,7 @@ from handrail.agent.model import Model
 from handrail.agent.subagents import SubAgents
 from handrail.agent.updates import Watcher
 from handrail.config.load import load_settings
-from handrail.core.approval import Answer, Approver, Classifier
+from handrail.core.approval import Answer, ApprovalRequest, Approver, Classifier
 from handrail.core.changes import ChangeGuard
 from handrail.core.decision import Decision, Mode
 from handrail.core.environment import Environment
@@ -27,6 +27,7 @@ from handrail.core.raw import Completed
 from handrail.core.result import Result
 from handrail.core.settings import ProfileSettings, Settings
 from handrail.core.tool import Tool
+from handrail.files.sealed import SealedRecords
 from handrail.files.state_dir import claim_state_dir
 from handrail.pipeline.approvals import as_answer
 from handrail.pipeline.call import Call
@@ -34,7 +35,7 @@ from handrail.pipeline.catalog import schema_for
 from handrail.pipeline.dialects.listing import forms_of
 from handrail.pipeline.drafts import Draft
 from handrail.pipeline.parts import Agent
-from handrail.pipeline.pipeline import Prepared
+from handrail.pipeline.prepared import Prepared
 from handrail.session.opening import find_workspace, overrides_from, with_workspace_links
 from handrail.session.raw_calls import RawCalls
 from handrail.session.session import Additions, Session
@@ -212,7 +213,7 @@ class Toolbox:
         on_event: Listener | None = None,
     ) -> Prepared:
         """The first half of `call`, up to the decision, for a front end that cannot block on a prompt."""
-        return await self._session.pipeline.prepare(self._call(tool, arguments, call_id, on_event))
+        return await self._session.prepared.prepare(self._call(tool, arguments, call_id, on_event))
 
     async def attempt(
         self,
@@ -228,15 +229,32 @@ class Toolbox:
         `approver` gets only the questions that come up while the call runs, such as a new host.
         """
         call = self._call(tool, arguments, call_id, on_event, approver)
-        return await self._session.pipeline.prepare(call, run_unless_asked=True)
+        return await self._session.prepared.prepare(call, run_unless_asked=True)
 
     async def execute(self, prepared: Prepared, answer: Answer | str | None = None) -> Result:
         """The second half, with the answer to `prepared.request`. A second time, it gives the same result."""
-        return await self._session.pipeline.execute(prepared, None if answer is None else as_answer(answer))
+        return await self._session.prepared.execute(prepared, None if answer is None else as_answer(answer))
+
+    async def resume(self, ticket: str, answer: Answer | str) -> Result:
+        """`execute` for a `prepared.ticket`, in any later session: once, and only for what was shown."""
+        return await self._session.prepared.resume(ticket, as_answer(answer), self._call)
+
+    def request_for(self, ticket: str) -> ApprovalRequest | None:
+        """What is asked, for as long as the ticket is good."""
+        return self._session.prepared.request_for(ticket)
 
     def discard(self, prepared: Prepared) -> Result:
-        """Give up a prepared call. It is audited as cancelled."""
-        return self._session.pipeline.discard(prepared)
+        """Give up a prepared call, and its ticket. It is audited as cancelled."""
+        return self._session.prepared.discard(prepared)
+
+    def hand_over(self, prepared: Prepared) -> None:
+        """Not public. For adapters, whose frameworks never report a no."""
+        self._session.prepared.hand_over(prepared)
+
+    @property
+    def records(self) -> SealedRecords:
+        """Not public. Where adapters keep the tickets that their frameworks cannot carry."""
+        return self._session.parts.records
 
     async def check(self, tool: str, arguments: Arguments = None) -> Decision:
         """What the policy would say. It runs nothing, not even hooks, and asks no one."""

@@ -19,6 +19,7 @@ def run(command, ws, typed=""):
     [
         ("pydantic_ai", ["pydantic_ai"]),
         ("openai_agents", ["agents"]),
+        ("openai_executors", ["agents"]),
         ("langgraph", ["langgraph"]),
         ("sdk", []),
     ],

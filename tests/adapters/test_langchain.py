@@ -59,20 +59,49 @@ async def test_each_answer_reaches_its_call_and_each_effect_happens_once(ws, blo
     )
 
 
-async def test_after_a_restart_an_answer_counts_only_for_the_call_whose_key_it_has(ws):
+async def restarted(ws, saver, given, **options):
+    """The question on which the graph pauses, in a session of its own."""
+    async with Toolbox(ws, **options) as box:
+        state = await graph_for(box, saver).ainvoke(given, THREAD)
+    return state["__interrupt__"][0].value if "__interrupt__" in state else None
+
+
+async def test_after_a_restart_an_answer_counts_for_the_question_that_was_open_or_that_it_names(ws):
     saver = InMemorySaver()
+    first = await restarted(ws, saver, appending_to("f", "g", call_id="repeated"))
+    assert await restarted(ws, saver, Command(resume={"answer": "once", "key": "another"})) == first
+    second = await restarted(ws, saver, Command(resume=True))
+    assert not await restarted(ws, saver, Command(resume={"answer": "deny", "key": second["key"]}))
+    assert os.listdir(ws) == [first["title"].split()[-1]]
 
-    async def restarted(given):
-        async with Toolbox(ws) as box:
-            state = await graph_for(box, saver).ainvoke(given, THREAD)
-        return state["__interrupt__"][0].value if "__interrupt__" in state else None
 
-    await restarted(appending_to("f", "g", call_id="repeated"))
-    question = await restarted(Command(resume=True))
-    assert not os.listdir(ws)
-    other = await restarted(Command(resume={"answer": "once", "key": question["key"]}))
-    assert not await restarted(Command(resume={"answer": "deny", "key": other["key"]}))
-    assert os.listdir(ws) == [question["title"].split()[-1]]
+async def test_a_yes_to_a_question_that_this_state_folder_never_asked_is_asked_again(ws, tmp_path):
+    saver = InMemorySaver()
+    question = await restarted(ws, saver, appending_to("f"))
+    yes = Command(resume={"answer": "once", "key": question["key"]})
+    assert await restarted(ws, saver, yes, state_dir=tmp_path / "other") and not os.listdir(ws)
+
+
+async def test_a_pause_waits_for_the_calls_that_run(ws):
+    saver, given = InMemorySaver(), appending_to("f", "g")
+    given["messages"][0].tool_calls[0]["args"]["command"] = "sleep 0.3; echo x >> f"
+    await restarted(ws, saver, given)
+    assert "g" in (await restarted(ws, saver, Command(resume=True)))["title"]
+    assert (ws / "f").read_text() == "x\n"
+
+
+async def test_a_call_that_was_cut_off_does_not_run_again(ws):
+    saver, given = InMemorySaver(), appending_to("f")
+    given["messages"][0].tool_calls[0]["args"]["command"] += "; sleep 60"
+    async with Toolbox(ws, mode="accept_edits") as box:
+        running = asyncio.create_task(graph_for(box, saver).ainvoke(given, THREAD))
+        while not (ws / "f").exists():
+            await asyncio.sleep(0.01)
+        running.cancel()
+        await asyncio.wait([running])
+    async with Toolbox(ws, mode="accept_edits") as box:
+        state = await graph_for(box, saver).ainvoke(None, THREAD)
+    assert "Not run again" in state["messages"][-1].content and (ws / "f").read_text() == "x\n"
 
 
 async def test_a_node_that_makes_one_call_twice_runs_it_twice_and_no_more(ws):

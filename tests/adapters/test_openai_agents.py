@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 
-from handrail import Toolbox
+from handrail import Toolbox, tool
 from support import need_modules
 
 need_modules("agents")
@@ -45,7 +45,7 @@ async def test_a_call_waits_for_its_answer(ws, approved):
     assert [path.read_text() for path in ws.iterdir()] == ["x\n"] * approved
 
 
-async def test_calls_of_one_turn_see_each_other_and_deferred_tools_are_enabled_once_loaded(ws):
+async def test_calls_of_one_turn_see_each_other_and_a_deferred_tool_has_its_schema_once_loaded(ws):
     first = [
         ("write", {"path": "f", "content": "fresh"}),
         ("read", {"path": "f"}),
@@ -53,9 +53,56 @@ async def test_calls_of_one_turn_see_each_other_and_deferred_tools_are_enabled_o
     ]
     async with Toolbox(ws, mode="accept_edits") as box:
         agent = agent_calling(box, first)
-        result = await run(agent)
-    assert "fresh" in outputs(result)[1]
-    assert ["move" in [tool.name for tool in call.tools] for call in agent.model.calls] == [False, True]
+
+        async def arguments_of_move():
+            (move,) = (each for each in await agent.get_all_tools(None) if each.name == "move")
+            return list(move.params_json_schema["properties"])
+
+        assert not await arguments_of_move()
+        assert "fresh" in outputs(await run(agent))[1]
+        assert await arguments_of_move() == ["source", "destination"]
+
+
+async def test_a_deferred_tool_that_was_not_loaded_gives_a_result(ws):
+    async with Toolbox(ws, mode="accept_edits") as box:
+        result = await run(agent_calling(box, [("mkdir", {"name": "d"})], [("mkdir", {"path": "d"})]))
+    assert "path" in outputs(result)[0] and (ws / "d").is_dir()
+
+
+async def test_many_deferred_tools_do_not_pass_the_limit_of_the_api(ws):
+    tools = [tool(name=f"t{number}", effects=[], deferred=True)(nothing) for number in range(150)]
+    async with Toolbox(ws, tools=tools) as box:
+        await run(agent := agent_calling(box))
+    assert len(agent.model.calls[0].tools) == 100
+
+
+def nothing() -> None:
+    """Do nothing."""
+
+
+async def test_a_question_that_is_left_open_keeps_what_was_shown(ws):
+    (ws / "f").write_text("old\n")
+    async with Toolbox(ws) as box:
+        saved = (await run(agent_calling(box, [("delete", {"path": "f"})]))).to_state().to_string()
+    (ws / "f").write_text("new\n")
+    async with Toolbox(ws) as box:
+        agent = agent_calling(box)
+        paused = await run(agent, await RunState.from_string(agent, saved))
+        assert "-old" in agent.tools.request_for(paused.interruptions[0]).diff
+        state = paused.to_state()
+        state.approve(paused.interruptions[0])
+        assert "has changed" in outputs(await run(agent, state))[0]
+    assert (ws / "f").exists()
+
+
+async def test_a_yes_to_a_question_that_this_state_folder_never_asked_does_nothing(ws, tmp_path):
+    async with Toolbox(ws) as box:
+        saved = (await run(agent_calling(box, [("bash", {"command": "touch f"})]))).to_state().to_string()
+    async with Toolbox(ws, state_dir=tmp_path / "other") as box:
+        state = await RunState.from_string(agent := agent_calling(box), saved)
+        state.approve(state.get_interruptions()[0])
+        assert "shown" in outputs(await run(agent, state))[0]
+    assert not (ws / "f").exists()
 
 
 async def test_approving_a_tool_for_good_does_not_cover_leaving_the_sandbox(ws):

@@ -1,4 +1,6 @@
 # ruff: noqa: E402
+from dataclasses import replace
+
 import pytest
 
 from handrail import Toolbox
@@ -6,7 +8,14 @@ from support import need_modules, write_files
 
 need_modules("pydantic_ai")
 
-from pydantic_ai import Agent, DeferredToolRequests, ModelResponse, TextPart, ToolApproved, ToolCallPart
+from pydantic_ai import (
+    Agent,
+    DeferredToolRequests,
+    ModelResponse,
+    TextPart,
+    ToolApproved,
+    ToolCallPart,
+)
 from pydantic_ai.models.function import FunctionModel
 
 from handrail.adapters.pydantic_ai import HandrailToolset
@@ -78,3 +87,50 @@ async def test_a_yes_does_not_pass_to_a_later_call_with_the_same_id(ws):
         agent = Agent(FunctionModel(model), toolsets=toolsets, output_type=[str, DeferredToolRequests])
         run = await resume(agent, await agent.run("go"), {"same": True})
     assert "touch 3" in run.output.metadata["same"]["title"] and [path.name for path in ws.iterdir()] == ["1"]
+
+
+async def test_a_yes_is_not_for_the_same_call_of_another_conversation(ws):
+    call = ("delete", {"path": "f"})
+    async with Toolbox(ws, settings={"features": {"deferred_tools": False}}) as box:
+        write_files(ws, {"f": "shown\n"})
+        first = await agent_calling(box, call).run("go")
+        write_files(ws, {"f": "later\n"})
+        second = await agent_calling(box, call).run("go")
+        assert "has changed" in (await resume(agent_calling(box), first, {"c0": True})).output
+        assert "Deleted" in (await resume(agent_calling(box), second, {"c0": True})).output
+
+
+async def test_a_history_that_names_no_conversation_resumes(ws):
+    async with Toolbox(ws) as box:
+        run = await agent_calling(box, ("bash", {"command": "touch f"})).run("go")
+        history = [replace(message, conversation_id=None) for message in run.all_messages()]
+        results = run.output.build_results(approve_all=True)
+        await agent_calling(box).run(message_history=history, deferred_tool_results=results)
+    assert (ws / "f").exists()
+
+
+async def test_a_yes_to_someone_elses_question_is_none_to_ours(ws):
+    async with Toolbox(ws) as box:
+        agent = agent_calling(box, ("write", {"path": "f", "content": "new"}))
+        with agent.override(toolsets=[HandrailToolset(box).approval_required()]):
+            run = await resume(agent, await agent.run("go"), {"c0": True})
+            assert "+new" in run.output.metadata["c0"]["diff"] and not (ws / "f").exists()
+            await resume(agent, run, {"c0": True})
+    assert (ws / "f").exists()
+
+
+async def test_a_deferred_tool_works_once_it_has_been_called_and_after_a_restart(ws):
+    def model(messages, info):
+        is_done = "Made the folder" in repr(messages[-1])
+        return ModelResponse([TextPart("done") if is_done else ToolCallPart("mkdir", {"path": "d"})])
+
+    def agent_on(box):
+        return Agent(
+            FunctionModel(model), toolsets=[HandrailToolset(box)], output_type=[str, DeferredToolRequests]
+        )
+
+    async with Toolbox(ws) as box:
+        run = await agent_on(box).run("go")
+    async with Toolbox(ws) as box:
+        await resume(agent_on(box), run, dict.fromkeys(run.output.metadata, True))
+    assert (ws / "d").is_dir()

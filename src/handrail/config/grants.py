@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from handrail.config.database import UserDatabase
 from handrail.core.decision import Verdict
+from handrail.files.state import state_folder
+from handrail.files.user_database import UserDatabase
 from handrail.policy.rules import ANSWERED, Rule
 
 _CODEC = ("utf-8", "surrogatepass")
@@ -38,7 +39,7 @@ class GrantStore:
 
     def __init__(self, workspace: str, state_dir: str | None = None) -> None:
         self._workspace = os.fsencode(os.path.realpath(workspace))
-        self._database = UserDatabase("grants.db", _MIGRATIONS, _HOLDS, state_dir)
+        self._database = UserDatabase(state_folder(state_dir), "grants.db", _MIGRATIONS, _HOLDS)
 
     def load(self) -> list[Rule]:
         return [grant.rule for grant in self.entries()]

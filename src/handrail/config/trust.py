@@ -4,8 +4,9 @@ import os
 from contextlib import closing
 from hashlib import sha256
 
-from handrail.config.database import UserDatabase
 from handrail.config.files import ConfigFile, find_config
+from handrail.files.state import state_folder
+from handrail.files.user_database import UserDatabase
 
 _MIGRATIONS = ("CREATE TABLE trusted (path BLOB PRIMARY KEY, sha256 TEXT NOT NULL);",)
 
@@ -43,7 +44,8 @@ def check_trust_store() -> None:
 
 
 def _database(state_dir: str | None) -> closing[UserDatabase]:
-    return closing(UserDatabase("trust.db", _MIGRATIONS, "your trust in any project file", state_dir))
+    holds = "your trust in any project file"
+    return closing(UserDatabase(state_folder(state_dir), "trust.db", _MIGRATIONS, holds))
 
 
 def _row(project: ConfigFile) -> tuple[bytes, str]:

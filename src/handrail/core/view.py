@@ -120,6 +120,9 @@ class WorkspaceView(Protocol):
     def guarded(self, guard: Callable[[Target], None]) -> "WorkspaceView":
         """The same view, calling `guard` before it looks at any target. Cheap: one is made per call."""
 
+    def having_seen_all(self) -> "WorkspaceView":
+        """The same view, but `span_check` and `ensure_current` raise nothing."""
+
     def fork(
         self, may_read: Callable[[str, bool], bool], is_hidden: Callable[[str, bool], bool]
     ) -> "WorkspaceView":

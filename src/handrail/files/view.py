@@ -59,10 +59,14 @@ class FileView:
         self._hidden_under = hidden_under
         self._resolver = Resolver(root, private_tmp)
         self._seen = SeenFiles()
+        self._has_seen_all = False
         self._guard: Callable[[Target], None] = lambda target: None
 
     def guarded(self, guard: Callable[[Target], None]) -> "FileView":
         return self._but(_guard=guard)
+
+    def having_seen_all(self) -> "FileView":
+        return self._but(_has_seen_all=True)
 
     def fork(self, may_read: Judge, is_hidden: Judge) -> "FileView":
         return self._but(_may_read=may_read, _is_hidden=is_hidden, _seen=SeenFiles())
@@ -219,10 +223,11 @@ class FileView:
             self._seen.shown.note(text, digests)
 
     def span_check(self, target: Target, content: bytes) -> SpanCheck:
-        return self._seen.span_check(target, content)
+        return (lambda text, splices: None) if self._has_seen_all else self._seen.span_check(target, content)
 
     def ensure_current(self, target: Target, content: bytes) -> None:
-        self._seen.ensure_whole(target, content)
+        if not self._has_seen_all:
+            self._seen.ensure_whole(target, content)
 
     def note_committed(self, changes: ChangeSet) -> None:
         reads, shown = self._seen.reads, self._seen.shown

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from handrail.core.approval import Approver
 from handrail.core.decision import Confinement, Decision, Finding
@@ -34,6 +34,16 @@ log = logging.getLogger(__name__)
 KEPT_OUTPUT = 8000
 
 
+class Resumed(Protocol):
+    """Holds a call to what a person was shown, perhaps by another process."""
+
+    def ensure_as_shown(self) -> None:
+        """Raises `Failed` unless its plan and its files are still those."""
+
+    def note_changes(self) -> None:
+        """It has run."""
+
+
 @dataclass(eq=False)
 class Call:
     session: SessionParts
@@ -50,6 +60,7 @@ class Call:
     attachment: Attachment | None = None
     variant: Tool | None = None
     """Takes the place of the tool of that name, for a program that wants bytes. Rules and hooks stay."""
+    resumed: Resumed | None = None
 
     tool: Tool = field(init=False)
     step_aside: Callable[[], Awaitable[None]] | None = None

@@ -12,6 +12,7 @@ from handrail.core.kept import KeptShell
 from handrail.core.ports.review import Reviewer
 from handrail.core.settings import Settings
 from handrail.core.view import WorkspaceView
+from handrail.files.sealed import SealedRecords
 from handrail.history.history import History
 from handrail.pipeline.approvals import Approvals
 from handrail.pipeline.audit import AuditLog
@@ -32,6 +33,7 @@ class SessionParts:
     outputs: str
     settings: Settings
     audit: AuditLog
+    records: SealedRecords
     history: History
     runner: Runner
     secrets: SessionSecrets

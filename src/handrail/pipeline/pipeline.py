@@ -4,9 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 
-from handrail.core.approval import Answer, ApprovalRequest, Choice
 from handrail.core.decision import Decision, Finding, Layer, Verdict
 from handrail.core.errors import Denied, Failed, HandrailError
 from handrail.core.events import EventKind
@@ -18,6 +16,7 @@ from handrail.pipeline.asking import Question, Ruling
 from handrail.pipeline.beside import may_run_beside_others, run_beside_others
 from handrail.pipeline.bounding import bounded
 from handrail.pipeline.call import Call
+from handrail.pipeline.deciding import announce, confirm, decide
 from handrail.pipeline.hooks.runner import run_after
 from handrail.pipeline.hosts import HostGate
 from handrail.pipeline.masking import masked_result
@@ -30,12 +29,10 @@ from handrail.pipeline.planning import (
     make_plan,
     take_our_name,
 )
-from handrail.pipeline.rechecking import plan_again, recheck
-from handrail.pipeline.running import changes_by_itself, only_reads, run_plan
+from handrail.pipeline.running import changes_by_itself, run_plan
 from handrail.pipeline.schedule import Access, Turn
 from handrail.pipeline.spans import end_span, in_span
 from handrail.policy.availability import withholding
-from handrail.policy.decide import is_default_ask
 
 log = logging.getLogger(__name__)
 
@@ -50,23 +47,6 @@ _ACCESS = {
 }
 
 
-@dataclass(eq=False)
-class Prepared:
-    """A call that has been planned and decided, and has not run. It can be executed once."""
-
-    call: Call = field(repr=False)
-    request: ApprovalRequest | None = None
-    """Set if a person has to answer first."""
-    result: Result | None = None
-    """Set once the call is over, which for an invalid or denied one is from the start."""
-    ruling: Ruling | None = field(default=None, repr=False)
-    executing: asyncio.Lock = field(default_factory=asyncio.Lock, repr=False)
-
-    @property
-    def decision(self) -> Decision | None:
-        return self.call.decision
-
-
 class Pipeline:
     """Every call that enters gets exactly one result, and both are audited."""
 
@@ -75,80 +55,32 @@ class Pipeline:
         self._await_tool = await_tool
         self._hosts = hosts
         self._under_way: dict[Call, asyncio.Task[object]] = {}
-        self._prepared: dict[Prepared, None] = {}
         self._idle = asyncio.Event()
 
     async def call(self, call: Call) -> Result:
-        return self.conclude(call, await self._attempt(call, lambda: self._take_steps(call)))
+        return self.conclude(call, await self.attempt(call, lambda: self.take_steps(call)))
 
-    async def _take_steps(
-        self, call: Call, pauses: Callable[[Ruling | None], bool] = lambda ruling: False
+    async def take_steps(
+        self,
+        call: Call,
+        pauses: Callable[[Ruling | None], bool] = lambda ruling: False,
+        answered: Callable[[Decision], Awaitable[Ruling]] | None = None,
     ) -> Result | None:
         """The way of every call, whoever makes it. The tenth step is `conclude`, however these end."""
         call.tool = await self._look_up(call)  # 1
-        with _turn_for(call) as turn:
+        with turn_for(call) as turn:
             await accept_arguments(call)  # 2
             await turn.wait()  # 3
             await apply_pre_hooks(call)  # 4
             call.plan = await make_plan(call)  # 5
-            decision = await _decide(call)  # 6
+            decision = await decide(call)  # 6
             question = Question.about(call)
-            unasked = await question.without_a_person(decision)
+            unasked = await (answered or question.without_a_person)(decision)
             if pauses(unasked):
                 return None
             ruling = unasked or await question.ask(decision, turn)  # 7
-            await _confirm(call, turn, ruling, stale=not unasked)  # 8
-            return await self._run(call, turn)  # 9
-
-    async def prepare(self, call: Call, *, run_unless_asked: bool = False) -> Prepared:
-        prepared = Prepared(call)
-
-        def pauses(ruling: Ruling | None) -> bool:
-            prepared.ruling = ruling
-            return not (ruling and (run_unless_asked or ruling.refusal))
-
-        async def steps() -> Result | None:
-            result = await self._take_steps(call, pauses)
-            if call.decision and not prepared.ruling:
-                prepared.request = await Question.about(call).request(call.decision)
-            return result
-
-        if result := await self._attempt(call, steps):
-            prepared.result = self.conclude(call, result)
-        else:
-            self._prepared[prepared] = None
-        return prepared
-
-    async def execute(self, prepared: Prepared, answer: Answer | None) -> Result:
-        """Without an answer, an open question goes to the approvers."""
-        call = prepared.call
-        if prepared not in self._prepared:
-            async with prepared.executing:
-                return prepared.result or _cancelled(call)
-        del self._prepared[prepared]
-
-        async def steps() -> Result:
-            assert call.decision
-            with _turn_for(call) as turn:
-                if answer and (prepared.request or not Choice(answer.choice).approves):
-                    ruling = await Question.about(call).answered(call.decision, answer, prepared.request)
-                elif prepared.ruling:
-                    ruling = await plan_again(call, turn, prepared.ruling)
-                else:
-                    ruling = await Question.about(call).ask(call.decision, turn)
-                await turn.wait()
-                await _confirm(call, turn, ruling, stale=True)
-                return await self._run(call, turn)
-
-        async with prepared.executing:
-            prepared.result = self.conclude(call, await self._attempt(call, steps))
-        return prepared.result
-
-    def discard(self, prepared: Prepared) -> Result:
-        if prepared in self._prepared:
-            del self._prepared[prepared]
-            prepared.result = self.conclude(prepared.call, _cancelled(prepared.call))
-        return prepared.result or _cancelled(prepared.call)
+            await confirm(call, turn, ruling, stale=not unasked)  # 8
+            return await self.run(call, turn)  # 9
 
     async def check(self, call: Call) -> Decision:
         """The policy's decision. It runs nothing, hooks included, and asks no one."""
@@ -173,13 +105,13 @@ class Pipeline:
                 raise Denied(denial.reasons[0])
             await apply_pre_hooks_unchanged(call)
             call.plan = await make_plan(call)
-            decision, question = await _decide(call), Question.about(call)
+            decision, question = await decide(call), Question.about(call)
             ruling = await question.without_a_person(decision)
-            await _announce(
+            await announce(
                 call, ruling or (Ruling(decision) if may_ask(decision) else question.unanswered(decision))
             )
 
-        result = await self._attempt(call, steps)
+        result = await self.attempt(call, steps)
         return result and self.conclude(call, result)
 
     async def heed_post_hooks(self, call: Call, outcome: Result) -> None:
@@ -197,8 +129,6 @@ class Pipeline:
         return len(calls)
 
     async def close(self) -> None:
-        for prepared in list(self._prepared):
-            self.discard(prepared)
         self._hosts.withdraw()
         self.cancel(lambda call: True)
         while any(task is not asyncio.current_task() for task in self._under_way.values()):
@@ -214,15 +144,18 @@ class Pipeline:
             raise Denied(denial.reasons[0])
         return call.variant or tool
 
-    async def _run(self, call: Call, turn: Turn) -> Result:
+    async def run(self, call: Call, turn: Turn) -> Result:
         if may_run_beside_others(call):
             with self._hosts.beside_others():
                 return await run_beside_others(call, turn)
         commands = call.runs_commands and changes_by_itself(call)
         with self._hosts.serving(call) if commands else self._hosts.opened_by(call):
-            return await run_plan(call, turn)
+            result = await run_plan(call, turn)
+        if call.resumed and call.writes:
+            await offload(call.resumed.note_changes)
+        return result
 
-    async def _attempt(self, call: Call, steps: Callable[[], Awaitable[Result | None]]) -> Result | None:
+    async def attempt(self, call: Call, steps: Callable[[], Awaitable[Result | None]]) -> Result | None:
         """Every way in which the steps can end becomes a result, but the cancelling of the caller's task."""
         task = asyncio.current_task()
         assert task
@@ -232,7 +165,7 @@ class Pipeline:
             result = await in_span(call, steps)
         except asyncio.CancelledError:
             call.cancelled.set()
-            result = _cancelled(call)
+            result = cancelled(call)
         except (Exception, SystemExit) as error:
             result = _result_of(call, error)
         finally:
@@ -241,7 +174,7 @@ class Pipeline:
         if call.interrupted:
             task.uncancel()
         if call.cancelled.is_set() and task.cancelling() > cancellations:
-            self.conclude(call, result or _cancelled(call))
+            self.conclude(call, result or cancelled(call))
             raise asyncio.CancelledError
         return result
 
@@ -272,57 +205,13 @@ class Pipeline:
         return result
 
 
-def _turn_for(call: Call) -> Turn:
+def turn_for(call: Call) -> Turn:
     # Even a `cd`, which only reads, must be over before the next command of its shell is planned.
     access = Access.EXCLUSIVE if kept_shell(call) else _ACCESS.get(call.tool.kind, Access.EXCLUSIVE)
     return Turn(call.session.scheduler, access)
 
 
-async def _decide(call: Call) -> Decision:
-    call.decision = await Question.about(call).decide()
-    call.emit(EventKind.TITLE, call.plan.title, tool_kind=call.tool.kind.value)
-    # Any other ask may be about a file that the diff quotes, and a listener is not the one who is asked.
-    if is_default_ask(call.decision) or call.decision.verdict is Verdict.ALLOW:
-        await _emit_diff(call)
-    return call.decision
-
-
-async def _emit_diff(call: Call) -> None:
-    if call.watched and call.plan.diff and not call.diff_emitted:
-        call.diff_emitted = True
-        call.emit(EventKind.DIFF, await offload(call.plan.diff))
-
-
-async def _confirm(call: Call, turn: Turn, ruling: Ruling, *, stale: bool) -> None:
-    """Take the workspace, and decide again if other calls or people may have acted since the plan."""
-    call.confinement = ruling.confinement
-    if not ruling.refusal:
-        if turn.undecided and only_reads(call, ruling.decision):
-            turn.share()
-        elif turn.undecided or changes_by_itself(call) or call.plan.changes:
-            stale |= await turn.exclude_others()
-        if stale:
-            ruling = await recheck(call, ruling)
-            call.confinement = ruling.confinement
-    await _announce(call, ruling)
-
-
-async def _announce(call: Call, ruling: Ruling) -> None:
-    """Record the final decision before anything runs. A no ends the call here."""
-    decision = call.decision = ruling.decision
-    if not ruling.refusal:
-        await _emit_diff(call)
-    call.session.audit.record_decision(call.caller, call.name, call.arguments, decision)
-    call.audited = True
-    if call.watched:
-        call.emit(EventKind.DECISION, " ".join(decision.reasons), verdict=decision.verdict.value)
-    if hooks := call.session.hooks.matching("post_decision", call.name, call.agent.depth):
-        call.heed(await run_after(hooks, call.hook_input("post_decision", decision=decision)))
-    if ruling.refusal:
-        raise Denied(ruling.refusal)
-
-
-def _cancelled(call: Call) -> Result:
+def cancelled(call: Call) -> Result:
     said = "The call was stopped by the user."
     if (call.committed or call.running) and call.writes:
         paths = listed([target.shown for target in call.writes], 20)

@@ -93,6 +93,8 @@ async def make_plan(call: Call, *, only_to_judge: bool = False) -> Plan:
     """Whatever the planner looked at is an effect too, since its answer or its failure may quote it."""
     looked_at: dict[Target, None] = {}
     view = call.agent.view.guarded(looked_at.setdefault)
+    # The session that read the files may be gone. The ticket checks that they are still the same.
+    view = view.having_seen_all() if call.resumed else view
     ports = call.agent.ports | {
         WorkspaceView: view,
         Attachment | None: call.attachment,

@@ -52,9 +52,9 @@ def _same_change(approved: Plan, current: Plan) -> bool:
     """An edit elsewhere in the file moves a change without making it another one."""
     if approved.effects != current.effects:
         return False
-    return approved.changes == current.changes or _changed_lines(approved) == _changed_lines(current) != []
+    return approved.changes == current.changes or changed_lines(approved) == changed_lines(current) != []
 
 
-def _changed_lines(plan: Plan) -> list[str]:
+def changed_lines(plan: Plan) -> list[str]:
     lines = plan.diff().split("\n") if plan.diff else []
     return [line for line in lines if line.startswith(("+", "-"))]

@@ -7,6 +7,7 @@ from handrail.config.grants import GrantStore
 from handrail.config.trust import check_trust_store
 from handrail.core.errors import ConfigError
 from handrail.core.settings import AuditSettings
+from handrail.files.sealed import SealedRecords
 from handrail.history.checking import check_history
 from handrail.pipeline.audit import AuditLog
 
@@ -20,10 +21,15 @@ def database_faults(workspace: str) -> list[str]:
         with closing(GrantStore(workspace)) as grants:
             grants.check()
 
+    def check_tickets() -> None:
+        with closing(SealedRecords(workspace)) as records:
+            records.check()
+
     checks = {
         "history": lambda: check_history(workspace),
         "audit log": check_audit_log,
         "grants": check_grants,
+        "tickets": check_tickets,
         "record of trust": check_trust_store,
     }
     faults = []

@@ -39,6 +39,7 @@ from handrail.core.ports.web import Web
 from handrail.core.settings import ProfileSettings, Settings
 from handrail.core.tool import Tool
 from handrail.core.view import WorkspaceView
+from handrail.files.sealed import SealedRecords
 from handrail.files.session_folders import SessionFolders
 from handrail.files.skills import SkillFolders
 from handrail.files.state import config_folder
@@ -59,6 +60,7 @@ from handrail.pipeline.hooks.scripts import script_hook
 from handrail.pipeline.hosts import HostGate
 from handrail.pipeline.parts import Agent, Ports, SessionParts
 from handrail.pipeline.pipeline import Pipeline
+from handrail.pipeline.prepared import PreparedCalls
 from handrail.pipeline.session_policy import LivePolicy, SessionPolicy
 from handrail.policy.compile import mask_for
 from handrail.policy.connections import PROXY
@@ -200,6 +202,7 @@ class Session:
 
     async def close(self) -> None:
         try:
+            self.prepared.close()
             await self.pipeline.close()
             if self._starting:
                 self._starting.cancel()
@@ -230,6 +233,7 @@ class Session:
         self._grants = opened.enter_context(closing(GrantStore(self.workspace, state_dir)))
         audit = AuditLog(self.workspace, self.settings.audit, lambda: self.secrets.masker, state_dir)
         self._audit = opened.enter_context(closing(audit))
+        self._records = opened.enter_context(closing(SealedRecords(self.workspace, state_dir)))
         note_opening(self.workspace, self.settings.history.keep_days, state_dir)
 
     def _open_boundary(
@@ -331,6 +335,7 @@ class Session:
             self.folders.outputs,
             settings,
             self._audit,
+            self._records,
             self.history,
             self.runner,
             self.secrets,
@@ -339,6 +344,7 @@ class Session:
             self.notices,
         )
         self.pipeline = Pipeline(self._hosts, self._await_tool)
+        self.prepared = PreparedCalls(self.pipeline, self._records)
         self._tools = tools_of_session(additions.tools, with_agents=bool(agents and agents.given_model))
         self.main = self._agent(self.policy, self._view, "")
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from handrail.core.errors import ConfigError
 from handrail.files.database import DamagedDatabase, Database
-from handrail.files.state import open_database, state_folder
+from handrail.files.state import open_database
 
 
 class UserDatabase:
-    def __init__(self, name: str, migrations: Sequence[str], holds: str, state_dir: str | None) -> None:
-        self._path = os.path.join(state_folder(state_dir), name)
+    def __init__(self, folder: str, name: str, migrations: Sequence[str], holds: str) -> None:
+        self._path = os.path.join(folder, name)
         self._migrations = migrations
         self._holds = holds
         self._connection: Database | None = None
