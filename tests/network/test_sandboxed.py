@@ -151,3 +151,33 @@ def test_exec_follows_the_rules_and_names_the_one_that_is_missing(ws, site):
     assert (
         run_cli("exec", "--allow", f"net({site.address})", "--", "bash", "job.sh", cwd=ws).stdout == "hello"
     )
+
+
+@pytest.mark.parametrize("ending", ["timeout", "cancellation", "cancellation beside another"])
+async def test_the_question_of_a_programs_command_goes_when_it_is_stopped(ws, site, ending):
+    need_backend()
+    asked, withdrawn = asyncio.Event(), asyncio.Event()
+
+    async def never_answers(request):
+        asked.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            withdrawn.set()
+
+    write_files(ws, {"job.sh": f"curl -s http://site.test:{site.port}/"})
+    async with Toolbox(ws, mode="accept_edits", approver=never_answers) as box:
+        running = asyncio.create_task(box.exec("bash job.sh", timeout=3 if ending == "timeout" else None))
+        await until(asked.is_set)
+        if "beside" in ending:
+            other = asyncio.create_task(box.exec("touch started; until [ -e go ]; do sleep 0.05; done"))
+            await until((ws / "started").exists)
+        if ending != "timeout":
+            running.cancel()
+        await asyncio.wait([running])
+        if "beside" in ending:
+            assert not withdrawn.is_set()  # It could be the other one's.
+            (ws / "go").touch()
+            await other
+        await until(withdrawn.is_set, 10)
+    assert not site.seen

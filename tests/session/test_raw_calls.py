@@ -201,3 +201,13 @@ async def test_no_mask_hides_input_from_an_approver(open_box, ws):
     box = await open_box(approver=(approver := Answers("deny")))
     await box.exec(["python3"], stdin=SECRET)
     assert SECRET in approver.requests[0].diff
+
+
+@pytest.mark.parametrize(("event", "status"), [("pre_tool", "denied"), ("post_tool", "ok")])
+async def test_a_hook_that_ends_the_turn_is_heard(open_box, event, status):
+    def halts(given):
+        return HookReply(reason="Enough.", halt=given.arguments["command"] == "false")
+
+    box = await open_box(mode="accept_edits", hooks=[Hook(event, halts)])
+    done = await box.exec("false")
+    assert (done.status, done.halt, (await box.exec("true")).halt) == (status, "Enough.", "")

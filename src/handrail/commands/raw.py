@@ -56,9 +56,13 @@ class RawCommand:
             self._open = ours.pop_all()
         self._tree = ProcessTree(self._process, self._over.set, self._release)
 
-    async def wait(self, timeout: float | None) -> State:
-        """Until its first process has ended. A timeout, or too much output, ends all of it."""
+    async def wait(self, timeout: float | None, on_leaving: Callable[[bool], None]) -> State:
+        """Until its first process has ended. A timeout, or too much output, ends all of it.
+
+        `on_leaving` is told whether it has to be stopped, before that is done.
+        """
         has_timed_out = not await _is_set_within(self._over, timeout)
+        on_leaving(has_timed_out or self._streams.is_cut)
         if has_timed_out or self._streams.is_cut:
             await self.stop()
         await _is_set_within(self._gone, _STRAGGLER_SECONDS)

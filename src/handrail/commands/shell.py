@@ -62,6 +62,8 @@ class SandboxedShell:
         self._jobs = Jobs(notify, self._sweep_after_job)
         self._foreground: set[RunningCommand] = set()
         self._raw: set[RawCommand] = set()
+        self._awaited: set[RawCommand] = set()
+        self._owes_withdrawal = False
 
     async def run(self, context: Context, execute: Execute, options: RunOptions) -> Report:
         if options.console:
@@ -96,10 +98,12 @@ class SandboxedShell:
         command = RawCommand(streams, self._settings.limits.output_bytes, self._raw.discard)
         await command.start(self._runner, execute, context.confinement, self._folders.outputs)
         self._raw.add(command)
+        self._awaited.add(command)
         try:
             await context.let_others_run()
-            state = await command.wait(timeout)
+            state = await command.wait(timeout, partial(self._leave, command))
         except BaseException:
+            self._leave(command, is_stopped=True)
             await command.stop()
             await self._sweep_for_no_one()
             raise
@@ -262,6 +266,15 @@ class SandboxedShell:
         """A git that waits for an answer cannot handle SIGTERM, and would leave its lock behind."""
         self._withdraw_questions()
         await command.stop(reason)
+
+    def _leave(self, command: RawCommand, is_stopped: bool) -> None:
+        """A question does not say whose it is, so a stopped command's stays while others run."""
+        self._awaited.discard(command)
+        self._owes_withdrawal |= is_stopped
+        if self._owes_withdrawal and not self._awaited:
+            self._owes_withdrawal = False
+            if not self._foreground:  # It may be the one that asks.
+                self._withdraw_questions()
 
     def _adopt(
         self,

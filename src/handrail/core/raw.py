@@ -19,6 +19,8 @@ class Completed:
     """Why it was denied or has failed, and what the sandbox refused it."""
     is_cut: bool = False
     """It was ended for printing more than `limits.output_bytes`."""
+    halt: str = ""
+    """Why a hook wants the agent's turn to end, if one does."""
 
 
 @dataclass

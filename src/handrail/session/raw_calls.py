@@ -45,9 +45,8 @@ class RawCalls:
         call, result = await self._call(raw_bash(argv, streams), {"command": script, **arguments})
         mask = partial(_as_printed, call.masker, result.status is not Status.OK)
         stdout, stderr = await _masked(streams.stdout, mask), await _masked(streams.stderr, mask)
-        return Completed(
-            result.status, result.data.get("exit_code"), stdout, stderr, result.text, streams.is_cut
-        )
+        exit_code, halt = result.data.get("exit_code"), result.data.get("halt", "")
+        return Completed(result.status, exit_code, stdout, stderr, result.text, streams.is_cut, halt)
 
     async def read_bytes(self, path: Path, limit: int | None) -> bytes:
         call, result = await self._call(raw_read(streams := Streams(), limit), {"path": os.fspath(path)})
