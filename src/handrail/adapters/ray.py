@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
@@ -11,6 +10,7 @@ from typing import Any, Self
 import ray
 from ray.exceptions import RayActorError, RayTaskError
 
+from handrail.adapters.scratch import Scratch
 from handrail.core.decision import Decision
 from handrail.core.errors import Failed, HandrailError
 from handrail.core.result import Result
@@ -44,12 +44,9 @@ class _Host:
     async def open(self, root: str | None, options: dict[str, Any]) -> str:
         async with AsyncExitStack() as closing:
             if root is None:
-                scratch = closing.enter_context(
-                    tempfile.TemporaryDirectory(prefix="handrail-", dir="/var/tmp")
-                )
-                # The process is this actor's alone, and the history of a scratch workspace goes with it.
-                os.environ["XDG_STATE_HOME"] = f"{scratch}/state"
-                os.mkdir(root := f"{scratch}/workspace")
+                scratch = closing.enter_context(Scratch("ray"))
+                # The history of a scratch workspace goes with it.
+                root, options = scratch.workspace, {"state_dir": scratch.state_dir, **options}
             self._box = await closing.enter_async_context(Toolbox(root, **options))
             self._closing = closing.pop_all()
         return str(self._box.workspace)
