@@ -46,7 +46,7 @@ class _Host:
             if root is None:
                 scratch = closing.enter_context(Scratch("ray"))
                 # The history of a scratch workspace goes with it.
-                root, options = scratch.workspace, {"state_dir": scratch.state_dir, **options}
+                root, options["state_dir"] = scratch.workspace, options.get("state_dir") or scratch.state_dir
             self._box = await closing.enter_async_context(Toolbox(root, **options))
             self._closing = closing.pop_all()
         return str(self._box.workspace)
