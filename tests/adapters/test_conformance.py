@@ -76,6 +76,11 @@ class TestDeepAgents(sandboxes.SandboxIntegrationTests):
             finally:
                 box.close()
 
+    @pytest.fixture
+    def sandbox_backend(self, sandbox):
+        """pytest warns of the way in which the suite's own is written."""
+        return sandbox
+
 
 class TestInspect:
     @pytest.fixture
