@@ -1,0 +1,1 @@
+"""What many sandboxes at once cost, and that they leave nothing behind."""
