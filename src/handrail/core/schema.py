@@ -2,8 +2,11 @@
 
 from typing import Any
 
-_ONE_SCHEMA = ("items", "additionalProperties")
+_ONE_SCHEMA = ("items", "additionalProperties", "propertyNames")
 _MANY_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
+_NAMED_SCHEMAS = ("properties", "patternProperties")
+# A discriminator only names definitions. Each choice has its own constant.
+_DROPPED = ("title", "$defs", "discriminator")
 
 
 def compact_schema(schema: dict[str, Any]) -> dict[str, Any]:
@@ -13,20 +16,20 @@ def compact_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
     def compact(node: dict[str, Any], inside: tuple[str, ...]) -> dict[str, Any]:
         nonlocal recursive
-        node = _without_null({key: value for key, value in node.items() if key not in ("title", "$defs")})
+        node = _without_null({key: value for key, value in node.items() if key not in _DROPPED})
         if name := node.get("$ref", "").rpartition("/")[2]:
             if name in inside:
                 recursive = True
                 return node
             del node["$ref"]
             return compact(definitions[name] | node, (*inside, name))
-        if "properties" in node:
-            node["properties"] = {key: compact(value, inside) for key, value in node["properties"].items()}
         for key, value in node.items():
             if key in _ONE_SCHEMA and isinstance(value, dict):
                 node[key] = compact(value, inside)
             elif key in _MANY_SCHEMAS:
                 node[key] = [compact(choice, inside) for choice in value]
+            elif key in _NAMED_SCHEMAS:
+                node[key] = {each: compact(value[each], inside) for each in value}
         return node
 
     compacted: dict[str, Any] = {"properties": {}} | compact(schema, ())
