@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail import Toolbox
+from handrail import Result, Toolbox, tool
 from handrail.commands.transcript import Transcript
 from handrail.core.ports.shell import Window
 from handrail.core.settings import Limits
@@ -40,6 +40,16 @@ async def test_a_value_from_a_hidden_file_is_masked_wherever_it_turns_up(base, w
     assert "[masked]" in person.requests[0].diff and b"[masked]" in kept
     assert REAL not in f"{results} {events} {person.requests[0].diff} {kept}"
     assert REAL in (ws / "app.py").read_text()
+
+
+async def test_a_value_is_masked_in_a_tuple_of_a_results_data(ws, files):
+    @tool(effects=[])
+    def rows():
+        """Give rows as a database does."""
+        return Result("One row.", {"rows": [(1, REAL)]})
+
+    async with Toolbox(ws, tools=[rows]) as box:
+        assert (await box.call("rows", {})).data["rows"] == [(1, "[masked]")]
 
 
 async def test_a_mask_is_not_written_over_the_value(ws, files, box):

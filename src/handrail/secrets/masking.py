@@ -60,6 +60,9 @@ class Masker:
             return value
         if isinstance(value, list):
             return [self.hide_within(item, structure) for item in value]
+        if isinstance(value, tuple):
+            items = tuple(self.hide_within(item, structure) for item in value)
+            return value if items == value else items  # A named one keeps its type if it can.
         if not isinstance(value, dict):
             return self.hide(value) if isinstance(value, str) else value
         hidden = {}
