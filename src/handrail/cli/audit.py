@@ -16,7 +16,7 @@ import click
 from handrail.cli.options import Options, json_option, session_options, state_dir_option
 from handrail.core.errors import Failed
 from handrail.core.result import Status
-from handrail.core.wording import clipped, count, visible
+from handrail.core.wording import count, one_line
 from handrail.pipeline.audit import AuditLog
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -104,9 +104,5 @@ def _line(call: dict[str, Any]) -> str:
     if outcome == Status.OK and isinstance(code := call.get("exit_code"), int):
         outcome, colour = f"ok exit {code}", "yellow" if code else colour
     status = click.style(f"{outcome:<11}", colour)
-    line = f"{clock}  {status} {_flat(call['tool'], 40)} {_flat(subject, 100)}"
-    return f"{line}\n{'':34}{_flat(call['message'], 200)}" if call.get("message") else line
-
-
-def _flat(value: object, most: int) -> str:
-    return visible(clipped(" ".join(str(value or "").split()), most))
+    line = f"{clock}  {status} {one_line(call['tool'], 40)} {one_line(subject or '', 100)}"
+    return f"{line}\n{'':34}{one_line(call['message'], 200)}" if call.get("message") else line

@@ -16,10 +16,10 @@ from handrail.agent.updates import Outcome, Update, UpdateKind
 from handrail.cli.prompt import coloured_diff
 from handrail.cli.run_markdown import Prose
 from handrail.cli.run_report import Tally
-from handrail.cli.run_text import ShownCall, one_line, spent
+from handrail.cli.run_text import ShownCall, spent
 from handrail.core.events import Event, EventKind
 from handrail.core.result import Status
-from handrail.core.wording import listed, visible
+from handrail.core.wording import listed, one_line, visible
 
 FRAMES_PER_SECOND = 12
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from handrail.agent.model import Usage
 from handrail.cli.prompt import coloured_diff
-from handrail.core.wording import clipped, count, visible
+from handrail.core.wording import clipped, count, one_line, visible
 
 HEAD_LINES = 10
 TAIL_LINES = 5
@@ -91,10 +91,6 @@ def readable(prose: str) -> str:
     """As `visible`, but for the spaces and joiners that typography, emoji and some scripts are made with."""
     pieces = re.split(r"([\xa0\u2002-\u200a\u200c\u200d\u202f\u3000])", prose)
     return "".join(piece if place % 2 else visible(piece) for place, piece in enumerate(pieces))
-
-
-def one_line(text: str) -> str:
-    return visible(clipped(" ".join(text.split()), LONGEST_LINE))
 
 
 def spent(usage: Usage) -> str:

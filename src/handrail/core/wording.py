@@ -60,6 +60,11 @@ def visible(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
 
 
+def one_line(text: object, most: int = 300) -> str:
+    """Someone else's words, fit to show: each run of white space becomes one space."""
+    return visible(clipped(" ".join(str(text).split()), most))
+
+
 def on_one_line(text: str) -> str:
     """As `visible`, for a name or a sentence that must not pass for further lines."""
     return visible(text).replace("\n", "\\n")

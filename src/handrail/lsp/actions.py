@@ -1,7 +1,7 @@
 """The fixes and refactorings that a server offers for some lines."""
 
 from handrail.core.ports.code import LineRange
-from handrail.lsp.connection import one_line
+from handrail.core.wording import one_line
 from handrail.lsp.diagnostics import of_file
 from handrail.lsp.edits import operations_of
 from handrail.lsp.framing import Json

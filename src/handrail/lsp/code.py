@@ -12,10 +12,10 @@ from handrail.core.paths import Target, is_within
 from handrail.core.ports.code import Action, LineRange, Location, Proposal, Spot
 from handrail.core.result import Result, Status
 from handrail.core.view import WorkspaceView
-from handrail.core.wording import did_you_mean, listed
+from handrail.core.wording import did_you_mean, listed, one_line
 from handrail.lsp.actions import actions_at, operations_of_action, remark_on, resolved, title_of
 from handrail.lsp.checking import Check, Findings, Occasion, is_visible
-from handrail.lsp.connection import one_line, understanding
+from handrail.lsp.connection import understanding
 from handrail.lsp.edits import Rehearsal, edited_files, operations_of
 from handrail.lsp.framing import Json
 from handrail.lsp.known import extension_of

@@ -9,7 +9,7 @@ from typing import Any
 
 from handrail.core.errors import Failed
 from handrail.core.ports.programs import Child
-from handrail.core.wording import clipped, visible
+from handrail.core.wording import one_line, visible
 from handrail.lsp.framing import FramingError, Json, Unframer, frame
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,6 @@ def understanding(name: str) -> Iterator[None]:
     except MALFORMED as error:
         log.warning("The language server %s gave a malformed answer: %r", name, error)
         raise Failed(f"{name} gave an answer that breaks the protocol. See the logs tool.") from None
-
-
-def one_line(text: object, most: int = 300) -> str:
-    """A server's words, fit to show."""
-    return visible(clipped(" ".join(str(text).split()), most))
 
 
 class RpcConnection:

@@ -8,9 +8,8 @@ from typing import Any
 
 from handrail.core.paths import shown_from
 from handrail.core.result import Result
-from handrail.core.wording import count, listed, visible
+from handrail.core.wording import count, listed, one_line, visible
 from handrail.lsp.checking import Findings
-from handrail.lsp.connection import one_line
 from handrail.lsp.diagnostics import SEVERITIES, Diagnostic
 from handrail.lsp.project import ProjectFiles
 

@@ -11,8 +11,9 @@ from handrail.core.paths import is_within
 from handrail.core.ports.programs import Child
 from handrail.core.settings import LspServerSettings
 from handrail.core.version import VERSION
+from handrail.core.wording import one_line
 from handrail.lsp.capabilities import OURS, Capabilities, section_of
-from handrail.lsp.connection import Refused, RpcConnection, one_line, understanding
+from handrail.lsp.connection import Refused, RpcConnection, understanding
 from handrail.lsp.documents import Documents, OpenFile
 from handrail.lsp.framing import Json
 from handrail.lsp.known import TRANSLATION_UNITS, extension_of, options_for

@@ -9,7 +9,7 @@ from handrail.core.changes import ChangeSet, Version
 from handrail.core.context import Context
 from handrail.core.effects import Write
 from handrail.core.result import Result
-from handrail.core.wording import clipped, encodable, listed, on_one_line
+from handrail.core.wording import encodable, listed, on_one_line, one_line
 
 MayRead = Callable[[str], bool]
 """Given an absolute path, whether its content may be shown."""
@@ -44,7 +44,7 @@ class StepSummary:
 
     def __str__(self) -> str:
         marks = [self.kind.value] * (self.kind not in DELIBERATE_KINDS) + ["undone"] * self.undone
-        title = clipped(" ".join(self.title.split()), 80) + "".join(f" ({mark})" for mark in marks)
+        title = one_line(self.title, 80) + "".join(f" ({mark})" for mark in marks)
         return f"{title}  [{on_one_line(listed(self.changed, 4))}]" if self.changed else title
 
 

@@ -12,7 +12,7 @@ from handrail.core.decision import Confinement
 from handrail.core.effects import Execute
 from handrail.core.kept import Kept
 from handrail.core.raw import Streams
-from handrail.core.wording import clipped
+from handrail.core.wording import one_line
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Job:
     """What it has been sent of a line that has not ended yet."""
 
     def __str__(self) -> str:
-        return f"{self.id} (`{clipped(' '.join(self.execute.command[:200].split()), 60)}`)"
+        return f"{self.id} (`{one_line(self.execute.command[:200], 60)}`)"
 
 
 class Shell(Protocol):
