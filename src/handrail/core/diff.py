@@ -140,9 +140,9 @@ def _hunks(old_text: str, new_text: str) -> Iterator[str]:
         yield f"\\ {count(unseen, 'more character')} were not compared\n"
 
 
-def _without_common_ends(old: str, new: str, block: int = 1 << 16) -> tuple[int, str, str]:
+def _without_common_ends(old: str, new: str) -> tuple[int, str, str]:
     """Drop the bulk of what long texts share at both ends, and say how many lines went from the front."""
-    shorter = min(len(old), len(new))
+    shorter, block = min(len(old), len(new)), 1 << 16
     start = tail = 0
     while start + block <= shorter and old[start : start + block] == new[start : start + block]:
         start += block

@@ -89,9 +89,8 @@ def mask_roots(policy: Policy, facts: Lookups) -> tuple[str, ...]:
     places, opened = policy.places, reach(policy, facts)
     trees = (*opened.readable, *opened.writable)
     by_rule = [placed.base for placed in policy.allow.paths if opens_sandbox(policy, facts, placed)]
-    limited = [placed.base for rules in policy.limiting for placed in rules.paths]
     roots = [*by_rule, *places.git_folders, *places.searched]
-    for base in (*limited, *places.secrets, *places.protected, *places.own):
+    for base in (*policy.ruled_places, *places.secrets, *places.protected, *places.own):
         for tree in trees:
             if is_within(base, tree):
                 roots.append(base)

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from handrail.core.decision import Layer, Verdict
-from handrail.core.paths import is_within, name_of
+from handrail.core.paths import is_within, name_of, within_any
 from handrail.core.places import Places
 from handrail.policy.facts import Lookups
 from handrail.policy.policy import Policy
@@ -68,10 +68,9 @@ def stays_plain(policy: Policy, old: str, new: str) -> bool:
     """A proof that all that is plain in a plain folder is still so once the folder has this new path."""
     if any("/.git/" in f"{folder.lower()}/" or not is_plain(policy, folder) for folder in (old, new)):
         return False
-    ruled = [placed for rules in policy.limiting for placed in rules.paths]
-    if any(is_within(place, new) for place in (*policy.special, *(placed.base for placed in ruled))):
+    if any(is_within(place, new) for place in (*policy.special, *policy.ruled_places)):
         return False
-    over = (placed for placed in ruled if is_within(new, placed.base))
+    over = (placed for rules in policy.limiting for placed in rules.paths if is_within(new, placed.base))
     return all(placed.pattern.by_one_name and is_within(old, placed.base) for placed in over)
 
 
@@ -114,7 +113,7 @@ def is_named(policy: Policy, path: str, writes: bool, names_it: Callable[[PathRu
 
 
 def zone_of(places: Places, path: str) -> Zone:
-    if is_within(path, places.workspace) or any(is_within(path, git) for git in places.git_folders):
+    if is_within(path, places.workspace) or within_any(path, places.git_folders):
         return "workspace"
     if any(folder and is_within(path, folder) for folder in (places.private_tmp, places.private_home)):
         return "private"

@@ -75,4 +75,6 @@ class Policy:
             rules for rules in (self.deny, self.ask) if any(r.verdict is rules.verdict for r in self.rules)
         )
         """The deny rules and then the ask rules, as far as there are any."""
+        self.ruled_places = [placed.base for rules in self.limiting for placed in rules.paths]
+        """Where those on paths start."""
         self._in_host_tmp = path_index(p for p in self.allow.paths if is_within(p.base, "/tmp"))

@@ -1,6 +1,6 @@
 """The paths that Handrail guards without any rule, known by their names."""
 
-from handrail.core.paths import is_within
+from handrail.core.paths import is_within, within_any
 from handrail.core.places import Places
 
 SYSTEM_ACCOUNTS = tuple(
@@ -25,7 +25,7 @@ GIT_CONTROLS = frozenset({*GIT_CONFIGS, "commondir", "hooks"})
 
 def is_protected(places: Places, path: str) -> bool:
     """Whether a change to the path is judged by content, because something outside the sandbox runs it."""
-    if any(is_within(path, protected) for protected in places.protected):
+    if within_any(path, places.protected):
         return True
     for folder in places.git_folders:
         if is_within(path, folder) and _makes_git_run_code(path[len(folder) + 1 :].lower().split("/")):
@@ -39,7 +39,7 @@ def is_protected(places: Places, path: str) -> bool:
 
 def is_own(places: Places, path: str) -> bool:
     """Whether the path is in Handrail's config or state, but not in what a session is lent there."""
-    if not any(is_within(path, folder) for folder in places.own):
+    if not within_any(path, places.own):
         return False
     lent = (places.private_home, places.private_tmp, places.outputs)
     return not any(folder and is_within(path, folder) for folder in lent)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from posixpath import join, normpath
 
 from handrail.core.decision import Verdict
 from handrail.core.places import Places
@@ -86,8 +85,7 @@ def _readings(rule: Rule) -> Iterator[str]:
 def _place(rule: Rule, places: Places, facts: Lookups) -> Iterator[PathRule]:
     """A deny or ask rule holds where it is spelled and wherever its links lead. An allow rule holds once."""
     pattern = parse_path_pattern(rule.pattern)
-    start = {"workspace": places.workspace, "home": places.home, "root": "/"}[pattern.start]
-    spelled = normpath(join(start, pattern.base))
+    spelled = pattern.absolute_base(places.workspace, places.home)
     if rule.verdict is not Verdict.ALLOW:
         bases = sorted({spelled, facts.real_path(spelled)})
     else:

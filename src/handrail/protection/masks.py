@@ -84,7 +84,7 @@ class MaskTracker:
         """Rules hold in what an escalation opens, too."""
         self.catch_up(thorough=True)
         known = (self._places.workspace, *self._outside.trees)
-        opened = (*widen.read, *widen.write, *(self._ruled_places() if widen.write_all else ()))
+        opened = (*widen.read, *widen.write, *(self.policy.ruled_places if widen.write_all else ()))
         if new := {path for path in opened if not within_any(path, known)} - self._opened:
             self._opened |= new
             self._take_in_outside(afresh=False)
@@ -226,7 +226,7 @@ class MaskTracker:
         places = self._places
         shown = (*self.reach.readable, *self.reach.writable, *self._opened)
         singles = dict.fromkeys(places.protected, False) | dict.fromkeys(places.secrets, True)
-        for path in (*singles, *self._ruled_places(), f"{places.home}/.ssh"):
+        for path in (*singles, *self.policy.ruled_places, f"{places.home}/.ssh"):
             singles.pop(path, None)
             if not is_within(path, places.workspace) and (found := self._mask_for(path, os.path.isdir(path))):
                 singles[path] = found.hidden
@@ -238,9 +238,6 @@ class MaskTracker:
         self._outside.cover(trees, [path for path in singles if within_any(path, shown)], afresh)
         self.guard.writable = tuple({*self.guard.writable, *self.reach.writable})
         self.index.changed = True
-
-    def _ruled_places(self) -> list[str]:
-        return [placed.base for rules in self.policy.limiting for placed in rules.paths]
 
 
 def _path_rules(policy: Policy) -> set[tuple[str, str]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from posixpath import join, normpath
 from typing import Any
 
 from handrail.policy.claude.rules import (
@@ -68,8 +67,7 @@ class Condition:
             found = [hosts.matches(comparable(host), None) for host in places]
         else:
             pattern = parse_path_pattern(path_pattern(rule.pattern, wide=False))
-            start = {"workspace": workspace, "home": home, "root": "/"}[pattern.start]
-            index = PathIndex([(normpath(join(start, pattern.base)), pattern, True)])
+            index = PathIndex([(pattern.absolute_base(workspace, home), pattern, True)])
             found = [bool(index.find(path, "file_path" not in fields)) for path in places]
         if found and all(found):
             return Fit.YES

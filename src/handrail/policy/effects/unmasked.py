@@ -71,10 +71,9 @@ class Unmasked:
     def _judge_removal(self, subject: str, target: Target) -> None:
         """Removing or moving a folder takes along what rules guard in it."""
         policy, facts = self._case.policy, self._case.facts
-        guarded = [placed.base for rules in policy.limiting for placed in rules.paths]
         inside = [
             path
-            for path in dict.fromkeys((*guarded, *policy.places.protected, *policy.places.own))
+            for path in dict.fromkeys((*policy.ruled_places, *policy.places.protected, *policy.places.own))
             if path != target.path and is_within(path, target.path) and facts.exists(facts.resolve(path))
         ]
         if inside and not target.path.endswith("/.git"):

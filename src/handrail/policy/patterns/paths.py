@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from posixpath import join, normpath
 from typing import Generic, Literal, TypeVar
 
 from handrail.core.os_names import for_os
@@ -32,6 +33,9 @@ class PathPattern:
     """It floats, and asks nothing of the folders between its base and the name that it matches."""
     wildcards: str
     """What follows the base, as git would write it."""
+
+    def absolute_base(self, workspace: str, home: str) -> str:
+        return normpath(join({"workspace": workspace, "home": home, "root": "/"}[self.start], self.base))
 
 
 def parse_path_pattern(pattern: str) -> PathPattern:
