@@ -83,6 +83,16 @@ async def test_a_running_job_loses_sight_of_a_new_secret(ws, session):
         await until((ws / "masked").exists)
 
 
+async def test_a_change_of_mode_takes_no_mask_off_under_a_job(ws, session, nap):
+    write_files(ws, {"dev.pem": "-----BEGIN PRIVATE KEY-----\n"})
+    async with session() as shell:
+        await shell.run(nap, background=True)
+        write_files(ws, {"dev.pem": "no key now"})
+        await shell.ok("! cat dev.pem")
+        shell.box.mode = "accept_edits"
+        assert "Permission denied" in (await shell.run("cat dev.pem")).text
+
+
 async def test_a_secret_added_to_an_allowed_folder_is_hidden(outside, session):
     async with session(allow=[f"read({outside}/**)"]) as shell:
         await shell.ok(f"cat {outside}/private.txt")

@@ -241,5 +241,4 @@ class MaskTracker:
 
 
 def _path_rules(policy: Policy) -> set[tuple[str, str]]:
-    rules = {(rule.verdict.value, str(rule)) for rule in policy.rules}
-    return {rule for rule in rules if rule[1].lower().startswith(("read", "write"))} | {("mode", policy.mode)}
+    return {(rule.verdict, str(rule)) for rule in policy.rules if rule.kind in ("read", "write")}
