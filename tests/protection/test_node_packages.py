@@ -53,8 +53,9 @@ async def test_npm_test_finds_hoisted_and_sibling_packages_and_no_secret(repo, s
     need("node", "npm")
     async with session(repo / "packages/app", sandbox=backend) as shell:
         assert "tool with hoisted\nsibling with hoisted" in await shell.ok("npm test; cat ../../tsconfig*")
-        write_files(repo, {"packages/lib/.env.new": "KEPT=BACK"})
-        text = await seen(shell, *(repo / name for name in UNSEEN), "../lib/.env.new", "../unlinked/index.js")
+        new = {"../lib/.env.new": "KEPT=BACK", "../lib/new.pem": "-----BEGIN PRIVATE KEY-----\nBACK"}
+        write_files(repo / "packages/app", new)
+        text = await seen(shell, *(repo / name for name in UNSEEN), *new, "../unlinked/index.js")
         assert "BACK" not in text and "unlinked" not in text
         await shell.run("touch ../lib/made ../../node_modules/made; echo > ../../package.json")
         assert "A  new\n" in await shell.ok("touch new; git add -A; git status --short")
