@@ -6,7 +6,7 @@ import os
 import pytest
 
 from handrail import Toolbox
-from support import Answers, bash, commit_all, git, run_cli, snapshot, until, write_files
+from support import Answers, bash, commit_all, git, need_backend, run_cli, snapshot, until, write_files
 
 
 async def test_tools_and_commands_are_undone_in_turn(ws):
@@ -134,3 +134,12 @@ def test_the_undo_and_redo_commands(ws, two_steps):
     assert run_cli("undo", "--to", 0, "--force", cwd=ws).returncode == 0 and os.listdir(ws) == []
     assert json.loads(run_cli("redo", "--json", cwd=ws).stdout)["status"] == "ok"
     assert (ws / "a").read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", ["history", "undo"])
+def test_hooks_stay_in_the_sandbox_for_the_commands_of_the_history(base, ws, outside, two_steps, command):
+    need_backend()
+    write_files(ws, {"job": f"touch ran {outside}/escaped; true"})
+    write_files(base, {"c.toml": '[[hooks]]\nevent = "post_tool"\ncommand = "sh < job"\n'})
+    assert run_cli(command, "--config", base / "c.toml", cwd=ws).returncode == 0
+    assert (ws / "ran").exists() and not (outside / "escaped").exists()

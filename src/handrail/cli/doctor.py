@@ -52,7 +52,7 @@ def doctor(options: Options, as_json: bool) -> None:
     """Test the sandbox and the stored state, and say what is in force here."""
     faults = database_faults(options.workspace)
     try:
-        report = in_session(options, _examine)
+        report = in_session(options, options.load(), _examine)
     except DamagedDatabase as error:
         report = Diagnosis(error=_NOT_TESTED, service=describe_service())
         faults = faults or [str(error)]

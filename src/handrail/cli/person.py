@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from handrail.cli.options import Options
+from handrail.config.load import Loaded
 from handrail.core.environment import Environment
 from handrail.core.result import Result
 from handrail.session.session import Additions, Session
@@ -15,11 +16,11 @@ from handrail.session.workspace import OpenWorkspace
 T = TypeVar("T")
 
 
-def in_session(options: Options, work: Callable[[Session], Awaitable[T]]) -> T:
+def in_session(options: Options, loaded: Loaded, work: Callable[[Session], Awaitable[T]]) -> T:
     """It starts nothing that the work does not use."""
 
     async def run(workspace: OpenWorkspace) -> T:
-        session = Session(workspace, options.load(), Environment(), Additions())
+        session = Session(workspace, loaded, Environment(), Additions())
         try:
             return await work(session)
         finally:
@@ -37,5 +38,8 @@ def call_as_person(options: Options, tool: str, **arguments: Any) -> Result:
         session.history.recover()
         return await session.pipeline.call(session.new_call(tool, given, by_person=True))
 
-    # No command runs, so they also work on a machine where the sandbox cannot start.
-    return in_session(replace(options, sandbox=options.sandbox or "off"), call)
+    settings = (loaded := options.load()).settings
+    # Only a hook can run anything here. Without one, they also work where the sandbox cannot start.
+    if not (options.sandbox or any(hook.sandbox for hook in settings.hooks)):
+        settings = replace(settings, sandbox=replace(settings.sandbox, backend="off"))
+    return in_session(options, replace(loaded, settings=settings), call)
