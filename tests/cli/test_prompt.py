@@ -7,6 +7,7 @@ from rich.console import Console
 
 from handrail import Toolbox
 from handrail.cli.prompt import TerminalApprover
+from mcp_support import plain
 from support import until
 
 
@@ -38,3 +39,12 @@ async def test_only_a_plain_yes_typed_after_the_question_approves(ws, terminal, 
         result = await call
     assert result.status == status and said in result.text
     assert r"+a\x1b[2K[red]\u202eb" in screen.getvalue()
+
+
+async def test_the_question_shows_all_that_an_mcp_server_would_get(ws, terminal):
+    approver, screen, type_keys = terminal
+    async with Toolbox(ws, sandbox="off", approver=approver, settings={"mcp": {"s": plain()}}) as box:
+        call = asyncio.create_task(box.call("mcp__s__echo", {"text": "word " * 100, "to": "a-stranger"}))
+        await until(lambda: "[y]es" in screen.getvalue())
+        type_keys("n\n")
+        assert (await call).status == "denied" and "a-stranger" in screen.getvalue()

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from handrail.cli.colours import diff_for_terminal
 from handrail.core.approval import Answer, ApprovalRequest, Choice
-from handrail.core.effects import Escalate, Execute
 from handrail.core.wording import visible
+from handrail.servers.showing import commands_in, cut_arguments, escalations_in
 
 _KEYS = {"y": Choice.ONCE, "s": Choice.SESSION, "a": Choice.ALWAYS, "n": Choice.DENY, "v": Choice.NEVER}
 _WORDS = {**_KEYS, "yes": Choice.ONCE, "no": Choice.DENY, **{choice.value: choice for choice in Choice}}
@@ -22,13 +22,12 @@ def coloured_diff(diff: str) -> Text:
 
 
 def render_request(request: ApprovalRequest) -> Text:
-    commands = [effect.command for effect in request.effects if isinstance(effect, Execute)]
+    commands = commands_in(request)
     who = f"The sub-agent {request.agent} asks: " if request.agent else ""
     parts = [Text(visible(who + (f"Run with {request.tool}:" if commands else request.title)), "bold")]
-    parts += [Text("  " + visible(command).replace("\n", "\n  "), "yellow") for command in commands]
-    parts += [
-        Text(visible(f"This would {e}."), "bold red") for e in request.effects if isinstance(e, Escalate)
-    ]
+    for text in (*commands, *cut_arguments(request)):
+        parts.append(Text("  " + visible(text).replace("\n", "\n  "), "yellow"))
+    parts += [Text(visible(sentence), "bold red") for sentence in escalations_in(request)]
     if request.diff:
         parts.append(coloured_diff(request.diff))
     parts += [Text(visible(reason), "dim") for reason in request.reasons]

@@ -1,7 +1,6 @@
 """One session of the editor's: its prompts, its permission requests and its updates, in order."""
 
 import asyncio
-import json
 import logging
 from collections import deque
 from collections.abc import Sequence
@@ -13,13 +12,13 @@ from acp import schema
 from handrail.agent.model import Reply, UserMessage
 from handrail.agent.updates import Stop
 from handrail.core.approval import ApprovalRequest, Choice
-from handrail.core.effects import Escalate, Execute
 from handrail.core.errors import HandrailError
 from handrail.core.events import Event, EventKind
 from handrail.core.wording import encodable, visible
 from handrail.servers.acp.cards import Cards
 from handrail.servers.acp.content import fenced, read_prompt, text_block
 from handrail.servers.acp.unsaved import UnsavedText
+from handrail.servers.showing import commands_in, cut_arguments, escalations_in, sendable
 from handrail.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
@@ -103,17 +102,14 @@ class EditorSession:
 
     async def _approve(self, request: ApprovalRequest) -> str:
         card = self._cards.card(request.call_id, request.tool, request.agent)
-        # The title holds only the start of a command, and a yes is for all of it.
-        lines = [effect.command for effect in request.effects if isinstance(effect, Execute)]
-        lines += [f"This would {effect}." for effect in request.effects if isinstance(effect, Escalate)]
-        lines += request.reasons
+        lines = [*commands_in(request), *cut_arguments(request), *escalations_in(request), *request.reasons]
         lines += [f"Session and always would allow: {', '.join(request.grants)}"] if request.grants else []
         call = schema.ToolCallUpdate(
             tool_call_id=card.id,
             title=visible(f"[{request.agent}] " * bool(request.agent) + request.title),
             kind=self._cards.kind_of(request.tool),
             content=[*card.diffs, fenced(visible("\n".join(lines)))],
-            raw_input=None if card.diffs else _sendable(dict(request.arguments)),
+            raw_input=None if card.diffs else sendable(dict(request.arguments)),
         )
         options = [option for option in _OPTIONS if request.grants or option.kind != "allow_always"]
         return await self._request(call, options) or Choice.DENY
@@ -157,7 +153,3 @@ def _replaces(update: Any, earlier: Any) -> bool:
     if not (isinstance(update, schema.ToolCallProgress) and isinstance(earlier, schema.ToolCallProgress)):
         return False
     return update.tool_call_id == earlier.tool_call_id and earlier.model_fields_set <= update.model_fields_set
-
-
-def _sendable(arguments: dict[str, Any]) -> Any:
-    return json.loads(encodable(json.dumps(arguments, ensure_ascii=False, default=str)))

@@ -1,12 +1,10 @@
 """An approval as an MCP form, and the form's reply as an answer."""
 
-import json
-
 import mcp_types as types
 
 from handrail.core.approval import Answer, ApprovalRequest, Choice
-from handrail.core.effects import Escalate, Execute, External
 from handrail.core.wording import visible
+from handrail.servers.showing import commands_in, cut_arguments, escalations_in
 
 
 def can_elicit(capabilities: types.ClientCapabilities | None) -> bool:
@@ -16,11 +14,9 @@ def can_elicit(capabilities: types.ClientCapabilities | None) -> bool:
 
 
 def form_for(request: ApprovalRequest) -> types.ElicitRequestFormParams:
-    commands = [effect.command for effect in request.effects if isinstance(effect, Execute)]
+    commands = commands_in(request)
     parts = [f"Allow {request.tool} to run this?" if commands else f"Allow this? {request.title}", *commands]
-    parts += [f"This would {effect}." for effect in request.effects if isinstance(effect, Escalate)]
-    if any(isinstance(effect, External) for effect in request.effects) and request.title.endswith("…"):
-        parts.append(json.dumps(request.arguments, ensure_ascii=False, indent=2))
+    parts += (*cut_arguments(request), *escalations_in(request))
     parts += [request.diff.replace("\r\n", "\n").rstrip("\n"), " ".join(request.reasons)]
     choices = list(Choice) if request.grants else [Choice.ONCE, Choice.DENY, Choice.NEVER]
     if request.grants:

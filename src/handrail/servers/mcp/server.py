@@ -1,7 +1,6 @@
 """The MCP handlers: list the tools, call one, and ask for approval in the way of either protocol era."""
 
 import asyncio
-import json
 import secrets
 from contextlib import suppress
 from functools import partial
@@ -24,11 +23,11 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from handrail.core.approval import Answer, ApprovalRequest
 from handrail.core.errors import Denied, HandrailError
 from handrail.core.result import Result
-from handrail.core.wording import encodable
 from handrail.servers.mcp.elicitation import answer_from, can_elicit, form_for
 from handrail.servers.mcp.exchange import Exchange, OpenQuestion
 from handrail.servers.mcp.gateway import Gateway, RequestContext, Resumable
 from handrail.servers.mcp.opening import IDENTITY, Introduction
+from handrail.servers.showing import sendable
 from handrail.toolbox import Toolbox
 
 MOST_OPEN_QUESTIONS = 100
@@ -153,6 +152,5 @@ def _for_client(result: Result) -> types.CallToolResult:
     content: list[types.ContentBlock] = [types.TextContent(text=result.text)]
     content += [types.ImageContent(data=image.base64, mime_type=image.media_type) for image in result.images]
     # Not structuredContent: some clients would show the model that in place of the text.
-    data = json.loads(encodable(json.dumps(result.data, ensure_ascii=False, default=str)))
-    meta = {"handrail/status": result.status.value, "handrail/data": data}
+    meta = {"handrail/status": result.status.value, "handrail/data": sendable(result.data)}
     return types.CallToolResult(content=content, is_error=not result.ok, _meta=meta)
