@@ -159,6 +159,13 @@ async def test_a_notebook_is_read_by_cell(ws, box):
     assert (await read(box, "torn.ipynb")).text == '1\t{"cells": ['
 
 
+@pytest.mark.parametrize("lines, may_write", [(10, True), (100_000, False)])
+async def test_a_notebook_with_a_clipped_cell_is_not_seen_whole(ws, box, lines, may_write):
+    write_files(ws, {"n.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": "a = 1\n" * lines}]})})
+    assert (await read(box, "n.ipynb")).ok
+    assert (await box.call("write", {"path": "n.ipynb", "content": "{}"})).ok == may_write
+
+
 async def test_what_is_not_text_gets_a_clear_word(ws):
     write_files(ws, {"blob": bytes(range(256)), "folder/f": ""})
     os.mkfifo(ws / "pipe")

@@ -127,6 +127,7 @@ class _Reading:
             text = encodable(parts.text_of(index))
             if self._cancelled() or (shown and len(text) > room):
                 break
+            self._is_clipped |= len(text) > room
             shown.append(text if len(text) <= room else f"{text[:room]}… [A command can extract the rest.]")
             room -= len(text) + 1
         return self._paged(shown, parts.noun, parts.total)
