@@ -127,10 +127,12 @@ def test_a_preview_asks_before_it_applies(ws, answer, applied):
         assert terminal.process.wait(30) == 0 and (ws / "a.txt").exists() == applied
 
 
-def test_a_file_changed_since_the_preview_is_kept(ws):
+@pytest.mark.parametrize("lines", [1, 2_000_000])
+@pytest.mark.parametrize("script", ["echo new > a.txt", "rm a.txt"])
+def test_a_file_changed_since_the_preview_is_kept(ws, script, lines):
     need_backend()
-    write_files(ws, {"a.txt": "old\n"})
-    with Terminal(ws, HANDRAIL, "exec", "--preview", "-c", "echo new > a.txt") as terminal:
+    write_files(ws, {"a.txt": "old\n" * lines})
+    with Terminal(ws, HANDRAIL, "exec", "--preview", "-c", script) as terminal:
         terminal.type("", expect="[y/N]")
         write_files(ws, {"a.txt": "mine\n"})
         terminal.type("y\n")

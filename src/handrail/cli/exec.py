@@ -81,7 +81,7 @@ class ExecRequest:
             return code
         code = int(result.data["exit_code"])
         if self.preview and (changes := show_preview(result, client)):
-            if not await wanted(changes, code, self.yes, client):
+            if not await wanted(session.shell.previewed(), code, self.yes, client):
                 return code
             applying = session.new_call("apply_preview", {"title": _as_text(call.plan.title)}, by_person=True)
             if (failure := report(await session.pipeline.call(applying), client)) is not None:

@@ -1,8 +1,11 @@
 """Shows what `handrail exec --preview` would change, and asks whether it should."""
 
 from handrail.cli.colours import diff_for_terminal
+from handrail.core.changes import ChangeSet, PutFrom, Remove
+from handrail.core.errors import Failed
 from handrail.core.result import Result
 from handrail.core.wording import count, listed, on_one_line, visible
+from handrail.files.disk import signature
 from handrail.service.client import Client
 
 
@@ -20,7 +23,7 @@ def show_preview(result: Result, client: Client) -> int:
     return int(seen["applicable"])
 
 
-async def wanted(changes: int, code: int, yes: bool, client: Client) -> bool:
+async def wanted(changes: ChangeSet, code: int, yes: bool, client: Client) -> bool:
     if code:
         client.tell(f"The command exited with code {code}.")
     if yes and not code:
@@ -28,4 +31,13 @@ async def wanted(changes: int, code: int, yes: bool, client: Client) -> bool:
     if yes or not client.can_answer:
         client.tell("Nothing was changed." + ("" if yes else " Add --yes to apply it without a terminal."))
         return False
-    return (await client.ask(f"Apply {count(changes, 'change')}? [y/N] ")).strip().lower() in ("y", "yes")
+    # The committer compares a file with the text that was shown, and a large one has none.
+    shown = {
+        each.target: signature(each.target.real) for each in changes if isinstance(each, PutFrom | Remove)
+    }
+    answer = await client.ask(f"Apply {count(len(changes), 'change')}? [y/N] ")
+    if answer.strip().lower() not in ("y", "yes"):
+        return False
+    if newer := [target.shown for target, before in shown.items() if signature(target.real) != before]:
+        raise Failed(f"Nothing was applied: {listed(newer)} changed since the preview. Run it again.")
+    return True
