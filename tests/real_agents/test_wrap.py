@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import tomli_w
@@ -68,6 +70,19 @@ def test_the_agents_own_file_tools_are_judged_and_are_steps(scripted, ws, name):
     assert "write(kept/**)" in agent.model.results[1] and "protected" in agent.model.results[2]
     verb = "Patch" if name == "codex" else "Write"
     assert steps(ws) == [(f"{verb} a", ["a"]), (f"{verb} c", ["c"])] and sorted(os.listdir(ws)) == ["a", "c"]
+
+
+def test_claude_writes_its_plan_in_the_plan_mode(scripted, ws):
+    def with_the_name_that_it_chose(request):
+        if found := re.search(r"/[\w/.-]+/plans/[\w-]+\.md", request.body.decode()):
+            plan["file_path"] = found[0]
+        return agent.model._reply(request)
+
+    plan = {"content": "First look."}
+    turns = [("Write", plan), writing("claude", ws / "a", "x")]
+    agent = scripted("claude", turns, routes={"/v1/messages": with_the_name_that_it_chose})
+    agent.finish(*wrap("--mode", "plan"), arguments=["--permission-mode=plan"])
+    assert Path(plan["file_path"]).read_text() == "First look." and not os.listdir(ws)
 
 
 FAILING = {

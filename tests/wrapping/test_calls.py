@@ -186,6 +186,15 @@ def test_in_the_plan_mode_the_kernel_refuses_changes(wrapped, ws, outside, backe
     assert agent.run("echo > ~/own")[0] == 0 and os.listdir(ws) == ["a"]
 
 
+def test_in_the_plan_mode_its_tools_can_write_in_its_own_home(wrapped, ws):
+    need_backend()
+    agent = wrapped("--mode", "plan", "--deny", "write(/tmp/closed)")
+    home = agent.run(f"ln -s {ws} ~/link; echo -n ~")[1]
+    assert agent.before("1", "Write", file_path=f"{home}/.claude/plans/plan.md") is None
+    assert "plan mode" in agent.before("2", "Write", file_path=f"{home}/link/a")
+    assert agent.before("3", "Write", file_path="/tmp/closed")
+
+
 def test_a_hook_that_fails_denies(wrapped):
     agent = wrapped()
     for command, given in [(HOOK, "{"), (HOOK, "[]"), (f"HANDRAIL_HOOK=/absent; {HOOK}", "{}")]:

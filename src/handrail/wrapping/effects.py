@@ -26,6 +26,7 @@ from handrail.tools.files.patch.parsing import parse_patch
 from handrail.tools.shell.arguments import check_script, one_line
 from handrail.web.urls import parse_url
 from handrail.wrapping.events import HookEvent
+from handrail.wrapping.read_only import is_spared
 
 _URL = re.compile(r"(?i)https?://\S+")
 _READING = {"read": "Read", "ls": "List", "glob": "Search", "grep": "Search"}
@@ -48,7 +49,8 @@ def describe(call: Call, event: HookEvent, names: Mapping[str, str]) -> None:
         if server:
             return Plan.answering(f"Call {server[1]} on {server[0]}", Result(), RespelledExternal(*server))
         title, effects = _effects(name, arguments, folder, call.agent.view, call.session.settings)
-        return Plan.answering(title or event.tool, Result(), *effects)
+        judged = (each for each in effects if not is_spared(call.agent.policy.current, each))
+        return Plan.answering(title or event.tool, Result(), *judged)
 
     tool = ours.get(name) or Tool(name, "", {}, planner)
     call.tool = replace(tool, planner=planner, ports=(), for_people=False)
