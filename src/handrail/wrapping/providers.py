@@ -31,7 +31,7 @@ class Providers:
     def __init__(self, users: UsersFiles, lent: LentKeys, named: Container[str]) -> None:
         """`named` are the secrets in Handrail's own config, which decides about those."""
         self._users, self._lent, self._named = users, lent, named
-        self._tables = {**users.tables, **users.project_tables, "-": users.single_settings}
+        self._tables = {**users.tables, **users.project.tables, "-": users.single_settings}
         self._hosts_of: dict[Place, list[str]] = {}
         self.hosts: list[str] = []
         """Those that the recipe or the user chose. One that only the project names needs a rule."""
@@ -140,14 +140,14 @@ class Providers:
         if place.keys:
             return str(tables.at(self._tables[place.source], place.keys)).strip()
         users = self._users
-        return (users.project_variables.get(place.source) or users.variables.get(place.source, "")).strip()
+        return (users.project.variables.get(place.source) or users.variables.get(place.source, "")).strip()
 
     def _at(self, pattern: str, name: str = "") -> Iterator[tuple[Place, object]]:
         patterns = dict.fromkeys(self._tables, pattern)
         if pattern.startswith("$"):
             if value := self._users.variables.get(pattern[1:], "").strip():
                 yield Place(pattern[1:]), value
-            files = self._users.project_files.items()
+            files = self._users.project.files.items()
             patterns = {file: f"{its.variables}.{pattern[1:]}" for file, its in files if its.variables}
         for source, its_pattern in patterns.items():
             found = tables.find(self._tables.get(source), its_pattern, name=name)

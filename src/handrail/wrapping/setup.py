@@ -88,7 +88,7 @@ class AgentSetup:
 
     def _texts(self) -> dict[str, object]:
         users = self.users
-        return {file: tables.texts(table) for file, table in (users.tables | users.project_tables).items()}
+        return {file: tables.texts(table) for file, table in (users.tables | users.project.tables).items()}
 
     def _put_in_stand_ins(self, settings: Settings, lent: LentKeys) -> None:
         users, concealer = self.users, Concealer(lent)
@@ -99,8 +99,8 @@ class AgentSetup:
         for file, its in self.recipe.files.items():
             copies.drop_variables(users.tables[file], its, {*self._env, *settings.secrets})
             users.tables[file] = concealer.conceal(file, users.tables[file])
-        for file, table in users.project_tables.items():
-            users.project_tables[file] = concealer.conceal(file, table)
+        for file, table in users.project.tables.items():
+            users.project.tables[file] = concealer.conceal(file, table)
         self.notices += dict.fromkeys(providers.notices)
         if concealer.unsent:
             self.notices.append(
@@ -111,7 +111,7 @@ class AgentSetup:
     def _passed_variables(self) -> dict[str, str]:
         users, moving = self.users, self._moving
         of_project = {
-            name: value for name, value in users.project_variables.items() if name in self.recipe.project_env
+            name: value for name, value in users.project.variables.items() if name in self.recipe.project_env
         }
         return of_project | {
             name: value

@@ -24,8 +24,8 @@ class Showing:
         ]
         own = [pattern for pattern in users.recipe.read if not pattern.startswith("./")]
         self._links = dict(found for pattern in own for found in users.matching(pattern))
-        self._above = [path for each in {*users.recipe.read} - {*own} for path in users.above(each)]
-        self._above += map(users.locate_in_project, users.project_tables)
+        self._above = [path for each in {*users.recipe.read} - {*own} for path in users.project.above(each)]
+        self._above += map(users.project.locate, users.project.tables)
         self._scripts = list(self._scripts_of_hooks())
         self._links |= {
             os.path.relpath(path, users.home): path for path in self._scripts if is_within(path, users.home)
@@ -68,12 +68,12 @@ class Showing:
         return os.path.exists(real) and not is_wide and is_out_of_reach(path, [self._workspace])
 
     def _copies_for_project(self, with_secrets: Collection[str]) -> Iterator[tuple[str, str]]:
-        for name, table in self._users.project_tables.items():
-            patterns = self._users.project_files[name].switches
+        for name, table in self._users.project.tables.items():
+            patterns = self._users.project.files[name].switches
             found = [
                 keys for each in patterns for keys, value in tables.find(table, each) if value is not True
             ]
             for keys in found:
                 tables.drop(table, keys)
             if found or name in with_secrets:
-                yield self._users.locate_in_project(name), tables.render(name, table).decode()
+                yield self._users.project.locate(name), tables.render(name, table).decode()

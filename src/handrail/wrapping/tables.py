@@ -17,6 +17,8 @@ from handrail.core.encodings import decode
 Table = dict[str, Any]
 Keys = tuple[str, ...]
 
+LARGEST_FILE = 64 * 1024 * 1024
+
 _NAME = re.compile(r"\{([a-z]+)\}")
 
 

@@ -3,25 +3,20 @@
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from string import Template
 
-from handrail.core.encodings import decode
 from handrail.core.errors import ConfigError
-from handrail.core.paths import ancestors, is_within, lineage, parent_of
-from handrail.core.recipes import AgentFileSettings, ProjectFileSettings, RecipeSettings
+from handrail.core.paths import is_within, parent_of
+from handrail.core.recipes import AgentFileSettings, RecipeSettings
 from handrail.core.wording import size
 from handrail.files.disk import read_small
 from handrail.files.trusted import is_out_of_reach
-from handrail.protection.repository import find_repository
-from handrail.secrets.settings_files import parse_dotenv
 from handrail.wrapping import tables
 from handrail.wrapping.arguments import flag_values, single_settings
+from handrail.wrapping.project_files import ProjectSetup, dotenv_at
 from handrail.wrapping.references import with_files
-from handrail.wrapping.tables import Table
-
-LARGEST_FILE = 64 * 1024 * 1024
+from handrail.wrapping.tables import LARGEST_FILE, Table
 
 
 def is_a_file(name: str) -> bool:
@@ -42,13 +37,12 @@ class UsersFiles:
         self.home = os.path.realpath(os.path.expanduser("~"))
         self.recipe, self.workspace, self.folder = recipe, workspace, folder
         self.variables, self.arguments = dict(variables), list(arguments)
-        repository = find_repository(workspace, self.home, ())
-        top = repository.top if repository else workspace
-        self._folders_above = [each for each in ancestors(workspace) if is_within(each, top)]
-        self.project_variables: dict[str, str] = {}
-        """From files that the agent can write, so they never say where a key of the user's goes."""
+        self.project = ProjectSetup(recipe, workspace, folder, self.home)
         for name in recipe.env_files:
-            self._take_dotenv(name)
+            if name.startswith("./"):
+                self.project.take_dotenv(name, self.variables)
+            else:
+                self.variables = dotenv_at(os.path.realpath(self.locate(name))) | self.variables
         files = {found: its for name, its in recipe.files.items() for found in self._names_for(name)}
         self.tables = {name: self._read(name) for name in files}
         """Each is empty if the user has no such file."""
@@ -61,29 +55,17 @@ class UsersFiles:
             found = tables.find(self.tables[name], f"{its.variables}.*") if its.variables else ()
             self.variables |= {keys[-1]: str(value) for keys, value in found}
         self.single_settings = single_settings(arguments, recipe.setting_flags)
-        self.project_files: dict[str, ProjectFileSettings] = {}
-        """By their paths from `folder`, each with `./` before it."""
-        self.project_tables = dict(self._read_project())
 
     def locate(self, name: str) -> str:
         """Where the user has what a recipe names by its usual path under the home."""
         usual, place = self._moved(name)
         return place + name[len(usual) :]
 
-    def locate_in_project(self, name: str) -> str:
-        return os.path.realpath(os.path.join(self.folder, name))
-
     def has_set(self, setting: str) -> bool:
         """`setting` is `FLAG=VALUE` or `PLACE=VALUE`."""
         name, _, wanted = setting.partition("=")
         found = (value for table in self.tables.values() for _, value in tables.find(table, name))
         return wanted in (*found, *(value for _, value in flag_values(self.arguments, [name])))
-
-    def above(self, pattern: str) -> Iterator[str]:
-        """In the folders of the repository above the workspace. A link is left out: it may lead anywhere."""
-        for folder in self._folders_above:
-            found = glob.glob(os.path.join(glob.escape(folder), pattern.removeprefix("./")))
-            yield from (path for path in found if os.path.realpath(path) == path)
 
     def matching(self, pattern: str) -> Iterator[tuple[str, str]]:
         """Each entry's usual path under the home, and where it is."""
@@ -102,16 +84,6 @@ class UsersFiles:
     def _names_for(self, pattern: str) -> list[str]:
         return [name for name, _ in self.matching(pattern)] if "*" in pattern else [pattern]
 
-    def _take_dotenv(self, name: str) -> None:
-        if is_of_project := name.startswith("./"):
-            above = (each for each in lineage(self.folder) if each != self.home)
-            path = next(filter(os.path.isfile, (f"{each}/{name}" for each in above)), "")
-        else:
-            path = os.path.realpath(self.locate(name))
-        for key, value in parse_dotenv(decode(read_small(path) or b"")).values.items():
-            if key not in self.variables:
-                (self.project_variables if is_of_project else self.variables).setdefault(key, value)
-
     def _take_flag(self, flag: str) -> Table:
         """The last one counts. A file in the workspace is left to the agent."""
         for place, value in list(flag_values(self.arguments, [flag]))[-1:]:
@@ -127,15 +99,6 @@ class UsersFiles:
         if not is_a_file(name):
             return self._parse(name, name, os.fsencode(self.variables.get(name[1:], "")))
         return self._load(name, path) if os.path.exists(path := self.locate(name)) else {}
-
-    def _read_project(self) -> Iterator[tuple[str, Table]]:
-        for name, its in self.recipe.project_files.items():
-            inside = [name] * is_within(self.locate_in_project(name), self.workspace)
-            for found in (*inside, *(os.path.relpath(path, self.folder) for path in self.above(name))):
-                with suppress(ValueError):  # The agent cannot read it either.
-                    table = tables.parse(name, read_small(self.locate_in_project(found), LARGEST_FILE) or b"")
-                    self.project_files[f"./{found}"] = its
-                    yield f"./{found}", table
 
     def _load(self, name: str, path: str) -> Table:
         if (content := read_small(os.path.realpath(path), LARGEST_FILE)) is None:
