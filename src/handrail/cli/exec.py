@@ -11,7 +11,6 @@ from handrail.cli.options import Options, session_options
 from handrail.client.conversation import OWN_FAILURE
 from handrail.core.effects import Execute
 from handrail.core.offload import offload
-from handrail.core.paths import is_within
 from handrail.core.ports.shell import Attachment
 from handrail.core.result import Result, Status
 from handrail.core.wording import count
@@ -90,7 +89,7 @@ class ExecRequest:
         return code
 
     def _attachment(self, workspace: str, client: Client) -> Attachment:
-        folder = client.folder if client.folder and is_within(client.folder, workspace) else workspace
+        folder = client.folder_in(workspace)
         arguments: dict[str, object] = {"command": _as_text(self.command)}
         if folder != workspace:
             arguments["cwd"] = _as_text(os.path.relpath(folder, workspace))

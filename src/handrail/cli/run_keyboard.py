@@ -12,6 +12,7 @@ from functools import cached_property
 from rich.console import Console
 
 from handrail.cli.prompt import TerminalApprover
+from handrail.client.terminal import in_foreground
 from handrail.core.offload import call_users_function
 
 PROMPT = "> "
@@ -24,7 +25,7 @@ class Keyboard:
         self.is_terminal = os.isatty(0)
         self.in_use = asyncio.Lock()
         # A background job that sets the terminal's modes would be stopped by the kernel.
-        self._modes = termios.tcgetattr(0) if self.is_terminal and _in_foreground() else None
+        self._modes = termios.tcgetattr(0) if self.is_terminal and in_foreground() else None
         self._editing = False
 
     def close(self) -> None:
@@ -78,13 +79,6 @@ class Keyboard:
                 termios.tcsetattr(0, termios.TCSANOW, modes)
                 return bool(flags & termios.ECHO)
         return True
-
-
-def _in_foreground() -> bool:
-    try:
-        return os.tcgetpgrp(0) == os.getpgrp()
-    except OSError:
-        return True  # It is not this process's controlling terminal, so there is no job control.
 
 
 def _edit_line() -> str | None:

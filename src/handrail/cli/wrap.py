@@ -10,7 +10,6 @@ import click
 
 from handrail.cli.exec import report
 from handrail.cli.options import Options, session_options
-from handrail.core.paths import is_within
 from handrail.service.client import Client
 from handrail.service.pool import SessionPool
 from handrail.service.serving import Work
@@ -40,7 +39,7 @@ def _serve(
 ) -> int:
     options, variables = options.of(client), client.environment.variables
     workspace, loaded = options.workspace, options.load(variables, mode="accept_edits")
-    folder = client.folder if client.folder and is_within(client.folder, workspace) else workspace
+    folder = client.folder_in(workspace)
     if "/" in argv[0]:
         argv = (os.path.normpath(os.path.join(client.folder or folder, argv[0])), *argv[1:])
     if not (program := shutil.which(argv[0], path=variables.get("PATH"))):

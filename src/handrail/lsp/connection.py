@@ -59,10 +59,10 @@ class RpcConnection:
         self._collecting = asyncio.create_task(self._collect_stderr())
         self._reading = asyncio.create_task(self._read())
 
-    def notify(self, method: str, params: Json | None = None) -> None:
-        self._send({"method": method} | ({} if params is None else {"params": params}))
+    def notify(self, method: str, params: Json) -> None:
+        self._send({"method": method, "params": params})
 
-    async def request(self, method: str, params: Json | None = None) -> Any:
+    async def request(self, method: str, params: Json) -> Any:
         """It has no deadline of its own. Cancelling it tells the server."""
         for pause in (0.05, 0.2, 0.5, 1, 2, 0):
             reply = await self._exchange(method, params)
@@ -99,12 +99,12 @@ class RpcConnection:
         self._collecting.cancel()
         await self._child.close()
 
-    async def _exchange(self, method: str, params: Json | None) -> Json:
+    async def _exchange(self, method: str, params: Json) -> Json:
         number = next(self._ids)
         waiting: asyncio.Future[Json | None] = asyncio.get_running_loop().create_future()
         self._waiting[number] = waiting
         try:
-            self._send({"id": number, "method": method} | ({} if params is None else {"params": params}))
+            self._send({"id": number, "method": method, "params": params})
             reply = None if self.ended else await waiting
         except asyncio.CancelledError:
             self.notify("$/cancelRequest", {"id": number})

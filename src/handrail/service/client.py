@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from handrail.client.messages import Connection, Message
 from handrail.commands.environment import anchored
 from handrail.core.environment import Environment, ProcessLimits
+from handrail.core.paths import is_within
 from handrail.core.wording import visible
 
 T = TypeVar("T")
@@ -42,6 +43,10 @@ class Client:
     @property
     def is_terminal(self) -> bool:
         return bool(self.can_answer and self.shows_output)
+
+    def folder_in(self, workspace: str) -> str:
+        """Where its command starts."""
+        return self.folder if self.folder and is_within(self.folder, workspace) else workspace
 
     def send(self, *message: object, descriptors: tuple[int, ...] = ()) -> None:
         """That a client has gone is noticed by `serve`."""

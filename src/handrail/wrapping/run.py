@@ -45,13 +45,8 @@ class WrappedRun:
     def __init__(
         self, session: Session, typed: Execute, setup: AgentSetup, keys: WatchedKeys, console: JobConsole
     ) -> None:
-        self._session, self._typed, self._setup, self._keys, self._console = (
-            session,
-            typed,
-            setup,
-            keys,
-            console,
-        )
+        self._session, self._typed, self._setup = session, typed, setup
+        self._keys, self._console = keys, console
         recipe = setup.recipe
         title = session.secrets.masker.hide_in_record(f"wrap {typed.command}")
         self.steps = OutsideSteps(session.history, title, f"{setup.name}, between calls")
