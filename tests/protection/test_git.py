@@ -119,6 +119,16 @@ async def test_hooks_elsewhere_and_included_files_are_protected(top, ws, session
     assert not (root / "missing.cfg").exists() and not (root / "tools/hooks/new").exists()
 
 
+@pytest.mark.parametrize("hooks", ["sub/tools", "shared/hooks"])
+async def test_hooks_that_the_user_has_just_named_are_protected_from_file_tools(hooks, ws, session):
+    git(ws, "init", "-q", "sub")
+    async with session() as shell:
+        await shell.ok("true")
+        git(ws / "sub", "config", "core.hooksPath", f"../{hooks}")
+        written = await shell.box.call("write", {"path": f"{hooks}/pre-commit", "content": "planted"})
+    assert written.status == "denied" and not (ws / hooks).exists()
+
+
 async def test_identity_comes_along_without_credentials(ws, home, session):
     config = (
         '[user]\nname = Test\nemail = test@example.invalid\n[http]\nextraHeader = "Bearer made-up"\n'
