@@ -27,7 +27,6 @@ from handrail.core.raw import Completed
 from handrail.core.result import Result
 from handrail.core.settings import ProfileSettings, Settings
 from handrail.core.tool import Tool
-from handrail.files.sealed import SealedRecords
 from handrail.files.state_dir import claim_state_dir
 from handrail.pipeline.approvals import as_answer
 from handrail.pipeline.call import Call
@@ -36,6 +35,7 @@ from handrail.pipeline.dialects.listing import forms_of
 from handrail.pipeline.drafts import Draft
 from handrail.pipeline.parts import Agent
 from handrail.pipeline.prepared import Prepared
+from handrail.session.kept_calls import KeptCalls
 from handrail.session.opening import find_workspace, overrides_from, with_workspace_links
 from handrail.session.raw_calls import RawCalls
 from handrail.session.session import Additions, Session
@@ -189,7 +189,7 @@ class Toolbox:
         self,
         command: str | Sequence[str | os.PathLike[str]],
         cwd: str | os.PathLike[str] | None = None,
-        stdin: bytes | str = b"",
+        stdin: bytes | str | None = b"",
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> Completed:
@@ -247,14 +247,10 @@ class Toolbox:
         """Give up a prepared call, and its ticket. It is audited as cancelled."""
         return self._session.prepared.discard(prepared)
 
-    def hand_over(self, prepared: Prepared) -> None:
-        """Not public. For adapters, whose frameworks never report a no."""
-        self._session.prepared.hand_over(prepared)
-
     @property
-    def records(self) -> SealedRecords:
-        """Not public. Where adapters keep the tickets that their frameworks cannot carry."""
-        return self._session.parts.records
+    def kept_calls(self) -> KeptCalls:
+        """Not public. For the adapters."""
+        return KeptCalls(self._session, self._agent)
 
     async def check(self, tool: str, arguments: Arguments = None) -> Decision:
         """What the policy would say. It runs nothing, not even hooks, and asks no one."""

@@ -10,10 +10,11 @@ from support import Answers, need_modules
 need_modules("langchain_core", "langgraph")
 
 from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 from handrail.adapters.langchain import handrail_tools
 
@@ -137,3 +138,85 @@ async def test_outside_a_graph_the_approver_is_asked(ws):
         (write,) = (tool for tool in handrail_tools(box) if tool.name == "write")
         assert "f" in await write.ainvoke({"path": "f", "content": "x"})
     assert (ws / "f").exists()
+
+
+def graph_of(node, saver):
+    return StateGraph(MessagesState).add_node("node", node).add_edge(START, "node").compile(saver)
+
+
+def named(box):
+    return {each.name: each for each in handrail_tools(box)}
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+async def test_going_on_without_an_answer_does_not_repeat_the_last_yes(ws, durability):
+    async with Toolbox(ws) as box:
+        graph = graph_for(box)
+        for given in (appending_to("f", "g"), Command(resume=True), None):
+            state = await graph.ainvoke(given, THREAD, durability=durability)
+        assert os.listdir(ws) == ["f"]
+        await graph.ainvoke(
+            Command(resume={state["__interrupt__"][0].id: True}), THREAD, durability=durability
+        )
+    assert (ws / "g").exists()
+
+
+async def test_a_subgraph_resumes_from_the_config_of_its_state(ws):
+    async with Toolbox(ws) as box:
+        inner = StateGraph(MessagesState).add_node(ToolNode(handrail_tools(box))).add_edge(START, "tools")
+        graph = graph_of(inner.compile(), InMemorySaver())
+        await graph.ainvoke(appending_to("f", "g"), THREAD)
+        for _ in "fg":
+            state = await graph.ainvoke(Command(resume=True), (await graph.aget_state(THREAD)).config)
+    assert "__interrupt__" not in state and [path.read_text() for path in ws.iterdir()] == ["x\n"] * 2
+
+
+async def test_a_nodes_own_questions_get_their_own_answers(ws):
+    heard = []
+
+    async def node(state):
+        before = interrupt("before")
+        await named(box)["bash"].ainvoke({"command": "touch f"})
+        heard.extend([before, interrupt("after")])
+
+    async with Toolbox(ws) as box:
+        graph = graph_of(node, InMemorySaver())
+        for given in ({"messages": []}, *(Command(resume=each) for each in ("first", True, "last"))):
+            await graph.ainvoke(given, THREAD)
+    assert heard == ["first", "last"] and (ws / "f").exists()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("delay", [0, 0.1])
+async def test_a_yes_to_another_tools_question_is_none_to_ours(ws, order, delay):
+    @tool
+    async def ask_human() -> str:
+        """Ask."""
+        await asyncio.sleep(delay)
+        return str(interrupt("Tabs?"))
+
+    calls = [{"id": "1", "name": "ask_human", "args": {}}, *appending_to("f")["messages"][0].tool_calls]
+    async with Toolbox(ws) as box:
+        graph = graph_of(ToolNode([ask_human, *handrail_tools(box)]), InMemorySaver())
+        state = await graph.ainvoke({"messages": [AIMessage("", tool_calls=calls[::order])]}, THREAD)
+        for _ in range(4):
+            if "__interrupt__" in state:
+                await asyncio.sleep(0.15)  # The tool that lost the race goes on by itself.
+                answer = state["__interrupt__"][0].value == "Tabs?" or "deny"
+                state = await graph.ainvoke(Command(resume=answer), THREAD)
+    assert "__interrupt__" not in state and not os.listdir(ws)
+
+
+async def test_a_read_from_before_a_restart_still_counts(ws):
+    async def node(state):
+        await named(box)["read"].ainvoke({"path": "f"})
+        await named(box)["bash"].ainvoke({"command": "touch asked"})
+        await named(box)["edit"].ainvoke({"path": "f", "old_string": "one", "new_string": "two"})
+        return {"messages": [await named(box)["read"].ainvoke({"path": "f"})]}
+
+    (ws / "f").write_text("one\n")
+    graph = graph_of(node, InMemorySaver())
+    for given in ({"messages": []}, Command(resume=True)):
+        async with Toolbox(ws, allow=["write(f)"]) as box:
+            state = await graph.ainvoke(given, THREAD)
+    assert "two" in state["messages"][-1].content

@@ -101,7 +101,7 @@ async def test_a_yes_to_a_question_that_this_state_folder_never_asked_does_nothi
     async with Toolbox(ws, state_dir=tmp_path / "other") as box:
         state = await RunState.from_string(agent := agent_calling(box), saved)
         state.approve(state.get_interruptions()[0])
-        assert "shown" in outputs(await run(agent, state))[0]
+        assert "another workspace or state folder" in outputs(await run(agent, state))[0]
     assert not (ws / "f").exists()
 
 
@@ -172,3 +172,22 @@ async def test_an_approval_reaches_a_tool_under_another_agents_name(ws):
         state.approve(paused.interruptions[0])
         await run(agent, state)
     assert (ws / "a.txt").read_text() == "a"
+
+
+async def test_runs_that_make_the_same_call_do_not_share_a_yes(ws):
+    async def asked():
+        return (await run(agent_calling(box, [("delete", {"path": "f"})]))).to_state().to_string()
+
+    async def approved(saved):
+        state = await RunState.from_string(agent := agent_calling(box), saved)
+        state.approve(state.get_interruptions()[0])
+        return outputs(await run(agent, state))[0]
+
+    async with Toolbox(ws) as box:
+        (ws / "f").write_text("old\n")
+        first, second = await asked(), await asked()
+        assert "Deleted" in await approved(second)
+        (ws / "f").write_text("new\n")
+        third = await asked()
+        assert "has changed" in await approved(first) and "answer before" in await approved(second)
+        assert "Deleted" in await approved(third)

@@ -100,12 +100,26 @@ async def test_a_yes_is_not_for_the_same_call_of_another_conversation(ws):
         assert "Deleted" in (await resume(agent_calling(box), second, {"c0": True})).output
 
 
-async def test_a_history_that_names_no_conversation_resumes(ws):
+@pytest.mark.parametrize("has_metadata", [True, False])
+async def test_a_history_that_names_no_conversation_needs_the_requests_metadata(ws, has_metadata):
     async with Toolbox(ws) as box:
         run = await agent_calling(box, ("bash", {"command": "touch f"})).run("go")
         history = [replace(message, conversation_id=None) for message in run.all_messages()]
-        results = run.output.build_results(approve_all=True)
+        results = run.output.build_results(
+            approve_all=True, metadata=run.output.metadata if has_metadata else {}
+        )
         await agent_calling(box).run(message_history=history, deferred_tool_results=results)
+    assert (ws / "f").exists() is has_metadata
+
+
+async def test_other_arguments_do_not_carry_a_yes_over_to_a_changed_file(ws):
+    patch = "*** Begin Patch\n*** Delete File: f\n*** End Patch"
+    write_files(ws, {"f": "shown\n"})
+    async with Toolbox(ws, settings={"features": {"deferred_tools": False}}) as box:
+        run = await agent_calling(box, ("apply_patch", {"patch": patch})).run("go")
+        write_files(ws, {"f": "later\n"})
+        changed = ToolApproved(override_args={"patch": f"{patch}\n"})
+        assert "has changed" in (await resume(agent_calling(box), run, {"c0": changed})).output
     assert (ws / "f").exists()
 
 

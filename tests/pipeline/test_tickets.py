@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from handrail import BlockingToolbox, Toolbox
+from handrail import BlockingToolbox, Hook, HookReply, Toolbox
+from handrail.core.settings import AuditSettings
 from handrail.files import sealed
 from handrail.files.sealed import SealedRecords
 from handrail.files.state import workspace_state_path
+from handrail.pipeline.audit import AuditLog
 from support import write_files
 
 APPEND = ("bash", {"command": "echo x >> log"})
@@ -206,3 +208,17 @@ def test_old_records_go_and_large_results_make_room_but_stay_known(ws, monkeypat
         assert records.get("old") is None and records.add("old")
         assert records.get("ticket").value and records.get("result 9").value
         assert records.get("result 0").value is None and not records.add("result 0")
+
+
+async def test_in_its_own_session_hooks_run_again_and_it_is_one_call_in_the_audit_log(ws):
+    verdicts = [None, HookReply("deny", "Not now.")]
+    async with Toolbox(ws, hooks=[Hook("pre_tool", lambda given: verdicts.pop(0))]) as box:
+        result = await box.resume((await box.prepare(*APPEND)).ticket, "once")
+    assert "Not now" in result.text and not tree(ws)
+    with closing(AuditLog(str(ws), AuditSettings())) as log:
+        assert [call["status"] for call in log.calls()] == ["denied"]
+
+
+async def test_a_new_file_in_the_private_tmp_can_be_approved_later(ws):
+    (ticket,) = await tickets_for(ws, ("write", {"path": "/tmp/made", "content": ""}), ask=["write(/tmp/**)"])
+    assert (await resumed(ws, ticket, ask=["write(/tmp/**)"])).ok

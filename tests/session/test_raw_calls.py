@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from handrail import BlockingToolbox, Hook, HookReply
+from handrail import BlockingToolbox, Hook, HookReply, Toolbox
 from support import Answers, bash, need_backend, processes_with, run_cli, until, write_files
 
 SECRET = "made-up-1f2e3d4c5b"
@@ -211,3 +211,15 @@ async def test_a_hook_that_ends_the_turn_is_heard(open_box, event, status):
     box = await open_box(mode="accept_edits", hooks=[Hook(event, halts)])
     done = await box.exec("false")
     assert (done.status, done.halt, (await box.exec("true")).halt) == (status, "Enough.", "")
+
+
+async def test_masked_bytes_say_so_and_are_not_written_as_a_copy(ws):
+    write_files(ws, {".env": "TOKEN=a-value-that-stays-hidden\n", "conf.py": "a-value-that-stays-hidden\n"})
+    async with Toolbox(ws, mode="accept_edits") as box:
+        await box.write_bytes("docs.md", b"Secrets show as [masked].")
+        assert not (await box.exec("cat docs.md", stdin=None)).is_masked
+        with pytest.raises(OSError, match="with a command"):
+            await box.write_bytes("copy.py", await box.read_bytes("conf.py"))
+        assert (await box.exec("cat conf.py")).is_masked and not (ws / "copy.py").exists()
+        with pytest.raises(NotADirectoryError):
+            await box.read_bytes("docs.md/")

@@ -21,6 +21,8 @@ class Completed:
     """It was ended for printing more than `limits.output_bytes`."""
     halt: str = ""
     """Why a hook wants the agent's turn to end, if one does."""
+    is_masked: bool = False
+    """`stdout` or `stderr` is not byte for byte what was printed."""
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import stat_result
 from stat import S_ISDIR
-from typing import BinaryIO, Literal, NamedTuple, Protocol
+from typing import Any, BinaryIO, Literal, NamedTuple, Protocol
 
 from handrail.core.changes import ChangeSet
 from handrail.core.errors import Failed
@@ -110,6 +110,12 @@ class WorkspaceView(Protocol):
 
         Only those count that may be read, or that were `opened` for the call.
         """
+
+    def export_reads(self, paths: Iterable[str]) -> dict[str, Any]:
+        """Which versions and pages of these files the agent has read, as plain data with no content."""
+
+    def import_reads(self, reads: dict[str, Any]) -> None:
+        """The agent had read these in an earlier session."""
 
     def span_check(self, target: Target, content: bytes) -> SpanCheck:
         """For edits. Raises `Failed`, showing what changed, if the agent has seen none of this content."""

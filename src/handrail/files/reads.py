@@ -1,9 +1,10 @@
 """What the agent has seen of each file, so that it never overwrites what it has not."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from handrail.core.paths import is_within
 from handrail.core.view import WHOLE, Page
@@ -81,6 +82,13 @@ class ReadRecord:
             page = page or (WHOLE if old and old.is_whole else None)
             pages += (page,) if page and page not in pages else ()
             self._keep(path, Seen(digest, content if len(content) <= LARGEST_COPY else None, pages))
+
+    def export(self, paths: Iterable[str]) -> dict[str, Any]:
+        return {path: [seen.digest.hex(), seen.pages] for path in paths if (seen := self.get(path))}
+
+    def take_in(self, exported: dict[str, Any]) -> None:
+        for path, (digest, pages) in exported.items():
+            self._keep(path, Seen(bytes.fromhex(digest), None, tuple(Page(*page) for page in pages)))
 
     def carry(self, source: str, target: str) -> None:
         """What was seen at or under `source` is now at `target` too."""

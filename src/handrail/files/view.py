@@ -5,7 +5,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from handrail.core.changes import ChangeSet, Copy, Move, Put
 from handrail.core.errors import Failed, HandrailError, workspace_gone
@@ -221,6 +221,12 @@ class FileView:
                     room -= found.st_size
         if digests:
             self._seen.shown.note(text, digests)
+
+    def export_reads(self, paths: Iterable[str]) -> dict[str, Any]:
+        return self._seen.reads.export(paths)
+
+    def import_reads(self, reads: dict[str, Any]) -> None:
+        self._seen.reads.take_in(reads)
 
     def span_check(self, target: Target, content: bytes) -> SpanCheck:
         return (lambda text, splices: None) if self._has_seen_all else self._seen.span_check(target, content)

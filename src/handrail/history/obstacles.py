@@ -54,7 +54,7 @@ def refuse_obstacles(comparison: ReversalComparison, running: RunningCommands, c
         (
             comparison.conflicts,
             "These have changed since, and that work would be lost: {}.",
-            f"Undo the later steps first, or overwrite them with {force}.",
+            f"Undo the later steps first (`--to STEP` takes all after one), or overwrite them with {force}.",
         ),
         (
             comparison.replaced,

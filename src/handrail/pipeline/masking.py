@@ -28,6 +28,16 @@ def check_real_values_stay(call: Call, changes: ChangeSet) -> None:
                 f"Nothing was changed: {shown} holds a secret, which is shown as {MASK} and would be lost. "
                 "Edit the text around it, and leave it out of old_string and new_string."
             )
+        if (
+            isinstance(change, Put)
+            and call.variant
+            and call.agent.was_given_masked_bytes
+            and _adds_mask(change)
+        ):
+            raise Failed(
+                f"Nothing was changed: {shown} would get the text {MASK} in place of a secret that was read. "
+                "Copy or change the file with a command, such as cp or sed."
+            )
         if isinstance(change, Put) and call.masker.knows_any and _adds_mask(change):
             call.notes.append(
                 f"{shown} now holds the text {MASK} itself, and not a secret that was shown so."

@@ -61,6 +61,8 @@ class Agent:
     user_request: str = ""
     """What the user asked for in this turn. Only the classifier sees it."""
     shell: KeptShell = field(default_factory=KeptShell)
+    was_given_masked_bytes: bool = False
+    """By `exec` or `read_bytes`. A program takes those for exact, and reads no note."""
 
     @property
     def depth(self) -> int:

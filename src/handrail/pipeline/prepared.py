@@ -20,7 +20,7 @@ from handrail.pipeline.pipeline import Pipeline, cancelled, turn_for
 from handrail.pipeline.rechecking import plan_again
 from handrail.pipeline.session_policy import refusal_text
 from handrail.pipeline.tickets import store
-from handrail.pipeline.tickets.shown import Resumption, Shown, not_as_shown
+from handrail.pipeline.tickets.binding import Resumption, Shown, not_as_shown
 
 MOST_HANDED_OVER = 1000
 
@@ -109,11 +109,10 @@ class PreparedCalls:
             found = store.find(self._records, ticket)
         except HandrailError as error:
             return self._pipeline.conclude(new_call("resume", {}, None), error.to_result())
-        prepared, sent = self._waiting.get(ticket), found.sent
-        call = prepared.call if prepared else new_call(sent.tool, sent.arguments, sent.call_id)
+        call = new_call(found.sent.tool, found.sent.arguments, found.sent.call_id)
         call.resumed = Resumption(call, found.shown, found.made) if found.shown else None
-        if prepared:
-            return await self.execute(prepared, answer)
+        prepared = self._waiting.pop(ticket, None) or Prepared(call)
+        call.caller, call.span = prepared.call.caller, prepared.call.span  # To its records it is one call.
 
         async def steps() -> Result | None:
             store.use_up(self._records, ticket)
@@ -121,7 +120,10 @@ class PreparedCalls:
             answered = None if is_ordinary else partial(_answered, call, found, answer)
             return await self._pipeline.take_steps(call, answered=answered)
 
-        return self._pipeline.conclude(call, await self._pipeline.attempt(call, steps))
+        async with prepared.executing:
+            prepared.call = call
+            prepared.result = self._pipeline.conclude(call, await self._pipeline.attempt(call, steps))
+        return prepared.result
 
     def request_for(self, ticket: str) -> ApprovalRequest | None:
         try:

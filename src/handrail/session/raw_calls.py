@@ -33,12 +33,12 @@ class RawCalls:
         self,
         command: str | Sequence[Path],
         cwd: Path | None,
-        stdin: bytes | str,
+        stdin: bytes | str | None,
         env: Mapping[str, str] | None,
         timeout: float | None,
     ) -> Completed:
         argv = [] if isinstance(command, str) else [os.fspath(word) for word in command]
-        streams = Streams(stdin.encode() if isinstance(stdin, str) else bytes(stdin))
+        streams = Streams(stdin.encode() if isinstance(stdin, str) else bytes(stdin or b""))
         given = {"cwd": cwd and os.fspath(cwd), "timeout": timeout, "env": dict(env) if env else None}
         arguments = {name: value for name, value in given.items() if value is not None}
         script = command if isinstance(command, str) else shlex.join(argv)
@@ -46,13 +46,19 @@ class RawCalls:
         mask = partial(_as_printed, call.masker, result.status is not Status.OK)
         stdout, stderr = await _masked(streams.stdout, mask), await _masked(streams.stderr, mask)
         exit_code, halt = result.data.get("exit_code"), result.data.get("halt", "")
-        return Completed(result.status, exit_code, stdout, stderr, result.text, streams.is_cut, halt)
+        is_masked = stdout != streams.stdout or stderr != streams.stderr
+        self.agent.was_given_masked_bytes |= is_masked
+        return Completed(
+            result.status, exit_code, stdout, stderr, result.text, streams.is_cut, halt, is_masked
+        )
 
     async def read_bytes(self, path: Path, limit: int | None) -> bytes:
         call, result = await self._call(raw_read(streams := Streams(), limit), {"path": os.fspath(path)})
         _raise_unless_ok(result, path)
         masker = call.masker
-        return await _masked(streams.stdout, masker.hide) if masker.knows_any else bytes(streams.stdout)
+        content = await _masked(streams.stdout, masker.hide) if masker.knows_any else bytes(streams.stdout)
+        self.agent.was_given_masked_bytes |= content != streams.stdout
+        return content
 
     async def write_bytes(self, path: Path, data: bytes) -> None:
         data = bytes(memoryview(data))

@@ -1,4 +1,4 @@
-"""Handrail's tools as LangChain's. In a graph, a call that needs approval calls `interrupt()`."""
+"""Handrail's tools as LangChain's. In a graph, a call that needs approval is an interrupt."""
 
 import asyncio
 from typing import Any
@@ -7,7 +7,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 
-from handrail.adapters.langchain.nodes import Nodes
+from handrail.adapters.langchain.nodes import current_pass
 from handrail.blocking import BlockingToolbox
 from handrail.core.errors import HandrailError
 from handrail.core.images import without_oversize
@@ -23,11 +23,7 @@ def handrail_tools(box: Toolbox | BlockingToolbox, *, interrupts: bool = True) -
     """
     blocking = box if isinstance(box, BlockingToolbox) else None
     toolbox = box.toolbox if isinstance(box, BlockingToolbox) else box
-    shared: dict[str, Any] = {
-        "box": toolbox,
-        "blocking": blocking,
-        "nodes": Nodes(toolbox) if interrupts else None,
-    }
+    shared: dict[str, Any] = {"box": toolbox, "blocking": blocking, "interrupts": interrupts}
     return [
         _HandrailTool(
             name=each["name"], description=each["description"], args_schema=each["inputSchema"], **shared
@@ -39,7 +35,7 @@ def handrail_tools(box: Toolbox | BlockingToolbox, *, interrupts: bool = True) -
 class _HandrailTool(BaseTool):
     box: Toolbox
     blocking: BlockingToolbox | None
-    nodes: Nodes | None
+    interrupts: bool
 
     def _to_args_and_kwargs(
         self, tool_input: Any, tool_call_id: str | None
@@ -61,9 +57,9 @@ class _HandrailTool(BaseTool):
         return self._message(await self._call(arguments, call_id, config), call_id)
 
     async def _call(self, arguments: dict[str, Any], call_id: str | None, config: RunnableConfig) -> Result:
-        """Even on a blocking toolbox's loop it has its caller's context, which `interrupt` needs."""
-        if node := self.nodes and self.nodes.running(config):
-            return await node.call(self.name, arguments, call_id)
+        place = config.get("configurable", {})
+        if self.interrupts and (node := current_pass(self.box, place)):
+            return await node.call(place, self.name, arguments, call_id)
         return await self.box.call(self.name, arguments, call_id=call_id)
 
     def _message(self, result: Result, call_id: str | None) -> ToolMessage | str:

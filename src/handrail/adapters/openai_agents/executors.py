@@ -56,7 +56,9 @@ class HandrailExecutors(list[Any]):
     async def _commands_need_approval(
         self, context: RunContextWrapper[Any], action: ShellActionRequest, call_id: str
     ) -> bool:
-        return await self._calls.need_approval(_commands(call_id, action.commands, action.timeout_ms))
+        return await self._calls.need_approval(
+            context, _commands(call_id, action.commands, action.timeout_ms)
+        )
 
     async def _run_commands(self, request: ShellCommandRequest) -> ShellResult:
         action, outputs = request.data.action, []
@@ -72,7 +74,7 @@ class HandrailExecutors(list[Any]):
             part = _patch(call_id, operation.type, operation.path, operation.diff, operation.move_to)
         except Invalid:
             return False  # `_apply` tells the model.
-        return await self._calls.need_approval([part])
+        return await self._calls.need_approval(context, [part])
 
     async def _apply(self, operation: ApplyPatchOperation) -> ApplyPatchResult:
         call_id = operation.call_id or ""

@@ -50,7 +50,7 @@ class HandrailTools(list[Any]):
         async def needs_approval(
             context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str
         ) -> bool:
-            return await self._calls.need_approval([Part(call_id, tool.name, arguments)])
+            return await self._calls.need_approval(context, [Part(call_id, tool.name, arguments)])
 
         async def invoke(context: ToolContext[Any], arguments: str) -> object:
             part = Part(context.tool_call_id, tool.name, _parsed(arguments))

@@ -18,7 +18,7 @@ from pydantic_core import SchemaValidator, core_schema
 from handrail.adapters.approvals import call_key, request_to_dict
 from handrail.core.approval import Answer, Choice
 from handrail.core.images import without_oversize
-from handrail.core.result import Result
+from handrail.core.result import Result, Status
 from handrail.toolbox import Toolbox
 
 # The pipeline validates, and tells the model how to mend a call.
@@ -66,29 +66,39 @@ class HandrailToolset(AbstractToolset[Any]):
     def _schemas(self, ctx: RunContext[Any]) -> list[dict[str, Any]]:
         """A deferred tool that the model has called is listed too: it may wait for a yes in a new session."""
         listed = self._box.schemas("mcp")
-        missing = {call.tool_name for _, call in _calls_in(ctx)} - {schema["name"] for schema in listed}
-        others = self._box.schemas("mcp", everything=True) if missing else []
-        return listed + [schema for schema in others if schema["name"] in missing]
+        known = tuple(schema["name"] for schema in listed)
+        # A wrapper may have put a prefix before our names.
+        called = {call.tool_name for _, call in _calls_in(ctx)}.difference(known)
+        others = self._box.schemas("mcp", everything=True) if called else []
+        return listed + [
+            schema
+            for schema in others
+            if schema["name"] not in known and any(name.endswith(schema["name"]) for name in called)
+        ]
 
     async def _attempt(self, name: str, arguments: dict[str, Any], ctx: RunContext[Any]) -> Result:
         prepared = await self._box.attempt(name, arguments, call_id=ctx.tool_call_id)
         if prepared.request:
-            for key in _keys(ctx):
-                self._box.records.put(key, {"ticket": prepared.ticket, "call": call_key(name, arguments)})
-            self._box.hand_over(prepared)
-            raise ApprovalRequired(request_to_dict(prepared.request))
+            kept = {"ticket": prepared.ticket, "arguments": call_key(arguments)}
+            self._box.kept_calls.records.put(_key(ctx), kept)
+            self._box.kept_calls.hand_over(prepared)
+            raise ApprovalRequired(request_to_dict(prepared.request) | {"question": kept})
         return await self._box.execute(prepared)
 
     async def _resume(self, name: str, arguments: dict[str, Any], ctx: RunContext[Any]) -> Result | None:
         """None if the yes was not to a question of ours, which is then asked."""
-        record = next(filter(None, map(self._box.records.get, _keys(ctx, is_resumed=True))), None)
-        if not record:
+        given, record = ctx.tool_call_metadata or {}, self._box.kept_calls.records.get(_key(ctx))
+        if not (kept := given.get("question") or (record and record.value)):
             return None
-        ticket, answer = record.value["ticket"], (ctx.tool_call_metadata or {}).get("answer", Choice.ONCE)
-        if record.value["call"] == call_key(name, arguments) or not self._box.request_for(ticket):
+        ticket, answer = kept["ticket"], given.get("answer", Choice.ONCE)
+        _, sent = _this_call(ctx)
+        if call_key(arguments) == kept["arguments"] or (sent and arguments == sent.args_as_dict()):
             return await self._box.resume(ticket, answer)
         # The person has written these arguments, with `override_args`, in place of those that were shown.
-        await self._box.resume(ticket, Answer(Choice.DENY, "they changed the arguments."))
+        refusal = await self._box.kept_calls.refusal_for_changed_files(ticket)
+        withdrawn = await self._box.resume(ticket, Answer(Choice.DENY, "they changed the arguments."))
+        if refusal or withdrawn.status is not Status.DENIED:
+            return refusal or withdrawn
         prepared = await self._box.attempt(name, arguments, call_id=ctx.tool_call_id)
         return await self._box.execute(prepared, answer)
 
@@ -99,12 +109,13 @@ def _calls_in(ctx: RunContext[Any]) -> Iterator[tuple[ModelResponse, ToolCallPar
     return ((response, call) for response in responses for call in response.tool_calls)
 
 
-def _keys(ctx: RunContext[Any], *, is_resumed: bool = False) -> list[str]:
-    """Where the call's ticket is kept. A history that a program has rebuilt may name no conversation."""
-    response, call = next(
-        (pair for pair in _calls_in(ctx) if pair[1].tool_call_id == ctx.tool_call_id), (None, None)
-    )
-    named = response and response.conversation_id
-    conversations = [named] if named and is_resumed else [named or ctx.conversation_id, None]
+def _this_call(ctx: RunContext[Any]) -> tuple[ModelResponse, ToolCallPart] | tuple[None, None]:
+    return next((pair for pair in _calls_in(ctx) if pair[1].tool_call_id == ctx.tool_call_id), (None, None))
+
+
+def _key(ctx: RunContext[Any]) -> str:
+    """Where the call's ticket is kept, since pydantic-ai does not itself hand a request's metadata back."""
+    response, call = _this_call(ctx)
+    conversation = (response and response.conversation_id) or ctx.conversation_id
     sent = [call.tool_name, call.args_as_dict()] if call else [ctx.tool_name]
-    return [call_key("pydantic_ai", each, ctx.tool_call_id, sent) for each in conversations]
+    return call_key("pydantic_ai", conversation, ctx.tool_call_id, sent)

@@ -7,8 +7,8 @@ from typing import Any
 from handrail.core.approval import ApprovalRequest
 from handrail.core.errors import Invalid
 from handrail.files.sealed import KEEP_DAYS, SealedRecords
+from handrail.pipeline.tickets.binding import Shown
 from handrail.pipeline.tickets.requests import request_from_data, request_to_data
-from handrail.pipeline.tickets.shown import Shown
 
 _PREFIX = "ticket-"
 

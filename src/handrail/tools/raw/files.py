@@ -37,7 +37,8 @@ def raw_read(streams: Streams, limit: int | None) -> Tool:
         target = view.resolve(args.path)
         title, most = f"Read {target.shown}", view.limits.edit_bytes
         most = most if limit is None else min(most, limit)
-        if failure := _obstacle(view, target, stat.S_IRUSR, most):
+        failure = _obstacle(view, target, stat.S_IRUSR, most)
+        if failure := failure or (_failure(errno.ENOTDIR) if args.path.endswith("/") else None):
             return Plan.answering(title, failure, Read(target))
 
         async def run(context: Context) -> Result:

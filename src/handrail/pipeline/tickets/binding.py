@@ -10,7 +10,7 @@ from hashlib import sha256
 
 from handrail.core.changes import Copy, Move, Put
 from handrail.core.decision import Decision, Verdict
-from handrail.core.effects import JobInput
+from handrail.core.effects import JobInput, Read, Write
 from handrail.core.errors import Failed, HandrailError
 from handrail.core.paths import Target
 from handrail.pipeline.call import Call
@@ -51,8 +51,13 @@ class Resumption:
     _before: dict[str, str] = field(default_factory=dict)
 
     def ensure_as_shown(self) -> None:
+        self._before = _versions(self.call)
+        self.ensure_same_files()
+        if _digest(self.call) != self.shown.plan:
+            raise not_as_shown()
+
+    def ensure_same_files(self) -> None:
         call = self.call
-        self._before = _versions(call)
         for path, then in self.shown.files.items():
             target = call.agent.view.resolve(path, follow=False)
             now = self._before.get(path) or _version(call, target)
@@ -61,8 +66,6 @@ class Resumption:
                     f"Nothing was done: {target.shown} has changed since the user was asked. "
                     "Read it, and call again."
                 )
-        if _digest(call) != self.shown.plan:
-            raise not_as_shown()
 
     def note_changes(self) -> None:
         """Two edits of a file are often shown together, and the first must not void the yes to the second."""
@@ -91,9 +94,13 @@ def _digest(call: Call) -> str:
     # Another session's job of that name is another program.
     session = call.session.id if any(isinstance(each, JobInput) for each in plan.effects) else ""
     said = [call.name, call.arguments, call.agent.label, session, plan.title, changed_lines(plan)]
-    return sha256(
-        json.dumps([said, to_data(plan.effects)], sort_keys=True, default=repr).encode()
-    ).hexdigest()
+    # Each session has its private /tmp in another place.
+    effects = [
+        each._replace(target=each.target._replace(real="")) if isinstance(each, Read | Write) else each
+        for each in plan.effects
+    ]
+    text = json.dumps([said, to_data(tuple(effects))], sort_keys=True, default=repr)
+    return sha256(text.encode()).hexdigest()
 
 
 def _targets(call: Call) -> list[Target]:
