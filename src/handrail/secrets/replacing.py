@@ -57,6 +57,10 @@ class Replacer:
     def settled_length(self, text: str) -> int:
         """How much of the text can be passed on, whatever follows. The rest may be the start of a value."""
         length = min((_start_of_part(text, old) for old in self.replacements), default=len(text))
+        return self.whole_length(text, length)
+
+    def whole_length(self, text: str, length: int) -> int:
+        """The longest start of the text, up to that length, that splits no value."""
         while length < len(text):
             starts = (text.find(old, max(length - len(old) + 1, 0)) for old in self.replacements)
             if (earlier := min((start for start in starts if start >= 0), default=length)) >= length:

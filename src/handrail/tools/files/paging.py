@@ -9,6 +9,8 @@ from handrail.core.encodings import UTF8, Encoding, detect_encoding
 from handrail.core.settings import Limits
 
 CHUNK_BYTES = 1024 * 1024
+_PAST_THE_CUT = 4096
+"""Enough of a long line to recognise a secret that the cut would split."""
 
 
 class TextPage(NamedTuple):
@@ -62,18 +64,26 @@ def _decoder(encoding: Encoding) -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder(encoding.name)("replace")
 
 
-def page(stream: TextStream, offset: int, limit: int, limits: Limits, room: int) -> TextPage:
+def page(
+    stream: TextStream,
+    offset: int,
+    limit: int,
+    limits: Limits,
+    room: int,
+    start_of: Callable[[str, int], str],
+) -> TextPage:
     """Up to `limit` lines from line `offset`, in `room` characters."""
     width = min(limits.line_characters, room)
-    reader = _LineReader(iter(stream), width)
+    reader = _LineReader(iter(stream), width + _PAST_THE_CUT)
     reader.skip(offset - 1)
     shown: list[str] = []
     clipped = 0
     while len(shown) < limit and (found := reader.next_line()):
         line, length = found
-        line = f"{reader.passed}\t{line}" + (
-            f"… [{length - width:,} more characters]" if length > width else ""
-        )
+        if length > width:
+            line = start_of(line, width)
+            line += f"… [{length - len(line):,} more characters]"
+        line = f"{reader.passed}\t{line}"
         if (room := room - len(line) - 1) < 0 and shown:
             break
         shown.append(line)

@@ -56,6 +56,7 @@ class _Reading:
         self._limits = self._view.limits
         self._room = max(self._limits.result_characters - _ROOM_FOR_NOTES, 100)
         self._cancelled = context.cancelled.is_set
+        self._start_of = context.start_of
         self._is_clipped = False
 
     def result(self) -> Result:
@@ -128,7 +129,11 @@ class _Reading:
             if self._cancelled() or (shown and len(text) > room):
                 break
             self._is_clipped |= len(text) > room
-            shown.append(text if len(text) <= room else f"{text[:room]}… [A command can extract the rest.]")
+            shown.append(
+                text
+                if len(text) <= room
+                else f"{self._start_of(text, room)}… [A command can extract the rest.]"
+            )
             room -= len(text) + 1
         return self._paged(shown, parts.noun, parts.total)
 
@@ -142,7 +147,7 @@ class _Reading:
             )
         stream = TextStream(self._file, head, encoding, self._cancelled)
         limit = min(self._args.limit or self._limits.read_lines, self._limits.read_lines)
-        lines, clipped, total = page(stream, self._first, limit, self._limits, self._room)
+        lines, clipped, total = page(stream, self._first, limit, self._limits, self._room, self._start_of)
         notes = []
         if clipped:
             self._is_clipped = True

@@ -199,7 +199,7 @@ class Matcher:
             (os.fsencode(site.named(file)).decode(errors="surrogateescape"), self._encodings.get(file))
             for file in files
         ]
-        job = {**asdict(query), "columns": COLUMNS + 1, "files": listed}
+        job = {**asdict(query), "columns": 4 * COLUMNS, "files": listed}
         job |= {"crlf": query.hides_carriage_returns, "text": not site.is_folder}
         # A virtual environment's interpreter may lie in the workspace. The one behind it does not.
         python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
