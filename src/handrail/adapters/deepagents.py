@@ -24,7 +24,7 @@ from handrail.blocking import BlockingToolbox
 from handrail.core.decision import Layer, Verdict
 from handrail.core.result import Status
 
-R = TypeVar("R", DeleteResult, EditResult, GlobResult, GrepResult, LsResult, ReadResult)
+_R = TypeVar("_R", DeleteResult, EditResult, GlobResult, GrepResult, LsResult, ReadResult)
 
 _CODES = {
     errno.ENOENT: "file_not_found",
@@ -98,7 +98,7 @@ class HandrailSandbox(SandboxBackendProtocol):
             path or ".",
         )
 
-    def _by_script(self, operation: Callable[[BaseSandbox], R], like: str, path: str) -> R:
+    def _by_script(self, operation: Callable[[BaseSandbox], _R], like: str, path: str) -> _R:
         """Runs one of deepagents' own scripts. `like` is a tool that needs the same right to the path."""
         scripts: _Scripts = _Scripts(self, self._box, self._timeout)
         result = operation(scripts)
