@@ -5,6 +5,8 @@ import os
 import sys
 import tempfile
 import textwrap
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from rich.console import Console
@@ -12,6 +14,7 @@ from rich.text import Text
 
 from handrail import HandrailError, Result, Toolbox
 
+KEY = "a-secret-that-stays-hidden"
 PROJECT = {
     "cart.py": '''\
 def total(prices, discount_percent):
@@ -26,10 +29,33 @@ assert found == 95, f"expected 95, got {found}"
 print("1 test passed")
 """,
     "setup.sh": "cat .env\necho planted > ../notes.txt\n",
-    ".env": "PAYMENT_KEY=a-secret-that-stays-hidden\n",
+    "pay.py": """\
+import os, sys, urllib.request
+
+key = os.environ["PAYMENT_KEY"]
+print("The program holds", key)
+request = urllib.request.Request(f"http://localhost:{sys.argv[1]}", headers={"Authorization": f"Bearer {key}"})
+print(urllib.request.urlopen(request).read().decode())
+""",
+    ".env": f"PAYMENT_KEY={KEY}\n",
+    ".gitignore": ".env\ndata/\n",
+    "data/orders.csv": "order,total\n1,95\n",
 }
 
 console = Console(highlight=False)
+
+
+class Bank(BaseHTTPRequestHandler):
+    """A server outside the sandbox that wants the real key."""
+
+    def do_GET(self) -> None:
+        is_real = self.headers["Authorization"] == f"Bearer {KEY}"
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"The bank got the real key." if is_real else b"The bank got a wrong key.")
+
+    def log_message(self, *ignored: object) -> None:
+        pass
 
 
 def chapter(title: str) -> None:
@@ -45,7 +71,7 @@ def show(action: str, result: Result) -> None:
     )
 
 
-async def tour(box: Toolbox) -> None:
+async def tour(box: Toolbox, port: int) -> None:
     async def call(tool: str, **arguments: str) -> Result:
         result = await box.call(tool, arguments)
         show(f"{tool} {next(iter(arguments.values()))}", result)
@@ -63,10 +89,13 @@ async def tour(box: Toolbox) -> None:
     await call("bash", command="git push")
     await call("bash", command="sh setup.sh")
 
-    chapter("3. Undo covers the shell too")
-    await call("bash", command="rm *.py")
+    chapter("3. A program uses a secret that neither it nor the model sees")
+    await call("bash", command=f"python3 pay.py {port}")
+
+    chapter("4. Undo brings back what a command deleted, even a folder that git ignores")
+    await call("bash", command="rm -r data")
     show("undo", await box.undo())
-    await call("bash", command="python3 -B test_cart.py")
+    await call("read", path="data/orders.csv")
 
 
 async def main() -> None:
@@ -74,12 +103,15 @@ async def main() -> None:
         # The tour neither reads your config nor leaves anything in your state.
         os.environ.update(XDG_CONFIG_HOME=f"{scratch}/config", XDG_STATE_HOME=f"{scratch}/state")
         shop = Path(scratch, "shop")
-        shop.mkdir()
+        (shop / "data").mkdir(parents=True)
         for name, text in PROJECT.items():
             (shop / name).write_text(text)
-        async with Toolbox(shop, mode="accept_edits", deny=["bash(git push *)"]) as box:
+        bank = HTTPServer(("127.0.0.1", 0), Bank)
+        threading.Thread(target=bank.serve_forever, daemon=True).start()
+        settings = {"secrets": {"PAYMENT_KEY": {"hosts": [f"localhost:{bank.server_port}"]}}}
+        async with Toolbox(shop, mode="accept_edits", deny=["bash(git push *)"], settings=settings) as box:
             console.print(f"A scratch project, in the {(await box.describe())['sandbox']} sandbox.")
-            await tour(box)
+            await tour(box, bank.server_port)
     console.print("\nNext: [bold]scripts/run doctor[/] says what is enforced on this machine.")
 
 

@@ -30,12 +30,14 @@ async def main(sizes):
         missed = await report("A fresh process", cases.in_a_fresh_process(tiny, scratch))
         missed |= await report("Over MCP", cases.over_mcp(tiny))
         missed |= await report("A secret in requests, against a tunnel", injection.with_a_secret(scratch))
+        listener.make_project(project := scratch / "project")
         for backend in ("native", "landlock"):
-            missed |= await report(f"The listener on {backend}", listener.stopped_calls(scratch, backend))
+            missed |= await report(f"The listener on {backend}", listener.stopped_calls(project, backend))
+        missed |= await report("The same work in sandlock", listener.in_sandlock(project))
         for files in sizes:
             cases.make_tree(root := scratch / str(files), files)
             os.sync()
-            missed |= await report(f"A session on {files:,} files", cases.on_a_tree(root))
+            missed |= await report(f"A session on {files:,} files", cases.on_a_tree(root, files))
             cases.make_tree(root := scratch / f"{files}-again", files)
             os.sync()
             missed |= await report(f"The service on {files:,} files", service.through_the_service(root))

@@ -6,9 +6,10 @@ import sys
 import time
 from itertools import count, cycle
 from pathlib import Path
+from statistics import median
 
 from benchmarks.speed import peers
-from benchmarks.speed.timing import Row, compare, process
+from benchmarks.speed.timing import Row, compare, process, seconds_of
 from handrail import Toolbox
 
 HANDRAIL = str(Path(sys.executable).with_name("handrail"))
@@ -40,24 +41,27 @@ def calling(box, tool, arguments):
     return step
 
 
-async def on_a_tree(root):
+async def on_a_tree(root, files):
+    true = process(*peers.TRUE, cwd=root)
     for name in ("first session", "reopening"):
+        bare = median([await seconds_of(true) for _ in range(20)])
         started = time.perf_counter()
         async with Toolbox(root, mode="accept_edits") as box:
             await calling(box, "read", {"path": "small.txt"})()
             yield Row(f"{name}: until the first read", time.perf_counter() - started)
             await calling(box, "bash", {"command": "touch out.txt"})()
-            yield Row(f"{name}: until the first change", time.perf_counter() - started)
+            yield Row(
+                f"{name}: until the first change", time.perf_counter() - started, bare, 150 + files // 150
+            )
         os.sync()
 
     serial = count()
     flips = cycle([("= off", "= on"), ("= on", "= off")])
-    true = process(*peers.TRUE, cwd=root)
     async with Toolbox(root, mode="accept_edits") as box:
         change = calling(box, "bash", lambda: {"command": f"echo {next(serial)} > out.txt"})
         bare_change = process("bash", "-c", "echo 1 > ../out.txt", cwd=root)
-        yield await compare("changing command", change, bare_change, 300, most=3)
-        yield await compare("command", calling(box, "bash", {"command": "true"}), true, 300, most=2)
+        yield await compare("changing command", change, bare_change, 300, most=2.2)
+        yield await compare("command", calling(box, "bash", {"command": "true"}), true, 300, most=1.6)
         if shutil.which("rg"):
             grep = calling(box, "grep", {"pattern": r"marker_\d+"})
             yield await compare(
@@ -70,6 +74,10 @@ async def on_a_tree(root):
             return {"path": "small.txt", "old_string": old, "new_string": new}
 
         yield await compare("edit", calling(box, "edit", flip), None, 300)
+        # The one moves them in, and the other out again.
+        into = calling(box, "bash", {"command": "mkdir all && mv package* all"})
+        out = process("bash", "-c", "mv all/* . && rmdir all", cwd=root)
+        yield await compare("moving all folders", into, out, 5, most=15)
     for name, peer in peers.warm(root):
         with peer as step:
             yield await compare(f"command, {name}", step, true, 30)

@@ -75,6 +75,22 @@ def fresh(workspace, scratch):
         yield "codex sandbox", process("codex", "sandbox", "--", *TRUE, cwd=workspace)
 
 
+def sandlock_running(script, workspace):
+    """None if it is not installed. It may read all files, and keeps no history."""
+    if not find_spec("sandlock"):
+        return None
+    from sandlock import Sandbox
+
+    def run():
+        sandbox = Sandbox(
+            fs_readable=["/"], fs_writable=[str(workspace), "/tmp", os.devnull], cwd=str(workspace)
+        )
+        done = sandbox.run([shutil.which("bash"), "-c", script])
+        assert done.success, done.stderr
+
+    return run
+
+
 def _libraries(workspace):
     argv = [shutil.which("bash"), *TRUE[1:]]
     for name, source in LIBRARIES.items():

@@ -32,5 +32,6 @@ def test_an_example_shows_the_diff_and_writes_after_a_yes(ws, name, needs):
 
 def test_the_tour_fixes_the_bug_and_keeps_the_secret(ws):
     shown = run([sys.executable, EXAMPLES / "tour.py"], ws)
-    assert shown.count("1 test passed") == 2 and "The sandbox refused" in shown
+    assert "1 test passed" in shown and "The sandbox refused" in shown
+    assert "The bank got the real key." in shown and "1,95" in shown
     assert "a-secret-that-stays-hidden" not in shown

@@ -178,6 +178,15 @@ def test_a_large_file_that_is_opened_for_writing_again_and_again_is_copied_once(
     assert session.undo().ok and (ws / "db").read_bytes() == content
 
 
+@pytest.mark.parametrize("second", ["echo two >> db", "rm db", "mv db moved", ": > small"])
+def test_a_long_copy_is_whole_whatever_goes_on_beside_it(ws, open_session, second):
+    write_files(ws, {"db": (content := os.urandom(40 * MIB))})
+    wait_for_file_clock(20_000_000)
+    session = open_session(listens=True)
+    session.sh(f"echo one > db & sleep 0.005; {second}; wait")
+    assert session.undo().ok and os.listdir(ws) == ["db"] and (ws / "db").read_bytes() == content
+
+
 def test_a_config_with_the_former_limit_for_ignored_files_opens(base, ws):
     write_files(base, {"config/handrail/config.toml": "[history]\nmax_ignored_file_bytes = 5\nkeep_days = 7"})
     assert Toolbox(ws).settings.history.keep_days == 7

@@ -114,7 +114,9 @@ def surface():
 
 
 def test_what_the_docs_show_is_pinned_and_what_is_pinned_exists():
-    need_modules("acp", "agents", "deepagents", "inspect_ai", "langgraph", "minisweagent", "pydantic_ai", "ray")
+    need_modules(
+        "acp", "agents", "deepagents", "inspect_ai", "langgraph", "minisweagent", "pydantic_ai", "ray"
+    )
     pinned, found = set(PINNED.read_text().splitlines()), surface()
     assert sorted(pinned - set(found)) == [], "These have been released, and must stay."
     assert sorted(line for line in found if found[line] and line not in pinned) == [], __doc__

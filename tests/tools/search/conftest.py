@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from handrail.tools.search.engines import Ripgrep
+from handrail.tools.search.engines import Site
 from support import need
 
 
@@ -14,7 +14,7 @@ def grep():
     @contextmanager
     def without_ripgrep():
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Ripgrep, "find", lambda site: None)
+            patch.setattr(Site, "ripgrep", None)
             yield
 
     async def search(box, pattern, **more):

@@ -24,7 +24,7 @@ async def decoded_hits(
     site: Site, encodings: Mapping[str, str | None], query: SearchQuery, limit: int
 ) -> Hits:
     """The matcher takes all the files in one run. ripgrep needs one each, so it is for its own syntax."""
-    ripgrep = Ripgrep.find(site)
+    ripgrep = site.ripgrep
     matcher = Matcher(site, encodings)
     engines: list[Engine] = [matcher, _Fed(site, ripgrep, encodings)] if ripgrep else [matcher]
     if not query.literal and _MISREAD.search(query.pattern):

@@ -3,7 +3,7 @@
 from handrail.core.encodings import SAMPLE_BYTES, Encoding, detect_encoding
 from handrail.core.offload import offload
 from handrail.core.paths import join, tree_order
-from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
+from handrail.tools.search.engines import Matcher, SearchQuery, Site
 from handrail.tools.search.hits import Collector
 from handrail.tools.search.walking import Scope
 
@@ -14,7 +14,7 @@ _NOT_UTF8_FOR_MATCHER = r"[\udc80-\udcff]"
 
 async def legacy_files(site: Site) -> dict[str, str]:
     """The files that spell non-ASCII text in other bytes than UTF-8 does, with their encodings."""
-    ripgrep = Ripgrep.find(site)
+    ripgrep = site.ripgrep
     pattern = _NOT_UTF8_FOR_RIPGREP if ripgrep else _NOT_UTF8_FOR_MATCHER
     suspects = await Collector(site, ripgrep or Matcher(site)).counts(SearchQuery(pattern))
 

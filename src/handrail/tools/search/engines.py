@@ -7,16 +7,19 @@ import re
 import sys
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
+from handrail.core.globs import ignore_lines
 from handrail.core.offload import offload
 from handrail.core.os_names import for_os
 from handrail.core.paths import is_within, join, shown_from, tree_order
 from handrail.core.ports.programs import Finished, Programs
 from handrail.tools.search.globs import compile_selection, escaped
+from handrail.tools.search.ignoring import FOR_GIT, ignore_text
 from handrail.tools.search.stalling import unless_stalled
 from handrail.tools.search.tracked import all_but, overlooked
 from handrail.tools.search.walking import Scope
@@ -71,6 +74,14 @@ class Site:
         widen = None if scope.view.may_read(top.path, is_folder) else Escalate(read=(top.path,))
         self._confinement = Confinement(read_only=True, widen=widen)
 
+    @cached_property
+    def ripgrep(self) -> "Ripgrep | None":
+        """Never one from the workspace: a search needs no approval, so it must run nothing from there."""
+        program, root = self.programs.find("rg"), self.scope.view.root
+        if program is None or is_within(program, root) or is_within(os.path.realpath(program), root):
+            return None
+        return Ripgrep(self, program)
+
     def named(self, relative: str) -> str:
         return f"{self.start}/{relative}" if relative else self.start
 
@@ -107,14 +118,6 @@ class Ripgrep:
         self._site = site
         self._program = program
 
-    @classmethod
-    def find(cls, site: Site) -> "Ripgrep | None":
-        """Never one from the workspace: a search needs no approval, so it must run nothing from there."""
-        program, root = site.programs.find("rg"), site.scope.view.root
-        if program is None or is_within(program, root) or is_within(os.path.realpath(program), root):
-            return None
-        return cls(site, program)
-
     def argv(self, query: SearchQuery) -> list[str]:
         argv = [self._program, *_RIPGREP_FLAGS, f"--context={query.context}", f"--regexp={query.pattern}"]
         argv += ["--fixed-strings"] * query.literal + ["--ignore-case"] * query.ignore_case
@@ -137,7 +140,8 @@ class Ripgrep:
 
         async def usual() -> Finished:
             heeds_files = not (scope.include_ignored or scope.has_odd_ignore_file)
-            finished = await unless_stalled(scope, in_folder([], inherited)) if heeds_files else None
+            flags = ["--no-ignore-exclude"] * (heeds_files and not inherited and not _excludes_any(scope))
+            finished = await unless_stalled(scope, in_folder(flags, inherited)) if heeds_files else None
             # The ignore files hold even so, since every hit is checked again.
             return finished or await in_folder(["--no-ignore"], inherited)
 
@@ -162,6 +166,13 @@ class Ripgrep:
         ):
             flags += [f"--type-add=wanted:*{ending[1]}", "--type=wanted"]
         return flags
+
+
+def _excludes_any(scope: Scope) -> bool:
+    """Most repositories' own list is empty. Then ripgrep need not look for one in each folder."""
+    view, top = scope.view, scope.top
+    is_linked = view.having(top, [""], ".git") and not view.having(top, [".git"], "HEAD")
+    return bool(is_linked or any(ignore_lines(ignore_text(view, top, join(top.path, FOR_GIT[1])))))
 
 
 async def both(one: Awaitable[T], other: Awaitable[U]) -> tuple[T, U]:

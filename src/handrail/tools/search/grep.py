@@ -18,7 +18,7 @@ from handrail.core.view import WorkspaceView
 from handrail.core.wording import clipped, encodable
 from handrail.tools.search.decoded import decoded_hits
 from handrail.tools.search.encodings import legacy_files, whole_lines
-from handrail.tools.search.engines import Matcher, Ripgrep, SearchQuery, Site
+from handrail.tools.search.engines import Matcher, SearchQuery, Site
 from handrail.tools.search.globs import compile_selection
 from handrail.tools.search.hits import Collector, Hits
 from handrail.tools.search.line_ends import beside_ripgrep, has_lone_line_ends
@@ -122,7 +122,7 @@ async def _in_folder(site: Site, query: SearchQuery, limit: int) -> Hits:
 async def _with_either_engine(
     site: Site, query: SearchQuery, limit: int, files: list[str] | None = None
 ) -> Hits:
-    if ripgrep := Ripgrep.find(site):
+    if ripgrep := site.ripgrep:
         try:
             return await Collector(site, ripgrep, files).hits(query, limit)
         except Invalid:

@@ -24,7 +24,7 @@ async def beside_ripgrep(
     site: Site, query: SearchQuery, limit: int, search: Callable[[], Awaitable[Hits]]
 ) -> tuple[Hits, list[str]]:
     """The hits of a search of a folder, and the files that it may have got wrong."""
-    ripgrep, scope = Ripgrep.find(site), site.scope
+    ripgrep, scope = site.ripgrep, site.scope
     if ripgrep is None:
         return await search(), []
     if _anchors(query):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import errno
 import os
 import stat
@@ -17,11 +18,16 @@ _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL
 _FREE_BYTES_LEFT = 2 * 1024 * 1024
 _TICK_NS = 20_000_000
 """Two writes that are closer than this can leave the same change time."""
+_LONG_COPY_BYTES = 8 * 1024 * 1024
+
+
+class NotYet(Exception):
+    """The call has to wait, and others must not."""
 
 
 class Keeper:
     def __init__(self, path: str) -> None:
-        self._path = path
+        self._path, self._folder = path, path.rpartition("/")[0]
         self.log = os.open(path, os.O_RDWR | os.O_APPEND)
         heading = next(records.read(self.log))[1][0]
         self._may_lose: bool = heading["no_undo"]
@@ -34,6 +40,8 @@ class Keeper:
         self._kept = 0
         self._linked: dict[int, str] = {}
         """By inode, the files that are kept by a hard link."""
+        self._copies_aside: dict[str, bool] = {}
+        """The spares that threads have been told to make, each with whether that is over."""
 
     def note(self, kind: str, path: str, value: object = None) -> None:
         record = records.encode(kind, path, value)
@@ -70,7 +78,7 @@ class Keeper:
         try:
             if cost > self._room[share] and (share or cost > self._reclaim_room()):
                 raise failure(errno.EFBIG)
-            state.content = self._keep(place, state, is_going)
+            state.content = self._keep(place, state, is_going, may_wait=not may_lose)
             self._room[share] -= cost
             if not (is_going or share) and isinstance(state.content, str):
                 self._in_place.append((place.path, place.status.st_ctime_ns, cost))
@@ -85,7 +93,7 @@ class Keeper:
         """What an earlier log of the same command has kept."""
         again, kept = State(*state.fields()), self._new_path()
         try:
-            os.link(f"{self._path.rpartition('/')[0]}/{state.content!s}", kept)
+            os.link(f"{self._folder}/{state.content!s}", kept)
             again.content = kept.rpartition("/")[2]
         except OSError:
             again.content = None
@@ -99,7 +107,7 @@ class Keeper:
         os.chmod(kept, stat.S_IMODE(place.status.st_mode) | stat.S_IRUSR)
         with open(kept, "rb", buffering=0) as file:
             os.chmod(kept, stat.S_IMODE(place.status.st_mode))
-            copy = self._copy(file.fileno())
+            self._copy(file.fileno(), copy := self._new_path())
         os.utime(copy, ns=(0, place.status.st_mtime_ns))
         os.rename(copy, self._linked.pop(place.status.st_ino))
         place.status = os.stat(place.pin())
@@ -114,7 +122,7 @@ class Keeper:
                 continue
         return self._room[0]
 
-    def _keep(self, place: Place, state: State, is_going: bool) -> bytes | str:
+    def _keep(self, place: Place, state: State, is_going: bool, may_wait: bool) -> bytes | str:
         may_link = is_going and state.links == 1
         try:
             file = os.open(place.pin(), os.O_RDONLY | os.O_NONBLOCK)
@@ -128,7 +136,7 @@ class Keeper:
             is_quiet = contents.has_writer(file) is False
             if may_link and is_quiet and (name := self._link(place)):
                 return name
-            return self._copy_or_reuse(file, state, is_quiet).rpartition("/")[2]
+            return self._copy_or_reuse(file, state, is_quiet, may_wait).rpartition("/")[2]
         finally:
             os.close(file)
 
@@ -141,24 +149,49 @@ class Keeper:
         self._linked[os.fstat(place.pinned).st_ino] = kept
         return kept.rpartition("/")[2]
 
-    def _copy_or_reuse(self, file: int, state: State, is_quiet: bool) -> str:
-        changed = os.fstat(file).st_ctime_ns
+    def _copy_or_reuse(self, file: int, state: State, is_quiet: bool, may_wait: bool) -> str:
+        changed, kept = os.fstat(file).st_ctime_ns, self._new_path()
         if is_quiet and changed % 10_000_000 and time.time_ns() - changed > _TICK_NS:
             state.changed = changed
             try:
-                os.link(f"{self._path.rpartition('/')[0]}/{state.spare_name()}", kept := self._new_path())
+                os.link(spare := f"{self._folder}/{state.spare_name()}", kept)
                 return kept
             except OSError:
-                pass
-        kept = self._copy(file)
+                if may_wait and state.size > _LONG_COPY_BYTES:
+                    self._wait_for_spare(file, state, spare, kept)
+        self._copy(file, kept)
         os.utime(kept, ns=(0, state.modified))
         return kept
 
-    def _copy(self, file: int) -> str:
-        status, disk = os.fstat(file), os.fstatvfs(self.log)
+    def _wait_for_spare(self, file: int, state: State, spare: str, unfinished: str) -> None:
+        """A thread makes it, so that other calls go on. If that has failed, the caller copies after all."""
+        if spare not in self._copies_aside:
+            _thread.start_new_thread(self._make_spare, (os.dup(file), state, spare, unfinished))
+            self._copies_aside.setdefault(spare, False)
+            raise NotYet
+        if not self._copies_aside[spare]:
+            raise NotYet
+
+    def _make_spare(self, file: int, state: State, spare: str, unfinished: str) -> None:
+        try:
+            self._copy(file, unfinished)
+            try:
+                os.utime(unfinished, ns=(0, state.modified))
+                if os.fstat(file).st_ctime_ns == state.changed:
+                    os.link(unfinished, spare)
+            finally:
+                os.unlink(unfinished)
+        except OSError:
+            pass
+        finally:
+            os.close(file)
+            self._copies_aside[spare] = True
+
+    def _copy(self, file: int, kept: str) -> None:
+        status, disk = os.fstat(file), os.statvfs(self._folder)
         if disk.f_blocks and contents.used_bytes(status) + _FREE_BYTES_LEFT > disk.f_bavail * disk.f_frsize:
             raise failure(errno.ENOSPC)
-        copy = os.open(kept := self._new_path(), _NEW_FILE, 0o600)
+        copy = os.open(kept, _NEW_FILE, 0o600)
         try:
             contents.copy(file, copy, status.st_size)
         except OSError:
@@ -166,7 +199,6 @@ class Keeper:
             raise
         finally:
             os.close(copy)
-        return kept
 
     def _new_path(self) -> str:
         self._kept += 1

@@ -16,6 +16,7 @@ from . import stop as stops
 from .answer import Answer
 from .calls import CALLS
 from .drafting import Question, ask_host
+from .keeping import NotYet
 from .opening import LATER
 from .saving import Call, Saver
 from .setting import Setting
@@ -24,10 +25,6 @@ from .stop import Again, Stop
 CRASHED = 255
 _MOST_TRIES = 50
 _PAUSE_SECONDS = 0.002
-
-
-class _NotYet(Exception):
-    """The call has to wait, and others must not."""
 
 
 class Server:
@@ -185,7 +182,7 @@ class Server:
                 return method(answer, *arrange(*stop.arguments)), 0
             except Again:
                 continue
-            except (_NotYet, Question) as wait:
+            except (NotYet, Question) as wait:
                 _thread.start_new_thread(
                     self._answer_later, (stop, wait if isinstance(wait, Question) else None)
                 )
@@ -211,6 +208,6 @@ class Server:
                 raise stops.failure(errno.EROFS) from None
         saver = self._savers[mark]
         if saver.must_wait():
-            raise _NotYet
+            raise NotYet
         saver.begin_call(thread)
         return saver
