@@ -34,7 +34,8 @@ import os, sys, urllib.request
 
 key = os.environ["PAYMENT_KEY"]
 print("The program holds", key)
-request = urllib.request.Request(f"http://localhost:{sys.argv[1]}", headers={"Authorization": f"Bearer {key}"})
+headers = {"Authorization": f"Bearer {key}"}
+request = urllib.request.Request(f"http://localhost:{sys.argv[1]}", headers=headers)
 print(urllib.request.urlopen(request).read().decode())
 """,
     ".env": f"PAYMENT_KEY={KEY}\n",

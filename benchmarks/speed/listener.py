@@ -12,7 +12,7 @@ from benchmarks.speed.cases import calling, make_tree
 from benchmarks.speed.timing import Row, compare, process
 from handrail import Toolbox
 
-NPM = "npm ci --offline --cache .npm --no-audit --no-fund --ignore-scripts"
+NPM_FLAGS = "--cache .npm --no-audit --no-fund --ignore-scripts"
 # Each has its script, its rounds, and its limit on `native`.
 WORK = {
     "compile eight files": (
@@ -22,7 +22,7 @@ WORK = {
     ),
     "make -j, 64 files": (f"make -s -j{os.cpu_count()} -C c && rm c/*.o", 5, 1.15),
     "unpack and remove 1,000 files": ("mkdir out && tar -C out -xf tree.tar && rm -r out", 9, 4.5),
-    "npm ci": (f"rm -rf node_modules && {NPM}", 3, None),
+    "npm ci": (f"rm -rf node_modules && npm ci --offline {NPM_FLAGS}", 3, None),
     "rewrite 1,000 files": ('for file in package?/*/*; do echo "# $RANDOM" >> $file; done', 9, None),
     "start Python": (f"{sys.executable} -c ''", 9, None),
     "grep -r in 1,000 files": ("grep -rc marker package? > /dev/null", 9, None),
@@ -66,9 +66,7 @@ def make_project(root):
     for number in range(64):
         (root / f"c/{number}.c").write_text("#include <math.h>\ndouble f(double x) { return sin(x) * x; }\n")
     shutil.copy(Path(__file__).parents[2] / "tests/node/package.json", root)
-    # The cache goes by the registry's name, and the sandbox does not see your settings.
-    filling = """echo "registry=$(npm config get registry)" > .npmrc &&
-        npm install --cache .npm --no-audit --no-fund --ignore-scripts && rm -r node_modules"""
+    filling = f"npm install {NPM_FLAGS} --no-omit-lockfile-registry-resolved && rm -r node_modules"
     subprocess.run(filling, shell=True, cwd=root, check=True, capture_output=True)
 
 
