@@ -52,13 +52,6 @@ async def test_a_value_is_masked_in_a_tuple_of_a_results_data(ws, files):
         assert (await box.call("rows", {})).data["rows"] == [(1, "[masked]")]
 
 
-@pytest.mark.parametrize("name, arguments, cut", [("read", {}, 2000), ("grep", {"pattern": "x"}, 500)])
-async def test_the_cut_of_a_long_line_shows_no_part_of_a_value(ws, files, box, name, arguments, cut):
-    write_files(ws, {"bundle.js": "x" * (cut - len(REAL) + 2) + REAL + "y" * 9000})
-    text = (await box.call(name, {"path": "bundle.js", **arguments})).text
-    assert "x…" in text and REAL[:4] not in text
-
-
 async def test_a_mask_is_not_written_over_the_value(ws, files, box):
     await box.call("read", {"path": "app.py"})
     result = await box.call("write", {"path": "app.py", "content": "key = '[masked]'\nnew = 1\n"})

@@ -7,6 +7,7 @@ from base64 import b64encode
 import pytest
 
 from handrail import Toolbox
+from handrail.core.cutting import LONGEST_SECRET
 from loopback import make_certificate, upstream_to
 from support import Answers, processes_with, until
 
@@ -125,7 +126,7 @@ async def test_what_a_body_expands_to_is_capped(toolbox, serve):
     site = serve(answering(bomb, {"Content-Encoding": "gzip, gzip"}))
     async with toolbox(site.address) as box:
         result = await fetch(box, site.url)
-    assert result.data["characters"] == 10 * 1024 * 1024 and "web.max_bytes" in result.text
+    assert result.data["characters"] == 10 * 1024 * 1024 - LONGEST_SECRET and "web.max_bytes" in result.text
 
 
 @pytest.mark.parametrize(

@@ -35,9 +35,6 @@ class Context(Protocol):
     def emit(self, kind: EventKind, text: str, **data: Any) -> None:
         """Tell the front end. Safe from any thread."""
 
-    def start_of(self, text: str, most: int) -> str:
-        """Cut text for the result to `most` characters, or to fewer so as not to split a secret."""
-
     def ensure(self, effect: Effect) -> None:
         """Raise `Denied` unless this effect was approved. Ports call it before they act."""
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from handrail.core.cutting import start_of
 from handrail.core.encodings import Encoding
 from handrail.core.errors import Failed
 from handrail.core.text import Document, split_lines
@@ -122,7 +123,7 @@ def _closely(old: Sequence[str], new: Sequence[str], gap: Difference) -> Iterato
 
 def _hunks(old_text: str, new_text: str) -> Iterator[str]:
     skipped, old_text, new_text = _without_common_ends(old_text, new_text)
-    old, new = split_lines(old_text[:_MOST_CHARACTERS_SPLIT]), split_lines(new_text[:_MOST_CHARACTERS_SPLIT])
+    old, new = (split_lines(start_of(text, _MOST_CHARACTERS_SPLIT)) for text in (old_text, new_text))
     for group in _grouped(differences(old, new)):
         lead = min(_CONTEXT, group[0].old_start)
         trail = min(_CONTEXT, len(old) - group[-1].old_end)

@@ -22,7 +22,7 @@ async def offload(work: Callable[[], T], *, slow: bool = True) -> T:
     """
     if not slow:
         return work()
-    running = asyncio.get_running_loop().run_in_executor(None, work)
+    running = asyncio.get_running_loop().run_in_executor(None, contextvars.copy_context().run, work)
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from rapidfuzz import fuzz, process
 
+from handrail.core.cutting import start_of
+
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
@@ -24,14 +26,14 @@ def size(byte_count: float) -> str:
 
 
 def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    return text if len(text) <= most else f"{start_of(text, most - 1)}…"
 
 
 def clipped_at_space(text: str, most: int) -> str:
-    """For text that is masked later, when half a secret would not be known."""
+    """For titles, where tokens and labelled values are masked too, which `clipped` does not know."""
     if len(text) <= most:
         return text
-    return "".join(text[: most - 1].rpartition(" ")[:2]) + "…"
+    return "".join(start_of(text, most - 1).rpartition(" ")[:2]) + "…"
 
 
 def nearest(name: str, choices: Iterable[str]) -> str | None:

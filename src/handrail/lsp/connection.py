@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
 
+from handrail.core.cutting import cut_at
 from handrail.core.errors import Failed
 from handrail.core.ports.programs import Child
 from handrail.core.wording import one_line, visible
@@ -126,7 +127,8 @@ class RpcConnection:
             self.end(f"{self.name} sent {error}, and was stopped.")
         else:
             await asyncio.wait([self._collecting], timeout=0.1)
-            said = " ".join(self._stderr.decode(errors="replace").split())[-300:]
+            said = " ".join(self._stderr.decode(errors="replace").split())
+            said = said[cut_at(said, max(len(said) - 300, 0)) :]
             self.end(f"{self.name} exited." + (f" Its last output: {visible(said)}" if said else ""))
         log.warning("Language server: %s", self.ended)
         await self._child.close()

@@ -18,7 +18,6 @@ from handrail.pipeline.asking import Question
 from handrail.pipeline.call import Call
 from handrail.pipeline.schedule import Turn
 from handrail.pipeline.steps import commit
-from handrail.secrets.masking import Masker
 
 
 class CallContext:
@@ -44,10 +43,6 @@ class CallContext:
         return self._call.agent.view.guarded(self._ensure_readable)
 
     @cached_property
-    def _masker(self) -> Masker:
-        return self._call.masker
-
-    @cached_property
     def _approved(self) -> set[object]:
         return set(map(_key, self._call.plan.effects))
 
@@ -58,9 +53,6 @@ class CallContext:
             self._call.emit(EventKind(kind), text, **data)
         else:
             self._loop.call_soon_threadsafe(lambda: self.emit(kind, text, **data))
-
-    def start_of(self, text: str, most: int) -> str:
-        return self._masker.start_of(text, most)
 
     def ensure(self, effect: Effect) -> None:
         if not self._open:

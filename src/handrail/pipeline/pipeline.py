@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 
+from handrail.core.cutting import cutting_by
 from handrail.core.decision import Decision, Finding, Layer, Verdict
 from handrail.core.errors import Denied, Failed, HandrailError
 from handrail.core.events import EventKind
@@ -118,7 +120,8 @@ class Pipeline:
         """For an admitted call, once its agent has told how it went. `conclude` then ends it."""
         hooks = call.session.hooks.matching("post_tool", call.name, call.agent.depth)
         if hooks and (outcome.ok or call.runs_commands):
-            call.heed(await run_after(hooks, call.hook_input("post_tool", result=outcome)))
+            with _keeping_secrets_whole(call):
+                call.heed(await run_after(hooks, call.hook_input("post_tool", result=outcome)))
 
     def cancel(self, chosen: Callable[[Call], bool]) -> int:
         calls = [call for call in self._under_way if chosen(call) and not call.cancelled.is_set()]
@@ -162,7 +165,8 @@ class Pipeline:
         self._under_way[call] = task
         cancellations = task.cancelling()
         try:
-            result = await in_span(call, steps)
+            with _keeping_secrets_whole(call):
+                result = await in_span(call, steps)
         except asyncio.CancelledError:
             call.cancelled.set()
             result = cancelled(call)
@@ -203,6 +207,11 @@ class Pipeline:
         result = bounded(result, most, session.outputs, call.most_characters)
         call.emit(EventKind.RESULT, result.text, status=result.status.value, data=result.data)
         return result
+
+
+def _keeping_secrets_whole(call: Call) -> AbstractContextManager[None]:
+    secrets = call.session.secrets  # Its masker is replaced whenever a hidden file changes.
+    return cutting_by(lambda text, position: secrets.masker.whole_length(text, position))
 
 
 def turn_for(call: Call) -> Turn:

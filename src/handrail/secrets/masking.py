@@ -47,9 +47,9 @@ class Masker:
         token = _UNFINISHED_TOKEN.search(line, max(len(line) - _LONGEST_TOKEN, 0))
         return self._known.settled_length(line[: token.start()] if token else line)
 
-    def start_of(self, text: str, most: int) -> str:
-        """Up to `most` characters, ending before a secret that they would split. Half of one is not known."""
-        return text[: self._known.whole_length(text, most)]
+    def whole_length(self, text: str, most: int) -> int:
+        """Up to `most` characters, ending before a secret that they would split."""
+        return self._known.whole_length(text, most)
 
     def hide_in_record(self, text: str) -> str:
         """A long text is cut."""

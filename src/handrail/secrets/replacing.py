@@ -62,7 +62,9 @@ class Replacer:
     def whole_length(self, text: str, length: int) -> int:
         """The longest start of the text, up to that length, that splits no value."""
         while length < len(text):
-            starts = (text.find(old, max(length - len(old) + 1, 0)) for old in self.replacements)
+            starts = (
+                text.find(old, max(length - len(old) + 1, 0), length + len(old)) for old in self.replacements
+            )
             if (earlier := min((start for start in starts if start >= 0), default=length)) >= length:
                 break
             length = earlier

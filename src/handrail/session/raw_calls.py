@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from handrail.core.cutting import cutting_by, without_last_word
 from handrail.core.offload import QUICK_BYTES, offload
 from handrail.core.raw import Completed, Streams
 from handrail.core.result import Result, Status
@@ -20,7 +21,6 @@ from handrail.tools.raw.command import raw_bash
 from handrail.tools.raw.files import raw_read, raw_write
 
 Path = str | os.PathLike[str]
-_LONGEST_SECRET = 4096
 _ERRNOS = {Status.DENIED: errno.EACCES, Status.INVALID: errno.EINVAL, Status.CANCELLED: errno.ECANCELED}
 
 
@@ -80,10 +80,8 @@ async def _masked(output: bytearray, hide: Callable[[str], str]) -> bytes:
 
 
 def _as_printed(masker: Masker, was_stopped: bool, text: str) -> str:
-    """A stop can fall within a secret. The last word goes whatever it is, or a guess could be tested."""
-    if was_stopped and text and not text[-1].isspace():
-        text = text[: -len(text[-_LONGEST_SECRET:].split()[-1])]
-    return masker.hide_in_output(text)
+    with cutting_by(masker.whole_length):
+        return masker.hide_in_output(without_last_word(text) if was_stopped else text)
 
 
 def _raise_unless_ok(result: Result, path: Path) -> None:

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from handrail import Toolbox
 from handrail.core.encodings import UTF8
 from handrail.core.settings import Limits
-from handrail.secrets.masking import Masker
 from handrail.tools.files import formats, paging
 from support import unavailable, write_files
 
@@ -70,12 +69,7 @@ def test_a_page_does_not_depend_on_where_chunks_end(text, offset, limit, chunk):
         patch.setattr(paging, "CHUNK_BYTES", chunk * 2)
         head = file.read(1) + file.readline()
         page = paging.page(
-            paging.TextStream(file, head, replace(UTF8, guessed=True), bool),
-            offset,
-            limit,
-            Limits(),
-            999,
-            Masker().start_of,
+            paging.TextStream(file, head, replace(UTF8, guessed=True), bool), offset, limit, Limits(), 999
         )
     assert page.lines == [f"{n}\t{line}" for n, line in enumerate(expected, 1)][offset - 1 :][:limit]
     assert page.total in (None, len(expected))

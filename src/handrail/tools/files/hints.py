@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process
 
+from handrail.core.cutting import start_of
 from handrail.core.text import with_line_feeds
 from handrail.core.wording import clipped, encodable, listed
 
@@ -24,7 +25,7 @@ def places(name: str, line_numbers: Sequence[int]) -> str:
 
 def why_missed(text: str, wanted: str, unit: str = "character") -> str:
     """Lines to append to the refusal. `unit` is what a match may not split."""
-    text = with_line_feeds(text[:_SEARCHED_CHARACTERS])
+    text = with_line_feeds(start_of(text, _SEARCHED_CHARACTERS))
     wanted = with_line_feeds(wanted[:_SEARCHED_CHARACTERS])
     return _invisible_cause(text, wanted, unit) + _closest(text.split("\n")[:_SEARCHED_LINES], wanted)
 

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
+from handrail.core.cutting import LONGEST_SECRET, start_of
 from handrail.core.encodings import UTF8, Encoding, detect_encoding
 from handrail.core.settings import Limits
 
 CHUNK_BYTES = 1024 * 1024
-_PAST_THE_CUT = 4096
-"""Enough of a long line to recognise a secret that the cut would split."""
 
 
 class TextPage(NamedTuple):
@@ -64,17 +63,10 @@ def _decoder(encoding: Encoding) -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder(encoding.name)("replace")
 
 
-def page(
-    stream: TextStream,
-    offset: int,
-    limit: int,
-    limits: Limits,
-    room: int,
-    start_of: Callable[[str, int], str],
-) -> TextPage:
+def page(stream: TextStream, offset: int, limit: int, limits: Limits, room: int) -> TextPage:
     """Up to `limit` lines from line `offset`, in `room` characters."""
     width = min(limits.line_characters, room)
-    reader = _LineReader(iter(stream), width + _PAST_THE_CUT)
+    reader = _LineReader(iter(stream), width + LONGEST_SECRET)
     reader.skip(offset - 1)
     shown: list[str] = []
     clipped = 0

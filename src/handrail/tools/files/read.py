@@ -5,6 +5,7 @@ from typing import BinaryIO
 from pydantic import Field
 
 from handrail.core.context import Context
+from handrail.core.cutting import start_of
 from handrail.core.effects import Read
 from handrail.core.encodings import UTF8, Encoding, detect_encoding, named_encoding
 from handrail.core.errors import Failed
@@ -56,7 +57,6 @@ class _Reading:
         self._limits = self._view.limits
         self._room = max(self._limits.result_characters - _ROOM_FOR_NOTES, 100)
         self._cancelled = context.cancelled.is_set
-        self._start_of = context.start_of
         self._is_clipped = False
 
     def result(self) -> Result:
@@ -130,9 +130,7 @@ class _Reading:
                 break
             self._is_clipped |= len(text) > room
             shown.append(
-                text
-                if len(text) <= room
-                else f"{self._start_of(text, room)}… [A command can extract the rest.]"
+                text if len(text) <= room else f"{start_of(text, room)}… [A command can extract the rest.]"
             )
             room -= len(text) + 1
         return self._paged(shown, parts.noun, parts.total)
@@ -147,7 +145,7 @@ class _Reading:
             )
         stream = TextStream(self._file, head, encoding, self._cancelled)
         limit = min(self._args.limit or self._limits.read_lines, self._limits.read_lines)
-        lines, clipped, total = page(stream, self._first, limit, self._limits, self._room, self._start_of)
+        lines, clipped, total = page(stream, self._first, limit, self._limits, self._room)
         notes = []
         if clipped:
             self._is_clipped = True

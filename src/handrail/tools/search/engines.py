@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from handrail.core.cutting import LONGEST_SECRET
 from handrail.core.decision import Confinement
 from handrail.core.effects import Escalate
 from handrail.core.globs import ignore_lines
@@ -28,13 +29,15 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 COLUMNS = 500
+KEPT_COLUMNS = COLUMNS + LONGEST_SECRET
+"""An engine gives this much of a line. ripgrep counts bytes."""
 _MOST_EXCLUDED = 1000
 _MATCHER = Path(__file__).with_name("matcher.py").read_text("utf-8")
 # No setting of the user's or the machine's may change what is found, or start a program.
 _RIPGREP_FLAGS = (
     "--no-config --hidden --no-require-git --no-ignore-global --no-ignore-parent --no-ignore-messages "
     "--color=never --no-heading --with-filename --line-number --null --no-context-separator --no-mmap "
-    f"--max-columns={4 * COLUMNS + 4} --max-columns-preview --glob=!.git"
+    f"--max-columns={KEPT_COLUMNS + 4} --max-columns-preview --glob=!.git"
 ).split()
 
 
@@ -210,7 +213,7 @@ class Matcher:
             (os.fsencode(site.named(file)).decode(errors="surrogateescape"), self._encodings.get(file))
             for file in files
         ]
-        job = {**asdict(query), "columns": 4 * COLUMNS, "files": listed}
+        job = {**asdict(query), "columns": KEPT_COLUMNS, "files": listed}
         job |= {"crlf": query.hides_carriage_returns, "text": not site.is_folder}
         # A virtual environment's interpreter may lie in the workspace. The one behind it does not.
         python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))

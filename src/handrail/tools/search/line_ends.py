@@ -8,7 +8,7 @@ from handrail.core.encodings import decode
 from handrail.core.errors import Invalid
 from handrail.core.offload import offload
 from handrail.core.paths import join
-from handrail.tools.search.engines import COLUMNS, Ripgrep, SearchQuery, Site, both
+from handrail.tools.search.engines import KEPT_COLUMNS, Ripgrep, SearchQuery, Site, both
 from handrail.tools.search.hits import Collector, HitRow, Hits
 from handrail.tools.search.matcher import SAMPLE
 from handrail.tools.search.walking import Scope
@@ -62,7 +62,7 @@ async def _in_one_run(site: Site, ripgrep: Ripgrep, query: SearchQuery, limit: i
 
 
 def _may_hold_return(row: HitRow) -> bool:
-    return b"\r" in row.text or len(row.text) > 4 * COLUMNS
+    return b"\r" in row.text or len(row.text) > KEPT_COLUMNS
 
 
 def _anchors(query: SearchQuery) -> set[str]:

@@ -8,6 +8,7 @@ from handrail.core.errors import Invalid
 from handrail.core.paths import tree_order
 from handrail.core.result import Result
 from handrail.core.settings import Limits
+from handrail.core.wording import clipped
 from handrail.tools.search.encodings import encoding_of
 from handrail.tools.search.engines import COLUMNS
 from handrail.tools.search.hits import HitRow, Hits
@@ -84,8 +85,7 @@ def _lines(scope: Scope, hits: Hits, part: Part) -> Iterator[tuple[str, bool]]:
             if context and previous not in (None, (path, number - 1)):
                 yield "--", False
             mark = ":" if is_match else "-"
-            shown = text if len(text) <= COLUMNS else f"{scope.start_of(text, COLUMNS - 1)}…"
-            yield f"{name}{mark}{number}{mark}{shown}", is_match
+            yield f"{name}{mark}{number}{mark}{clipped(text, COLUMNS)}", is_match
             previous = path, number
 
 

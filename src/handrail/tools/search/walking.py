@@ -26,7 +26,6 @@ class Scope:
 
     def __init__(self, context: Context, top: Target, include_ignored: bool) -> None:
         self.view = context.files
-        self.start_of = context.start_of
         self.top = top
         self.include_ignored = include_ignored
         self.ignored: list[str] = []

@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from handrail.core.context import Context
+from handrail.core.cutting import cut_at, without_last_word
 from handrail.core.errors import Failed
 from handrail.core.plan import Plan
 from handrail.core.ports.web import Web, WebPage
@@ -40,11 +41,14 @@ def _failure(page: WebPage) -> Result:
 
 
 def _part(page: WebPage, args: FetchInput, settings: Settings) -> Result:
-    total, start = len(page.text), args.offset
+    text = page.text if page.complete else without_last_word(page.text)
+    total, start = len(text), cut_at(text, args.offset)
     if start and start >= total:
         raise Failed(f"The offset {start:,} is past the end: the page has {total:,} characters.")
     limit = settings.limits.result_characters
     end = min(start + min(args.max_length, max(limit - _ROOM_FOR_NOTES, limit // 2, 1)), total)
+    while cut_at(text, end) < end:  # Onwards, so that even a short part gets past a secret.
+        end += 1
     notes = []
     if end < total:
         notes.append(f"[Characters {start:,} to {end:,} of {total:,}. For more, fetch with offset={end}.]")
@@ -52,4 +56,4 @@ def _part(page: WebPage, args: FetchInput, settings: Settings) -> Result:
         most = size(settings.web.max_bytes)
         notes.append(f"[Only the first {most} were read (web.max_bytes). `download` gets all of it.]")
     data = {"characters": total, "next_offset": end if end < total else None, "complete": page.complete}
-    return Result("\n\n".join([page.text[start:end] or "(The page has no text.)", *notes]), data)
+    return Result("\n\n".join([text[start:end] or "(The page has no text.)", *notes]), data)

@@ -4,6 +4,7 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.core.context import Context
+from handrail.core.cutting import without_last_word
 from handrail.core.effects import Read
 from handrail.core.plan import Plan
 from handrail.core.ports.programs import Programs
@@ -52,6 +53,7 @@ async def git(args: GitInput, view: WorkspaceView, programs: Programs) -> Plan:
         withheld = len(reading.withheld)
         notes = [f"Withheld {count(withheld, 'path')} that may not be read."] if withheld else []
         if repository.truncated:
+            text = without_last_word(text)
             notes.append("Git had more to say than is shown. Narrow it with path or limit.")
         return Result(text or "(nothing)", {"withheld": withheld}).extended(*notes)
 
