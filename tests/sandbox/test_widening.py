@@ -150,3 +150,11 @@ def test_without_overlays_nothing_runs(open_box, backend, ws, outside):
     with pytest.raises(Failed, match="nothing was run"):
         open_box(backend).run("echo > a", overlay=str(outside))
     assert not (ws / "a").exists()
+
+
+@with_mounts
+def test_what_is_dropped_from_a_new_folder_above_an_opened_path_is_named(open_box, backend, outside):
+    script = f"cd {outside}; mkdir -p x/y; echo A > x/y/a; echo B > x/y/b; echo C > x/c"
+    ran = open_box(backend).run(script, widen={"write": [outside / "x/y/a"]})
+    assert ran.code == 0 and f"did not keep {outside}/x/c and {outside}/x/y/b" in ran.text
+    assert [name for name, (_, held) in snapshot(outside / "x").items() if held] == ["y/a"]

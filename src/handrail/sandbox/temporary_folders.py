@@ -15,6 +15,7 @@ from contextlib import suppress
 from handrail.core.errors import Failed
 from handrail.core.paths import ancestors, is_within, within_any
 from handrail.core.wording import listed, visible
+from handrail.files.disk import is_folder
 from handrail.sandbox.layout import TemporaryFolder
 
 
@@ -72,13 +73,15 @@ class TemporaryFolders:
             names = os.listdir(source)
         except OSError:
             return [folder]
-        approved = (*self._new, *self._linked)
-        return [
-            path
-            for path, made in sorted((os.path.join(folder, name), f"{source}/{name}") for name in names)
-            if not any(is_within(each, path) for each in approved)
-            and (_has_content(made) or not os.path.lexists(path))
-        ]
+        approved, strays = (*self._new, *self._linked), []
+        for path, made in sorted((os.path.join(folder, name), f"{source}/{name}") for name in names):
+            if path in approved:
+                continue
+            if is_folder(made) and any(is_within(each, path) for each in approved):
+                strays += self._strays(path, made)
+            elif _has_content(made) or not os.path.lexists(path):
+                strays.append(path)
+        return strays
 
 
 def _has_content(path: str) -> bool:
@@ -132,7 +135,7 @@ class Placeholders:
     """For backends without mounts: the path is made beforehand, as a file if its name has a suffix."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._made: dict[str, int] = {}
+        self._made: dict[str, bool] = {}
         for path in paths:
             is_file = bool(os.path.splitext(path)[1])
             os.makedirs(os.path.dirname(path) if is_file else path, exist_ok=True)
