@@ -426,3 +426,18 @@ async def test_a_stopped_git_leaves_no_lock(repo, session):
     async with session(approver=approver) as shell:
         assert (await bash(shell.box, "git config alias.b branch", timeout=1)).status == "timed_out"
     assert not (repo / ".git/config.lock").exists()
+
+
+@both
+async def test_a_refused_change_is_no_step(backend, repo, session):
+    async with session(sandbox=backend) as shell:
+        box = shell.box
+        await shell.ok("echo b > src/a")
+        assert (await box.undo()).ok
+        before = (await box.call("history", {})).text
+        await shell.run("echo {} > .mcp.json")
+        await box.exec("echo {} > .mcp.json")
+        assert (await box.call("history", {})).text == before
+        assert "nothing to undo after step 2" in (await box.undo(back_to=2)).text
+        assert (await box.redo()).ok and (repo / "src/a").read_text() == "b\n"
+        assert (await box.undo(back_to=4)).ok and (repo / "src/a").read_text() == "a\n"

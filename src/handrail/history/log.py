@@ -14,6 +14,11 @@ from handrail.history.nodes import Delta, Node, Part, Parts, decode, encode
 from handrail.history.tally import combined
 
 _LONGEST_TITLE = 300
+# A step that has grown to nothing keeps its row, for its token and so that its number is not given again.
+_STEPS = """(
+    SELECT * FROM steps WHERE EXISTS (SELECT 1 FROM changes WHERE step = id)
+    OR EXISTS (SELECT 1 FROM moves WHERE step = id) OR kind IN ('undo', 'redo')
+)"""
 
 
 class StoredStep(NamedTuple):
@@ -69,6 +74,7 @@ class Log:
             write("UPDATE steps SET token = ?, shared = ? WHERE id = ?", (token, draft.is_shared, draft.id))
             parts = combined(self.parts(draft.id), parts)
             self._forget_changes(draft.id, draft.id)
+            draft.id = draft.id if parts else None
         else:
             draft.id = self._add(draft, token)
         for number, (deltas, source, target, size) in enumerate(parts):
@@ -107,7 +113,8 @@ class Log:
         return [(node.inode, key) for _, key, node in self.saved_files() if node.inode in inodes]
 
     def entry(self, step: int) -> StoredStep:
-        for entry in self._select("id = ?", (min(max(step, 0), 1 << 62),)):
+        """Also one that has grown to nothing, whose number a caller may have."""
+        for entry in self._select("id = ?", (min(max(step, 0), 1 << 62),), "steps"):
             return entry
         raise Failed(f"There is no step {step}; it may have been pruned. `history` lists the steps.")
 
@@ -117,7 +124,7 @@ class Log:
     def calls_in_force(self) -> Iterator[list[StoredStep]]:
         """The steps of each, the oldest first. Own calls lead, so as not to undo a session beside this."""
         query = (
-            "SELECT call_order, session FROM steps WHERE call_order IS NOT NULL AND NOT undone "
+            f"SELECT call_order, session FROM {_STEPS} WHERE call_order IS NOT NULL AND NOT undone "
             "ORDER BY session = ? DESC, call_order DESC, session DESC LIMIT 1 OFFSET ?"
         )
         passed = 0
@@ -128,17 +135,17 @@ class Log:
 
     def undos_in_force(self) -> Iterator[StoredStep]:
         """A new call ends what can be redone, as in an editor. Another session's call does not."""
-        last_call = "SELECT coalesce(max(id), 0) FROM steps WHERE kind = 'call'"
+        last_call = f"SELECT coalesce(max(id), 0) FROM {_STEPS} WHERE kind = 'call'"
         in_force = "kind = 'undo' AND NOT undone AND id >"
         own = (self._session, self._session)
         yield from self._select(f"{in_force} ({last_call} AND session = ?) AND session = ?", own)
         yield from self._select(f"{in_force} ({last_call})", ())
 
     def oldest(self) -> int:
-        return self._database.number("SELECT min(id) FROM steps")
+        return self._database.number(f"SELECT (SELECT id FROM {_STEPS} ORDER BY id LIMIT 1)")
 
     def newest(self) -> int:
-        return self._database.number("SELECT max(id) FROM steps")
+        return self._database.number(f"SELECT (SELECT id FROM {_STEPS} ORDER BY id DESC LIMIT 1)")
 
     def last_dropped(self) -> int:
         return self._database.number("SELECT step FROM dropped")
@@ -160,7 +167,7 @@ class Log:
         return [(each.id, each.session) for each in self.newest_first(step - 1)] == [(step, self._session)]
 
     def _add(self, draft: DraftStep, token: str) -> int:
-        step = self.newest() + 1
+        step = self._database.number("SELECT max(id) FROM steps") + 1
         if draft.order is None and draft.kind in (StepKind.CALL, StepKind.INTERRUPTED):
             draft.order = step
         for flipped in draft.flips:
@@ -171,9 +178,12 @@ class Log:
         self._database.write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)", values)
         return step
 
-    def _select(self, condition: str, values: tuple[object, ...]) -> Iterator[StoredStep]:
+    def _select(
+        self, condition: str, values: tuple[object, ...], table: str = _STEPS
+    ) -> Iterator[StoredStep]:
         columns = "id, time, kind, title, undone, flips, shared, call_order, session, since"
-        rows = self._database.read(f"SELECT {columns} FROM steps WHERE {condition} ORDER BY id DESC", values)
+        query = f"SELECT {columns} FROM {table} WHERE {condition} ORDER BY id DESC"
+        rows = self._database.read(query, values)
         for step, moment, kind, title, undone, flips, shared, *call in rows.fetchall():
             flipped = frozenset(map(int, flips.split()))
             yield StoredStep(step, moment, StepKind(kind), title, bool(undone), flipped, bool(shared), *call)

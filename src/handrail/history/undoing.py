@@ -96,7 +96,7 @@ class Undoing:
             raise Failed(f"Nothing was changed. Cannot use {what}: {reason(error)}") from error
 
     def _last_call(self, log: Log) -> list[StoredStep]:
-        """Passes over steps in the /tmp of an earlier session, and those that came to nothing."""
+        """Passes over steps in the /tmp of an earlier session."""
         entries = next((call for call in log.calls_in_force() if any(map(self._reachable, call))), [])
         if not entries or entries[0].session != self._storage.session:
             self._running().refuse_if_later_than(entries[0].order if entries else 0)
