@@ -441,3 +441,22 @@ async def test_a_refused_change_is_no_step(backend, repo, session):
         assert "nothing to undo after step 2" in (await box.undo(back_to=2)).text
         assert (await box.redo()).ok and (repo / "src/a").read_text() == "b\n"
         assert (await box.undo(back_to=4)).ok and (repo / "src/a").read_text() == "a\n"
+
+
+@both
+@pytest.mark.parametrize("is_set_later", [False, True])
+async def test_file_tools_ask_about_a_nested_repositorys_hooks_outside_it(
+    backend, repo, session, is_set_later
+):
+    git(repo, "init", "-q", "sub")
+    write_files(repo, {"shared/pre-commit": "mine\n"})
+    if not is_set_later:
+        git(repo / "sub", "config", "core.hooksPath", "../shared")
+    async with session(sandbox=backend) as shell:
+        if is_set_later:
+            await shell.ok("true")
+            git(repo / "sub", "config", "core.hooksPath", "../shared")
+        wrote = await shell.box.call("write", {"path": "shared/pre-push", "content": "theirs\n"})
+        deleted = await shell.box.call("delete", {"path": "shared/pre-commit"})
+    assert (wrote.status, deleted.status) == ("denied", "denied")
+    assert os.listdir(repo / "shared") == ["pre-commit"]

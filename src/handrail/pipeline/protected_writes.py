@@ -21,11 +21,14 @@ from handrail.protection.vouching import Edit
 
 async def with_protected_writes(call: Call, plan: Plan) -> Plan:
     """Sets `call.protected`. The plan's diff gains all that a yes would put in force."""
+    runner = call.session.runner
+    # The user may have just named new hooks. A person's undo has to work without a sandbox.
+    if any(isinstance(each, Write) for each in plan.effects) and (plan.changes or not call.by_person):
+        await offload(runner.masks, slow=runner.would_block(to_spawn=False))
     paths = await offload(lambda: _protected_in(call, plan), slow=len(plan.effects) > QUICK_EFFECTS)
     if not paths:
         call.protected = {}
         return plan
-    runner = call.session.runner
     await offload(runner.record_users_commits)
     edits = await offload(lambda: _edits_of(plan, paths))
     # An undo puts a config back whole, as git does.
