@@ -7,8 +7,7 @@ from contextlib import closing
 import pytest
 
 from handrail import Toolbox
-from handrail.files.database import DamagedDatabase
-from handrail.files.state import open_database
+from handrail.files.database import DamagedDatabase, open_database
 from support import Answers, bash, run_cli, write_files
 
 PAGE = 4096

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from handrail.core.errors import ConfigError
-from handrail.files.state import open_database
+from handrail.files.database import open_database
 from handrail.history.database import HistoryDatabase
 from support import PROJECT_ROOT
 

@@ -1,14 +1,19 @@
-"""A SQLite connection that names damage to its file, wherever a statement meets it."""
+"""Opens the SQLite files that processes share, and names damage to one wherever a statement meets it."""
 
 import os
 import sqlite3
+import threading
+import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
+from weakref import WeakSet
 
 from handrail.core.errors import ConfigError
 from handrail.core.wording import clipped, visible
+from handrail.files.state import locked, private_folder
 
+_BUSY_SECONDS = 30
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _DAMAGE_OR_A_BUG = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 _COLUMNS = "SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.type = 'table'"
@@ -103,3 +108,91 @@ class Database(sqlite3.Connection):
         with closing(sqlite3.connect(":memory:")) as model:
             model.executescript(";".join(self.migrations))
             return None if columns >= set(model.execute(_COLUMNS)) else "a table or a column is missing"
+
+
+_databases: WeakSet[Database] = WeakSet()
+_databases_lock = threading.Lock()
+
+
+def open_database(
+    path: str, migrations: Sequence[str], first_version: int = 1, holds: str = "what this one holds"
+) -> Database:
+    """Open a SQLite file that several processes share, and bring it up to date.
+
+    A migration is a script of statements that end in `;`. The first makes `first_version` of the schema, and
+    each later one the next. Released ones never change. The connection commits each statement by itself,
+    and its user guards it across threads. `holds` tells a person what is lost with a damaged file.
+    """
+    private_folder(os.path.dirname(path))
+    scripts = dict(enumerate(migrations, first_version))
+    connection = None
+    try:
+        connection = _connect(path)
+        connection.migrations, connection.holds = migrations, holds
+        _use_write_ahead_log(connection)
+        if _version(connection) != max(scripts):
+            _migrate(connection, path, scripts)
+    except (sqlite3.Error, OSError, ConfigError) as error:
+        if connection:
+            connection.close()
+        if isinstance(error, ConfigError):
+            raise
+        raise ConfigError(f"Cannot open {path}: {error}. Check the disk, or move the file away.") from error
+    return connection
+
+
+def _connect(path: str) -> Database:
+    with locked(os.path.dirname(path)):
+        if not os.path.exists(path):
+            # They are those of a file that was moved away. While a session has it open, SQLite trusts them.
+            for leftover in (f"{path}-wal", f"{path}-shm"):
+                with suppress(FileNotFoundError):
+                    os.unlink(leftover)
+        database = sqlite3.connect(
+            path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=Database
+        )
+        database.path, database.inode = path, os.stat(path).st_ino
+    _close_under_old_names(database)
+    return database
+
+
+def _close_under_old_names(database: Database) -> None:
+    # A process's connections to one file share the first one's name for its -shm. After a move, the last to
+    # close would remove that of whatever database has the old path by then.
+    with _databases_lock:
+        for other in list(_databases):
+            if other.inode == database.inode and other.path != database.path and other.has_moved():
+                other.close()
+        _databases.add(database)
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # SQLite does not wait for its lock when it switches a new file to this mode.
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(connection: Database, path: str, scripts: dict[int, str]) -> None:
+    connection.execute("BEGIN IMMEDIATE")
+    version = _version(connection)
+    if version > max(scripts):
+        raise ConfigError(f"{path} was written by a newer Handrail (format {version}). Upgrade Handrail.")
+    if version and version not in scripts:
+        raise ConfigError(f"{path} has format {version}, which no release of Handrail wrote. Move it away.")
+    for number in range(version + 1 if version else min(scripts), max(scripts) + 1):
+        for statement in scripts[number].split(";"):
+            connection.execute(statement)
+    connection.execute(f"PRAGMA user_version = {max(scripts)}")
+    connection.execute("COMMIT")

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from handrail.core.errors import ConfigError
-from handrail.files.database import DamagedDatabase, Database
-from handrail.files.state import open_database
+from handrail.files.database import DamagedDatabase, Database, open_database
 
 
 class UserDatabase:

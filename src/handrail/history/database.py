@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from handrail.files.state import open_database
+from handrail.files.database import open_database
 
 _HOLDS = "the steps so far, which can then not be undone"
 

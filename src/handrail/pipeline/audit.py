@@ -14,8 +14,8 @@ from handrail.core.decision import Decision
 from handrail.core.errors import Failed
 from handrail.core.result import Result, Status
 from handrail.core.settings import AuditSettings
-from handrail.files.database import Database
-from handrail.files.state import open_database, workspace_state
+from handrail.files.database import Database, open_database
+from handrail.files.state import workspace_state
 from handrail.secrets.masking import MOST_ITEMS, Masker
 
 # The oldest row is the chain's anchor. It has no body, and pruning moves it forward.
