@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from handrail.core.errors import ConfigError
 from handrail.files.disk import entries
-from handrail.files.state import private_folder, workspace_state
+from handrail.files.state import locked, private_folder, workspace_state
 from handrail.files.walk import remove_tree
 
 _BUSY = b"1"
@@ -64,16 +64,12 @@ class SessionFolders:
 
     def _claim(self) -> int:
         # Under this lock, no other session takes our half-made folder for a dead one.
-        gate = os.open(self._sessions, os.O_RDONLY)
-        try:
-            fcntl.flock(gate, fcntl.LOCK_EX)
+        with locked(self._sessions):
             dead = [root for root, lives, busy in self._neighbours() if not lives and not busy]
             for folder in (self.root, self.tmp, self.outputs, self.scratch):
                 os.makedirs(folder, 0o700, exist_ok=folder == self.tmp)
             pulse = os.open(f"{self.root}/pulse", os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(pulse, fcntl.LOCK_EX)
-        finally:
-            os.close(gate)
         for root in dead:
             remove_tree(root)
         return pulse

@@ -1,8 +1,9 @@
 """Turns an ask into a yes or a no: by the classifier, by a person, or for want of anyone to ask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from handrail.core.approval import Answer, ApprovalRequest, Choice
 from handrail.core.decision import Confinement, Decision, Finding, Layer, Verdict
@@ -138,12 +139,5 @@ class Question:
 def _joined(first: Escalate | None, second: Escalate | None) -> Escalate | None:
     if first is None or second is None:
         return first or second
-    return Escalate(
-        tuple(dict.fromkeys(first.read + second.read)),
-        tuple(dict.fromkeys(first.write + second.write)),
-        tuple(dict.fromkeys(first.hosts + second.hosts)),
-        first.all_hosts or second.all_hosts,
-        first.write_all or second.write_all,
-        first.unsandboxed or second.unsandboxed,
-        publish=tuple(dict.fromkeys(first.publish + second.publish)),
-    )
+    pairs: Iterable[tuple[Any, Any]] = zip(first, second, strict=True)
+    return Escalate._make(tuple(dict.fromkeys(a + b)) if isinstance(a, tuple) else a or b for a, b in pairs)
