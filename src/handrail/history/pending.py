@@ -38,20 +38,22 @@ class Heading(NamedTuple):
 
 
 class PendingLog:
-    def __init__(self, folder: str, name: str, file: int, heading: Heading) -> None:
+    def __init__(self, folder: str, name: str, file: int, heading: Heading, start: int) -> None:
         self.folder, self.name, self.heading = folder, name, heading
         self._file = file
-        self._start = len(_encoded(heading))
+        self._start = start
+        """Of its records."""
         self.kept: set[str] = set()
         """The files beside it that its records name, once those have been read."""
 
     @classmethod
     def create(cls, folder: str, name: str, heading: Heading) -> "PendingLog":
         file = os.open(f"{folder}/{name}", os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
-        log = cls(folder, name, file, heading)
+        encoded = records.encode(heading._asdict(), records.FORMAT)
+        log = cls(folder, name, file, heading, len(encoded))
         try:
             fcntl.flock(file, fcntl.LOCK_EX)
-            write_all(file, _encoded(heading))
+            write_all(file, encoded)
         except BaseException:
             log.discard()
             raise
@@ -64,9 +66,9 @@ class PendingLog:
             file = os.open(f"{folder}/{name}", os.O_RDONLY)
         except FileNotFoundError:
             return None
-        for _, (fields, version) in records.read(file):
+        for end, (fields, version) in records.read(file):
             if version == records.FORMAT:
-                return cls(folder, name, file, Heading(**fields))
+                return cls(folder, name, file, Heading(**fields), end)
             os.close(file)
             raise ConfigError(f"{folder}/{name} was written by a newer Handrail. Upgrade Handrail.")
         os.close(file)
@@ -160,12 +162,8 @@ def spares(folder: str) -> list[tuple[int, int, str]]:
 
 def drop_leftovers(folder: str) -> None:
     """A crash can come between keeping a file and the record that names it."""
-    names = [entry.name for entry in entries(folder)]
+    names = {entry.name for entry in entries(folder)}
     for name in names:
-        if name.rpartition("-")[0] not in (*names, "") and not name.startswith("spare-"):
+        if (log := name.rpartition("-")[0]) and log not in names and not name.startswith("spare-"):
             with suppress(FileNotFoundError):
                 os.unlink(f"{folder}/{name}")
-
-
-def _encoded(heading: Heading) -> bytes:
-    return records.encode(heading._asdict(), records.FORMAT)

@@ -99,12 +99,12 @@ def encode(*record: Any) -> bytes:
 
 
 def read(log: int, offset: int = 0) -> Iterator[tuple[int, Any]]:
-    """Each record with its offset. One that a crash cut short ends them."""
+    """Each record, after the offset of its end. One that a crash cut short ends them."""
     while len(head := os.pread(log, _LENGTH_BYTES, offset)) == _LENGTH_BYTES:
         body = os.pread(log, min(int.from_bytes(head), 1 << 24), offset + _LENGTH_BYTES)
         try:
             record = marshal.loads(body)
         except (EOFError, ValueError, TypeError):
             return
-        yield offset, record
         offset += _LENGTH_BYTES + len(body)
+        yield offset, record
