@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, IPv6Address
 from socket import socket
 from typing import NamedTuple
 
+from handrail.sandbox.supervisor import procfs
 from handrail.sandbox.supervisor.trees import MARK_LIMIT
 
 _LISTENING = b"0A"
@@ -25,9 +26,9 @@ class _Row(NamedTuple):
 
 def is_served_below(root: int, port: int) -> bool:
     """Whether something listens on the port, and all that does, at any address, descends from `root`."""
-    processes, suffix = _descendants(root), b":%04X" % port
+    processes, suffix = procfs.descendants(root), b":%04X" % port
     servers = {row.name for row in _rows(processes) if row.state == _LISTENING and row.local.endswith(suffix)}
-    return bool(servers) and servers <= {name for pid in processes for name in _files_of(pid)}
+    return bool(servers) and servers <= procfs.open_files(*processes)
 
 
 def servers_outside(root: int, port: int) -> dict[str, tuple[str, ...]]:
@@ -38,9 +39,8 @@ def servers_outside(root: int, port: int) -> dict[str, tuple[str, ...]]:
     rows = [row for row in _rows([os.getpid()]) if row.state == _LISTENING]
     rows = [row for row in rows if row.local.endswith(b":%04X" % port)]
     unproven = {row.name for row in rows if row.user == os.geteuid()}
-    processes = sorted(map(int, filter(str.isdigit, _listed("/proc"))), reverse=True) if unproven else []
-    for pid in processes:
-        if (held := unproven.intersection(_files_of(pid))) and _is_apart(pid, root):
+    for pid in sorted(procfs.processes(), reverse=True) if unproven else ():
+        if (held := unproven & procfs.open_files(pid)) and _is_apart(pid, root):
             unproven -= held
         if not unproven:
             break
@@ -51,23 +51,18 @@ def servers_outside(root: int, port: int) -> dict[str, tuple[str, ...]]:
 
 
 def _is_apart(pid: int, root: int) -> bool:
-    while pid not in (0, root) and (parent := _parent_of(pid)) is not None:
+    while pid not in (0, root) and (parent := procfs.parent_of(pid)) is not None:
         pid = parent
     return pid == 0
-
-
-def _parent_of(pid: int) -> int | None:
-    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
-    return int(fields[1]) if fields else None
 
 
 def mark_of_caller(root: int, accepted: socket) -> int | None:
     """The mark of the descendant of `root` that holds the other end of this IPv4 connection."""
     theirs, ours = _spellings(*accepted.getpeername()), _spellings(*accepted.getsockname())
-    processes = _descendants(root)
+    processes = procfs.descendants(root)
     ends = {row.name for row in _rows(processes) if row.local in theirs and row.remote in ours}
     for pid in processes if ends and sys.platform == "linux" else ():
-        if not ends.isdisjoint(_files_of(pid)):
+        if ends & procfs.open_files(pid):
             with suppress(OSError):
                 return resource.prlimit(pid, MARK_LIMIT)[0]
     return None
@@ -84,43 +79,10 @@ def _spelled(packed: bytes, port: int) -> bytes:
     return b"".join(b"%08X" % word for word in words) + b":%04X" % port
 
 
-def _descendants(root: int) -> list[int]:
-    """The deepest come first, since those are surely in the commands' network namespace."""
-    children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, _listed("/proc")):
-        if (parent := _parent_of(int(name))) is not None:
-            children.setdefault(parent, []).append(int(name))
-    found = children.pop(root, [])
-    for pid in found:
-        found += children.pop(pid, [])
-    return found[::-1]
-
-
 def _rows(processes: list[int]) -> Iterator[_Row]:
     for pid in processes:
-        if four := _read(f"/proc/{pid}/net/tcp"):
-            for line in (*four.splitlines()[1:], *_read(f"/proc/{pid}/net/tcp6").splitlines()[1:]):
+        if four := procfs.read(f"/proc/{pid}/net/tcp"):
+            for line in (*four.splitlines()[1:], *procfs.read(f"/proc/{pid}/net/tcp6").splitlines()[1:]):
                 fields = line.split()
                 yield _Row(fields[1], fields[2], fields[3], f"socket:[{int(fields[9])}]", int(fields[7]))
             return
-
-
-def _files_of(pid: int) -> Iterator[str]:
-    for fd in _listed(f"/proc/{pid}/fd"):
-        with suppress(OSError):
-            yield os.readlink(f"/proc/{pid}/fd/{fd}")
-
-
-def _listed(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError:
-        return b""

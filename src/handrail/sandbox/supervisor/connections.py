@@ -12,8 +12,8 @@ import errno
 import os
 import select
 
-from . import kernel
-from .listener.stop import Stop, as_int, field_of
+from . import kernel, procfs
+from .listener.stop import Stop, as_int
 
 _MAPPED = bytes(10) + b"\xff\xff"
 _LISTENING = b"0A"
@@ -48,7 +48,7 @@ class Connections:
             return 0
         servers = _servers_on(port)
         if not servers <= self._known_inside:
-            self._known_inside = _files_of_descendants()
+            self._known_inside = procfs.open_files(*procfs.descendants(os.getpid()))
         return 0 if servers and servers <= self._known_inside else errno.ECONNREFUSED
 
 
@@ -124,30 +124,3 @@ def _servers_on(port: int) -> set[str]:
                 if int(row[1][-4:], 16) == port:
                     servers.add(f"socket:[{int(row[9])}]")
     return servers
-
-
-def _files_of_descendants() -> set[str]:
-    children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            children.setdefault(int(field_of(f"/proc/{name}/status", b"PPid:")), []).append(int(name))
-        except OSError:
-            continue
-    descendants = children.pop(os.getpid(), [])
-    for pid in descendants:
-        descendants += children.pop(pid, [])
-    return {file for pid in descendants for file in _files_of(pid)}
-
-
-def _files_of(pid: int) -> list[str]:
-    try:
-        links = [f"/proc/{pid}/fd/{name}" for name in os.listdir(f"/proc/{pid}/fd")]
-    except OSError:
-        return []
-    files = []
-    for link in links:
-        try:
-            files.append(os.readlink(link))
-        except OSError:
-            continue
-    return files
