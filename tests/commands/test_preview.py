@@ -17,6 +17,7 @@ SCRIPTS = {
     "links": "ln -sfn b.txt link; ln -s /nowhere dangling; rm a.txt; ln -s d a.txt",
     "link to a folder replaced": "rm link; mkdir link; echo x > link/one",
     "modes": "chmod 755 a.txt; echo x > secret; chmod 600 secret",
+    "modes of folders": "chmod 750 d/deep; mkdir -m 700 keys; mkdir ro; echo x > ro/in; chmod 555 ro",
     "large and binary": "head -c 5000000 /dev/zero > a.txt; printf '\\0\\1' > b.txt",
 }
 

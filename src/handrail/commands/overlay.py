@@ -40,7 +40,7 @@ class OverlayChange:
 
     @property
     def is_folder(self) -> bool:
-        return self.action in ("create folder", "delete folder")
+        return self.action.endswith(" folder")
 
     def __str__(self) -> str:
         return f"{self.action} {self.target.shown}"
@@ -104,18 +104,36 @@ class _Comparison:
         self._existing: set[str] = set()
         """The upper folders that the workspace has too."""
         self._opaque: set[str] = set()
+        self._modes: dict[str, int] = {}
+        """Of the upper folders, as the command left them."""
+        self._last: list[OverlayChange] = []
 
     def tree(self, upper: str, root: Target) -> Iterator[OverlayChange]:
         def open_up(prefix: str) -> bool:
-            os.chmod(f"{upper}/{prefix}", 0o700)
+            folder = f"{upper}/{prefix}"[:-1]
+            self._modes[folder] = stat.S_IMODE(os.lstat(folder).st_mode)
+            os.chmod(folder, 0o700)
             return True
 
         found = [each.prefix + entry.name for each in walk(upper, open_up) for entry in each.entries]
-        yield from self._existing_folder(upper, root)
+        yield from self._folder(upper, root, status_of(root.real))
         for relative in sorted(found, key=tree_order):
             path, target = f"{upper}/{relative}", root.child(relative)
             old = status_of(target.real) if parent_of(path) in self._existing else None
             yield from self._entry(path, target, old)
+        yield from reversed(self._last)
+
+    def _folder(self, upper: str, target: Target, old: os.stat_result | None) -> Iterator[OverlayChange]:
+        """A mode that could keep its entries from changing is set after those."""
+        wanted = self._modes[upper]
+        mode = stat.S_IMODE(old.st_mode) if old else wanted | stat.S_IRWXU
+        if wanted != mode:
+            action = f"set mode {wanted:o} on folder"
+            self._last.append(OverlayChange(MakeFolder(target, wanted), action, target))
+        if old:
+            yield from self._existing_folder(upper, target)
+        else:
+            yield OverlayChange(MakeFolder(target, mode), "create folder", target)
 
     def _existing_folder(self, upper: str, target: Target) -> Iterator[OverlayChange]:
         self._existing.add(upper)
@@ -131,10 +149,7 @@ class _Comparison:
             yield from self._removal(target)
             old = None
         if stat.S_ISDIR(new.st_mode):
-            if old:
-                yield from self._existing_folder(upper, target)
-            else:
-                yield OverlayChange(MakeFolder(target), "create folder", target)
+            yield from self._folder(upper, target, old)
         elif stat.S_ISREG(new.st_mode):
             yield from self._file(upper, new, target, old)
         elif old or _is_whiteout(new):

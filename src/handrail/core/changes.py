@@ -44,6 +44,8 @@ class Link(NamedTuple):
 
 class MakeFolder(NamedTuple):
     target: Target
+    mode: int | None = None
+    """Also for one that exists."""
 
 
 class Remove(NamedTuple):

@@ -86,6 +86,8 @@ class _Applier:
                 self._transaction.place(path, new_symlink(change.points_to))
             case MakeFolder():
                 self._make_folder(path)
+                if change.mode is not None:
+                    self._transaction.change_mode(path, change.mode)
             case Remove():
                 self._remove(change)
             case Move() | Copy():
