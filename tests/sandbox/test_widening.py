@@ -158,3 +158,9 @@ def test_what_is_dropped_from_a_new_folder_above_an_opened_path_is_named(open_bo
     ran = open_box(backend).run(script, widen={"write": [outside / "x/y/a"]})
     assert ran.code == 0 and f"did not keep {outside}/x/c and {outside}/x/y/b" in ran.text
     assert [name for name, (_, held) in snapshot(outside / "x").items() if held] == ["y/a"]
+
+
+def test_nothing_is_left_of_a_placeholder_that_was_not_used(open_box, outside):
+    wanted = [outside / "x/y/a.txt", outside / "x/b.txt", outside / "z/used.txt"]
+    assert open_box("landlock").run(f"echo > {wanted[2]}", widen={"write": wanted}).code == 0
+    assert sorted(snapshot(outside)) == ["private.txt", "z", "z/used.txt"]

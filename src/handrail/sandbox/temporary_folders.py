@@ -136,6 +136,7 @@ class Placeholders:
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._made: dict[str, bool] = {}
+        self._above = {above for path in paths for above in ancestors(path) if not os.path.lexists(above)}
         for path in paths:
             is_file = bool(os.path.splitext(path)[1])
             os.makedirs(os.path.dirname(path) if is_file else path, exist_ok=True)
@@ -145,9 +146,12 @@ class Placeholders:
             self._made[path] = is_file
 
     def land(self) -> None:
-        """Remove those that the command did not touch."""
-        made, self._made = self._made, {}
+        """Remove those that the command did not touch, and the folders that were made for them."""
+        made, above, self._made, self._above = self._made, self._above, {}, set()
         for path, is_file in made.items():
             with suppress(OSError):
                 if os.lstat(path).st_mtime_ns == 0 and not (is_file and os.path.getsize(path)):
                     (os.unlink if is_file else os.rmdir)(path)
+        for folder in sorted(above, reverse=True):
+            with suppress(OSError):
+                os.rmdir(folder)
