@@ -190,3 +190,13 @@ def test_landlock_hides_files_inside_and_outside_the_workspace(open_box, ws, out
     assert box.sandbox.exposed() == []
     text = box.run(f"cat {outside}/open .env {outside}/private.txt").text
     assert text.startswith("Ocat: ") and text.count("Permission denied") == 2
+
+
+@confining
+def test_a_file_that_may_not_be_written_cannot_be_touched(open_box, backend, ws, outside):
+    write_files(ws, {"fixed": "F", "open": "O"})
+    files = [outside / "private.txt", ws / "fixed", ws / "open"]
+    box = open_box(backend, readable=[outside], masks={"read_only": [ws / "fixed"]})
+    assert [box.run(f"touch -c -d @5 {file}").code for file in files] == [1, 1, 0]
+    assert [file.stat().st_mtime == 5 for file in files] == [False, False, True]
+    assert box.run(f"touch /dev/null; cd {box.tmp}; mkdir d; ln -s d l; touch -h d l").code == 0

@@ -222,6 +222,11 @@ class Answer:
         place = self._find(start, address, not flags & NO_FOLLOW, may_be_empty=bool(flags & EMPTY_PATH))
         if place.status and self._protected.holds(place):
             return 0
+        if self._holes and place.status and place.path is not None:
+            # Landlock does not judge this call, and `touch` falls back on it when it may not open a file.
+            self._holes.check_changing(place)
+            if not self._setting.writable.covers(place.path):
+                raise failure(errno.EROFS)
         if self._covers(place.path) and (saver := self._saver()):
             saver.before_setting_times(place)
         return None
