@@ -15,6 +15,7 @@ from contextlib import suppress
 from handrail.core.errors import Failed
 from handrail.core.paths import ancestors, is_within, within_any
 from handrail.core.wording import listed, visible
+from handrail.files.disk import is_folder
 from handrail.sandbox.layout import TemporaryFolder
 
 
@@ -72,13 +73,15 @@ class TemporaryFolders:
             names = os.listdir(source)
         except OSError:
             return [folder]
-        approved = (*self._new, *self._linked)
-        return [
-            path
-            for path, made in sorted((os.path.join(folder, name), f"{source}/{name}") for name in names)
-            if not any(is_within(each, path) for each in approved)
-            and (_has_content(made) or not os.path.lexists(path))
-        ]
+        approved, strays = (*self._new, *self._linked), []
+        for path, made in sorted((os.path.join(folder, name), f"{source}/{name}") for name in names):
+            if path in approved:
+                continue
+            if is_folder(made) and any(is_within(each, path) for each in approved):
+                strays += self._strays(path, made)
+            elif _has_content(made) or not os.path.lexists(path):
+                strays.append(path)
+        return strays
 
 
 def _has_content(path: str) -> bool:
@@ -132,7 +135,8 @@ class Placeholders:
     """For backends without mounts: the path is made beforehand, as a file if its name has a suffix."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._made: dict[str, int] = {}
+        self._made: dict[str, bool] = {}
+        self._above = {above for path in paths for above in ancestors(path) if not os.path.lexists(above)}
         for path in paths:
             is_file = bool(os.path.splitext(path)[1])
             os.makedirs(os.path.dirname(path) if is_file else path, exist_ok=True)
@@ -142,9 +146,12 @@ class Placeholders:
             self._made[path] = is_file
 
     def land(self) -> None:
-        """Remove those that the command did not touch."""
-        made, self._made = self._made, {}
+        """Remove those that the command did not touch, and the folders that were made for them."""
+        made, above, self._made, self._above = self._made, self._above, {}, set()
         for path, is_file in made.items():
             with suppress(OSError):
                 if os.lstat(path).st_mtime_ns == 0 and not (is_file and os.path.getsize(path)):
                     (os.unlink if is_file else os.rmdir)(path)
+        for folder in sorted(above, reverse=True):
+            with suppress(OSError):
+                os.rmdir(folder)
