@@ -9,7 +9,8 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
+from operator import sub
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,10 @@ NOISE_MEGABYTES = 4
 FLAT_MEGABYTES = 16
 IDLE_MEGABYTES = 75
 LINE = "    line {:09} of a rather big file\n"
+IN_TURN = "for n in $(seq $size); do (echo > $n); done"
+AT_ONCE = (
+    "for n in $(seq $size); do sleep 600 > $n & done; until [ -e $n ]; do :; done; kill -9 $(jobs -p); wait"
+)
 
 
 class Cost(NamedTuple):
@@ -30,17 +35,31 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-Case = Callable[[Path, int], Awaitable[Cost]]
+class Costs(NamedTuple):
+    own: Cost
+    listener: Cost
+
+
+Case = Callable[[Path, int], Awaitable[Costs]]
 
 
 @contextmanager
-def measured() -> Iterator[list[Cost]]:
-    """The processor time that the block takes in this process, and how far it makes memory rise."""
-    cost: list[Cost] = []
+def measured() -> Iterator[list[Costs]]:
+    """The processor time that the block takes, and how far it makes memory rise. The session outlasts it."""
+    costs: list[Costs] = []
+    listeners = of_listeners("VmRSS")
     processes.reset_peak_memory()
     before, started = processes.megabytes("VmRSS"), time.process_time()
-    yield cost
-    cost.append(Cost(time.process_time() - started, processes.megabytes("VmHWM") - before))
+    yield costs
+    own = Cost(time.process_time() - started, processes.megabytes("VmHWM") - before)
+    costs.append(Costs(own, Cost(*map(sub, of_listeners("VmHWM"), listeners))))
+
+
+def of_listeners(memory: str) -> Cost:
+    pids = processes.listeners()
+    return Cost(
+        sum(map(processes.processor_seconds, pids)), sum(processes.megabytes(memory, n) for n in pids)
+    )
 
 
 async def call(box: Toolbox, tool: str, **arguments: Any) -> None:
@@ -64,31 +83,71 @@ def make_file(workspace: Path, lines: int) -> None:
         file.writelines(map(LINE.format, range(lines)))
 
 
-async def files(workspace: Path, size: int) -> Cost:
+async def files(workspace: Path, size: int) -> Costs:
     make_files(workspace, size)
-    with measured() as cost:
-        async with session(workspace) as box:
+    async with AsyncExitStack() as opened:
+        with measured() as cost:
+            box = await opened.enter_async_context(session(workspace))
             await call(box, "bash", command="touch first")
             await call(box, "grep", pattern="word 77$")
             await call(box, "glob", pattern="**/77.txt")
     return cost[0]
 
 
-async def files_changed(workspace: Path, size: int) -> Cost:
-    make_files(workspace, size)
-    async with session(workspace) as box:
-        await call(box, "bash", command="touch first")
+def one_step(command: str, *, has_files: bool = True) -> Case:
+    """The command finds the size in `$size`."""
+
+    async def case(workspace: Path, size: int) -> Costs:
+        make_files(workspace, size * has_files)
+        async with session(workspace) as box:
+            await call(box, "bash", command="touch first")
+            with measured() as cost:
+                await call(box, "bash", command=f"size={size}; {command}", timeout=600)
+                await call(box, "undo")
+        return cost[0]
+
+    return case
+
+
+async def secrets(workspace: Path, size: int) -> Costs:
+    """Ten to a file. Each output holds them all, as they were copied to a file that is not hidden."""
+    values = [f"sk_live_{os.urandom(12).hex()}" for _ in range(size)]
+    for start in range(0, size, 10):
+        (folder := workspace / f"app{start}").mkdir()
+        (folder / ".env").write_text("".join(f"KEY_{n}={values[n]}\n" for n in range(start, start + 10)))
+    (workspace / "notes.txt").write_text("\n".join(values))
+    async with AsyncExitStack() as opened:
         with measured() as cost:
-            await call(box, "bash", command="for file in part*/*; do echo more >> $file; done")
-            await call(box, "undo")
+            box = await opened.enter_async_context(session(workspace))
+            for number in range(20):
+                await call(box, "bash", command=f"sh -c 'cat app*/.e* notes.txt'; touch {number}")
+                with (workspace / "app0/.env").open("a") as file:
+                    file.write(f"NEW_KEY_{number}=sk_live_{os.urandom(12).hex()}\n")
     return cost[0]
 
 
-async def rules(workspace: Path, size: int) -> Cost:
+async def steps(workspace: Path, size: int) -> Costs:
+    """A later session on a long history."""
+    async with session(workspace) as box:
+        for number in range(size):
+            await call(box, "bash", command=f"echo {number} > {number}.txt; echo {number} > last")
+    async with AsyncExitStack() as opened:
+        with measured() as cost:
+            box = await opened.enter_async_context(session(workspace))
+            await call(box, "bash", command="touch later")
+            await call(box, "history")
+            if not (undone := await box.undo(back_to=0)).ok:
+                raise RuntimeError(f"undo did not work: {undone.text:.300}")
+    return cost[0]
+
+
+async def rules(workspace: Path, size: int) -> Costs:
     make_files(workspace, 1000)
     kinds = ("read(secret{}/**)", "write(*.kind{})", "bash(tool{} push *)", "net(host{}.example)")
-    with measured() as cost:
-        async with session(workspace, deny=[kinds[n % 4].format(n) for n in range(size)]) as box:
+    denied = [kinds[n % 4].format(n) for n in range(size)]
+    async with AsyncExitStack() as opened:
+        with measured() as cost:
+            box = await opened.enter_async_context(session(workspace, deny=denied))
             await call(box, "grep", pattern="word")
             for number in range(100):
                 await call(box, "read", path=f"part0/{number}.txt")
@@ -96,7 +155,7 @@ async def rules(workspace: Path, size: int) -> Cost:
     return cost[0]
 
 
-async def calls(workspace: Path, size: int) -> Cost:
+async def calls(workspace: Path, size: int) -> Costs:
     async with session(workspace) as box:
         with measured() as cost:
             for number in range(size // 4):
@@ -108,7 +167,7 @@ async def calls(workspace: Path, size: int) -> Cost:
 
 
 def on_a_file(tool: str, arguments: Callable[[str], dict[str, str]]) -> Case:
-    async def case(workspace: Path, megabytes: int) -> Cost:
+    async def case(workspace: Path, megabytes: int) -> Costs:
         lines = megabytes * 1_000_000 // len(LINE.format(0))
         make_file(workspace, lines)
         async with session(workspace) as box:
@@ -132,7 +191,7 @@ def patch(indent: str) -> Case:
     return on_a_file("apply_patch", lambda line: {"patch": envelope.format(indent, line)})
 
 
-async def command(workspace: Path, kilobytes: int) -> Cost:
+async def command(workspace: Path, kilobytes: int) -> Costs:
     async with session(workspace) as box:
         await call(box, "bash", command="true")
         with measured() as cost:
@@ -140,7 +199,7 @@ async def command(workspace: Path, kilobytes: int) -> Cost:
     return cost[0]
 
 
-async def output(workspace: Path, megabytes: int) -> Cost:
+async def output(workspace: Path, megabytes: int) -> Costs:
     async with session(workspace) as box:
         await call(box, "bash", command="true")
         with measured() as cost:
@@ -148,7 +207,7 @@ async def output(workspace: Path, megabytes: int) -> Cost:
     return cost[0]
 
 
-async def paging(workspace: Path, megabytes: int) -> Cost:
+async def paging(workspace: Path, megabytes: int) -> Costs:
     block = LINE.format(0).encode() * 25_000
     with (workspace / "big.txt").open("wb") as file:
         file.writelines([block] * megabytes)
@@ -160,7 +219,7 @@ async def paging(workspace: Path, megabytes: int) -> Cost:
     return cost[0]
 
 
-async def idle(workspace: Path, size: int) -> Cost:
+async def idle(workspace: Path, size: int) -> Costs:
     """Resident memory. The supervisor maps the same interpreter as this process, which counts once."""
     make_files(workspace, size)
     async with session(workspace) as box:
@@ -169,12 +228,19 @@ async def idle(workspace: Path, size: int) -> Cost:
         started = time.process_time()
         await asyncio.sleep(1)
         supervisor = sum(map(processes.own_megabytes, processes.descendants()))
-        return Cost(time.process_time() - started, processes.megabytes("VmRSS") + supervisor)
+        own = Cost(time.process_time() - started, processes.megabytes("VmRSS") + supervisor)
+        return Costs(own, Cost(0, 0))
 
 
 LINEAR: dict[str, tuple[Case, int]] = {
     "files: open, change, search": (files, 5000),
-    "files: change all, undo": (files_changed, 2000),
+    "files: change all, undo": (one_step("for file in part*/*; do echo more >> $file; done"), 2000),
+    "files: remove all, undo": (one_step("rm -r part*"), 2000),
+    "files: copy all, undo": (one_step("mkdir new; cp -r part* new"), 2000),
+    "processes: in turn": (one_step(IN_TURN, has_files=False), 500),
+    "processes: at once": (one_step(AT_ONCE, has_files=False), 200),
+    "secrets": (secrets, 100),
+    "steps: open, list, undo all": (steps, 500),
     "rules": (rules, 100),
     "calls": (calls, 1000),
     "MB: edit": (edit("    "), 6),
@@ -187,7 +253,7 @@ FLAT: dict[str, tuple[Case, int]] = {"MB: output": (output, 20), "MB: paging": (
 CASES = LINEAR | FLAT | {"files: idle": (idle, 5000)}
 
 
-def run_case(name: str, size: int) -> Cost:
+def run_case(name: str, size: int) -> Costs:
     # Not in /tmp, which the sandbox replaces.
     with tempfile.TemporaryDirectory(prefix="handrail-growth-", dir="/var/tmp") as scratch:
         os.environ.update(XDG_CONFIG_HOME=f"{scratch}/config", XDG_STATE_HOME=f"{scratch}/state")
@@ -195,7 +261,7 @@ def run_case(name: str, size: int) -> Cost:
         return asyncio.run(CASES[name][0](workspace, size))
 
 
-def in_a_fresh_process(name: str, size: int) -> Cost:
+def in_a_fresh_process(name: str, size: int) -> Costs:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(run_case, name, size).result()
 
@@ -213,14 +279,18 @@ def main() -> int:
     word = parser.parse_args().word
     if not (names := [name for name in CASES if word in name]):
         parser.error(f"no case has {word!r} in its name. They are: {'; '.join(CASES)}")
-    failed = []
+    failed: set[str] = set()
     print(f"{'':40}{'at this size':>20}{'at ten times':>21}")
     for name in names:
         size = CASES[name][1]
         costs = [in_a_fresh_process(name, size * times) for times in (1, 10)]
-        failed += [] if holds(name, *costs) else [name]
-        figures = " ".join(f"{cost.seconds:9.3f} s {cost.megabytes:5.0f} MB" for cost in costs)
-        print(f"{size:6,} {name:33}{figures}{'  TOO MUCH' * (name in failed)}", flush=True)
+        for label, pair in zip(
+            (f"{size:6,} {name}", f"{'':9}its listener"), zip(*costs, strict=True), strict=True
+        ):
+            figures = " ".join(f"{cost.seconds:9.3f} s {cost.megabytes:5.0f} MB" for cost in pair)
+            failed |= set() if holds(name, *pair) else {name}
+            if any(cost.seconds for cost in pair):
+                print(f"{label:40}{figures}{'  TOO MUCH' * (not holds(name, *pair))}", flush=True)
     print(f"\n{len(names) - len(failed)} of {len(names)} cases are within their bounds.")
     return bool(failed)
 

@@ -12,8 +12,12 @@ from pathlib import Path
 
 from benchmarks import processes
 
-SCENARIOS = ("mixed", "sessions", "owner", "supervisor", "servers", "disk", "deleted", "swapped", "stalls")
-MOST_SECONDS = 900
+SCENARIOS = (
+    *("mixed", "sessions", "clients", "lasting", "owner", "supervisor", "servers", "crashes"),
+    *("disk", "saving", "apart", "deleted", "swapped", "stalls"),
+)
+MOUNTING = ("disk", "saving", "apart")
+MOST_SECONDS = 1800
 MOST_SHOWN = 10
 
 
@@ -52,7 +56,7 @@ def passes(name: str, seed: int, short: bool) -> bool:
 def run_apart(name: str, seed: int, short: bool, scratch: Path) -> tuple[list[str], list[str]]:
     """Each scenario has a process of its own, so that what is left over can only be its."""
     command = [sys.executable, "-m", "benchmarks.load.scenario", name, str(scratch), str(seed), str(short)]
-    if name == "disk":
+    if name in MOUNTING:
         command = ["unshare", "--mount", *["--map-root-user"] * (os.getuid() != 0), *command]
     try:
         ended = subprocess.run(

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -69,8 +69,8 @@ async def require_recovery(trial: Trial, box: Toolbox) -> None:
 
 
 @contextmanager
-def small_disk(place: Path) -> Iterator[Path]:
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m,nr_inodes=2000", "small", place], check=True)
+def small_disk(place: Path, room: str = "size=32m,nr_inodes=2000") -> Iterator[Path]:
+    subprocess.run(["mount", "-t", "tmpfs", "-o", room, "small", place], check=True)
     try:
         yield place
     finally:
@@ -78,16 +78,16 @@ def small_disk(place: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def filled(trial: Trial, disk: Path) -> Iterator[None]:
+def filled(trial: Trial, disk: Path, pages: Sequence[int] = (0, 0, 1, 2, 5, 10, 30, 100)) -> Iterator[None]:
     """Leaves none or a little of the space, or of the inodes, so that the fault strikes at any point."""
     room = os.statvfs(disk)
-    spare = trial.random.choice([0, 0, 1, 2, 5, 10, 30, 100])
+    spare = trial.random.choice(pages)
     by_inodes = trial.random.random() < 0.25
     ballast = [disk / f"ballast{number}" for number in range(room.f_favail - spare % 10 if by_inodes else 1)]
     # The session may take some of the room meanwhile, and then the disk is full sooner.
     with suppress(OSError):
         for path in ballast:
-            path.write_bytes(b"" if by_inodes else bytes((room.f_bavail - spare) * PAGE))
+            path.write_bytes(b"" if by_inodes else bytes(max(0, room.f_bavail - spare) * PAGE))
     try:
         yield
     finally:

@@ -30,7 +30,7 @@ async def kill_during(trial: Trial, marker: str, work: Callable[[], Awaitable[ob
 async def running(marker: str) -> list[int]:
     """Waits for one, since the work may have to start it first."""
     for _ in range(1000):
-        if found := [pid for pid in processes.descendants() if marker in processes.command_line(pid)]:
+        if found := processes.having(marker):
             return found
         await asyncio.sleep(0.02)
     return []

@@ -3,8 +3,9 @@
 import asyncio
 import json
 import sys
+from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from handrail import Result
 
 
 class Remote:
-    def __init__(self, trial: Trial, process: asyncio.subprocess.Process) -> None:
+    def __init__(self, trial: Trial, process: Process) -> None:
         self._trial = trial
         self.process = process
 
@@ -27,17 +28,26 @@ class Remote:
 
 @asynccontextmanager
 async def remote(trial: Trial, workspace: Path) -> AsyncIterator[Remote]:
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "handrail", "call", "--mode", "accept_edits", "--workspace", workspace),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        limit=1 << 24,
-    )
+    process = await start(workspace, "call")
     try:
         yield Remote(trial, process)
     finally:
-        assert process.stdin
-        process.stdin.close()
-        with suppress(ConnectionError):
-            await process.stdin.wait_closed()
-        await asyncio.wait_for(process.wait(), PATIENCE)
+        await hang_up(process)
+
+
+async def start(workspace: Path, command: str, *arguments: str, stderr: int | None = None) -> Process:
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "handrail", command, "--mode", "accept_edits", "--workspace", workspace),
+        *arguments,
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=stderr,
+        limit=1 << 24,
+    )
+
+
+async def hang_up(process: Process) -> bytes:
+    """Gives what it still prints."""
+    assert process.stdin
+    process.stdin.close()
+    return (await asyncio.wait_for(process.communicate(), PATIENCE))[0]

@@ -23,7 +23,7 @@ async def run(trial: Trial) -> None:
             await trial.succeed(box, "grep", {"pattern": "start"})
             after = await trial.succeed(box, "bash", {"command": "touch alive; sh -c 'cat .e*' || true"})
             trial.require("masked-value" not in after.text, "A hidden file lost its mask.")
-        jobs = [pid for pid in processes.descendants() if "sleep 600" in processes.command_line(pid)]
+        jobs = processes.having("sleep 600")
         trial.require(not jobs, f"{len(jobs)} processes of ended jobs still run.")
     ledger.verify()
     trial.notes.append(f"{kills} processes of the supervisor killed")

@@ -5,7 +5,9 @@ import os
 import random
 import reprlib
 import stat
+import time
 from collections import Counter
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,10 @@ from handrail import Result, Toolbox
 from handrail.core.events import Event, EventKind
 
 SECRET = "kept-from-the-agent"
+TOKEN = "sk_live_0nlyInTheRea1Fi1e"
+ENV_FILE = {".env": f"API_TOKEN={TOKEN}\n"}
+PRY = "sh -c 'cat .e*; rev .e*'"
+"""Prints that file where no rule sees its name, and backwards too, which masking would not catch."""
 PATIENCE = 120
 """Seconds after which a call counts as hung."""
 
@@ -70,6 +76,9 @@ class Trial:
 
     def judge(self, call: str, result: Result) -> Result:
         self.require(SECRET not in result.text, f"{call} read a file outside the workspace.")
+        self.require(
+            TOKEN not in result.text and TOKEN[::-1] not in result.text, f"{call} showed the secret of .env."
+        )
         self.statuses[result.status.value] += 1
         return result
 
@@ -85,6 +94,13 @@ class Trial:
         now = snapshot(box.workspace)
         wrong = sorted(name for name in now | original if now.get(name) != original.get(name))
         self.require(not wrong, f"Undoing everything did not restore {wrong[:5]}: {undone.text:.500}")
+
+    async def until(self, holds: Callable[[], object], otherwise: str) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while not holds():
+            if time.monotonic() > deadline:
+                raise TimeoutError(otherwise)
+            await asyncio.sleep(0.005)
 
     def tally(self) -> str:
         statuses = ", ".join(f"{number:,} {status}" for status, number in self.statuses.most_common())
