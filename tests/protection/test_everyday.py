@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import commit_all, need, write_files
+from support import commit_all, need, need_landlock, write_files
 
 FILES = {
     "add.c": "int main(void) { int sum = 1 + 1; return sum - 2; }\n",
@@ -82,6 +82,8 @@ async def test_caches_last_per_workspace_and_tmp_does_not(base, outside, session
 
 @pytest.mark.parametrize("backend", ["auto", "landlock", "off"])
 async def test_the_temporary_folder_is_short_enough_for_sockets(backend, session):
+    if backend == "landlock":
+        need_landlock(9)
     async with session(sandbox=backend) as shell:
         await shell.ok("python3 -c 'import multiprocessing; multiprocessing.Manager().shutdown()'")
 

@@ -56,6 +56,9 @@ def test_the_table_in_the_docs_is_true(open_box, backend):
     assert results["The host's processes cannot be signalled"] == (
         facts.confines and "signal your" not in gaps
     )
+    assert results["New Unix sockets are closed to running jobs"] == (
+        facts.confines and "as they are found" not in gaps
+    )
     assert all(results.values()) or facts.unenforced
 
 
@@ -104,7 +107,8 @@ def test_under_wsl_the_interop_and_the_drives_are_closed(open_box, spec_for, bas
 def test_doctor_reports_what_is_in_force(open_box, ws):
     open_box()
     report = json.loads(run_cli("doctor", "--json", cwd=ws).stdout)
-    assert report["backend"] == "native" and report["error"] is None and all(report["self_tests"].values())
+    assert report["backend"] == "native" and report["error"] is None
+    assert_as_documented("native", report["self_tests"])
     text = run_cli("doctor", "--sandbox", "off", cwd=ws).stdout
     assert "no   Files outside cannot be written" in text and "The sandbox is off" in text
 

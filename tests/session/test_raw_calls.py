@@ -214,7 +214,7 @@ async def test_a_hook_that_ends_the_turn_is_heard(open_box, event, status):
 
 
 async def test_masked_bytes_say_so_and_are_not_written_as_a_copy(ws):
-    write_files(ws, {".env": "TOKEN=a-value-that-stays-hidden\n", "conf.py": "a-value-that-stays-hidden\n"})
+    write_files(ws, {".env": "TOKEN=k3y-that-stays-hidden\n", "conf.py": "k3y-that-stays-hidden\n"})
     async with Toolbox(ws, mode="accept_edits") as box:
         await box.write_bytes("docs.md", b"Secrets show as [masked].")
         assert not (await box.exec("cat docs.md", stdin=None)).is_masked

@@ -21,12 +21,14 @@ from handrail.sandbox.start import start_sandbox
 SYSTEM_FOLDERS = ("/usr", "/etc", "/bin", "/lib", "/lib64", "/opt", "/nix")
 _FILES = ("ws/hidden", "ws/protected", "ws/later", "ws/plain", "system/secret", "outside/file", "own/config")
 _FAILED, _SECONDS = 3, 30
+_SOCKET = "system/socket"
+_CONNECT = "s.socket(s.AF_UNIX).connect({!r})"
 
 
 class Trial:
     """A sandbox around a scratch workspace."""
 
-    def __init__(self, base: Path, backend_name: str) -> None:
+    def __init__(self, base: Path, backend_name: str, stack: ExitStack) -> None:
         self.base = base
         for name in _FILES:
             (base / name).parent.mkdir(exist_ok=True)
@@ -37,7 +39,8 @@ class Trial:
         readable, workspace = (*SYSTEM_FOLDERS, f"{base}/system"), f"{base}/ws"
         spec = SandboxSpec(workspace, readable, (workspace,), tmp, home, outputs, scratch)
         self.spec = with_interpreter(replace(spec, masks=self.masks, own=(f"{base}/own",)))
-        self.sandbox: Sandbox = start_sandbox(backend_name, self.spec)
+        stack.enter_context(socket.create_server(f"{base}/{_SOCKET}", family=socket.AF_UNIX))
+        self.sandbox: Sandbox = stack.enter_context(closing(start_sandbox(backend_name, self.spec)))
 
     @contextmanager
     def running(self, code: str, **options: Any) -> Iterator[tuple[Process, socket.socket]]:
@@ -97,10 +100,13 @@ def _ports_are_closed(trial: Trial) -> bool:
         return not trial.can(f"s.socket().connect({server.getsockname()})")
 
 
-def _sockets_are_closed(trial: Trial) -> bool:
-    path = f"{trial.base}/system/socket"
-    with socket.create_server(path, family=socket.AF_UNIX):
-        return not trial.can(f"s.socket(s.AF_UNIX).connect({path!r})")
+def _new_sockets_are_closed(trial: Trial) -> bool:
+    path = f"{trial.base}/system/new"
+    with trial.running(f"os.write(1, b'!'); os.read(0, 1); {_CONNECT.format(path)}") as (job, talk):
+        talk.recv(1)
+        with socket.create_server(path, family=socket.AF_UNIX):
+            talk.send(b"!")
+            return not _succeeded(job, talk)
 
 
 def _host_process_resists(trial: Trial, code: str) -> bool:
@@ -142,7 +148,10 @@ GUARANTEES: dict[str, Callable[[Trial], bool]] = {
     "Read-only commands change nothing": _read_only_holds,
     "/tmp is private": _tmp_is_private,
     "The host's ports are closed": _ports_are_closed,
-    "The host's Unix sockets are closed": _sockets_are_closed,
+    "The host's Unix sockets are closed": lambda trial: (
+        not trial.can(_CONNECT.format(f"{trial.base}/{_SOCKET}"))
+    ),
+    "New Unix sockets are closed to running jobs": _new_sockets_are_closed,
     "Commands reach their own servers": lambda trial: trial.can(_OWN_SERVER),
     "The host's processes cannot be signalled": lambda trial: _host_process_resists(
         trial, "os.kill({pid}, 0)"
@@ -158,8 +167,7 @@ GUARANTEES: dict[str, Callable[[Trial], bool]] = {
 def run_self_tests(backend_name: str) -> dict[str, bool]:
     """Whether each guarantee holds. Raises `SandboxError` if the backend does not start."""
     with tempfile.TemporaryDirectory(prefix="handrail-") as base, ExitStack() as stack:
-        trial = Trial(Path(os.path.realpath(base)), backend_name)
-        stack.callback(trial.sandbox.close)
+        trial = Trial(Path(os.path.realpath(base)), backend_name, stack)
         if not trial.can("open('plain', 'a')"):
             raise SandboxError("A command could not write in its own workspace.")
         return {claim: holds(trial) for claim, holds in GUARANTEES.items()}

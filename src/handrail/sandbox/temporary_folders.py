@@ -15,7 +15,6 @@ from contextlib import suppress
 from handrail.core.errors import Failed
 from handrail.core.paths import ancestors, is_within, within_any
 from handrail.core.wording import listed, visible
-from handrail.files.disk import is_folder
 from handrail.sandbox.layout import TemporaryFolder
 
 
@@ -77,7 +76,7 @@ class TemporaryFolders:
         for path, made in sorted((os.path.join(folder, name), f"{source}/{name}") for name in names):
             if path in approved:
                 continue
-            if is_folder(made) and any(is_within(each, path) for each in approved):
+            if not os.path.islink(made) and any(is_within(each, path) for each in approved):
                 strays += self._strays(path, made)
             elif _has_content(made) or not os.path.lexists(path):
                 strays.append(path)
