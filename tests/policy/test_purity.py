@@ -11,7 +11,7 @@ import pytest
 
 import handrail.policy
 from handrail.core.effects import Connect, Escalate, External, JobInput, Restore, Spawn, Undeclared
-from handrail.policy.decide import Query, decide, needs
+from handrail.policy.decide import decide
 from handrail.policy.facts import Fact, Facts
 from support import write_files
 
@@ -57,7 +57,15 @@ def no_input_or_output():
 
 
 @pytest.fixture
-def cases(bench, base, ws, outside):
+def passes(monkeypatch):
+    """What the collector gives to `decide`, each time."""
+    given = []
+    monkeypatch.setattr("handrail.protection.facts.decide", lambda *case: given.append(case) or decide(*case))
+    return given
+
+
+@pytest.fixture
+def cases(passes, bench, base, ws, outside):
     """Calls under many policies, each with its facts."""
     write_files(ws, dict.fromkeys(["a.py", "src/b.py", ".env", "kept/.env", "key.pem", ".git/config"], ""))
     for link, aim in (("link", outside / "private.txt"), ("src/out", outside), ("loop", "loop")):
@@ -75,8 +83,9 @@ def cases(bench, base, ws, outside):
                 Escalate(read=(f"{base}/docs",), write=(str(outside),)), Undeclared("x"), Restore(True),
                 JobInput("j1"),
             ]  # fmt: skip
-            queries = [Query("some_tool", {}, (effect,)) for effect in effects]
-            found += [(judge.policy, query, judge.facts.collect(judge.policy, query)) for query in queries]
+            for effect in effects:
+                judge.decide(effect)
+                found.append(passes[-1])
     return found
 
 
@@ -97,14 +106,14 @@ def test_the_policy_imports_nothing_that_could_reach_the_machine():
 
 
 def test_the_decisions_are_the_same_when_the_files_are_gone_and_every_system_call_fails(cases, ws):
-    decisions = [decide(*case) for case in cases]
+    decisions = [decide(*case).decision for case in cases]
     assert {decision.verdict for decision in decisions} == {"allow", "ask", "deny"}
     assert not any("could not be judged" in decision.reasons[0] for decision in decisions)
     assert {kind for *_, facts in cases for kind, _ in facts.answers} == set(Fact) - {Fact.OUTER_PATH}
     shutil.rmtree(ws)
     with no_input_or_output() as attempts:
-        again, wanted = [decide(*case) for case in cases], [needs(*case) for case in cases]
-    assert again == decisions and not attempts and not any(wanted)
+        again, wanted = zip(*[decide(*case) for case in cases], strict=True)
+    assert list(again) == decisions and not attempts and not any(wanted)
 
 
 def test_the_guard_notices_a_look_at_the_disk(ws):
@@ -120,24 +129,22 @@ def test_a_missing_fact_denies_and_is_named_as_needed(cases):
     for policy, query, facts in cases:
         for need in facts.answers:
             fewer = Facts({other: answer for other, answer in facts.answers.items() if other != need})
-            decision = decide(policy, query, fewer)
-            if need in needs(policy, query, fewer):
+            decision, needs = decide(policy, query, fewer)
+            if need in needs:
                 assert decision.verdict == "deny" and "a fact is missing" in decision.reasons[0]
                 denied += 1
             else:  # It was wanted only under an assumption that did not hold.
-                assert decision == decide(policy, query, facts)
+                assert decision == decide(policy, query, facts).decision
     assert denied > len(cases)
 
 
 @pytest.mark.parametrize("backend", ["native", "off"])
 @pytest.mark.parametrize("command", ["cat {}", "rm -r {}", "rm many/*", "grep -R x many"])
-def test_the_number_of_passes_does_not_grow_with_the_paths(bench, ws, monkeypatch, backend, command):
-    passes = []
-    monkeypatch.setattr("handrail.protection.facts.needs", lambda *given: passes.append(1) or needs(*given))
+def test_the_number_of_passes_does_not_grow_with_the_paths(bench, ws, passes, backend, command):
     (ws / "many").mkdir()
     for number in range(300):
         write_files(ws, {f"files/{number}": ""})
         (ws / f"many/{number}").symlink_to(f"../files/{number}")
     paths = " ".join(f"many/{number}" for number in range(300))
     assert bench("accept_edits", backend).run(command.format(paths)).verdict != "deny"
-    assert 0 < len(passes) <= 6
+    assert 0 < len(passes) <= 7

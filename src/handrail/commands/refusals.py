@@ -14,7 +14,7 @@ from handrail.core.ports.sandbox import Backend, Masks
 from handrail.core.wording import visible
 from handrail.files.disk import look
 from handrail.policy.compile import Reach
-from handrail.policy.decide import Query, decide
+from handrail.policy.decide import Query
 from handrail.policy.policy import Policy
 from handrail.protection.facts import FactCollector
 
@@ -135,7 +135,7 @@ def _outside(target: Target, complaint: Complaint, scene: Scene) -> str | None:
 
 def _closed(kind: str, target: Target, scene: Scene, offer_writing: bool = False) -> str:
     query = Query(kind, {}, [Read(target) if kind == "read" else Write(target)])
-    findings = decide(scene.policy, query, scene.facts.collect(scene.policy, query)).findings
+    findings = scene.facts.decide(scene.policy, query).findings
     opening = f"The sandbox refused a {'read of' if kind == 'read' else 'write to'} {target.shown}."
     for found in findings:
         # No allow rule outranks these, so offering one would mislead.

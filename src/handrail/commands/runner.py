@@ -1,4 +1,4 @@
-"""Joins the policy to the kernel sandbox, the watcher and the proxy."""
+"""The way into a session's sandbox. It starts that on first use, and admits one thread at a time."""
 
 import os
 import shlex
@@ -17,6 +17,7 @@ from handrail.commands.launcher import NetworkFactory, SandboxLauncher
 from handrail.commands.protected_files import ProtectedFiles
 from handrail.commands.review import Ask
 from handrail.commands.sandboxed_process import SandboxedProcess
+from handrail.commands.upkeep import Upkeep
 from handrail.core.decision import Confinement
 from handrail.core.environment import Environment
 from handrail.core.errors import HandrailError, SandboxError
@@ -34,14 +35,12 @@ from handrail.protection.committed import Committed
 from handrail.protection.facts import FactCollector
 from handrail.protection.masks import MaskTracker
 from handrail.protection.refresh import Refresher
-from handrail.protection.repository import find_repository
 from handrail.protection.stored_names import paths_stored_as
 from handrail.protection.workspace_secrets import WorkspaceSecrets
 from handrail.secrets.known import SessionSecrets
 
 _PLAIN = Confinement()
 _CLOSED = "The session is closed. Open a new one."
-_NARROWED = "The rules on paths have narrowed, so what was running in the sandbox was ended."
 
 
 class Runner:
@@ -51,7 +50,7 @@ class Runner:
     """There once it has started."""
     _masking: MaskTracker
     _environments: Environments
-    _git_view: GitView
+    _upkeep: Upkeep
 
     def __init__(
         self,
@@ -98,8 +97,6 @@ class Runner:
         self._lock = threading.RLock()
         self._starting = self._started = self._closed = False
         self._git: str | None = None
-        self._running: dict[object, bool] = {}
-        """What runs now, each with whether it can write."""
 
     def start(self) -> None:
         if self._started:
@@ -169,7 +166,7 @@ class Runner:
         if not self._lock.acquire(blocking=False):
             return True
         try:
-            return self._masking.is_slow() or (to_spawn and self._needs_new_sandbox())
+            return self._masking.is_slow() or (to_spawn and self._upkeep.needs_new_sandbox())
         finally:
             self._lock.release()
 
@@ -194,7 +191,7 @@ class Runner:
             base = self.secrets.known.in_environment(usual)
             if not is_helper:
                 self.secrets.known.require_all()
-                if not any(self._running.values()):
+                if not self._upkeep.has_writers():
                     self.secrets.folder.forget_reads()
             launch = Launch(tuple(argv), cwd, stdio, base, confinement, terminal, overlay, None, heeds_masks)
             followed = self._follow(launch, is_helper)
@@ -229,17 +226,17 @@ class Runner:
         """Until `leave`, what changes is the agent's doing, as if a command ran. For the file tools."""
         self.start()
         with self._lock:
-            self._catch_up()
-            self._running[visit := object()] = writes = self.backend.confines
+            self._upkeep.catch_up()
+            self._upkeep.running[visit := object()] = writes = self.backend.confines
             self._masking.set_busy(writes)
             return visit
 
     def leave(self, visit: object) -> None:
         # Not all callers sweep, and the sooner it is done, the less of the user's work can be mistaken.
-        could_write = self._running.pop(visit, False)
+        could_write = self._upkeep.running.pop(visit, False)
         if could_write and not self._masking.is_slow() and self._lock.acquire(blocking=False):
             try:
-                self._settle()
+                self._upkeep.settle()
             except (HandrailError, OSError):
                 pass  # The sweep is still owed, and the next one reports what stops it.
             finally:
@@ -249,7 +246,7 @@ class Runner:
         """Quarantine what commands have planted, and restore what they must not change."""
         self.start()
         with self._lock:
-            self._settle()
+            self._upkeep.settle()
             notes, self._masking.guard.notes = self._masking.guard.notes, []
             self._masking.guard.remedies.taken.clear()
             return notes
@@ -258,7 +255,7 @@ class Runner:
         """None if there are changes to judge first."""
         self.start()
         with self._lock:
-            self._settle()
+            self._upkeep.settle()
             is_judging = self.protected.drafting.has_work() or self._masking.guard.remedies.taken
             return None if is_judging else self.sweep()
 
@@ -283,7 +280,7 @@ class Runner:
         """A command does that as it starts."""
         self.start()
         with self._lock:
-            self._catch_up()
+            self._upkeep.catch_up()
             if not self._masking.busy:
                 self.protected.vouching.record_tips(by_user=True)
 
@@ -300,10 +297,10 @@ class Runner:
         self.start()
         with self._lock:
             if self._started:
-                self._catch_up()
+                self._upkeep.catch_up()
                 if also_protecting and self._masking.busy:
                     self._masking.protect_until_idle(also_protecting)
-                    self._remask()
+                    self._upkeep.remask()
             return self._masking.masks
 
     def require_secrets(self) -> None:
@@ -341,10 +338,10 @@ class Runner:
             try:
                 self._launcher.close()
             finally:
-                self._running.clear()
                 self.secrets.folder.close()
                 if self._started:
-                    self._settle()
+                    self._upkeep.running.clear()
+                    self._upkeep.settle()
                     self._masking.guard.hand_down()
                     self._masking.guard.notes += self.protected.drafting.discard()
                     self._pass_on_notes()
@@ -374,12 +371,24 @@ class Runner:
         environments.follow(masking.reach.writable)
         find = partial(environments.find, trusted=True)
         self._git = find("git")
-        self._repository = find_repository(places.workspace, places.home, places.own)
-        self._git_view = GitView(places, own_folder, masking.reach.readable, find, self.secrets.known.named)
-        self.protected.known = masking.masks.protected
-        self._tell_git()
+        git_view = GitView(places, own_folder, masking.reach.readable, find, self.secrets.known.named)
+        self._upkeep = Upkeep(
+            masking,
+            launcher,
+            self._policy,
+            environments,
+            self.protected,
+            git_view,
+            self._folders,
+            self._notify,
+        )
         masking.guard.set_masked(backend.hides_files or not backend.confines)
         masking.compare_with_commits()
+
+    def _prepare(self, confinement: Confinement) -> None:
+        if self._closed:
+            raise SandboxError(_CLOSED)
+        self._upkeep.prepare(confinement.widen)
 
     def _follow(self, launch: Launch, is_helper: bool) -> Followed | None:
         read_only, widen = launch.confinement
@@ -413,87 +422,12 @@ class Runner:
             self.leave(sandboxed)
 
         sandboxed = SandboxedProcess(process, admitted, explain, on_over, followed)
-        self._running[sandboxed] = writes
+        self._upkeep.running[sandboxed] = writes
         return sandboxed
 
-    def _needs_new_sandbox(self) -> bool:
-        launcher = self._launcher
-        return not ((self._running or launcher.fits(self._masking.reach)) and launcher.is_usable())
-
-    def _prepare(self, confinement: Confinement) -> None:
-        if self._closed:
-            raise SandboxError(_CLOSED)
-        masking, launcher = self._masking, self._launcher
-        if not launcher.is_usable():
-            self._restart()
-        self._catch_up()
-        if not launcher.fits(masking.reach) and not (self._running and launcher.stretch(masking.reach)):
-            if self._running:
-                self._notify(_NARROWED)
-            self._restart()
-        if confinement.widen:
-            masking.include(confinement.widen)
-            self._remask()
-
-    def _restart(self) -> None:
-        self._launcher.stop()
-        self._running.clear()
-        self._settle()
-        self._catch_up()
-        self._launcher.start(self._masking.reach, self._masking.masks)
-
-    def _catch_up(self) -> None:
-        masking = self._masking
-        if masking.busy and not any(self._running.copy().values()):
-            self._settle()
-        if (policy := self._policy()) is not masking.policy:
-            masking.follow(policy)
-            self._environments.follow(masking.reach.writable)
-        masking.catch_up()
-        self._remask()
-
-    def _remask(self) -> None:
-        if (masks := self._masking.new_masks()) is None:
-            if self.protected.held_back.has_changed():
-                self._tell_git()
-            return
-        self.protected.known = masks.protected
-        try:
-            self._tell_git()
-            if self._launcher.sandbox.alive():
-                self._launcher.sandbox.remask(masks)
-        except BaseException:
-            self._masking.index.changed = True
-            raise
-
-    def _settle(self) -> None:
-        masking = self._masking
-        if masking.busy:
-            # Asked first: what ends during the sweep may have written after the news was taken.
-            still_busy = any(self._running.copy().values())
-            masking.catch_up(final=True)
-            masking.set_busy(still_busy or bool(masking.guard.stuck))
-
     def _look_around(self) -> bool:
-        """The refresher's round. Returns whether there is still something to watch."""
         with self._lock:
-            if self._closed or not (self._running or self._masking.busy):
-                return False
-            try:
-                self._catch_up()
-                if self._masking.busy:
-                    self._masking.guard.save()
-                    self._folders.mark(True)
-            except Exception as error:
-                if self._running and self._launcher.sandbox.alive():
-                    self._notify(f"The sandbox was ended, because its masks could not be kept: {error}")
-                    self._launcher.stop()
-                return False
-            return True
-
-    def _tell_git(self) -> None:
-        trees = self._masking.working_trees(self._repository)
-        self._git_view.update(self._masking, trees, self.protected.held_back.paths())
+            return not self._closed and self._upkeep.look_around()
 
     def _pass_on_notes(self) -> None:
         notes, self._masking.guard.notes = self._masking.guard.notes, []

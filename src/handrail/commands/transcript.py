@@ -33,7 +33,7 @@ class Transcript:
     @property
     def unread(self) -> str:
         """Both ends of what the next `take` gives."""
-        return self._unread.ends + self._text.open_line
+        return self._unread.ends + self._text.open_line if self.received else ""
 
     def feed(self, chunk: bytes) -> None:
         self.received += len(chunk)

@@ -8,7 +8,7 @@ from handrail.core.approval import Choice
 from handrail.core.decision import Decision, Mode
 from handrail.core.settings import ProfileSettings
 from handrail.policy.compile import Reach, reach
-from handrail.policy.decide import Query, decide, is_hidden, may_read
+from handrail.policy.decide import Query, is_hidden, may_read
 from handrail.policy.policy import Policy
 from handrail.policy.rules import Rule
 from handrail.protection.facts import FactCollector
@@ -50,8 +50,7 @@ class SessionPolicy:
         return SessionPolicy(self.live, self.facts, (*self.profiles, profile))
 
     def decide(self, query: Query) -> Decision:
-        policy = self.current
-        return decide(policy, query, self.facts.collect(policy, query))
+        return self.facts.decide(self.current, query)
 
     def may_read(self, path: str, is_folder: bool = False) -> bool:
         return self.facts.settle(lambda facts: may_read(self.current, facts, path, is_folder))

@@ -21,7 +21,7 @@ def host_query(destination: Connect, by_person: bool = False) -> Query:
 
 def objection_to_host(policy: Policy, destination: Connect) -> str:
     """Empty unless it is denied outright, which neither an escalation nor an earlier yes outranks."""
-    decision = decide(policy, host_query(destination, by_person=True), Facts())
+    decision = decide(policy, host_query(destination, by_person=True), Facts()).decision
     return " ".join((*decision.reasons, *decision.remedies)) if decision.verdict is Verdict.DENY else ""
 
 

@@ -1,6 +1,7 @@
 """The one function that says yes, no or ask. The strictest verdict on any part of a call wins."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from handrail.core.decision import Decision, Finding, Layer, Mode, Verdict
 from handrail.core.effects import (
@@ -32,18 +33,18 @@ from handrail.policy.policy import Policy
 __all__ = ["Query"]
 
 
-def needs(policy: Policy, query: Query, facts: Facts) -> Mapping[Need, object]:
-    """The facts that `decide` lacks, each with what was assumed for it. The answers may lead to more."""
-    judged(policy, query, lookups := Lookups(facts, policy.places.workspace))
-    return lookups.missed
+class Judgement(NamedTuple):
+    decision: Decision
+    needs: Mapping[Need, object]
+    """The facts that were missing, each with what was assumed for it. The answers may lead to more."""
 
 
-def decide(policy: Policy, query: Query, facts: Facts) -> Decision:
+def decide(policy: Policy, query: Query, facts: Facts) -> Judgement:
     """Judge a call by these three values alone. It never raises: an error denies, as a missing fact does."""
     case = judged(policy, query, lookups := Lookups(facts, policy.places.workspace))
     if lookups.missed:
         case.give_up(f"a fact is missing: {' of '.join(filter(None, next(iter(lookups.missed))))}.")
-    return concluded(case)
+    return Judgement(concluded(case), lookups.missed)
 
 
 def is_default_ask(decision: Decision) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+from handrail.core.decision import Decision
 from handrail.core.effects import Execute
 from handrail.core.paths import Target, holder_in, is_within, lineage, parent_of
 from handrail.core.places import Places
@@ -17,7 +18,7 @@ from handrail.files.disk import look, signature
 from handrail.files.resolver import follow_outer_links
 from handrail.files.walk import pass_over, walk
 from handrail.policy.compile import reach
-from handrail.policy.decide import Query, needs
+from handrail.policy.decide import Query, decide
 from handrail.policy.facts import EntryKind, Fact, Facts, Lookups, Need
 from handrail.policy.policy import Policy
 from handrail.policy.rules import Rule
@@ -68,17 +69,14 @@ class FactCollector:
             Fact.UNSAVED: lambda _: unsaved(),
         }
 
-    def collect(self, policy: Policy, query: Query) -> Facts:
-        """All that `decide` needs for this call."""
+    def decide(self, policy: Policy, query: Query) -> Decision:
+        """The policy's decision, once no fact is missing."""
         # No assumption about the backend is ever right, so finding it first saves a pass.
         runs_commands = any(isinstance(effect, Execute) for effect in query.effects)
         facts = Facts(_find(self._finders, [(Fact.BACKEND, "")] * runs_commands))
-        while wanted := needs(policy, query, facts):
-            found = _find(self._finders, wanted)
-            facts = Facts({**facts.answers, **found})
-            if found == wanted:  # All is as it was assumed, so another pass would go the same way.
-                break
-        return facts
+        while (judgement := decide(policy, query, facts)).needs:
+            facts = Facts({**facts.answers, **_find(self._finders, judgement.needs)})
+        return judgement.decision
 
     def settle(self, judge: Callable[[Lookups], T]) -> T:
         """What another pure function of the policy gives, once it has its facts."""

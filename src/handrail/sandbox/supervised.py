@@ -185,7 +185,7 @@ class SupervisedSandbox:
         profile = _READ_ONLY if launch.confinement.read_only else _NORMAL
         if launch.heeds_masks and not self._driver.mounts:
             profile = replace(profile, heeds_masks=True)
-        files = [fd for fd in launch.stdio if _is_named_file(fd)]
+        files = [fd for fd in dict.fromkeys(launch.stdio) if _is_named_file(fd)]
         # Even a command that only reaches more hosts gets its own, so that no job can read its proxy token.
         if not (launch.overlay or files or widen):
             return self._resident_for(profile), None

@@ -223,7 +223,7 @@ class Session:
     async def _await_tool(self, name: str, may_start: bool) -> None:
         if self._starting and self._starting.done() and self._starting.exception():
             self._starting = asyncio.create_task(self._start_parts())  # Its cause may have passed.
-        if self._starting:
+        if self._starting and not self._starting.done():
             await asyncio.shield(self._starting)
         await self.mcp.await_tool(name, may_start)
 

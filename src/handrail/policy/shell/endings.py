@@ -7,13 +7,12 @@ from handrail.policy.shell.syntax import Simple, Unclear
 
 _FLEETING = ("cd", "pushd", "export", "source", ".")
 _LONGEST_PARSED = 10_000
+_FLEETING_WORD = re.compile(r"(?<![\w/.-])(cd|pushd|export|source|\.)(?![\w/.-])")
 
 
 def fleeting_end(command: str) -> str | None:
     """The `cd`, `export` or `source` that a line ends in, if it does."""
-    if len(command) > _LONGEST_PARSED or not re.search(
-        r"(?<![\w/.-])(cd|pushd|export|source|\.)(?![\w/.-])", command
-    ):
+    if len(command) > _LONGEST_PARSED or not _FLEETING_WORD.search(command):
         return None
     try:
         script = parse(command)

@@ -24,6 +24,8 @@ def fleeting_note(command: str) -> str:
 
 def variables_for(command: str, kept: Kept) -> Exports:
     """A line that only unsets variables runs without them, or one that is refused could never be shed."""
+    if not kept.variables:
+        return ()
     words = command.split() if re.fullmatch(r"\s*unset( +\w+)+\s*", command) else []
     return tuple(each for each in kept.variables if each[0] not in words[1:])
 
