@@ -1,3 +1,4 @@
+from base64 import b64decode
 from contextlib import ExitStack
 
 import pytest
@@ -116,3 +117,18 @@ async def test_a_long_result_is_kept_in_the_private_tmp(blocking_box):
 def test_a_toolbox_of_the_other_kind_is_refused(ws):
     with pytest.raises(TypeError, match="needs a BlockingToolbox"):
         HandrailSandbox(Toolbox(ws))
+
+
+def test_a_refused_change_to_a_protected_file_is_an_error(blocking_box, ws):
+    write_files(ws, {".mcp.json": "{}", "a.txt": "{}"})
+    sandbox = HandrailSandbox(blocking_box())
+    for result in (sandbox.edit(f"{ws}/.mcp.json", "{}", "[]"), sandbox.delete(f"{ws}/.mcp.json")):
+        assert ".mcp.json is protected" in result.error
+    assert (ws / ".mcp.json").read_text() == "{}" and not sandbox.edit(f"{ws}/a.txt", "{}", "[]").error
+
+
+def test_a_file_that_is_read_as_base64_is_masked(blocking_box, ws):
+    write_files(ws, {".env": f"API_KEY={SECRET}\n"})
+    (ws / "a.properties").write_bytes(f"# café\nkey={SECRET}\n".encode("latin-1"))
+    data = HandrailSandbox(blocking_box()).read(f"{ws}/a.properties").file_data
+    assert b64decode(data["content"]) == "# café\nkey=[masked]\n".encode("latin-1")

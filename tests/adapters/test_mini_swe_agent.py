@@ -44,6 +44,11 @@ def test_only_a_command_that_succeeds_submits_and_only_its_output(make, ws):
         assert box.undo().ok and not os.listdir(ws)
 
 
+def test_a_submission_that_was_masked_says_so(make):
+    ended = run(make(), f"{SUBMIT}; echo +ghp_{'a1B2' * 9}")[0]
+    assert ended == {"exit_status": "SubmittedMasked", "submission": "+[masked]\n"}
+
+
 def test_the_model_reads_refusals_and_timeouts_and_no_secret(make, ws, nap, monkeypatch):
     need_backend()
     write_files(ws, {".env": f"API_KEY={SECRET}\n", "show.sh": "cat .env; env"})

@@ -121,3 +121,13 @@ async def test_a_closed_toolbox_is_unavailable_and_a_blocking_one_is_refused(box
     assert {type(error) for error in errors} == {WorkspaceUnavailableError}
     with pytest.raises(TypeError, match="needs a Toolbox"):
         HandrailWorkspace(BlockingToolbox(ws))
+
+
+async def test_a_refused_change_to_a_protected_file_raises(open_workspace, ws):
+    need_backend()
+    write_files(ws, {".mcp.json": "{}", "new.json": "[]"})
+    workspace = await open_workspace()
+    for operation in (lambda: workspace.remove(".mcp.json"), lambda: workspace.copy("new.json", ".mcp.json")):
+        with pytest.raises(PermissionError, match="is protected"):
+            await operation()
+    assert (ws / ".mcp.json").read_text() == "{}"

@@ -44,6 +44,33 @@ async def test_applying_a_preview_equals_running_the_command_and_can_be_undone(b
         assert (await box.undo()).ok and snapshot(ws) == before
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mkdir q; echo a > q/f; chmod 644 q",
+        "echo new > d/one; chmod 555 d",
+        "chmod u+w ro; echo b > ro/new",
+        "chmod -R u+w ro; rm -r ro",
+    ],
+)
+def test_a_folders_mode_does_not_keep_a_preview_from_being_applied(base, ws, script):
+    """Root passes any mode, so this is for `scripts/test_as_user`."""
+    for folder in (ws, base / "twin"):
+        write_files(folder, {"d/one": "old\n", "ro/in/a": "a\n"})
+        subprocess.run(["chmod", "555", "ro", "ro/in"], cwd=folder, check=True)
+
+    def listing(folder):
+        found = subprocess.run(["find", "-printf", "%m %p\n"], cwd=folder, capture_output=True)
+        return sorted(found.stdout.splitlines())
+
+    before = listing(ws)
+    subprocess.run(["bash", "-c", script], cwd=base / "twin", check=True)
+    done = run_cli("exec", "--preview", "--yes", "-c", script, cwd=ws)
+    assert done.returncode == 0 and listing(ws) == listing(base / "twin"), done.stderr
+    undone = run_cli("undo", cwd=ws)
+    assert undone.returncode == 0 and listing(ws) == before, undone.stderr
+
+
 async def test_the_tool_shows_a_diff_and_changes_nothing(box, ws, nap):
     fill(ws)
     before = snapshot(ws)

@@ -223,3 +223,11 @@ async def test_masked_bytes_say_so_and_are_not_written_as_a_copy(ws):
         assert (await box.exec("cat conf.py")).is_masked and not (ws / "copy.py").exists()
         with pytest.raises(NotADirectoryError):
             await box.read_bytes("docs.md/")
+
+
+@pytest.mark.parametrize(("answer", "refused"), [("deny", [".mcp.json"]), ("once", [])])
+async def test_a_refused_protected_path_is_named_whatever_the_exit_code(open_box, ws, answer, refused):
+    need_backend()
+    write_files(ws, {"a.sh": "echo {} > .mcp.json; echo a > a"})
+    done = await (await open_box(mode="accept_edits", approver=Answers(answer))).exec("bash a.sh")
+    assert (done.exit_code, done.refused_paths) == (0, tuple(str(ws / name) for name in refused))

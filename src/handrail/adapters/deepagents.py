@@ -1,6 +1,7 @@
 """A sandbox backend for deepagents."""
 
 import errno
+from base64 import b64encode
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -66,7 +67,14 @@ class HandrailSandbox(SandboxBackendProtocol):
         return WriteResult(path=file_path)
 
     def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> ReadResult:
-        return self._by_script(lambda run: run.read(file_path, offset, limit), "read", file_path)
+        result = self._by_script(lambda run: run.read(file_path, offset, limit), "read", file_path)
+        if result.file_data and result.file_data["encoding"] == "base64":
+            # The script has encoded it in the sandbox, and masking does not know a secret in that form.
+            try:
+                result.file_data["content"] = b64encode(self._box.read_bytes(file_path)).decode()
+            except OSError as error:
+                return ReadResult(error=f"{file_path} was not read. {error.strerror}")
+        return result
 
     def edit(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> EditResult:
         return self._by_script(
@@ -151,7 +159,7 @@ class _Scripts(BaseSandbox):
 
     def execute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
         done = self._box.exec(command, timeout=timeout or self._timeout or None)
-        if done.status is not Status.OK:
+        if done.status is not Status.OK or done.refused_paths:
             self.obstacle = self.obstacle or done.text
         elif done.text:
             self.notes.append(done.text)

@@ -90,7 +90,7 @@ def _end_if_over(done: Completed) -> None:
         raise InterruptAgentFlow(_exit("Halted", done.halt, ""))
     first, _, submission = decoded(done.stdout).lstrip().partition("\n")
     if first.strip() == _SUBMIT and done.exit_code == 0:
-        raise Submitted(_exit("Submitted", submission, submission))
+        raise Submitted(_exit("SubmittedMasked" if done.is_masked else "Submitted", submission, submission))
 
 
 def _exit(status: str, content: str, submission: str) -> dict[str, Any]:

@@ -43,6 +43,8 @@ class DraftingCommand:
     drafts: Drafts
     is_over: bool = False
     refused_at: float = 0
+    refused: set[str] = field(default_factory=set)
+    """The paths whose change was not made. The command may have been told that it was."""
     blanks: set[str] = field(default_factory=set)
     by_git: set[str] = field(default_factory=set)
     stale_indexes: dict[str, set[str]] = field(default_factory=dict)
@@ -154,6 +156,7 @@ class Drafting:
         # One no serves for the rest of a loop over many files.
         if edit and command.refused_at > self._call_ended_at and not self._review.vouched(proposal):
             command.drafts.drop(path)
+            command.refused.add(path)
             is_made = False
             self._notes += [_REFUSED_TOO] * (_REFUSED_TOO not in self._notes)
         else:
@@ -205,6 +208,7 @@ class Drafting:
         self._notes += outcome.notes + too_large(
             [shown_from(proposal.workspace, at) for at in drafts.too_large]
         )
+        command.refused.update(outcome.refused, drafts.too_large)
         drafts.too_large.clear()
         if not drafts:
             self._waiting.discard(command)

@@ -124,12 +124,13 @@ class _Comparison:
         yield from reversed(self._last)
 
     def _folder(self, upper: str, target: Target, old: os.stat_result | None) -> Iterator[OverlayChange]:
-        """A mode that could keep its entries from changing is set after those."""
+        """A mode that lets its entries change is set before those, and any other after them."""
         wanted = self._modes[upper]
         mode = stat.S_IMODE(old.st_mode) if old else wanted | stat.S_IRWXU
-        if wanted != mode:
-            action = f"set mode {wanted:o} on folder"
-            self._last.append(OverlayChange(MakeFolder(target, wanted), action, target))
+        if wanted != mode and _is_open(wanted):
+            yield _mode_change(target, wanted)
+        elif wanted != mode:
+            self._last.append(_mode_change(target, wanted))
         if old:
             yield from self._existing_folder(upper, target)
         else:
@@ -181,8 +182,11 @@ class _Comparison:
         """Entry by entry, the deepest first, so that each is shown and judged."""
         inner = entries_under(target.real) if is_folder(target.real) else []
         inner.sort(key=lambda relative: (-relative.count("/"), relative))
-        for each in (*map(target.child, inner), target):
-            mode = os.lstat(each.real).st_mode
+        modes = {each: os.lstat(each.real).st_mode for each in (*map(target.child, inner), target)}
+        for each, mode in reversed(modes.items()):
+            if stat.S_ISDIR(mode) and not _is_open(mode):
+                yield _mode_change(each, stat.S_IMODE(mode) | stat.S_IRWXU)
+        for each, mode in modes.items():
             before = self._content(each.real, each) if stat.S_ISREG(mode) else None
             action = "delete folder" if stat.S_ISDIR(mode) else "delete"
             yield OverlayChange(Remove(each, before=before), action, each, before)
@@ -195,6 +199,14 @@ class _Comparison:
         with suppress(PermissionError), open(path, "rb", opener=_without_following) as file:
             return file.read()
         return None
+
+
+def _is_open(mode: int) -> bool:
+    return mode & stat.S_IRWXU == stat.S_IRWXU
+
+
+def _mode_change(folder: Target, mode: int) -> OverlayChange:
+    return OverlayChange(MakeFolder(folder, mode), f"set mode {mode:o} on folder", folder)
 
 
 def _without_following(path: str, flags: int) -> int:

@@ -79,6 +79,9 @@ class RawCommand:
         ends = (self._streams.stdout[-_EXPLAINED_BYTES:], self._streams.stderr[-_EXPLAINED_BYTES:])
         return self._process.refusals(b"\n".join(ends).decode(errors="replace").strip(), for_model=False)
 
+    def refused_paths(self) -> tuple[str, ...]:
+        return tuple(sorted(self._process.refused_paths))
+
     def _feed(self, sink: int, ours: ExitStack) -> None:
         rest, feeding = memoryview(self._streams.stdin), ours.enter_context(ExitStack())
         feeding.callback(os.close, sink)

@@ -37,6 +37,7 @@ _UNASKED = "The call had ended, so no one was asked."
 @dataclass
 class Outcome:
     landed: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -86,6 +87,7 @@ class Review:
             self.held_back.update(set(refused).intersection(proposal.by_git), outcome.landed)
         if may_ask:
             self.remask(())
+        outcome.refused = [*refused, *proposal.unreadable]
         outcome.notes += too_large([proposal.shown(path) for path in proposal.unreadable])
         return outcome
 

@@ -421,7 +421,7 @@ class Runner:
             drafter.is_over = True
             self.leave(sandboxed)
 
-        sandboxed = SandboxedProcess(process, admitted, explain, on_over, followed)
+        sandboxed = SandboxedProcess(process, admitted, explain, on_over, followed, drafter.refused)
         self._upkeep.running[sandboxed] = writes
         return sandboxed
 

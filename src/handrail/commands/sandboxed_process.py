@@ -1,7 +1,7 @@
 """A process that the runner started."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -25,6 +25,8 @@ class SandboxedProcess:
     explain: Callable[[str, bool], list[str]]
     on_over: Callable[["SandboxedProcess"], None]
     followed: Followed | None
+    refused_paths: Collection[str] = ()
+    """The protected ones whose change was not made. It grows as they are judged."""
     _over: bool = False
     _closed: bool = False
     _problems: list[str] = field(default_factory=list)

@@ -107,7 +107,8 @@ class SandboxedShell:
             await command.stop()
             await self._sweep_for_no_one()
             raise
-        return await self._swept(context, Report(state, notes=tuple(command.refusals())))
+        report = await self._swept(context, Report(state, notes=tuple(command.refusals())))
+        return replace(report, refused_paths=command.refused_paths())
 
     async def preview(self, context: Context, execute: Execute, options: RunOptions) -> Preview:
         await offload(partial(require_overlays, self._runner), slow=self._runner.would_block())

@@ -23,6 +23,8 @@ class Completed:
     """Why a hook wants the agent's turn to end, if one does."""
     is_masked: bool = False
     """`stdout` or `stderr` is not byte for byte what was printed."""
+    refused_paths: tuple[str, ...] = ()
+    """The protected paths whose change was refused. Its exit code need not show that."""
 
 
 @dataclass

@@ -52,7 +52,6 @@ class Recorder(ChangeObserver):
         return same(seen, node)
 
     def look_last_under(self, folder: str) -> None:
-        """The folder is about to lose the permission to enter it."""
         for entry in self._before.keys() - self._after.keys():
             if (path := self._path_of(entry)) and path != folder and is_within(path, folder):
                 self._after[entry] = self.node(path)

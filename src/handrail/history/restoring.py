@@ -92,8 +92,6 @@ class _Restorer:
                     error.filename = path
                     raise
         for path, mode in sorted(self._final_modes.items(), reverse=True):
-            if not mode & stat.S_IXUSR and self._is_to_be_folder(path):
-                self._recorder.look_last_under(path)
             self._transaction.change_mode(path, mode)
 
     def _is_to_be_folder(self, path: str) -> bool:

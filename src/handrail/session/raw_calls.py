@@ -48,8 +48,9 @@ class RawCalls:
         exit_code, halt = result.data.get("exit_code"), result.data.get("halt", "")
         is_masked = stdout != streams.stdout or stderr != streams.stderr
         self.agent.was_given_masked_bytes |= is_masked
+        refused = tuple(result.data.get("refused_paths", ()))
         return Completed(
-            result.status, exit_code, stdout, stderr, result.text, streams.is_cut, halt, is_masked
+            result.status, exit_code, stdout, stderr, result.text, streams.is_cut, halt, is_masked, refused
         )
 
     async def read_bytes(self, path: Path, limit: int | None) -> bytes:

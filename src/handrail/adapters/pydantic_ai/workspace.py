@@ -140,12 +140,13 @@ class HandrailWorkspace:
     async def _on(self, path: str, *argv: str) -> str:
         """What a file utility prints. Its complaint becomes the `OSError` that Python would have raised."""
         done = await self._exec(argv, None, {"LC_ALL": "C"}, None)
-        if done.status is Status.OK and done.exit_code == 0:
+        is_denied = done.status is Status.DENIED or bool(done.refused_paths)
+        if done.exit_code == 0 and not is_denied:
             return os.fsdecode(done.stdout)
         complaint = decoded(done.stderr).partition("\n")[0]
         number = _ERRNOS.get(complaint.rpartition(": ")[2], errno.EIO)
         why = "\n".join(filter(None, (complaint, done.text)))
-        raise OSError(errno.EACCES if done.status is Status.DENIED else number, why, path)
+        raise OSError(errno.EACCES if is_denied else number, why, path)
 
     async def _exec(
         self, command: WorkspaceCommand, cwd: str | None, env: Mapping[str, str] | None, timeout: float | None

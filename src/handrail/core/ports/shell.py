@@ -132,6 +132,8 @@ class Report:
     job: str | None = None
     kept: Kept | None = None
     """What a shell that keeps its state has ended with."""
+    refused_paths: tuple[str, ...] = ()
+    """As in `Completed`. Only `run_raw` gives them."""
 
 
 @dataclass(frozen=True)

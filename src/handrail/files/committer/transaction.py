@@ -77,6 +77,9 @@ class ChangeObserver:
     def left(self, path: str, status: os.stat_result, content: bytes) -> None:
         """The file that has just been put there holds this."""
 
+    def look_last_under(self, folder: str) -> None:
+        """The folder is about to lose the permission to enter it."""
+
 
 class Transaction:
     """Paths are absolute and resolved."""
@@ -141,8 +144,10 @@ class Transaction:
     def change_mode(self, path: str, permissions: int) -> None:
         self.observer.see(path)
         with Parent(path) as (folder, name):
-            old = stat.S_IMODE(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
-            if old != permissions:
+            mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+            if (old := stat.S_IMODE(mode)) != permissions:
+                if stat.S_ISDIR(mode) and not permissions & stat.S_IXUSR:
+                    self.observer.look_last_under(path)
                 self._journal.note(Record("changed mode", path, detail=str(old)), folder)
                 nofollow.change_mode(folder, name, permissions)
 

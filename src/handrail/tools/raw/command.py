@@ -86,4 +86,5 @@ def _result(report: Report, streams: Streams, most: int) -> Result:
     if streams.is_cut:
         said = f"The command was ended for printing over {size(most)} (limits.output_bytes). Write to a file."
     code = {} if state.exit_code is None else {"exit_code": state.exit_code}
-    return Result(said, {"state": state.ending.value, **code}, status).extended(*report.notes)
+    refused = {"refused_paths": list(report.refused_paths)} if report.refused_paths else {}
+    return Result(said, {"state": state.ending.value, **code, **refused}, status).extended(*report.notes)
