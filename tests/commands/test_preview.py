@@ -67,6 +67,7 @@ def test_a_folders_mode_does_not_keep_a_preview_from_being_applied(base, ws, scr
     subprocess.run(["bash", "-c", script], cwd=base / "twin", check=True)
     done = run_cli("exec", "--preview", "--yes", "-c", script, cwd=ws)
     assert done.returncode == 0 and listing(ws) == listing(base / "twin"), done.stderr
+    subprocess.run(["chmod", "-f", "u+x", "q"], cwd=ws)
     undone = run_cli("undo", cwd=ws)
     assert undone.returncode == 0 and listing(ws) == before, undone.stderr
 

@@ -16,6 +16,7 @@ from handrail.history.nodes import Delta, Deltas, Node, Part, Parts, is_folder, 
 from handrail.history.recorder import Recorder
 from handrail.sandbox.supervisor.saved.contents import has_writer
 
+_TO_LOOK_IN = stat.S_IRUSR | stat.S_IXUSR
 _SQLITE_START = b"SQLite format 3\0"
 _SQLITE_LOGS = ("-wal", "-journal")
 
@@ -111,6 +112,14 @@ class ReversalComparison:
             return current.is_folder if recorded.is_folder else same(status and Node.unread(status), recorded)
         if current and recorded and current.is_file and current.is_unread:
             return current.seems_like(recorded)
+        if (
+            current
+            and recorded
+            and current.is_folder
+            and current.mode & ~_TO_LOOK_IN == recorded.mode & ~_TO_LOOK_IN
+        ):
+            # A sweep opens a folder that a command has closed, and so does a person who wants to undo that.
+            current = current._replace(mode=current.mode & recorded.mode)
         return same(current, recorded) or git.only_refreshed(key, current, recorded, self._archive.store.read)
 
     def _leave_what_is_lost(self) -> None:

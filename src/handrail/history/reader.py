@@ -34,6 +34,7 @@ class NodeReader:
         except OSError as error:
             if error.errno in nofollow.ABSENT:
                 return None
+            error.filename = path
             raise
 
     def entry(self, path: str, folder: int, status: os.stat_result, keep: int | None = None) -> Node:

@@ -27,6 +27,8 @@ _SHARED = (
     "Redo brings them back."
 )
 
+_OPEN_IT = " If a folder above it cannot be entered, give that `chmod u+x`, and try again."
+
 
 class Undoing:
     """An undo is a step too. It notes which steps it turned off, so reversing it turns them on again."""
@@ -93,7 +95,8 @@ class Undoing:
         except (OSError, sqlite3.Error) as error:
             name = getattr(error, "filename", None)
             what = shown_from(self._storage.names.workspace, name) if isinstance(name, str) else "the history"
-            raise Failed(f"Nothing was changed. Cannot use {what}: {reason(error)}") from error
+            remedy = _OPEN_IT if name and isinstance(error, PermissionError) else ""
+            raise Failed(f"Nothing was changed. Cannot use {what}: {reason(error)}{remedy}") from error
 
     def _last_call(self, log: Log) -> list[StoredStep]:
         """Passes over steps in the /tmp of an earlier session."""
