@@ -302,14 +302,15 @@ class Answer:
             return False
         return (saver := self._saver()) is None or saver.is_at_work_on(path)
 
-    def _notes_as_new(self, start: int, spelled: str) -> bool:
-        """Most others make an entry where there is none, with no link on the way."""
+    def _notes_as_new(self, start: int, spelled: str, fails_if_there: bool = False) -> bool:
+        """Most others make an entry, with no link on the way. npm tries that on each file's folders too."""
         is_quick = not (self._holes or self._setting.lands_later)
         path = self._setting.resolver.spell(self._stop, start, spelled) if is_quick else None
-        if path is None or self._protected.may_concern(path) or probe(path) != errno.ENOENT:
+        if path is None or self._protected.may_concern(path):
             return False
-        self._save_as_new(Place(path))
-        return True
+        if (error := probe(path)) == errno.ENOENT:
+            self._save_as_new(Place(path))
+        return error == errno.ENOENT or (fails_if_there and not error)
 
     def _check_changing(self, place: Place) -> None:
         """A file that is not found by this name may have others, where it is protected, unsaved or kept."""
@@ -351,7 +352,8 @@ class Answer:
         """None if there is no more to do than to let the kernel make it."""
         self._note_creating()
         spelled = self._stop.text(address)
-        return None if self._notes_as_new(start, spelled) else self._find(start, spelled, follow=False)
+        is_done = self._notes_as_new(start, spelled, fails_if_there=True)
+        return None if is_done else self._find(start, spelled, follow=False)
 
     def _make_entry(self, place: Place | None, make: Callable[[int, str], int]) -> int | None:
         if not (place and self._prepare_entry(place) and self._holes):
