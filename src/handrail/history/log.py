@@ -124,14 +124,14 @@ class Log:
     def calls_in_force(self) -> Iterator[list[StoredStep]]:
         """The steps of each, the oldest first. Own calls lead, so as not to undo a session beside this."""
         query = (
-            f"SELECT call_order, session FROM {_STEPS} WHERE call_order IS NOT NULL AND NOT undone "
+            "SELECT call_order, session FROM steps WHERE call_order IS NOT NULL AND NOT undone "
             "ORDER BY session = ? DESC, call_order DESC, session DESC LIMIT 1 OFFSET ?"
         )
         passed = 0
         while calls := self._database.read(query, (self._session, passed)).fetchall():
             steps = list(self._select("call_order = ? AND session = ? AND NOT undone", calls[0]))
-            passed += len(steps)
-            yield steps[::-1]
+            passed += len(steps) or 1  # Asking each row whether it is empty would slow a long history.
+            yield from [steps[::-1]] * bool(steps)
 
     def undos_in_force(self) -> Iterator[StoredStep]:
         """A new call ends what can be redone, as in an editor. Another session's call does not."""
