@@ -1,3 +1,4 @@
+import gc
 import shutil
 import sqlite3
 from contextlib import closing
@@ -39,3 +40,11 @@ def test_a_history_of_another_format_is_refused(base, version, said):
         database.execute(f"PRAGMA user_version = {version}")
     with pytest.raises(ConfigError, match=said):
         HistoryDatabase(str(base / "history.db"))
+
+
+def test_statements_leave_nothing_in_memory(base):
+    with closing(open_database(str(base / "a.db"), ["CREATE TABLE a (b);"])) as database:
+        before = len(gc.get_objects())
+        for _ in range(5000):
+            database.execute("SELECT 1")
+        assert len(gc.get_objects()) < before + 1000

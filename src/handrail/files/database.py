@@ -58,11 +58,12 @@ class Database(sqlite3.Connection):
     commit = _naming_damage(sqlite3.Connection.commit)
 
     def execute(self, statement: str, values: Any = (), /) -> sqlite3.Cursor:
-        cursor: sqlite3.Cursor = _Cursor(self).execute(statement, values)
+        # Only `cursor` makes the connection forget the cursors that are gone.
+        cursor: sqlite3.Cursor = self.cursor(_Cursor).execute(statement, values)
         return cursor
 
     def executemany(self, statement: str, rows: Any, /) -> sqlite3.Cursor:
-        cursor: sqlite3.Cursor = _Cursor(self).executemany(statement, rows)
+        cursor: sqlite3.Cursor = self.cursor(_Cursor).executemany(statement, rows)
         return cursor
 
     def close(self) -> None:
