@@ -8,8 +8,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-import yaml
-
 from handrail.core.errors import Failed, HandrailError
 from handrail.core.ports.session import Skill
 from handrail.core.text import Document
@@ -102,6 +100,8 @@ def _parse(text: str, folder: str, in_workspace: bool) -> tuple[Skill, bool]:
 
 
 def _fields(front_matter: str) -> dict[str, Any]:
+    import yaml  # Most sessions have no skills.
+
     try:
         fields = yaml.load(front_matter, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _FIRST_PAUSE_MS, _LONGEST_PAUSE_MS = 4, 250
 _LONGEST_PUT_OFF_SECONDS = 0.5
+_MS_FOR_EACH_FILE, _LONGEST_REST_MS = 2, 1500
 
 
 def main(link: int, connections: int, home: int | None, start_spawner: Callable[[int], int]) -> NoReturn:
@@ -115,4 +116,11 @@ class _Tidying:
             self.pause = _FIRST_PAUSE_MS
             return
         longer = min(2 * (self.pause or 0), _LONGEST_PAUSE_MS)
-        self.pause, self._since = longer if self._server.tidy() else None, time.monotonic()
+        if self._server.tidy():
+            # Each round looks at every file that is still open, which must not take a whole core.
+            self.pause = max(
+                longer, min(self._server.count_unsettled() * _MS_FOR_EACH_FILE, _LONGEST_REST_MS)
+            )
+        else:
+            self.pause = None
+        self._since = time.monotonic()

@@ -93,6 +93,9 @@ class Server:
             self.is_tidying = self._setting.unseen.tidy() or is_busy or bool(self._setting.opener.waiting)
             return self.is_tidying
 
+    def count_unsettled(self) -> int:
+        return sum(len(saver.unsettled) for saver in self._savers.copy().values())
+
     def _tidy(self, mark: int, saver: Saver) -> None:
         with self._state:
             if not os.fstat(saver.keeper.log).st_nlink:
