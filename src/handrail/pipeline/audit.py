@@ -180,7 +180,9 @@ class AuditLog:
 
 
 def _open(path: str) -> Database:
-    return open_database(path, MIGRATIONS, holds="the audit log of the calls so far")
+    database = open_database(path, MIGRATIONS, holds="the audit log of the calls so far")
+    database.execute("PRAGMA cache_size = 32")  # A page that is full is not read again.
+    return database
 
 
 def _seal(previous: str, body: str) -> str:
