@@ -449,14 +449,14 @@ async def test_file_tools_ask_about_a_nested_repositorys_hooks_outside_it(
     backend, repo, session, is_set_later
 ):
     git(repo, "init", "-q", "sub")
-    write_files(repo, {"shared/pre-commit": "mine\n"})
+    write_files(repo, {"hooks/pre-commit": "mine\n"})
     if not is_set_later:
-        git(repo / "sub", "config", "core.hooksPath", "../shared")
+        git(repo / "sub", "config", "core.hooksPath", "../hooks")
     async with session(sandbox=backend) as shell:
         if is_set_later:
             await shell.ok("true")
-            git(repo / "sub", "config", "core.hooksPath", "../shared")
-        wrote = await shell.box.call("write", {"path": "shared/pre-push", "content": "theirs\n"})
-        deleted = await shell.box.call("delete", {"path": "shared/pre-commit"})
+            git(repo / "sub", "config", "core.hooksPath", "../hooks")
+        wrote = await shell.box.call("write", {"path": "hooks/pre-push", "content": "theirs\n"})
+        deleted = await shell.box.call("delete", {"path": "hooks/pre-commit"})
     assert (wrote.status, deleted.status) == ("denied", "denied")
-    assert os.listdir(repo / "shared") == ["pre-commit"]
+    assert os.listdir(repo / "hooks") == ["pre-commit"]
