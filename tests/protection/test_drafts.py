@@ -176,11 +176,12 @@ async def test_an_escalation_does_not_open_a_protected_path(repo, session):
 
 
 @listening
-async def test_what_the_user_writes_while_a_job_works_is_theirs(backend, repo, session, quarantined):
+@pytest.mark.parametrize("place", [".", "$TMPDIR", "~"])
+async def test_what_the_user_writes_while_a_job_works_is_theirs(backend, place, repo, session, quarantined):
     mine = {".mcp.json": "a", ".vscode/tasks.json": "b", ".git/hooks/pre-push": "c", SETTINGS: "d"}
     async with session(sandbox=backend) as shell:
-        job = "while :; do mkdir d; echo > d/a 2> /dev/null; mv d/a log; rmdir d; sleep 0.02; done"
-        await bash(shell.box, job, background=True)
+        work = f"cd {place}; mkdir -p $PWD/d; echo > d/a 2> /dev/null; mv d/a state; rmdir d"
+        await bash(shell.box, f"while ({work}); do echo > log; sleep 0.04; done", background=True)
         await until((repo / "log").exists)
         write_files(repo, mine)
         assert (await bash(shell.box, "touch later")).ok

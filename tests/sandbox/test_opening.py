@@ -95,3 +95,39 @@ def test_odd_paths_give_the_kernels_own_errors(open_box, backend, ws, outside):
     bare = subprocess.check_output([PYTHON, "-I", "-S", "-c", ODD_CALLS], cwd=outside, text=True)
     ran = open_box(backend, masks={"hidden": [ws / ".env"]}).python(ODD_CALLS)
     assert set(ran.text.splitlines()) ^ set(bare.splitlines()) == set()
+
+
+CALLS_ACROSS_PLACES = """
+import errno, os, shutil, tempfile, time
+tops = {place: tempfile.mkdtemp(dir=place) for place in ('.', '/tmp', os.environ['HOME'], '/dev/shm')}
+def furnish(top):
+    shutil.rmtree(top, ignore_errors=True); os.makedirs(f'{top}/folder')
+    open(f'{top}/file', 'w').close(); os.symlink('file', f'{top}/link'); time.sleep(0.004)
+def attempt(call, *paths):
+    time.sleep(0.001)  # In a burst the listener would leave it to the kernel.
+    real = [os.path.join(tops.get(place, place), name) for place, name in paths]
+    try: eval(call, dict(zip('AB', real), os=os))
+    except OSError as error: return print(call, *paths, errno.errorcode[error.errno])
+    print(call, *paths)
+    for place, _ in paths: furnish(tops[place])
+def everywhere(*names): return [(place, name) for place in tops for name in names]
+for top in tops.values(): furnish(top)
+fixed = [('../outside', 'file'), ('../outside', 'new'), (os.environ['HOME'], '../kept')]
+for call in 'open(A, "w")', 'open(A, "x")', 'os.mkdir(A)', 'os.mkfifo(A)', 'os.symlink("a", A)':
+    for path in everywhere('file', 'folder', 'link', 'new', 'none/new', 'folder/.', 'file/') + fixed:
+        attempt(call, path)
+for source in everywhere('file', 'folder', 'folder/.', 'none') + fixed:
+    for target in everywhere('new', 'folder') + fixed: attempt('os.rename(A, B)', source, target)
+"""
+
+
+@pytest.mark.parametrize("backend", ["native", "bubblewrap"])
+def test_calls_across_the_sandboxs_places_end_as_the_kernels_do(open_box, backend, base, outside):
+    kept = base / "own/home/kept"
+    write_files(base, {"own/home/kept": "mine", "outside/file": "mine", "opened/file": ""})
+    box = open_box(backend, readable=[outside], masks={"read_only": [kept]})
+    # Under an escalation the listener makes no call itself.
+    by_kernel = box.python(CALLS_ACROSS_PLACES, widen={"write": [base / "opened"]})
+    assert by_kernel.code == 0 and "os.rename(A, B) ('/tmp', 'file') ('.', 'new') EXDEV" in by_kernel.text
+    assert box.python(CALLS_ACROSS_PLACES).text.splitlines() == by_kernel.text.splitlines()
+    assert kept.read_text() == (outside / "file").read_text() == "mine"

@@ -140,7 +140,8 @@ def test_what_a_call_did_before_handrail_was_killed_is_its_step(wrapped, ws):
 def test_the_users_own_work_meanwhile_is_theirs(wrapped, ws):
     write_files(ws, {".vscode/settings.json": "{}"})
     agent = wrapped()
-    agent.run("(while sleep 0.05; do rm -f ~/state; : > ~/state; done) > /dev/null 2>&1 &")
+    agent.run("(while sleep 0.02; do : > ~/new; mv ~/new ~/state; done) > /dev/null 2>&1 &")
+    agent.run("until test -e ~/state; do sleep 0.02; done")
     agent.before("echo > a")
     write_files(ws, {"mine": "", "new": '{"a": 1}', ".envrc": "use nix\n"})
     os.replace(ws / "new", ws / ".vscode/settings.json")

@@ -109,6 +109,10 @@ class Layout:
         """Not if the spec names the host's."""
         return "/tmp" not in (self.spec.workspace, *self.spec.readable, *self.spec.writable)
 
+    def own_mounts(self) -> list[str]:
+        """Where a sandbox with mounts has scratch folders in place of the host's."""
+        return ["/dev/shm", *(["/tmp"] if self.has_private_tmp else [])]
+
     def node_projects(self) -> list[str]:
         """Those above the workspace that are partly shown. Yarn has to list them to find their packages."""
         parts = ("package.json", "node_modules")

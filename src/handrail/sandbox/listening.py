@@ -17,6 +17,7 @@ def listener_task(layout: Layout, rules: Rules, masks: Masks) -> dict[str, objec
     return {
         "logs": logs,
         "trees": layout.covered(mounts=not keeps_masks),
+        "private": [layout.spec.private_tmp, layout.spec.private_home, *layout.own_mounts()],
         "stops_reads": "reads" in rules.stops,
         "lands_later": bool(layout.profile.temporary_folders),
         "masks": holes_of(layout, masks),

@@ -23,8 +23,8 @@ class Namespaced(Driver):
         self._next_search = 0.0
 
     def rules(self, layout: Layout, masks: Masks, ports: Sequence[int]) -> Rules:
-        shared = ["/dev/shm", *(["/tmp"] if layout.has_private_tmp else [])]
-        writable = [*layout.writable, *shared, *(each.folder for each in layout.profile.temporary_folders)]
+        temporary = (each.folder for each in layout.profile.temporary_folders)
+        writable = [*layout.writable, *layout.own_mounts(), *temporary]
         grants: list[Grant] = [("/", "list"), *((path, "use") for path in ("/dev", "/dev/pts", "/proc"))]
         grants += [(path, "read") for path in layout.readable] + [(path, "write") for path in writable]
         grants += [(path, "connect") for path in _connectable(layout)]

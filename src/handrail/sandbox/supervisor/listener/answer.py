@@ -68,7 +68,8 @@ class Answer:
     def _open_at(self, place: Place, flags: int, mode: int) -> int | None:
         is_file = place.status is not None and stat.S_ISREG(place.status.st_mode)
         is_ours = self._covers(place.path) or (place.path is None and is_file)
-        if not is_ours and not (self._setting.stops_reads and flags & os.O_ACCMODE == os.O_RDONLY):
+        is_checked = is_ours or (self._setting.stops_reads and flags & os.O_ACCMODE == os.O_RDONLY)
+        if not (is_checked or self._makes_elsewhere(place)):
             return None
         if place.slash and flags & os.O_CREAT:
             raise failure(errno.EISDIR)
@@ -76,11 +77,11 @@ class Answer:
             raise failure(errno.EEXIST)
         if self._holes and place.status:
             place.pin()
-        if flags & _CHANGING:
+        if is_checked and flags & _CHANGING:
             self._check_changing(place)
-        elif self._holes and (stand_in := self._holes.stand_in_for(place)):
-            return hand_over(self._stop, os.open(stand_in, flags), flags)
-        elif self._holes:
+        elif is_checked and self._holes:
+            if stand_in := self._holes.stand_in_for(place):
+                return hand_over(self._stop, os.open(stand_in, flags), flags)
             self._holes.check_reading(place)
         is_there = place.status or flags & os.O_CREAT or place.folder < 0
         if is_ours and flags & _CHANGING and is_there and (saver := self._saver()):
@@ -151,8 +152,8 @@ class Answer:
             or self._protected.lies_above(target)
         ):
             raise failure(errno.EXDEV if source.status else errno.ENOENT)
-        if source.path is not None:
-            self._keep_apart(source, target)
+        if source.path is not None and self._lie_apart(source, target):
+            raise failure(errno.EXDEV if source.status else errno.ENOENT)
         if not self._covers(target.path):
             return None
         if self._holes:
@@ -170,18 +171,22 @@ class Answer:
         target = self._find(new_start, new_address, False)
         if self._protected.concerns_rename(source, target, bool(flags & _EXCHANGE)):
             return self._rename_protected(source, target, flags)
-        self._keep_apart(source, target)
+        if self._lie_apart(source, target):
+            raise failure(errno.EXDEV)
         covered = [place for place in (source, target) if self._covers(place.path)]
-        if not covered:
+        # The kernel keeps a rename off a mount point only in the mounts of whoever makes the call.
+        if not (
+            covered or all(self._makes_elsewhere(at) and not at.is_mount_point() for at in (source, target))
+        ):
             return None
         if flags & ~(_NO_REPLACE | _EXCHANGE):
             raise failure(errno.EINVAL)
-        if flags & _NO_REPLACE and target.status and source.status:
+        if covered and flags & _NO_REPLACE and target.status and source.status:
             raise failure(errno.EEXIST)
         for place in covered if self._holes else ():
             assert self._holes
             self._holes.check_removing(place)
-        if saver := self._saver():
+        if covered and (saver := self._saver()):
             if len(covered) == 2 and source.status:
                 saver.before_renaming(source, target, bool(flags & _EXCHANGE))
             elif self._setting.lands_later:
@@ -264,7 +269,7 @@ class Answer:
             place = resolver.find_open(self._stop, start)
         else:
             follow |= slash_follows and spelled.endswith("/")
-            place = resolver.find(self._stop, start, spelled, follow, is_root)
+            place = resolver.find(self._stop, start, spelled, follow, is_root, self._holes is not None)
         self._places.append(place)
         self._protected.before_git_looks(place, self._stop, is_git_done)
         return place
@@ -274,6 +279,15 @@ class Answer:
         if not self.creates and self._setting.may_make_some and self._setting.unseen.has_time_for_a_call():
             self._holes = self._setting.holes
         self.creates = True
+
+    def _makes_elsewhere(self, place: Place, fails_if_there: bool = False) -> bool:
+        """Of a place that is not covered. The caller's mounts decide there, as it is held through those."""
+        if not (self._holes and self._setting.may_make_some) or place.folder < 0:
+            return False
+        if self._setting.private.covers(place.path):
+            return True
+        # Landlock may allow a command less than the mounts do, so the call has to be one that fails.
+        return fails_if_there if place.status else bool(os.fstatvfs(place.folder).f_flag & os.ST_RDONLY)
 
     def _open_device(self, path: str, flags: int) -> int | None:
         if not (self._holes and self._setting.may_make_some and path == os.devnull and not flags & os.O_EXCL):
@@ -333,10 +347,9 @@ class Answer:
             saver.before_removing(place)
         return self._make(lambda: kernel.call("unlinkat", place.folder, place.name + place.slash, flags))
 
-    def _keep_apart(self, source: Place, target: Place) -> None:
-        """As mounts do. A file that left the covered folders could be changed unseen."""
-        if self._holes and self._covers(source.path) != self._covers(target.path):
-            raise failure(errno.EXDEV if source.status else errno.ENOENT)
+    def _lie_apart(self, source: Place, target: Place) -> bool:
+        """As on two mounts. A file that left the covered folders could be changed unseen."""
+        return self._holes is not None and self._covers(source.path) != self._covers(target.path)
 
     def _prepare_entry(self, place: Place) -> bool:
         if not self._covers(place.path):
@@ -356,7 +369,7 @@ class Answer:
         return None if is_done else self._find(start, spelled, follow=False)
 
     def _make_entry(self, place: Place | None, make: Callable[[int, str], int]) -> int | None:
-        if not (place and self._prepare_entry(place) and self._holes):
+        if not (place and (self._prepare_entry(place) or self._makes_elsewhere(place, True)) and self._holes):
             return None
         if place.status:
             raise failure(errno.EEXIST)

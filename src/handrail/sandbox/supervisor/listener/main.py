@@ -44,7 +44,12 @@ def main(link: int, connections: int, home: int | None, start_spawner: Callable[
         os.umask(0o077)
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
         setting = Setting(
-            task["trees"], task["writable"], task["stops_reads"], task["lands_later"], task["is_widened"]
+            task["trees"],
+            task["private"],
+            task["writable"],
+            task["stops_reads"],
+            task["lands_later"],
+            task["is_widened"],
         )
         server = Server(setting, task["logs"], _socket.socket(fileno=connections), questions)
         server.on_remask(task["masks"], task["stand_ins"], task["protected"])

@@ -10,10 +10,11 @@ from .stop import Again
 
 _LONGEST_STRIDE = 1000
 """In characters, which take up to four bytes."""
-_CWD, _NO_SYMLINKS = -100, 4
+_CWD, _NO_MOUNTS, _NO_SYMLINKS = -100, 1, 4
 _ANY, _FOLDER = (
     kernel.words(os.O_PATH | os.O_CLOEXEC | flag, 0, _NO_SYMLINKS) for flag in (0, os.O_DIRECTORY)
 )
+_ON_THIS_MOUNT = kernel.words(os.O_PATH | os.O_CLOEXEC | os.O_NOFOLLOW, 0, _NO_MOUNTS)
 _openat2 = kernel.prepared("openat2", ctypes.c_long, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_long)
 
 
@@ -30,11 +31,14 @@ class Place:
         """How the caller holds a file that has no name. That is all there is to judge it by."""
 
     @classmethod
-    def at(cls, path: str, as_itself: bool = False) -> Place:
-        """`as_itself` is for a folder that was named by `.` or `..`, which cannot be removed that way."""
+    def at(cls, path: str, as_itself: bool = False, root: int | None = None) -> Place:
+        """`as_itself` is for a folder that was named by `.` or `..`, which cannot be removed that way.
+
+        With a caller's `root`, it is held through that caller's mounts.
+        """
         above, _, name = path.rpartition("/")
         place = cls(path, "." if as_itself or not name else name)
-        place.folder = _open_folder(path if as_itself else above or "/")
+        place.folder = _open_folder(path if as_itself else above or "/", root)
         try:
             place.status = os.lstat(place.name, dir_fd=place.folder)
         except FileNotFoundError:
@@ -66,15 +70,18 @@ class Place:
             self.status = os.fstat(self.pinned)
         return mounts.name_of(self.pinned)
 
+    def is_mount_point(self) -> bool:
+        return self.status is not None and probe(self.name, self.folder, _ON_THIS_MOUNT) != 0
+
     def close(self) -> None:
         for fd in (self.folder, self.pinned):
             if fd >= 0:
                 os.close(fd)
 
 
-def probe(path: str, start: int = _CWD) -> int:
+def probe(path: str, start: int = _CWD, how: bytes = _ANY) -> int:
     """0 if something is there, and otherwise the error: ELOOP for any link on the way or at its end."""
-    if (fd := _openat2(start, os.fsencode(path), _ANY, len(_ANY))) < 0:
+    if (fd := _openat2(start, os.fsencode(path), how, len(how))) < 0:
         return ctypes.get_errno()
     os.close(fd)
     return 0
@@ -111,10 +118,11 @@ def _open_exactly(path: str, start: int, how: bytes) -> int:
     return fd
 
 
-def _open_folder(path: str) -> int:
+def _open_folder(path: str, root: int | None) -> int:
+    top, start = ("/", _CWD) if root is None else (".", root)
     if len(path) <= _LONGEST_STRIDE:
-        return _open_exactly(path, _CWD, _FOLDER)
-    folder = os.open("/", os.O_PATH)
+        return _open_exactly(top + path, start, _FOLDER)
+    folder = os.open(top, os.O_PATH, dir_fd=start)
     for name in filter(None, path.split("/")):
         try:
             inner = _open_exactly(name, folder, _FOLDER)

@@ -33,19 +33,30 @@ class Resolver:
                     return is_covered
         return False
 
-    def find(self, stop: Stop, start: int, spelled: str, follow: bool, is_root: bool = False) -> Place:
-        """`start` is the caller's descriptor, or `CWD`. With `is_root` it stands for `/` too."""
+    def find(
+        self,
+        stop: Stop,
+        start: int,
+        spelled: str,
+        follow: bool,
+        is_root: bool = False,
+        holds_any: bool = False,
+    ) -> Place:
+        """`start` is the caller's descriptor, or `CWD`. With `is_root` it stands for `/` too.
+
+        What lies in the caller's own mounts and is not covered is only named, unless `holds_any` is set.
+        """
         if not spelled:
             raise failure(errno.ENOENT)
         is_open_file = spelled.startswith(_OWN_FDS) and (fd := spelled[len(_OWN_FDS) :]).isdecimal()
         if is_open_file and follow and not (is_root or self._shares_view):
             return self.find_open(stop, int(fd), errno.ENOENT)
         link = f"/proc/{stop.thread}/root" if spelled[0] == "/" and not is_root else _link_to(stop, start)
-        place = None if is_root else self._find_plain(stop, link, spelled.rstrip("/"), follow)
+        place = None if is_root else self._find_plain(stop, link, spelled.rstrip("/"), follow, holds_any)
         if place is None:
             walk = _Walk(stop, link, is_root)
             try:
-                place = walk.go(spelled, follow) or self._place(walk.path, walk.ends_in_dots)
+                place = walk.go(spelled, follow) or self._place(stop, walk.path, walk.ends_in_dots, holds_any)
             finally:
                 walk.close()
             place.slash = walk.slash
@@ -73,7 +84,7 @@ class Resolver:
         try:
             if (path := _path_of(pinned))[0] != "/":
                 return Place.nameless(pinned, link)
-            place = self._place(path, False)
+            place = self._place(stop, path, False, False)
             if place.folder < 0 or (place.status and os.path.samestat(place.status, os.fstat(pinned))):
                 place.pinned = pinned
                 return place
@@ -82,7 +93,7 @@ class Resolver:
             pass
         return Place.nameless(pinned, link)
 
-    def _find_plain(self, stop: Stop, link: str, spelled: str, follow: bool) -> Place | None:
+    def _find_plain(self, stop: Stop, link: str, spelled: str, follow: bool, holds_any: bool) -> Place | None:
         """Most paths have neither a link nor `..` in them, and take no walk."""
         spelled = spelled.removeprefix("./")
         if not _is_plain(spelled):
@@ -91,10 +102,13 @@ class Resolver:
             path = spelled if spelled[0] == "/" else f"{os.readlink(link).rstrip('/')}/{spelled}"
             if path[0] != "/" or path.startswith("/proc"):
                 return None
-            if not (self._shares_view or self.covers(path)):
+            if self._shares_view or self.covers(path):
+                place = Place.at(path)
+            elif holds_any:
+                place = Place.at(path, root=self._root_of(stop))
+            else:
                 is_plain = spelled[0] == "/" and probe(path[1:], self._root_of(stop)) in (0, errno.ENOENT)
                 return Place(path) if is_plain else None
-            place = Place.at(path)
         except OSError:
             return None
         if follow and place.status and stat.S_ISLNK(place.status.st_mode):
@@ -108,7 +122,7 @@ class Resolver:
             self._root = os.open(f"/proc/{stop.thread}/root", _FOLDER)
         return self._root
 
-    def _place(self, path: str, as_itself: bool) -> Place:
+    def _place(self, stop: Stop, path: str, as_itself: bool, holds_any: bool) -> Place:
         if self._shares_view or self.covers(path):
             try:
                 return Place.at(path, as_itself)
@@ -116,6 +130,8 @@ class Resolver:
                 # Under an escalation, a new folder is not the host's until the command ends.
                 if self._shares_view or path.endswith(" (deleted)"):
                     raise
+        elif holds_any:
+            return Place.at(path, as_itself, self._root_of(stop))
         return Place(path)
 
 

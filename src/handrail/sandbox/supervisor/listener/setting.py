@@ -14,6 +14,7 @@ class Setting:
     def __init__(
         self,
         trees: dict[str, bool],
+        private: list[str],
         writable: list[str] | None,
         stops_reads: bool,
         lands_later: bool,
@@ -28,6 +29,7 @@ class Setting:
         self.may_make_some = not (self.makes_all or is_widened or lands_later)
         self.resolver = Resolver(trees, shares_view=self.makes_all)
         self.writable = Resolver(dict.fromkeys(writable or (), True), shares_view=True)
+        self.private = Resolver(dict.fromkeys(private, True), shares_view=True)
         self.holes = Holes()
         self.protected = Protected(self.resolver.covers)
         self.stops_reads = stops_reads
