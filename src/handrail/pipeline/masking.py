@@ -23,25 +23,8 @@ def check_real_values_stay(call: Call, changes: ChangeSet) -> None:
     stand_ins = _stand_in_files(call)
     for change in changes:
         shown = change.target.shown
-        if isinstance(change, Put) and _loses_secret(change, call.masker):
-            raise Failed(
-                f"Nothing was changed: {shown} holds a secret, which is shown as {MASK} and would be lost. "
-                "Edit the text around it, and leave it out of old_string and new_string."
-            )
-        if (
-            isinstance(change, Put)
-            and call.variant
-            and call.agent.was_given_masked_bytes
-            and _adds_mask(change)
-        ):
-            raise Failed(
-                f"Nothing was changed: {shown} would get the text {MASK} in place of a secret that was read. "
-                "Copy or change the file with a command, such as cp or sed."
-            )
-        if isinstance(change, Put) and call.masker.knows_any and _adds_mask(change):
-            call.notes.append(
-                f"{shown} now holds the text {MASK} itself, and not a secret that was shown so."
-            )
+        if isinstance(change, Put) and _adds_mask(change):
+            _check_added_mask(call, change)
         file = stand_ins.get(change.target.path)
         if file and (keys := _gained(file, read_small(change.target.real), _content_of(change))):
             raise Failed(f"Nothing was changed: {_would_replace(keys, shown)} Edit only the lines to change.")
@@ -70,13 +53,28 @@ def _stand_in_files(call: Call) -> dict[str, StandInFile]:
 
 
 def _adds_mask(put: Put) -> bool:
-    return MASK.encode() in put.content and put.content.count(MASK.encode()) > (put.before or b"").count(
-        MASK.encode()
-    )
+    mask = MASK.encode()
+    return mask in put.content and put.content.count(mask) > (put.before or b"").count(mask)
+
+
+def _check_added_mask(call: Call, put: Put) -> None:
+    shown = put.target.shown
+    if _loses_secret(put, call.masker):
+        raise Failed(
+            f"Nothing was changed: {shown} holds a secret, which is shown as {MASK} and would be lost. "
+            "Edit the text around it, and leave it out of old_string and new_string."
+        )
+    if call.variant and call.agent.was_given_masked_bytes:
+        raise Failed(
+            f"Nothing was changed: {shown} would get the text {MASK} in place of a secret that was read. "
+            "Copy or change the file with a command, such as cp or sed."
+        )
+    if call.masker.knows_any:
+        call.notes.append(f"{shown} now holds the text {MASK} itself, and not a secret that was shown so.")
 
 
 def _loses_secret(put: Put, masker: Masker) -> bool:
-    if put.before is None or not _adds_mask(put):
+    if put.before is None:
         return False
     before, after = (content.decode(errors="replace") for content in (put.before, put.content))
     return _masks_in(before, masker) > _masks_in(after, masker)
