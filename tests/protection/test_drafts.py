@@ -122,6 +122,36 @@ async def test_a_change_is_made_after_one_yes_and_never_before(backend, script, 
     assert [("planted" in diff, "planted" in disk) for diff, disk in seen] == [(True, False)] * 2
 
 
+@listening
+@pytest.mark.parametrize("place", ["$TMPDIR", "~"])
+async def test_a_file_that_moves_in_from_a_private_folder_is_judged_at_once(backend, place, repo, session):
+    def append(text, file):
+        return f"(cat {file}; echo '{text}') > {place}/new; mv {place}/new {file};"
+
+    async with session(sandbox=backend, approver=Answers("once")) as shell:
+        await shell.ok(
+            append(1, SETTINGS) + append(2, SETTINGS) + append("[core]pager = mine", ".git/config")
+        )
+        assert (repo / SETTINGS).read_text() == "mine\n1\n2\n" and git(
+            repo, "config", "core.pager"
+        ) == "mine\n"
+        await shell.ok(f"test ! -e {place}/new")
+        assert (await shell.box.undo()).ok and (repo / SETTINGS).read_text() == "mine\n"
+    async with session(sandbox=backend) as shell:
+        await shell.ok(f"! {{ {append(3, SETTINGS)} }}; grep 3 {place}/new")
+    assert (repo / SETTINGS).read_text() == "mine\n"
+
+
+@both
+async def test_a_folder_above_a_protected_file_can_be_removed_and_made_again(backend, repo, session):
+    write_files(repo, {".vscode/settings.json": "mine"})
+    async with session(sandbox=backend, approver=Answers("once")) as shell:
+        await shell.ok("mv .vscode $TMPDIR; mv $TMPDIR/.vscode .")
+        assert (repo / ".vscode/settings.json").read_text() == "mine"
+        await shell.ok("rm -r .vscode; mkdir .vscode; if mkdir .vscode || mkdir .git; then false; fi")
+    assert os.listdir(repo / ".vscode") == []
+
+
 @both
 async def test_hooks_are_installed_as_husky_does_after_one_yes(backend, repo, session):
     write_files(repo, {".husky/pre-commit": "echo CHECKED\n"})

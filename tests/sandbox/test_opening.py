@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from handrail.sandbox.launch import PYTHON
-from support import write_files
+from support import need_landlock, write_files
 
 
 @pytest.fixture
@@ -131,3 +131,67 @@ def test_calls_across_the_sandboxs_places_end_as_the_kernels_do(open_box, backen
     assert by_kernel.code == 0 and "os.rename(A, B) ('/tmp', 'file') ('.', 'new') EXDEV" in by_kernel.text
     assert box.python(CALLS_ACROSS_PLACES).text.splitlines() == by_kernel.text.splitlines()
     assert kept.read_text() == (outside / "file").read_text() == "mine"
+
+
+@pytest.mark.parametrize("backend", ["native", "bubblewrap"])
+def test_a_mount_point_stays_by_either_path_to_the_private_tmp(open_box, backend, base):
+    kept = base / "own/tmp/kept"
+    write_files(base, {"own/tmp/kept": "mine"})
+    box = open_box(backend, masks={"read_only": [kept]})
+    ran = box.run(
+        f"for at in /tmp {box.tmp}; do echo > $at/new; mv $at/new $at/kept; mv $at/kept $at/b; done"
+    )
+    assert ran.text.count("busy") == 4 and kept.read_text() == "mine"
+
+
+LIKE_THE_KERNEL = {
+    "a closed folder on the way": """
+os.makedirs('a/b'); inner = os.open('a/b', 0); os.chmod('a', 0)
+attempt(open, 'a/b/c', 'w'); attempt(os.mkdir, 'a/b/d'); os.chmod('a', 0o700)
+expected = ['EACCES', 'EACCES']
+""",
+    "the limits of openat2": """
+def openat2(path, resolve):
+    how = struct.pack('QQQ', os.O_CREAT | os.O_WRONLY, 0o600, resolve)
+    if libc.syscall(437, folder, path, how, len(how)) < 0: raise OSError(ctypes.get_errno(), '')
+os.mkdir('a'); os.symlink('b', 'a/link'); folder = os.open('a', 0)
+attempt(openat2, b'../out', 8); attempt(openat2, b'link', 4); attempt(openat2, b'link', 8)
+expected = ['EXDEV', 'ELOOP', 'done']
+""",
+    "the command's own Landlock rules": """
+no_new_files = struct.pack('Q', 1 << 8)
+assert not libc.syscall(446, libc.syscall(444, no_new_files, len(no_new_files), 0), 0)
+attempt(open, 'new', 'w')
+expected = ['EACCES']
+""",
+    "a lease whose holder writes before it lets go": """
+open('leased', 'w').close(); held = os.open('leased', 0)
+def let_go(*_): open('saved', 'w').close(); os.close(held)
+signal.signal(signal.SIGIO, let_go); fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+attempt(lambda: subprocess.run('echo > leased', shell=True, check=True, timeout=20))
+expected = ['done']
+""",
+}
+AROUND_THOSE = """
+import ctypes, errno, fcntl, os, signal, struct, subprocess
+libc, got = ctypes.CDLL(None, use_errno=True), []
+def attempt(call, *arguments):
+    try: call(*arguments); got.append('done')
+    except OSError as error: got.append(errno.errorcode[error.errno])
+os.chdir(os.path.expanduser('{place}'))
+{case}
+assert got == expected, got
+"""
+
+
+@pytest.mark.parametrize("case", LIKE_THE_KERNEL)
+@pytest.mark.parametrize("place", [".", "~"])
+def test_a_creating_call_meets_what_the_kernels_would(open_box, place, case):
+    need_landlock(1)
+    assert open_box().python(AROUND_THOSE.format(place=place, case=LIKE_THE_KERNEL[case])) == (0, "")
+
+
+@pytest.mark.parametrize("place", [".", "/tmp"])
+def test_a_killed_writer_does_not_meet_the_next_reader(open_box, place):
+    script = f"cd {place}; mkfifo p; timeout 0.6 sh -c 'echo a > p'; (sleep 0.2; echo b > p) & cat p"
+    assert open_box().run(script) == (0, "b\n")

@@ -153,7 +153,8 @@ async def python(box, code, **options):
 
 
 async def test_every_call_and_route_is_undone(box, backend, ws):
-    assert {*RAW, "bind"} == {name for name, (method, _) in CALLS.items() if method != "set_times"}
+    nothing_to_undo = ("set_times", "give_up_rights")
+    assert {*RAW, "bind"} == {name for name, (method, _) in CALLS.items() if method not in nothing_to_undo}
     cases = {f"raw {name}": f"raw({name!r}, {values})" for name, values in RAW.items() if name in NUMBERS}
     cases |= ROUTES
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 6):

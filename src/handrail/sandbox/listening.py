@@ -14,10 +14,11 @@ _REOPEN = {os.O_RDONLY: "read", os.O_WRONLY: "append", os.O_RDWR: "use"}
 
 def listener_task(layout: Layout, rules: Rules, masks: Masks) -> dict[str, object]:
     logs, keeps_masks = layout.spec.logs, rules.listened_grants is not None
+    own_mounts = [] if keeps_masks else layout.own_mounts()
     return {
         "logs": logs,
         "trees": layout.covered(mounts=not keeps_masks),
-        "private": [layout.spec.private_tmp, layout.spec.private_home, *layout.own_mounts()],
+        "private": [layout.spec.private_tmp, layout.spec.private_home, *own_mounts],
         "stops_reads": "reads" in rules.stops,
         "lands_later": bool(layout.profile.temporary_folders),
         "masks": holes_of(layout, masks),

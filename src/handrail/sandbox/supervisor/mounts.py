@@ -92,9 +92,9 @@ def become_root(path: str) -> None:
     os.chdir("/")
 
 
-def points() -> set[str]:
+def points(process: int | str = "self") -> set[str]:
     """Every path that something is mounted on."""
-    with open("/proc/self/mountinfo", "rb") as table:
+    with open(f"/proc/{process}/mountinfo", "rb") as table:
         return {unescape(line.split(b" ")[4]) for line in table}
 
 

@@ -1,8 +1,4 @@
-"""Deals with one stopped call: find its paths, check the masks, save, and have the call made.
-
-With `makes_all`, Landlock gives commands no right to write in the covered folders, and the listener writes
-there for them. So a call can safely be left to the kernel whenever its path lies elsewhere.
-"""
+"""Deals with one stopped call: find its paths, check the masks, save, and have the call made."""
 
 from __future__ import annotations
 
@@ -14,6 +10,7 @@ import stat
 from .. import kernel
 from .calls import EMPTY_PATH, FOLLOW, NO_FOLLOW, REMOVE_FOLDER
 from .drafting import Drafting
+from .making import Making
 from .opening import hand_over, with_umask
 from .place import Place, probe
 from .resolving import CWD
@@ -33,16 +30,13 @@ _USUAL_DEVICES = ("/dev/null", "/dev/tty")
 _PERMISSIONS, _LARGEST_ATTRIBUTE = 0o7777, 65536
 
 
-class Answer:
+class Answer(Making):
     """The method for a call gives its result, or `LATER`, or None to leave the call to the kernel."""
 
     def __init__(self, stop: Stop, setting: Setting, find_saver: Callable[[int], Saver | None]) -> None:
-        self._stop, self._setting, self._find_saver = stop, setting, find_saver
-        self._holes = setting.holes if setting.makes_all else None
-        """Set if the listener makes this call."""
-        self._covers = setting.resolver.covers
+        super().__init__(stop, setting)
+        self._find_saver = find_saver
         self._protected = setting.protected
-        self.creates = False
         self._places: list[Place] = []
         self.call: Call | None = None
 
@@ -50,10 +44,12 @@ class Answer:
         while self._places:
             self._places.pop().close()
 
-    def open(self, start: int, address: int, flags: int, mode: int, is_root: bool = False) -> int | None:
-        spelled = self._stop.text(address)
+    def open(self, start: int, address: int, flags: int, mode: int, resolve: int = 0) -> int | None:
+        spelled, is_root = self._stop.text(address), bool(resolve & _IN_ROOT)
         if flags & os.O_CREAT:
             self._note_creating()
+        if resolve:
+            self._leave_to_kernel()  # With `makes_all`, commands have no `openat2`.
         if spelled in _USUAL_DEVICES and flags & os.O_ACCMODE and not is_root:
             return self._open_device(spelled, flags)
         if flags & os.O_CREAT and not is_root and self._notes_as_new(start, spelled):
@@ -75,6 +71,8 @@ class Answer:
             raise failure(errno.EISDIR)
         if place.status and flags & _ONLY_NEW == _ONLY_NEW:
             raise failure(errno.EEXIST)
+        if place.status and not is_file:
+            self._leave_to_kernel()  # Only it can end the wait for a FIFO at once.
         if self._holes and place.status:
             place.pin()
         if is_checked and flags & _CHANGING:
@@ -96,7 +94,7 @@ class Answer:
         flags, mode, resolve = (int.from_bytes(told[at : at + 8], "little") for at in (0, 8, 16))
         if flags & os.O_PATH or not flags & _CHANGING:
             return None
-        return self.open(start, address, flags, mode, is_root=bool(resolve & _IN_ROOT))
+        return self.open(start, address, flags, mode, resolve)
 
     def truncate(self, address: int, length: int) -> int | None:
         place = self._find(CWD, address, follow=True)
@@ -114,12 +112,13 @@ class Answer:
         if "/" not in name and self._needs_nothing(start, name):
             return None
         place = self._find(start, name, follow=False)
-        if self._protected.concerns_removal(place, bool(flags & REMOVE_FOLDER), self._stop):
+        if self._protected.concerns_entry(place, bool(flags & REMOVE_FOLDER), self._stop):
             return self._drafting.remove(place, bool(flags & REMOVE_FOLDER))
         return self._remove(place, flags) if self._covers(place.path) else None
 
     def make_folder(self, start: int, address: int, mode: int) -> int | None:
-        if (place := self._find_new(start, address)) and self._protected.holds(place):
+        place = self._find_new(start, address)
+        if place and self._protected.concerns_entry(place, is_folder=bool(place.status), stop=self._stop):
             return self._drafting.make_folder(place, mode & _PERMISSIONS)
         return self._make_entry(place, lambda *at: kernel.call("mkdirat", *at, mode & _PERMISSIONS))
 
@@ -167,17 +166,18 @@ class Answer:
 
     def rename(self, start: int, address: int, new_start: int, new_address: int, flags: int) -> int | None:
         self._note_creating()
-        source = self._find(start, address, False, is_git_done=True)
         target = self._find(new_start, new_address, False)
+        if self._protected.holds(target):
+            self._holes = self._setting.holes
+        source = self._find(start, address, False, is_git_done=True)
         if self._protected.concerns_rename(source, target, bool(flags & _EXCHANGE)):
             return self._rename_protected(source, target, flags)
+        covered = [place for place in (source, target) if self._covers(place.path)]
+        if len(covered) < 2 and self._may_be_mounted_on(source, target):
+            self._leave_to_kernel()
         if self._lie_apart(source, target):
             raise failure(errno.EXDEV)
-        covered = [place for place in (source, target) if self._covers(place.path)]
-        # The kernel keeps a rename off a mount point only in the mounts of whoever makes the call.
-        if not (
-            covered or all(self._makes_elsewhere(at) and not at.is_mount_point() for at in (source, target))
-        ):
+        if not (covered or (self._makes_elsewhere(source) and self._makes_elsewhere(target))):
             return None
         if flags & ~(_NO_REPLACE | _EXCHANGE):
             raise failure(errno.EINVAL)
@@ -203,9 +203,11 @@ class Answer:
             return self._drafting.move_out(source)
         if not self._protected.holds(target):
             self._drafting.remask(target)
-        if source.folder < 0 or not self._covers(source.path):
-            raise failure(errno.EXDEV)
         self._holes = self._setting.holes
+        # `mv` would copy from /tmp, and a copy is not judged at once.
+        is_private = self._is_private(source) and not self._may_be_mounted_on(source)
+        if source.folder < 0 or not (is_private or self._covers(source.path)):
+            raise failure(errno.EXDEV)
         self._drafting.move_in(source, target, not flags)
         return self._remove(source, 0)
 
@@ -269,25 +271,10 @@ class Answer:
             place = resolver.find_open(self._stop, start)
         else:
             follow |= slash_follows and spelled.endswith("/")
-            place = resolver.find(self._stop, start, spelled, follow, is_root, self._holes is not None)
+            place = self._resolve(start, spelled, follow, is_root)
         self._places.append(place)
         self._protected.before_git_looks(place, self._stop, is_git_done)
         return place
-
-    def _note_creating(self) -> None:
-        """See `Unseen`."""
-        if not self.creates and self._setting.may_make_some and self._setting.unseen.has_time_for_a_call():
-            self._holes = self._setting.holes
-        self.creates = True
-
-    def _makes_elsewhere(self, place: Place, fails_if_there: bool = False) -> bool:
-        """Of a place that is not covered. The caller's mounts decide there, as it is held through those."""
-        if not (self._holes and self._setting.may_make_some) or place.folder < 0:
-            return False
-        if self._setting.private.covers(place.path):
-            return True
-        # Landlock may allow a command less than the mounts do, so the call has to be one that fails.
-        return fails_if_there if place.status else bool(os.fstatvfs(place.folder).f_flag & os.ST_RDONLY)
 
     def _open_device(self, path: str, flags: int) -> int | None:
         if not (self._holes and self._setting.may_make_some and path == os.devnull and not flags & os.O_EXCL):
@@ -343,13 +330,9 @@ class Answer:
             self._holes.check_removing(place)
         # Programs try the one call to learn that they need the other.
         is_right_call = not place.status or stat.S_ISDIR(place.status.st_mode) == bool(flags & REMOVE_FOLDER)
-        if is_right_call and (saver := self._saver()):
+        if is_right_call and self._covers(place.path) and (saver := self._saver()):
             saver.before_removing(place)
         return self._make(lambda: kernel.call("unlinkat", place.folder, place.name + place.slash, flags))
-
-    def _lie_apart(self, source: Place, target: Place) -> bool:
-        """As on two mounts. A file that left the covered folders could be changed unseen."""
-        return self._holes is not None and self._covers(source.path) != self._covers(target.path)
 
     def _prepare_entry(self, place: Place) -> bool:
         if not self._covers(place.path):
@@ -400,11 +383,3 @@ class Answer:
         if self._covers(place.path) and (saver := self._saver()):
             saver.before_changing_mode(place)
         return place
-
-    def _make(self, call: Callable[[], object]) -> int | None:
-        if not self._holes:
-            return None
-        self._stop.check_waiting()
-        with self._setting.without_capabilities:
-            call()
-        return 0

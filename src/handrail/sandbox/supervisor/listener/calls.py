@@ -1,4 +1,4 @@
-"""The system calls that can change a file, each brought to the form of its newest relative."""
+"""The system calls that the listener stops, each brought to the form of its newest relative."""
 
 from __future__ import annotations
 
@@ -55,5 +55,6 @@ CALLS: dict[str, tuple[str, Callable[..., tuple[int | None, ...]]]] = {
     "removexattr": ("remove_attribute", lambda a, b, *_: (CWD, a, 0, b)),
     "lremovexattr": ("remove_attribute", lambda a, b, *_: (CWD, a, NO_FOLLOW, b)),
     "fremovexattr": ("remove_attribute", lambda a, b, *_: (as_int(a), None, 0, b)),
+    "landlock_restrict_self": ("give_up_rights", lambda *_: ()),
 }
 """By name: the method of `Answer` that deals with it, and that method's arguments."""

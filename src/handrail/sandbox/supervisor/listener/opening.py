@@ -9,6 +9,7 @@ import stat
 import time
 
 from .. import kernel, mounts, signals
+from .keeping import NotYet
 from .place import Place
 from .stop import Again, Stop, failure, statistics_of
 
@@ -72,6 +73,8 @@ class Opener:
             return LATER
         if stat.S_ISCHR(place.status.st_mode) and place.status.st_rdev == _TERMINAL:
             pinned = _terminal_of(stop)
+        if stat.S_ISREG(place.status.st_mode) and not flags & os.O_NONBLOCK:
+            return hand_over(stop, _open_unless_leased(pinned, flags), flags)
         return hand_over(stop, os.open(pinned, flags | os.O_NOCTTY), flags)
 
     def interrupt_needless_waits(self) -> bool:
@@ -110,6 +113,16 @@ def hand_over(stop: Stop, fd: int, flags: int) -> int:
         return stop.give(fd, flags)
     finally:
         os.close(fd)
+
+
+def _open_unless_leased(path: str, flags: int) -> int:
+    """Whoever holds a lease may need an answer from us before giving it up."""
+    try:
+        fd = os.open(path, flags | os.O_NONBLOCK)
+    except BlockingIOError:
+        raise NotYet from None
+    os.set_blocking(fd, True)
+    return fd
 
 
 def _terminal_of(stop: Stop) -> str:

@@ -10,11 +10,10 @@ from .stop import Again
 
 _LONGEST_STRIDE = 1000
 """In characters, which take up to four bytes."""
-_CWD, _NO_MOUNTS, _NO_SYMLINKS = -100, 1, 4
+_CWD, _NO_SYMLINKS = -100, 4
 _ANY, _FOLDER = (
     kernel.words(os.O_PATH | os.O_CLOEXEC | flag, 0, _NO_SYMLINKS) for flag in (0, os.O_DIRECTORY)
 )
-_ON_THIS_MOUNT = kernel.words(os.O_PATH | os.O_CLOEXEC | os.O_NOFOLLOW, 0, _NO_MOUNTS)
 _openat2 = kernel.prepared("openat2", ctypes.c_long, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_long)
 
 
@@ -70,18 +69,15 @@ class Place:
             self.status = os.fstat(self.pinned)
         return mounts.name_of(self.pinned)
 
-    def is_mount_point(self) -> bool:
-        return self.status is not None and probe(self.name, self.folder, _ON_THIS_MOUNT) != 0
-
     def close(self) -> None:
         for fd in (self.folder, self.pinned):
             if fd >= 0:
                 os.close(fd)
 
 
-def probe(path: str, start: int = _CWD, how: bytes = _ANY) -> int:
+def probe(path: str, start: int = _CWD) -> int:
     """0 if something is there, and otherwise the error: ELOOP for any link on the way or at its end."""
-    if (fd := _openat2(start, os.fsencode(path), how, len(how))) < 0:
+    if (fd := _openat2(start, os.fsencode(path), _ANY, len(_ANY))) < 0:
         return ctypes.get_errno()
     os.close(fd)
     return 0

@@ -46,8 +46,8 @@ class Protected:
             self._plain_folder = folder
         return path.endswith(_GIT_LOCKS)
 
-    def concerns_removal(self, place: Place, is_folder: bool, stop: Stop) -> bool:
-        """A folder above a protected path can be empty but for what drafts have removed."""
+    def concerns_entry(self, place: Place, is_folder: bool, stop: Stop) -> bool:
+        """A folder above a protected path stays on disk when drafts have emptied it, or removed it too."""
         return self.holds(place) or (is_folder and self.lies_above(place) and self._has_drafts(stop))
 
     def concerns_rename(self, source: Place, target: Place, exchange: bool) -> bool:

@@ -36,3 +36,5 @@ class Setting:
         self.without_capabilities = kernel.WithoutCapabilities()
         self.opener = Opener()
         self.unseen = Unseen()
+        self.self_confined: set[int] = set()
+        """The marks of the commands with Landlock rules of their own, which only the kernel can heed."""
