@@ -204,9 +204,8 @@ class Answer(Making):
         if not self._protected.holds(target):
             self._drafting.remask(target)
         self._holes = self._setting.holes
-        # `mv` would copy from /tmp, and a copy is not judged at once.
-        is_private = self._is_private(source) and not self._may_be_mounted_on(source)
-        if source.folder < 0 or not (is_private or self._covers(source.path)):
+        # After EXDEV `mv` makes a copy, and that is not judged at once.
+        if source.folder < 0 or not (self._covers(source.path) or self._may_take_from_elsewhere(source)):
             raise failure(errno.EXDEV)
         self._drafting.move_in(source, target, not flags)
         return self._remove(source, 0)

@@ -63,7 +63,12 @@ class Making:
         if self._is_private(place):
             return True
         # Landlock may allow a command less than the mounts do, so the call has to be one that fails.
-        return fails_if_there if place.status else bool(os.fstatvfs(place.folder).f_flag & os.ST_RDONLY)
+        return fails_if_there if place.status else _is_read_only(place)
+
+    def _may_take_from_elsewhere(self, place: Place) -> bool:
+        if place.folder < 0 or not self._is_private(place):
+            return False
+        return not (_is_read_only(place) or self._may_be_mounted_on(place))
 
     def _is_private(self, place: Place) -> bool:
         return self._setting.private.covers(place.path) and not self._covers(place.path)
@@ -86,3 +91,7 @@ class Making:
         with self._setting.without_capabilities:
             call()
         return 0
+
+
+def _is_read_only(place: Place) -> bool:
+    return bool(os.fstatvfs(place.folder).f_flag & os.ST_RDONLY)
