@@ -210,7 +210,8 @@ async def test_an_escalation_does_not_open_a_protected_path(repo, session):
 async def test_what_the_user_writes_while_a_job_works_is_theirs(backend, place, repo, session, quarantined):
     mine = {".mcp.json": "a", ".vscode/tasks.json": "b", ".git/hooks/pre-push": "c", SETTINGS: "d"}
     async with session(sandbox=backend) as shell:
-        work = f"cd {place}; mkdir -p $PWD/d; echo > d/a 2> /dev/null; mv d/a state; rmdir d"
+        # Elsewhere, `etc` is the name of a mount point.
+        work = f"cd {place}; mkdir -p $PWD/d; echo > d/a 2> /dev/null; mv d/a etc; rmdir d"
         await bash(shell.box, f"while ({work}); do echo > log; sleep 0.04; done", background=True)
         await until((repo / "log").exists)
         write_files(repo, mine)

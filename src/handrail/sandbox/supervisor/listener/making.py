@@ -60,24 +60,25 @@ class Making:
         """Of a place that is not covered. The caller's mounts decide there, as it is held through those."""
         if not (self._holes and self._setting.may_make_some) or place.folder < 0:
             return False
-        if self._is_private(place):
+        if self._is_private(place.path):
             return True
         # Landlock may allow a command less than the mounts do, so the call has to be one that fails.
         return fails_if_there if place.status else _is_read_only(place)
 
     def _may_take_from_elsewhere(self, place: Place) -> bool:
-        if place.folder < 0 or not self._is_private(place):
+        if place.folder < 0 or not self._is_private(place.path):
             return False
         return not (_is_read_only(place) or self._may_be_mounted_on(place))
 
-    def _is_private(self, place: Place) -> bool:
-        return self._setting.private.covers(place.path) and not self._covers(place.path)
+    def _is_private(self, path: str | None) -> bool:
+        return self._setting.private.covers(path) and not self._covers(path)
 
     def _may_be_mounted_on(self, *places: Place) -> bool:
         """The kernel would let us move a mount point of the caller's. By name, as one has several paths."""
         if self._setting.makes_all or not self._holes:
             return False
-        names = {point.rpartition("/")[2].lower() for point in mounts.points(self._stop.thread)}
+        points = (point.rpartition("/") for point in mounts.points(self._stop.thread))
+        names = {name.lower() for folder, _, name in points if self._is_private(folder)}
         return any(place.name.lower() in names for place in places)
 
     def _lie_apart(self, source: Place, target: Place) -> bool:
