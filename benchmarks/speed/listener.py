@@ -17,7 +17,7 @@ NPM_FLAGS = "--cache .npm --no-audit --no-fund --ignore-scripts"
 WORK = {
     "compile eight files": (
         "for n in {1..8}; do echo '#include <math.h>' | cc -xc -c - -o $n.o; done; rm ?.o",
-        9,
+        40,
         1.15,
     ),
     "make -j, 64 files": (f"make -s -j{os.cpu_count()} -C c && rm c/*.o", 5, 1.15),
