@@ -3,6 +3,8 @@
 import asyncio
 import os
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -132,14 +134,24 @@ async def test_a_file_that_moves_in_from_a_private_folder_is_judged_at_once(back
         await shell.ok(
             append(1, SETTINGS) + append(2, SETTINGS) + append("[core]pager = mine", ".git/config")
         )
-        assert (repo / SETTINGS).read_text() == "mine\n1\n2\n" and git(
-            repo, "config", "core.pager"
-        ) == "mine\n"
+        assert (repo / SETTINGS).read_text() == "mine\n1\n2\n"
+        assert git(repo, "config", "core.pager") == "mine\n"
         await shell.ok(f"test ! -e {place}/new")
         assert (await shell.box.undo()).ok and (repo / SETTINGS).read_text() == "mine\n"
     async with session(sandbox=backend) as shell:
         await shell.ok(f"! {{ {append(3, SETTINGS)} }}; grep 3 {place}/new")
     assert (repo / SETTINGS).read_text() == "mine\n"
+
+
+async def test_a_file_that_a_command_cannot_read_does_not_move_in_from_a_mount_in_tmp(repo, session):
+    yes = Answers("once")
+    with tempfile.TemporaryDirectory(dir="/tmp") as shown:
+        write_files(Path(shown), {"closed": "unreadable\n"})
+        os.chmod(f"{shown}/closed", 0)
+        write_files(repo, {"move.sh": f"test -e {shown}/closed && ! mv {shown}/closed .mcp.json"})
+        async with session(sandbox="native", approver=yes, allow=[f"read({shown}/**)"]) as shell:
+            await shell.ok("bash move.sh")
+    assert not yes.requests and not (repo / ".mcp.json").exists()
 
 
 @both

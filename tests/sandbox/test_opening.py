@@ -146,7 +146,7 @@ def test_a_mount_point_stays_by_either_path_to_the_private_tmp(open_box, backend
 
 LIKE_THE_KERNEL = {
     "a closed folder on the way": """
-os.makedirs('a/b'); inner = os.open('a/b', 0); os.chmod('a', 0)
+os.makedirs('a/b'); os.chmod('a', 0)
 attempt(open, 'a/b/c', 'w'); attempt(os.mkdir, 'a/b/d'); os.chmod('a', 0o700)
 expected = ['EACCES', 'EACCES']
 """,

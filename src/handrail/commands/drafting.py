@@ -82,7 +82,7 @@ class Drafting:
             self._review.remask(())
             return False
         if kind == "make_folder" and is_folder(path) and path not in drafts.bases:
-            raise FileExistsError(errno.EEXIST, path)
+            raise FileExistsError(errno.EEXIST, path)  # The next check would let it pass for made.
         if "/.git/" in path and not self._is_still_protected(path):
             return False
         if kind == "change_mode" and _flips_like_git_init(path, call.arguments[0]):

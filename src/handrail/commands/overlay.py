@@ -12,7 +12,7 @@ from handrail.core.changes import Change, ChangeSet, Link, MakeFolder, Put, PutF
 from handrail.core.effects import Effect
 from handrail.core.errors import Failed
 from handrail.core.paths import Target, lineage, parent_of, tree_order
-from handrail.files.disk import is_folder
+from handrail.files.disk import is_closed_folder, is_folder
 from handrail.files.nofollow import status_of
 from handrail.files.walk import entries_under, remove_tree, walk
 
@@ -127,10 +127,10 @@ class _Comparison:
         """A mode that lets its entries change is set before those, and any other after them."""
         wanted = self._modes[upper]
         mode = stat.S_IMODE(old.st_mode) if old else wanted | stat.S_IRWXU
-        if wanted != mode and _is_open(wanted):
-            yield _mode_change(target, wanted)
-        elif wanted != mode:
+        if wanted != mode and is_closed_folder(stat.S_IFDIR | wanted):
             self._last.append(_mode_change(target, wanted))
+        elif wanted != mode:
+            yield _mode_change(target, wanted)
         if old:
             yield from self._existing_folder(upper, target)
         else:
@@ -184,7 +184,7 @@ class _Comparison:
         inner.sort(key=lambda relative: (-relative.count("/"), relative))
         modes = {each: os.lstat(each.real).st_mode for each in (*map(target.child, inner), target)}
         for each, mode in reversed(modes.items()):
-            if stat.S_ISDIR(mode) and not _is_open(mode):
+            if is_closed_folder(mode):
                 yield _mode_change(each, stat.S_IMODE(mode) | stat.S_IRWXU)
         for each, mode in modes.items():
             before = self._content(each.real, each) if stat.S_ISREG(mode) else None
@@ -199,10 +199,6 @@ class _Comparison:
         with suppress(PermissionError), open(path, "rb", opener=_without_following) as file:
             return file.read()
         return None
-
-
-def _is_open(mode: int) -> bool:
-    return mode & stat.S_IRWXU == stat.S_IRWXU
 
 
 def _mode_change(folder: Target, mode: int) -> OverlayChange:

@@ -46,6 +46,11 @@ def is_file(path: str) -> bool:
     return found is not None and stat.S_ISREG(found.st_mode)
 
 
+def is_closed_folder(mode: int) -> bool:
+    """Its owner cannot list, enter or change it."""
+    return stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU
+
+
 def link_target(path: str) -> str | None:
     try:
         target: str = _at_any_length(os.readlink, path)

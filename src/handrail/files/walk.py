@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from handrail.core.paths import join
+from handrail.files.disk import is_closed_folder
 from handrail.files.nofollow import Parent, change_mode, open_to_list
 
 
@@ -126,7 +127,7 @@ def _remove_folder(top: str, origin: int | None, errors: list[OSError]) -> None:
         # A folder that is someone else's may be open enough as it is.
         with suppress(PermissionError), Parent(folders[-1], origin) as (parent, name):
             mode = os.lstat(name, dir_fd=parent).st_mode
-            if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
+            if is_closed_folder(mode):
                 change_mode(parent, name, stat.S_IRWXU)
         return True
 

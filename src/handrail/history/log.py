@@ -131,7 +131,8 @@ class Log:
         while calls := self._database.read(query, (self._session, passed)).fetchall():
             steps = list(self._select("call_order = ? AND session = ? AND NOT undone", calls[0]))
             passed += len(steps) or 1  # Asking each row whether it is empty would slow a long history.
-            yield from [steps[::-1]] * bool(steps)
+            if steps:
+                yield steps[::-1]
 
     def undos_in_force(self) -> Iterator[StoredStep]:
         """A new call ends what can be redone, as in an editor. Another session's call does not."""

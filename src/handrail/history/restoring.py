@@ -17,6 +17,7 @@ from handrail.files.committer.transaction import (
     new_node,
     new_symlink,
 )
+from handrail.files.disk import is_closed_folder
 from handrail.files.nofollow import Parent
 from handrail.history.archive import Archive
 from handrail.history.ignoring import IgnoreRules
@@ -63,7 +64,7 @@ def _move(transaction: Transaction, source: str, target: str) -> None:
 def _closed_mode(folder: str) -> int:
     """The mode of a folder of the user's own that has to be made writable for a while, or 0."""
     status = None if os.access(folder, os.W_OK | os.X_OK) else nofollow.status_of(folder)
-    is_closed = status and stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IRWXU != stat.S_IRWXU
+    is_closed = status and is_closed_folder(status.st_mode)
     return status.st_mode if status and is_closed and status.st_uid == os.geteuid() else 0
 
 

@@ -351,7 +351,8 @@ class Answer(Making):
         return None if is_done else self._find(start, spelled, follow=False)
 
     def _make_entry(self, place: Place | None, make: Callable[[int, str], int]) -> int | None:
-        if not (place and (self._prepare_entry(place) or self._makes_elsewhere(place, True)) and self._holes):
+        is_ours = place and (self._prepare_entry(place) or self._makes_elsewhere(place, fails_if_there=True))
+        if not (place and is_ours and self._holes):
             return None
         if place.status:
             raise failure(errno.EEXIST)

@@ -66,9 +66,7 @@ class Making:
         return fails_if_there if place.status else _is_read_only(place)
 
     def _may_take_from_elsewhere(self, place: Place) -> bool:
-        if place.folder < 0 or not self._is_private(place.path):
-            return False
-        return not (_is_read_only(place) or self._may_be_mounted_on(place))
+        return self._is_private(place.path) and not (_is_read_only(place) or self._may_be_mounted_on(place))
 
     def _is_private(self, path: str | None) -> bool:
         return self._setting.private.covers(path) and not self._covers(path)

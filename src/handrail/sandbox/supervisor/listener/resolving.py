@@ -84,7 +84,7 @@ class Resolver:
         try:
             if (path := _path_of(pinned))[0] != "/":
                 return Place.nameless(pinned, link)
-            place = self._place(stop, path, False, False)
+            place = self._place(stop, path, as_itself=False, holds_any=False)
             if place.folder < 0 or (place.status and os.path.samestat(place.status, os.fstat(pinned))):
                 place.pinned = pinned
                 return place
